@@ -1,0 +1,202 @@
+use std::{
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+    time::Duration,
+};
+
+use ashore_report::{Event, Reporter};
+use bytes::Bytes;
+use http::{HeaderMap, Response, StatusCode, header};
+use http_body_util::{BodyExt, Limited};
+use jiff::{SignedDuration, Timestamp};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use crate::{
+    Error, Request, Status,
+    connect::{Body, Endpoint, Lane},
+    discovery::Discovered,
+    error::root_cause,
+};
+
+/// How long a cluster may take to give its first answer.
+const REACH: Duration = Duration::from_secs(8);
+const LARGEST_REPLY: usize = 1 << 30;
+
+/// A connection to one API server. Clones share it.
+#[derive(Clone)]
+pub struct Cluster(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub endpoint: Endpoint,
+    pub discovered: Discovered,
+    reporter: Reporter,
+    /// The server's clock less ours, from its first answer. Unset until there has been one.
+    skew: OnceLock<SignedDuration>,
+    /// Until when every request holds back, because the server answered 429.
+    throttled: Mutex<Instant>,
+}
+
+/// A successful answer.
+#[derive(Debug)]
+pub struct Reply {
+    pub created: bool,
+    pub warnings: Vec<String>,
+    pub body: Bytes,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        Ok(serde_json::from_slice(&self.body)?)
+    }
+}
+
+impl Cluster {
+    pub(crate) fn new(endpoint: Endpoint, reporter: Reporter) -> Self {
+        let (discovered, skew, throttled) = (Discovered::default(), OnceLock::new(), Mutex::new(Instant::now()));
+        Self(Arc::new(Shared { endpoint, discovered, reporter, skew, throttled }))
+    }
+
+    pub fn context(&self) -> &str {
+        &self.0.endpoint.context
+    }
+
+    pub fn server(&self) -> &str {
+        &self.0.endpoint.server
+    }
+
+    /// The namespace of the kubeconfig's context.
+    pub fn default_namespace(&self) -> &str {
+        &self.0.endpoint.namespace
+    }
+
+    /// The time by the server's clock, which is the one that statuses and leases are written in.
+    pub fn now(&self) -> Timestamp {
+        let now = Timestamp::now();
+        self.0.skew.get().and_then(|skew| now.checked_add(*skew).ok()).unwrap_or(now)
+    }
+
+    /// Sends `request`, and again while the fault may pass. A server that has never answered gets one try.
+    pub async fn send(&self, request: &Request) -> Result<Reply, Error> {
+        let deadline = Instant::now() + request.patience;
+        let mut backoff = Backoff::default();
+        loop {
+            let throttled = *self.0.throttled.lock().unwrap_or_else(PoisonError::into_inner);
+            sleep_until(throttled.min(deadline)).await;
+            let error = match self.exchange(request, deadline).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            let again = Instant::now() + backoff.next();
+            if again >= deadline || !self.may_pass(&error) {
+                return Err(error);
+            }
+            sleep_until(again).await;
+        }
+    }
+
+    pub(crate) fn may_pass(&self, error: &Error) -> bool {
+        match error {
+            Error::Unreachable { .. } => self.0.skew.get().is_some(),
+            Error::Refused(status) => status.is_transient(),
+            Error::Login { .. } | Error::Garbled(_) => false,
+        }
+    }
+
+    async fn exchange(&self, request: &Request, deadline: Instant) -> Result<Reply, Error> {
+        let (head, body) = self.open(request, Lane::Requests, deadline).await?.into_parts();
+        let body = self.read(body, deadline).await?;
+        Ok(Reply { created: head.status == StatusCode::CREATED, warnings: warnings(&head.headers), body })
+    }
+
+    /// One try, up to the head of a successful answer. Credentials that were refused are renewed once.
+    pub(crate) async fn open(&self, request: &Request, lane: Lane, deadline: Instant) -> Result<Response<Body>, Error> {
+        let endpoint = &self.0.endpoint;
+        let mut session = endpoint.session(None).await?;
+        let mut renewed = false;
+        loop {
+            let started = Instant::now();
+            let deadline = if self.0.skew.get().is_some() { deadline } else { deadline.min(started + REACH) };
+            let waited = deadline.saturating_duration_since(started);
+            let response = timeout_at(deadline, endpoint.call(&session, lane, request)).await;
+            let response = response.map_err(|_| self.silent(waited))??;
+            let status = response.status();
+            let took = started.elapsed().as_millis();
+            self.0.reporter.emit(Event::Trace(format!(
+                "{} {} {} {took}ms",
+                request.method,
+                request.path,
+                status.as_u16()
+            )));
+            if status == StatusCode::UNAUTHORIZED && !renewed {
+                (session, renewed) = (endpoint.session(Some(&session)).await?, true);
+                continue;
+            }
+            if status.is_success() {
+                self.0.skew.get_or_init(|| skew(response.headers()));
+                return Ok(response);
+            }
+            return Err(self.refusal(response, deadline).await);
+        }
+    }
+
+    async fn refusal(&self, response: Response<Body>, deadline: Instant) -> Error {
+        let (head, body) = response.into_parts();
+        let status = match self.read(body, deadline).await {
+            Ok(body) => Status::from_reply(head.status, &body),
+            Err(error) => return error,
+        };
+        let from_a_proxy = status.reason.is_empty() && matches!(status.code, 502..=504);
+        if from_a_proxy {
+            return self.0.endpoint.unreachable(status.message);
+        }
+        self.0.skew.get_or_init(|| skew(&head.headers));
+        if head.status == StatusCode::TOO_MANY_REQUESTS {
+            let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            let until = Instant::now() + Duration::from_secs(asked.unwrap_or(1).min(30));
+            *self.0.throttled.lock().unwrap_or_else(PoisonError::into_inner) = until;
+        }
+        if head.status == StatusCode::UNAUTHORIZED {
+            return self.0.endpoint.login_failed(format!("the server refused the credentials ({})", status.message));
+        }
+        Error::Refused(Box::new(status))
+    }
+
+    async fn read(&self, body: Body, deadline: Instant) -> Result<Bytes, Error> {
+        match timeout_at(deadline, Limited::new(body, LARGEST_REPLY).collect()).await {
+            Ok(Ok(collected)) => Ok(collected.to_bytes()),
+            Ok(Err(error)) => Err(self.0.endpoint.unreachable(root_cause(&*error))),
+            Err(_) => Err(self.0.endpoint.unreachable("its answer stopped part of the way through".into())),
+        }
+    }
+
+    pub(crate) fn silent(&self, waited: Duration) -> Error {
+        self.0.endpoint.unreachable(format!("no answer in {:.0} seconds", waited.as_secs_f64()))
+    }
+}
+
+/// Delays that double up to a few seconds, with jitter so that many requests do not return at once.
+#[derive(Default)]
+pub(crate) struct Backoff(u32);
+
+impl Backoff {
+    pub fn next(&mut self) -> Duration {
+        self.0 = (self.0 + 1).min(6);
+        Duration::from_millis(50 << self.0).mul_f64(0.5 + fastrand::f64() / 2.0)
+    }
+}
+
+/// The Date header is cut to a whole second, so a difference within one says nothing.
+fn skew(headers: &HeaderMap) -> SignedDuration {
+    let date = headers.get(header::DATE).and_then(|date| jiff::fmt::rfc2822::parse(date.to_str().ok()?).ok());
+    let skew = date.map(|date| date.timestamp().duration_since(Timestamp::now()) + SignedDuration::from_millis(500));
+    skew.filter(|skew| skew.abs() > SignedDuration::from_secs(1)).unwrap_or_default()
+}
+
+/// The texts of headers such as `Warning: 299 - "v1 Endpoints is deprecated"`.
+fn warnings(headers: &HeaderMap) -> Vec<String> {
+    let text = |value: &http::HeaderValue| {
+        let value = String::from_utf8_lossy(value.as_bytes());
+        serde_json::from_str(value.splitn(3, ' ').nth(2)?).ok()
+    };
+    headers.get_all(header::WARNING).iter().filter_map(text).collect()
+}

@@ -1,0 +1,102 @@
+use std::{env, path::PathBuf};
+
+use ashore_report::{Code, Failure, text};
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
+};
+
+use super::{Connection, proxy};
+
+/// The context's name and its settings.
+pub(super) async fn load(connection: &Connection) -> Result<(String, Config), Failure> {
+    let paths = match &connection.kubeconfig {
+        Some(path) => vec![path.clone()],
+        None => default_paths().into_iter().filter(|path| path.exists()).collect(),
+    };
+    // Never after a kubeconfig that is broken: that would deploy to the cluster that this runs in.
+    if paths.is_empty() && connection.context.is_none() && env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+        return in_cluster();
+    }
+    if paths.is_empty() {
+        let cause =
+            format!("there is no kubeconfig: looked for {}", text::list(default_paths().iter().map(|p| p.display())));
+        return Err(Failure::new(Code::Unreachable, cause, "set KUBECONFIG, or pass --kubeconfig"));
+    }
+    let kubeconfig = merged(&paths)?;
+    let context = choose_context(&kubeconfig, connection.context.as_deref())?;
+    let config = settings(kubeconfig, &context).await.map_err(|problem| {
+        Failure::usage(format!("context {context} cannot be used: {problem}"), "correct it in the kubeconfig")
+    })?;
+    Ok((context, config))
+}
+
+fn default_paths() -> Vec<PathBuf> {
+    match env::var_os("KUBECONFIG").filter(|value| !value.is_empty()) {
+        Some(value) => env::split_paths(&value).filter(|path| !path.as_os_str().is_empty()).collect(),
+        None => env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
+    }
+}
+
+fn merged(paths: &[PathBuf]) -> Result<Kubeconfig, Failure> {
+    paths.iter().try_fold(Kubeconfig::default(), |merged, path| {
+        let next = Kubeconfig::read_from(path).and_then(|mut next| {
+            next.current_context.take_if(|context| context.is_empty());
+            merged.merge(next)
+        });
+        next.map_err(|error| {
+            let cause = format!("the kubeconfig {} cannot be read: {}", path.display(), without_excerpt(&error));
+            Failure::usage(cause, "correct the file, or choose another with --kubeconfig")
+        })
+    })
+}
+
+/// A parse error goes on to quote the file, which holds credentials.
+fn without_excerpt(error: &KubeconfigError) -> String {
+    error.to_string().lines().next().unwrap_or_default().into()
+}
+
+fn choose_context(kubeconfig: &Kubeconfig, asked: Option<&str>) -> Result<String, Failure> {
+    let names = || kubeconfig.contexts.iter().map(|context| context.name.as_str());
+    let choices = format!("pass --context with one of: {}", text::list(names()));
+    match asked.or(kubeconfig.current_context.as_deref()) {
+        Some(name) if names().any(|known| known == name) => Ok(name.into()),
+        Some(name) => Err(Failure::usage(
+            format!("the kubeconfig has no context {name}"),
+            choices + &text::did_you_mean(name, names()),
+        )),
+        None => Err(Failure::usage("the kubeconfig has no current context", choices)),
+    }
+}
+
+async fn settings(kubeconfig: Kubeconfig, context: &str) -> Result<Config, String> {
+    let chosen =
+        kubeconfig.contexts.iter().find(|named| named.name == context).and_then(|named| named.context.as_ref());
+    let cluster = kubeconfig.clusters.iter().find(|named| chosen.is_some_and(|chosen| chosen.cluster == named.name));
+    let own_proxy = cluster.and_then(|named| named.cluster.as_ref()?.proxy_url.clone()).filter(|url| !url.is_empty());
+    let options = KubeConfigOptions { context: Some(context.into()), ..KubeConfigOptions::default() };
+    let mut config =
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| without_excerpt(&error))?;
+    if config.cluster_url.scheme().is_none() {
+        config.cluster_url = format!("https://{}", config.cluster_url).parse().or(Err("its server is not a URL"))?;
+    }
+    if config.default_namespace.is_empty() {
+        config.default_namespace = "default".into();
+    }
+    config.proxy_url = proxy::choose(own_proxy, &config.cluster_url)?;
+    Ok(config)
+}
+
+fn in_cluster() -> Result<(String, Config), Failure> {
+    let fail = |problem: String| {
+        let cause = format!("there is no kubeconfig, and this pod's service account cannot be used: {problem}");
+        Failure::new(
+            Code::Unauthorized,
+            cause,
+            "mount the account's token (automountServiceAccountToken), or set KUBECONFIG",
+        )
+    };
+    let mut config = Config::incluster().map_err(|error| fail(error.to_string()))?;
+    config.proxy_url = proxy::choose(None, &config.cluster_url).map_err(fail)?;
+    Ok(("in-cluster".into(), config))
+}

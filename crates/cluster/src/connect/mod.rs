@@ -1,0 +1,37 @@
+//! From a kubeconfig to an authenticated transport.
+
+mod endpoint;
+mod kubeconfig;
+mod plugin;
+mod proxy;
+mod tls;
+mod transport;
+
+use std::path::PathBuf;
+
+use ashore_report::{Failure, Reporter};
+pub(crate) use endpoint::Endpoint;
+pub(crate) use transport::{Body, Lane};
+
+use crate::Cluster;
+
+/// Which cluster to talk to, and as whom.
+#[derive(Clone, Debug, Default)]
+pub struct Connection {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub impersonate: Option<String>,
+    pub impersonate_groups: Vec<String>,
+}
+
+impl Connection {
+    /// Reads the kubeconfig. Nothing is sent until the first request.
+    pub async fn open(&self, reporter: &Reporter) -> Result<Cluster, Failure> {
+        let (context, mut config) = kubeconfig::load(self).await?;
+        if let Some(user) = &self.impersonate {
+            config.auth_info.impersonate = Some(user.clone());
+            config.auth_info.impersonate_groups = Some(self.impersonate_groups.clone());
+        }
+        Ok(Cluster::new(Endpoint::new(context, config), reporter.clone()))
+    }
+}

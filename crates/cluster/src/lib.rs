@@ -1,0 +1,23 @@
+//! The connection to a Kubernetes API server: discovery, requests, lists, watches and logs.
+//!
+//! Internal to Ashore. Every call has a deadline, and tells an absent object from one that could not be read.
+
+mod client;
+mod connect;
+mod discovery;
+mod error;
+mod objects;
+mod request;
+mod resource;
+mod watch;
+
+pub use client::{Cluster, Reply};
+pub use connect::Connection;
+pub use error::{Cause, Error, Status};
+pub use objects::RawObject;
+pub use request::{Patch, Request};
+pub use resource::{Resource, Selection};
+pub use watch::Change;
+
+/// How many requests a run keeps in flight. API servers allow 100 streams on a connection by default.
+pub const CONCURRENCY: usize = 64;

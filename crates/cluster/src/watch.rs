@@ -1,0 +1,133 @@
+use std::time::Duration;
+
+use ashore_report::ObjectKey;
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::{
+    Cluster, Error, RawObject, Request, Resource, Selection, Status, client::Backoff, connect::Lane, error::root_cause,
+    objects::log_request,
+};
+
+/// The server ends each watch after this long, so a longer silence means that the link is dead.
+const WATCH_SECONDS: u64 = 10;
+const SILENCE: Duration = Duration::from_secs(WATCH_SECONDS + 5);
+const OUTAGE: Duration = Duration::from_secs(60);
+
+/// What a watch reports.
+#[derive(Debug)]
+pub enum Change {
+    /// Everything that exists now. Whatever is not in it is gone.
+    Listed(Vec<RawObject>),
+    Written(RawObject),
+    Deleted(RawObject),
+}
+
+#[derive(Deserialize)]
+struct Notice {
+    r#type: String,
+    object: RawObject,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    metadata: Version,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    resource_version: String,
+}
+
+impl Cluster {
+    /// Lists, then follows changes through dropped, silent and expired watches. Returns only when it cannot go on.
+    pub async fn watch(&self, resource: &Resource, selection: &Selection, mut report: impl FnMut(Change)) -> Error {
+        let list = Request::list(resource, selection);
+        loop {
+            let mut objects = Vec::new();
+            let version = match self.each_page(list.clone(), |page| objects.extend(page)).await {
+                Ok(version) => version,
+                Err(error) => return error,
+            };
+            report(Change::Listed(objects));
+            let error = self.follow(&list, version, &mut report).await;
+            if !error.has_code(410) {
+                return error;
+            }
+            sleep(Backoff::default().next()).await;
+        }
+    }
+
+    async fn follow(&self, list: &Request, mut version: String, report: &mut impl FnMut(Change)) -> Error {
+        let (mut backoff, mut last_good) = (Backoff::default(), Instant::now());
+        loop {
+            let request = list
+                .clone()
+                .query("watch", "true")
+                .query("allowWatchBookmarks", "true")
+                .query("timeoutSeconds", &WATCH_SECONDS.to_string())
+                .query("resourceVersion", &version);
+            let started = Instant::now();
+            let ended = self.each_line(&request, SILENCE, |line| {
+                let notice: Notice = serde_json::from_slice(line)?;
+                if notice.r#type == "ERROR" {
+                    return Err(Error::Refused(Box::new(serde_json::from_str::<Status>(notice.object.get())?)));
+                }
+                version = serde_json::from_str::<Versioned>(notice.object.get())?.metadata.resource_version;
+                last_good = Instant::now();
+                match notice.r#type.as_str() {
+                    "ADDED" | "MODIFIED" => report(Change::Written(notice.object)),
+                    "DELETED" => report(Change::Deleted(notice.object)),
+                    _ => {}
+                }
+                Ok(())
+            });
+            match ended.await {
+                Ok(()) if started.elapsed() > Duration::from_secs(1) => {
+                    (backoff, last_good) = (Backoff::default(), Instant::now());
+                }
+                Err(error) if !self.may_pass(&error) || last_good.elapsed() > OUTAGE => return error,
+                _ => sleep(backoff.next()).await,
+            }
+        }
+    }
+
+    /// Hands each line that a container prints to `take`, until it exits or has been silent for `patience`.
+    pub async fn follow_log(
+        &self,
+        pod: &ObjectKey,
+        container: &str,
+        patience: Duration,
+        mut take: impl FnMut(&str),
+    ) -> Result<(), Error> {
+        let line = |line: &[u8]| {
+            take(String::from_utf8_lossy(line).trim_end());
+            Ok(())
+        };
+        self.each_line(&log_request(pod, container).query("follow", "true"), patience, line).await
+    }
+
+    async fn each_line(
+        &self,
+        request: &Request,
+        silence: Duration,
+        mut take: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut body = self.open(request, Lane::Streams, Instant::now() + SILENCE).await?.into_body();
+        let mut pending = Vec::new();
+        while let Some(frame) = timeout(silence, body.frame()).await.map_err(|_| self.silent(silence))? {
+            let frame = frame.map_err(|error| self.0.endpoint.unreachable(root_cause(&*error)))?;
+            let Some(data) = frame.data_ref() else { continue };
+            for part in data.split_inclusive(|byte| *byte == b'\n') {
+                pending.extend_from_slice(part);
+                if part.ends_with(b"\n") {
+                    take(&pending)?;
+                    pending.clear();
+                }
+            }
+        }
+        if pending.is_empty() { Ok(()) } else { take(&pending) }
+    }
+}

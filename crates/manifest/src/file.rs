@@ -1,0 +1,69 @@
+use std::{fs::File, io::Read, path::Path, sync::Arc};
+
+use ashore_report::{Code, Finding, Location};
+use serde::{Deserialize, Serialize};
+
+const MIB: u64 = 1 << 20;
+const LARGEST_FILE: u64 = 256 * MIB;
+
+/// The text of one file, under the name that the user knows it by.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceFile {
+    pub name: String,
+    pub text: String,
+}
+
+impl SourceFile {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text: text.into() })
+    }
+
+    pub fn open(path: &Path) -> Result<Arc<Self>, Box<Finding>> {
+        let name = path.display().to_string();
+        let file = File::open(path).map_err(|error| cannot_read(&name, &error))?;
+        if file.metadata().is_ok_and(|metadata| metadata.len() > LARGEST_FILE) {
+            return Err(too_large(&name));
+        }
+        Self::read(&name, file)
+    }
+
+    /// Reads UTF-8, or UTF-16 with a byte-order mark.
+    pub fn read(name: &str, reader: impl Read) -> Result<Arc<Self>, Box<Finding>> {
+        let mut bytes = Vec::new();
+        reader.take(LARGEST_FILE + 1).read_to_end(&mut bytes).map_err(|error| cannot_read(name, &error))?;
+        if bytes.len() as u64 > LARGEST_FILE {
+            return Err(too_large(name));
+        }
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let stray = text.find(|character| character == '\0' || (malformed && character == char::REPLACEMENT_CHARACTER));
+        if let Some(position) = stray {
+            let line = text[..position].matches('\n').count() + 1;
+            let finding = unreadable(name, "is not UTF-8 text, nor UTF-16 with a byte-order mark", "save it as UTF-8");
+            return Err(Box::new(finding.located(Location { file: name.into(), line: Some(line), text: None })));
+        }
+        Ok(Self::new(name, text))
+    }
+
+    /// A line of this file. With `quote` it carries the line's text.
+    pub fn location(&self, line: usize, quote: bool) -> Location {
+        let text = self.text.lines().nth(line.saturating_sub(1)).filter(|_| quote).map(str::to_owned);
+        Location { file: self.name.clone(), line: Some(line), text }
+    }
+}
+
+pub(crate) fn unreadable(name: &str, problem: &str, fix: &str) -> Finding {
+    let location = Location { file: name.into(), line: None, text: None };
+    Finding::new(Code::UnreadableSource, format!("{name} {problem}"), fix).located(location)
+}
+
+pub(crate) fn cannot_read(name: &str, error: &std::io::Error) -> Box<Finding> {
+    Box::new(match error.kind() {
+        std::io::ErrorKind::NotFound => unreadable(name, "does not exist", "check the path, and the folder you are in"),
+        _ => unreadable(name, &format!("cannot be read: {error}"), "check that it is a file that you may read"),
+    })
+}
+
+fn too_large(name: &str) -> Box<Finding> {
+    let problem = format!("is larger than the limit of {} MiB", LARGEST_FILE / MIB);
+    Box::new(unreadable(name, &problem, "split it into several files"))
+}

@@ -1,0 +1,173 @@
+use std::{collections::HashMap, sync::Arc};
+
+use ashore_report::{Code, FieldPath, Finding, ObjectKey};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::Value;
+
+use crate::{Document, Origin, SourceFile, read_documents};
+
+/// One object, as the user wrote it.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    /// Its namespace is empty until one is given or defaulted.
+    pub key: ObjectKey,
+    pub body: Value,
+    /// Absent for an object that came from no file, such as one restored from a record.
+    pub origin: Option<Origin>,
+}
+
+impl Manifest {
+    pub fn from_value(body: Value) -> Option<Self> {
+        Some(Self { key: ObjectKey::of(&body)?, body, origin: None })
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.body["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.body["metadata"]["annotations"][name].as_str()
+    }
+
+    /// Makes `finding` about this object, and points it at the line of its field.
+    pub fn locate(&self, finding: Finding) -> Finding {
+        let source = self.origin.as_ref().map(|origin| origin.locate(&finding.field));
+        Finding { source, ..finding }.on(&self.key)
+    }
+}
+
+/// The objects of some sources, in the order written.
+#[derive(Debug, Default)]
+pub struct Manifests {
+    pub objects: Vec<Manifest>,
+    pub warnings: Vec<Finding>,
+}
+
+impl Manifests {
+    /// Adds the objects in `file`, and returns its faults.
+    pub fn read(&mut self, file: &Arc<SourceFile>) -> Vec<Finding> {
+        let mut faults = Vec::new();
+        for document in read_documents(file, &mut self.warnings) {
+            match document {
+                Ok(document) => {
+                    for object in document.into_objects() {
+                        match validated(object) {
+                            Ok(manifest) => self.objects.push(manifest),
+                            Err(fault) => faults.push(*fault),
+                        }
+                    }
+                }
+                Err(fault) => faults.push(*fault),
+            }
+        }
+        faults
+    }
+}
+
+fn validated(Document { value, origin }: Document) -> Result<Manifest, Box<Finding>> {
+    let fault = |field: FieldPath, cause: String, fix: &str| {
+        Box::new(Finding::new(Code::InvalidManifest, cause, fix).located(origin.locate(&field)))
+    };
+    if let Some(reason) = why_not_a_manifest(&value) {
+        let cause = format!("{} is not a Kubernetes manifest: {reason}", origin.at_line(1).file);
+        let fix = "give every object an apiVersion and a kind, or keep this file out of the source";
+        return Err(fault(FieldPath::default(), cause, fix));
+    }
+    if value["sops"]["mac"].is_string() {
+        let cause = "this object is encrypted with SOPS".into();
+        return Err(fault(FieldPath::parse("sops"), cause, "decrypt it first: ciphertext is never applied"));
+    }
+    if let Some((field, problem, fix)) = identity_fault(&value).or_else(|| secret_fault(&value)) {
+        let kind = value["kind"].as_str().unwrap_or_default();
+        return Err(fault(field.clone(), format!("{field} of this {kind} {problem}"), fix));
+    }
+    match Manifest::from_value(value) {
+        Some(manifest) => Ok(Manifest { origin: Some(origin), ..manifest }),
+        None => Err(fault(FieldPath::parse("metadata"), "this object has no name".into(), "set metadata.name")),
+    }
+}
+
+fn why_not_a_manifest(value: &Value) -> Option<&'static str> {
+    let has = |field: &str| value[field].as_str().is_some_and(|text| !text.is_empty());
+    match (value, has("apiVersion"), has("kind")) {
+        (Value::Object(_), true, true) => None,
+        (Value::Object(_), true, false) => Some("it has no kind"),
+        (Value::Object(_), false, true) => Some("it has no apiVersion"),
+        (Value::Object(_), false, false) => Some("it has no apiVersion and no kind"),
+        (Value::Array(_), ..) => Some("it is a list, not an object"),
+        _ => Some("it is plain text, not an object"),
+    }
+}
+
+type Fault = (FieldPath, &'static str, &'static str);
+
+const QUOTE_IT: &str = "put the value in quotes";
+
+/// Checks what goes into a request's path, and the maps that Ashore adds to.
+fn identity_fault(value: &Value) -> Option<Fault> {
+    let metadata = &value["metadata"];
+    let field = |name: &str| FieldPath::default().keys(&["metadata", name]);
+    if metadata["name"].is_null() && metadata["generateName"].is_string() {
+        return Some((field("generateName"), "cannot be applied", "give the object a fixed metadata.name"));
+    }
+    for name in ["name", "namespace"] {
+        match &metadata[name] {
+            Value::Null => {}
+            Value::String(text) if text.is_empty() && name == "namespace" => {}
+            Value::String(text) if matches!(text.as_str(), "" | "." | "..") || text.contains(['/', '%']) => {
+                return Some((field(name), "is not a valid name", "use a name with no / or %"));
+            }
+            Value::String(_) => {}
+            _ => return Some((field(name), "is not a string", QUOTE_IT)),
+        }
+    }
+    let not_a_map = ["labels", "annotations"].into_iter().find(|map| !is_map_or_null(&metadata[map]))?;
+    Some((field(not_a_map), "is not a map", "write it as key: value lines"))
+}
+
+fn is_map_or_null(value: &Value) -> bool {
+    value.is_object() || value.is_null()
+}
+
+/// Checked here because the server's own message would quote the value.
+fn secret_fault(value: &Value) -> Option<Fault> {
+    if value["kind"] != "Secret" || value["apiVersion"] != "v1" {
+        return None;
+    }
+    for map in ["data", "stringData"] {
+        let field = FieldPath::default().key(map);
+        if !is_map_or_null(&value[map]) {
+            return Some((field, "is not a map", "write it as key: value lines"));
+        }
+        for (key, entry) in value[map].as_object().into_iter().flatten() {
+            match entry {
+                Value::String(text) if map == "data" && STANDARD.decode(text.replace(['\r', '\n'], "")).is_err() => {
+                    return Some((field.key(key), "is not base64", "encode the value, or move it to stringData"));
+                }
+                Value::String(_) | Value::Null => {}
+                _ => return Some((field.key(key), "is not a string", QUOTE_IT)),
+            }
+        }
+    }
+    None
+}
+
+/// A finding for each object that is declared again, naming both places.
+pub fn duplicates<'a>(objects: impl IntoIterator<Item = (ObjectKey, &'a Manifest)>) -> Vec<Finding> {
+    let name = FieldPath::parse("metadata.name");
+    let place = |manifest: &Manifest| match &manifest.origin {
+        Some(origin) => origin.locate(&name).to_string(),
+        None => "a generated object".into(),
+    };
+    let mut seen: HashMap<ObjectKey, &Manifest> = HashMap::new();
+    let mut findings = Vec::new();
+    for (key, manifest) in objects {
+        if let Some(first) = seen.insert(key.clone(), manifest) {
+            let cause = format!("{key} is declared twice: at {} and at {}", place(first), place(manifest));
+            findings.push(
+                manifest.locate(Finding::new(Code::InvalidManifest, cause, "remove or rename one").at(name.clone())),
+            );
+        }
+    }
+    findings
+}

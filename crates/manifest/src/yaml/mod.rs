@@ -1,0 +1,88 @@
+//! YAML and JSON, read as kubectl reads them: YAML 1.1 scalars, merge keys, and the last duplicate key wins.
+
+mod node;
+mod parse;
+mod scalar;
+mod split;
+mod write;
+
+use std::sync::Arc;
+
+use ashore_report::{Code, FieldPath, Finding};
+use serde_json::Value;
+pub use write::to_yaml;
+
+use crate::{Origin, SourceFile};
+use split::Piece;
+
+/// One document of a file.
+#[derive(Debug)]
+pub struct Document {
+    pub value: Value,
+    pub origin: Origin,
+}
+
+impl Document {
+    /// The document itself, or its items if it is a `List` or a `*List`.
+    pub fn into_objects(mut self) -> Vec<Self> {
+        let item_kind = self.value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+        let (Some(item_kind), Some(items)) = (item_kind, self.value.get_mut("items")) else {
+            return vec![self];
+        };
+        let items = match items {
+            Value::Array(items) => std::mem::take(items),
+            Value::Null => Vec::new(),
+            _ => return vec![self],
+        };
+        let item = |(index, mut value): (usize, Value)| {
+            // The API leaves the kind off the items of a typed list.
+            if let Value::Object(fields) = &mut value
+                && !item_kind.is_empty()
+            {
+                fields.entry("kind").or_insert_with(|| item_kind.clone().into());
+                fields.entry("apiVersion").or_insert_with(|| self.value["apiVersion"].clone());
+            }
+            Self { value, origin: self.origin.item(index) }.into_objects()
+        };
+        items.into_iter().enumerate().flat_map(item).collect()
+    }
+}
+
+/// The documents of `file` that are not empty, each read or refused.
+pub fn read_documents(file: &Arc<SourceFile>, warnings: &mut Vec<Finding>) -> Vec<Result<Document, Box<Finding>>> {
+    let mut budget = parse::AliasBudget::default();
+    let mut documents = Vec::new();
+    for piece in split::split(&file.text) {
+        let origin = Origin::new(file, piece.range.clone(), piece.first_line);
+        let parsed = match piece {
+            Piece { json: Some(value), .. } => Ok(value),
+            _ => parse::parse(origin.text(), &mut budget).map(|parsed| {
+                warnings.extend(parsed.repeated.into_iter().map(|(key, line)| repeated_key(&origin, &key, line)));
+                parsed.root.into_value()
+            }),
+        };
+        match parsed {
+            Ok(Value::Null) => {}
+            Ok(value) => documents.push(Ok(Document { value, origin })),
+            Err(error) => {
+                let location = origin.at_line(error.line);
+                let cause = format!("{} is not valid YAML: {}", location.file, error.problem);
+                documents.push(Err(Box::new(Finding::new(Code::InvalidManifest, cause, error.fix).located(location))));
+                if budget.is_spent() {
+                    break;
+                }
+            }
+        }
+    }
+    documents
+}
+
+fn repeated_key(origin: &Origin, key: &str, line: usize) -> Finding {
+    let cause = format!("the key \"{key}\" is written twice, and only the last one counts");
+    Finding::new(Code::DuplicateKey, cause, "remove one, or merge the two").located(origin.at_line(line))
+}
+
+/// The line, within `document`, of `field` or the nearest field around it.
+pub(crate) fn line_of(document: &str, field: &FieldPath) -> usize {
+    parse::parse(document, &mut parse::AliasBudget::default()).map_or(1, |parsed| parsed.root.line_of(&field.0))
+}

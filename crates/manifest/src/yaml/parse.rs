@@ -1,0 +1,185 @@
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use granit_parser::{Event, Parser, ScalarStyle, StrInput};
+use serde_json::Value;
+
+use super::{
+    node::{Content, Node},
+    scalar,
+};
+
+/// Leaves room below serde_json's limit of 128 for the lists and managed fields that wrap an object on its way back.
+pub(super) const DEEPEST: usize = 100;
+const ALIAS_MIB: usize = 128;
+
+pub(super) struct Parsed {
+    pub root: Node,
+    /// Keys written twice in one map, with the line of the later one.
+    pub repeated: Vec<(String, usize)>,
+}
+
+pub(super) struct ParseError {
+    pub line: usize,
+    pub problem: String,
+    pub fix: &'static str,
+}
+
+fn error<T>(line: usize, problem: impl Into<String>, fix: &'static str) -> Result<T, ParseError> {
+    Err(ParseError { line, problem: problem.into(), fix })
+}
+
+/// The memory that anchors and aliases have taken in one file.
+#[derive(Default)]
+pub(super) struct AliasBudget(usize);
+
+impl AliasBudget {
+    pub fn is_spent(&self) -> bool {
+        self.0 > ALIAS_MIB << 20
+    }
+
+    fn copy(&mut self, node: &Node, line: usize, depth: usize) -> Result<Node, ParseError> {
+        let (bytes, below) = node.bytes_and_depth();
+        self.0 += bytes;
+        if self.is_spent() {
+            let problem = format!("its aliases expand past the limit of {ALIAS_MIB} MiB");
+            return error(line, problem, "nest fewer aliases inside one another");
+        }
+        if depth + below > DEEPEST { too_deep(line) } else { Ok(node.clone()) }
+    }
+}
+
+fn too_deep<T>(line: usize) -> Result<T, ParseError> {
+    error(line, format!("it nests deeper than the limit of {DEEPEST} levels"), "flatten the value")
+}
+
+/// Reads one document. An empty one is null.
+pub(super) fn parse(text: &str, budget: &mut AliasBudget) -> Result<Parsed, ParseError> {
+    let mut builder =
+        Builder { events: Parser::new_from_str(text), anchors: HashMap::new(), repeated: Vec::new(), budget };
+    let mut root = None;
+    loop {
+        match builder.next()? {
+            (Event::StreamEnd, _) => break,
+            (Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd, _) => {}
+            (_, line) if root.is_some() => {
+                return error(line, "a second document starts here", "put a line with only --- between documents");
+            }
+            (event, line) => root = Some(builder.node(event, line, 0)?),
+        }
+    }
+    let root = root.unwrap_or(Node { line: 1, content: Content::Scalar(Value::Null) });
+    Ok(Parsed { root, repeated: builder.repeated })
+}
+
+struct Builder<'a> {
+    events: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Node>,
+    repeated: Vec<(String, usize)>,
+    budget: &'a mut AliasBudget,
+}
+
+impl<'a> Builder<'a> {
+    fn next(&mut self) -> Result<(Event<'a>, usize), ParseError> {
+        loop {
+            match self.events.next_event() {
+                None => return Ok((Event::StreamEnd, 0)),
+                Some(Ok((Event::Comment(..), _))) => {}
+                Some(Ok((event, span))) => return Ok((event, span.start.line())),
+                Some(Err(scan)) => {
+                    let fix =
+                        "check the indentation (spaces, not tabs), quotes and brackets on this line and the one before";
+                    return error(scan.marker().line(), scan.info(), fix);
+                }
+            }
+        }
+    }
+
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Node, ParseError> {
+        let (anchor, content) = match event {
+            Event::Alias(anchor) => {
+                return match self.anchors.get(&anchor) {
+                    Some(node) => self.budget.copy(node, line, depth),
+                    None => error(line, "an alias refers to the value that holds it", "point it at another anchor"),
+                };
+            }
+            Event::Scalar(text, style, anchor, tag) => match scalar::resolve(&text, style, tag.as_deref()) {
+                Ok(value) => (anchor, Content::Scalar(value)),
+                Err(problem) => return error(line, problem, "put the value in quotes, with no tag"),
+            },
+            _ if depth >= DEEPEST => return too_deep(line),
+            Event::SequenceStart(_, anchor, _) => (anchor, Content::List(self.list(depth + 1)?)),
+            Event::MappingStart(_, anchor, _) => (anchor, Content::Map(self.map(depth + 1)?)),
+            _ => return error(line, "it ends in the middle of a value", "check that the file is whole"),
+        };
+        let node = Node { line, content };
+        if anchor != 0 {
+            self.anchors.insert(anchor, self.budget.copy(&node, line, 0)?);
+        }
+        Ok(node)
+    }
+
+    fn list(&mut self, depth: usize) -> Result<Vec<Node>, ParseError> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd, _) => return Ok(items),
+                (event, line) => items.push(self.node(event, line, depth)?),
+            }
+        }
+    }
+
+    fn map(&mut self, depth: usize) -> Result<BTreeMap<String, Node>, ParseError> {
+        let mut fields = BTreeMap::new();
+        let mut merged = HashSet::new();
+        loop {
+            let (event, line) = self.next()?;
+            let key = match event {
+                Event::MappingEnd => return Ok(fields),
+                Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<" => None,
+                event => Some(key_text(self.node(event, line, depth)?)?),
+            };
+            let (event, value_line) = self.next()?;
+            let value = self.node(event, value_line, depth)?;
+            match key {
+                Some(key) => {
+                    if fields.contains_key(&key) && !merged.remove(&key) {
+                        self.repeated.push((key.clone(), line));
+                    }
+                    fields.insert(key, Node { line, ..value });
+                }
+                // As in kubectl, a merge overrides the keys written before it.
+                None => {
+                    for source in merge_sources(value, line)? {
+                        merged.extend(source.keys().cloned());
+                        fields.extend(source);
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn key_text(key: Node) -> Result<String, ParseError> {
+    match key.content {
+        Content::Scalar(Value::String(text)) => Ok(text),
+        Content::Scalar(Value::Null) => error(key.line, "a key is empty or null", "put the key in quotes"),
+        Content::Scalar(other) => Ok(other.to_string()),
+        _ => {
+            let fix = "put the value in quotes; if {{ }} is meant to be filled in, the file is a template";
+            error(key.line, "a key is a map or a list, which is how {{ }} reads", fix)
+        }
+    }
+}
+
+/// The maps that `<<` merges, weakest first.
+fn merge_sources(value: Node, line: usize) -> Result<Vec<BTreeMap<String, Node>>, ParseError> {
+    let nodes = match value.content {
+        Content::List(items) => items,
+        _ => vec![value],
+    };
+    let map = |node: Node| match node.content {
+        Content::Map(fields) => Ok(fields),
+        _ => error(line, "<< is given something that is not a map", "give it a map, or a list of maps"),
+    };
+    nodes.into_iter().rev().map(map).collect()
+}

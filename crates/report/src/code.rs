@@ -1,0 +1,149 @@
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::text;
+
+/// When a finding ends a deploy, soonest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ends {
+    /// Waiting cannot help.
+    AtOnce,
+    /// Someone may be about to cure it.
+    AfterGrace,
+    /// It often clears by itself.
+    AtTimeout,
+    /// It is advice.
+    Never,
+}
+
+macro_rules! codes {
+    ($($ends:ident { $($variant:ident = $name:literal,)* })*) => {
+        /// The stable name of a cause. `docs/findings.md` explains each.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Code {
+            $($(#[serde(rename = $name)] $variant,)*)*
+        }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$($(Self::$variant,)*)*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($(Self::$variant => $name,)*)*
+                }
+            }
+
+            /// The usual timing. A rule that knows more may choose another.
+            pub fn ends(self) -> Ends {
+                match self {
+                    $($(Self::$variant => Ends::$ends,)*)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    AtOnce {
+        Usage = "usage",
+        UnreadableSource = "unreadable-source",
+        Unreachable = "unreachable",
+        Unauthorized = "unauthorized",
+        Interrupted = "interrupted",
+        ServerError = "server-error",
+        NotFound = "not-found",
+        InvalidManifest = "invalid-manifest",
+        UnknownKind = "unknown-kind",
+        MissingNamespace = "missing-namespace",
+        ImmutableField = "immutable-field",
+        FieldConflict = "field-conflict",
+        Forbidden = "forbidden",
+        AdmissionDenied = "admission-denied",
+        OwnedElsewhere = "owned-elsewhere",
+        NotConfirmed = "not-confirmed",
+        PlanStale = "plan-stale",
+        LockLost = "lock-lost",
+        RecordUnreadable = "record-unreadable",
+        ImageNameInvalid = "image-name-invalid",
+        ImageNeverPull = "image-never-pull",
+        WrongPlatform = "wrong-platform",
+        RunsAsRoot = "runs-as-root",
+        CommandNotFound = "command-not-found",
+        CommandNotExecutable = "command-not-executable",
+        JobFailed = "job-failed",
+        PodFailed = "pod-failed",
+        ProgressDeadline = "progress-deadline",
+        Superseded = "superseded",
+    }
+    AfterGrace {
+        ImageNotFound = "image-not-found",
+        ImageAuth = "image-auth",
+        MissingSecret = "missing-secret",
+        MissingConfigMap = "missing-configmap",
+        MissingKey = "missing-key",
+        MissingServiceAccount = "missing-service-account",
+        CrashLoop = "crash-loop",
+        ExitsImmediately = "exits-immediately",
+        OutOfMemory = "out-of-memory",
+        LivenessProbe = "liveness-probe",
+        StartupProbe = "startup-probe",
+        LifecycleHook = "lifecycle-hook",
+        ContainerConfig = "container-config",
+        QuotaExceeded = "quota-exceeded",
+        Evicted = "evicted",
+        PodRejected = "pod-rejected",
+        StatefulSetStuck = "statefulset-stuck",
+        WebhookUnavailable = "webhook-unavailable",
+        ResourceStalled = "resource-stalled",
+    }
+    AtTimeout {
+        ReadinessProbe = "readiness-probe",
+        ReadinessGate = "readiness-gate",
+        RegistryUnreachable = "registry-unreachable",
+        ImagePull = "image-pull",
+        InsufficientResources = "insufficient-resources",
+        NoMatchingNode = "no-matching-node",
+        HostPortConflict = "host-port-conflict",
+        SchedulingGated = "scheduling-gated",
+        NodeLost = "node-lost",
+        SandboxFailed = "sandbox-failed",
+        VolumeUnbound = "volume-unbound",
+        VolumeMount = "volume-mount",
+        PodNotCreated = "pod-not-created",
+        StuckTerminating = "stuck-terminating",
+        LoadBalancerPending = "load-balancer-pending",
+        ResourceNotReady = "resource-not-ready",
+        Locked = "locked",
+        Timeout = "timeout",
+    }
+    Never {
+        StaleConfig = "stale-config",
+        HealthUnknown = "health-unknown",
+        DuplicateKey = "duplicate-key",
+        ServerWarning = "server-warning",
+        Drift = "drift",
+        SelectorMatchesNothing = "selector-matches-nothing",
+        WrongPort = "wrong-port",
+        MissingService = "missing-service",
+        PreStopTooLong = "prestop-too-long",
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Code {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Self::ALL.iter().copied().find(|code| code.name() == name).ok_or_else(|| {
+            let guess = text::did_you_mean(name, Self::ALL.iter().map(|code| code.name()));
+            format!("no finding has this code (docs/findings.md lists them){guess}")
+        })
+    }
+}

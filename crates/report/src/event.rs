@@ -1,0 +1,30 @@
+use crate::{Finding, ObjectReport};
+
+/// Something that happened during a run. The report is the sum of these.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// Where the run is pointed.
+    Target { context: String, namespace: Option<String>, app: Option<String> },
+    /// The app's revision that the run made, or found in place.
+    Revision(u64),
+    /// What the run is busy with.
+    Stage(String),
+    /// How far the stage has come.
+    Progress { done: usize, total: usize },
+    /// What was done to an object, or would be.
+    Acted(ObjectReport),
+    /// How an object is now.
+    Observed(ObjectReport),
+    /// A finding that belongs in the report.
+    Found(Finding),
+    /// A finding that was just seen and may yet clear.
+    Suspected(Finding),
+    /// A suspected finding is gone.
+    Cleared(Finding),
+    /// Something to know that is not a fault, such as a read that was refused.
+    Note(String),
+    /// A line that a container or a child program printed.
+    Output { origin: String, line: String },
+    /// Detail for `-v`.
+    Trace(String),
+}

@@ -1,0 +1,132 @@
+use serde::{Serialize, Serializer, ser::SerializeMap};
+
+use crate::{Code, Ends, FieldPath, ObjectKey};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// A place in the user's files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Location {
+    pub file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+    /// The line itself, unless it could hold a secret.
+    #[serde(skip)]
+    pub text: Option<String>,
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.file)?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+/// One cause: what is wrong, the evidence, where it is written, and what to do.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub ends: Ends,
+    pub object: Option<ObjectKey>,
+    pub container: Option<String>,
+    /// The offending field, from which `source` is worked out.
+    pub field: FieldPath,
+    pub cause: String,
+    pub fix: String,
+    pub evidence: Vec<String>,
+    /// What differs in the pod template from the last healthy revision.
+    pub changed: Vec<String>,
+    pub source: Option<Location>,
+}
+
+impl Finding {
+    /// An error, or a warning if its code never ends a deploy.
+    pub fn new(code: Code, cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self {
+            code,
+            severity: if code.ends() == Ends::Never { Severity::Warning } else { Severity::Error },
+            ends: code.ends(),
+            object: None,
+            container: None,
+            field: FieldPath::default(),
+            cause: cause.into(),
+            fix: fix.into(),
+            evidence: Vec::new(),
+            changed: Vec::new(),
+            source: None,
+        }
+    }
+
+    pub fn on(self, object: &ObjectKey) -> Self {
+        Self { object: Some(object.clone()), ..self }
+    }
+
+    pub fn at(self, field: FieldPath) -> Self {
+        Self { field, ..self }
+    }
+
+    pub fn ending(self, ends: Ends) -> Self {
+        Self { ends, ..self }
+    }
+
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Self { severity, ..self }
+    }
+
+    pub fn located(self, source: Location) -> Self {
+        Self { source: Some(source), ..self }
+    }
+
+    /// Adds evidence, one entry for each line that is not blank.
+    pub fn quoting(mut self, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        for text in texts {
+            let lines = text.as_ref().lines().map(str::trim_end).filter(|line| !line.is_empty());
+            self.evidence.extend(lines.map(str::to_owned));
+        }
+        self
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// Whether both are about the same trouble, perhaps seen at different times.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (self.code, &self.object, &self.container, &self.field)
+            == (other.code, &other.object, &other.container, &other.field)
+    }
+}
+
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("code", &self.code)?;
+        map.serialize_entry("severity", &self.severity)?;
+        if let Some(object) = &self.object {
+            map.serialize_entry("object", &object.to_string())?;
+            if !object.namespace.is_empty() {
+                map.serialize_entry("namespace", &object.namespace)?;
+            }
+        }
+        if let Some(container) = &self.container {
+            map.serialize_entry("container", container)?;
+        }
+        map.serialize_entry("cause", &self.cause)?;
+        map.serialize_entry("fix", &self.fix)?;
+        map.serialize_entry("evidence", &self.evidence)?;
+        if !self.changed.is_empty() {
+            map.serialize_entry("changed", &self.changed)?;
+        }
+        if let Some(source) = &self.source {
+            map.serialize_entry("source", source)?;
+        }
+        map.serialize_entry("docs", &format!("docs/findings.md#{}", self.code))?;
+        map.end()
+    }
+}

@@ -1,0 +1,26 @@
+//! What a run has to say: events, findings, the report, and the redaction that all of them pass.
+//!
+//! Internal to Ashore. It does no I/O.
+
+mod change;
+mod code;
+mod event;
+mod failure;
+mod finding;
+mod object;
+mod path;
+mod redact;
+mod report;
+mod reporter;
+pub mod text;
+
+pub use change::FieldChange;
+pub use code::{Code, Ends};
+pub use event::Event;
+pub use failure::{Exit, Failure, Signal};
+pub use finding::{Finding, Location, Severity};
+pub use object::{Action, GroupKind, Health, ObjectKey, ObjectReport, PodCounts};
+pub use path::{FieldPath, Segment};
+pub use redact::{MASK, Redactor, mask_secret};
+pub use report::Report;
+pub use reporter::{Printer, Reporter};

@@ -1,0 +1,85 @@
+use std::collections::HashMap;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::{Action, Event, Finding, ObjectKey, ObjectReport};
+
+/// The result of a run, as `--json` prints it. `docs/report.md` describes each field.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    pub version: u32,
+    pub command: String,
+    pub ok: bool,
+    pub changed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
+    pub objects: Vec<ObjectReport>,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<String>,
+    /// The fields that only one command has, such as the `items` of `get`.
+    #[serde(flatten)]
+    pub extra: Map<String, Value>,
+    #[serde(skip)]
+    positions: HashMap<ObjectKey, usize>,
+}
+
+impl Report {
+    pub(crate) fn new(command: &str) -> Self {
+        Self { version: 1, command: command.into(), ..Self::default() }
+    }
+
+    /// Adds an event to the report. False if it tells nothing new.
+    pub(crate) fn record(&mut self, event: &Event) -> bool {
+        match event {
+            Event::Target { context, app, .. } => (self.context, self.app) = (Some(context.clone()), app.clone()),
+            Event::Revision(revision) => self.revision = Some(*revision),
+            Event::Acted(acted) => {
+                self.changed |= acted.action.is_some_and(Action::is_change);
+                *self.entry(acted) = acted.clone();
+            }
+            Event::Observed(observed) => {
+                let entry = self.entry(observed);
+                let merged = ObjectReport {
+                    health: observed.health,
+                    reason: observed.reason.clone(),
+                    message: observed.message.clone(),
+                    pods: observed.pods,
+                    ..entry.clone()
+                };
+                return std::mem::replace(entry, merged) != *entry;
+            }
+            Event::Found(finding) => return push_new(&mut self.findings, finding),
+            Event::Note(note) => return push_new(&mut self.notes, note),
+            _ => {}
+        }
+        true
+    }
+
+    fn entry(&mut self, object: &ObjectReport) -> &mut ObjectReport {
+        let key = object.key();
+        let position = *self.positions.entry(key.clone()).or_insert_with(|| {
+            self.objects.push(ObjectReport::new(&key, &object.api_version));
+            self.objects.len() - 1
+        });
+        &mut self.objects[position]
+    }
+
+    pub(crate) fn forget_results(&mut self) {
+        self.positions.clear();
+        self.objects.clear();
+        self.findings.clear();
+    }
+}
+
+fn push_new<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) -> bool {
+    let new = !list.contains(item);
+    if new {
+        list.push(item.clone());
+    }
+    new
+}

@@ -1,0 +1,85 @@
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+
+use crate::{Event, Finding, Redactor, Report};
+
+/// Shows events as they happen. It only ever sees them redacted.
+pub trait Printer: Send {
+    fn print(&mut self, event: &Event);
+}
+
+/// The one way out of an engine. Each event is redacted, added to the report, and handed to the printer.
+#[derive(Clone)]
+pub struct Reporter(Arc<Mutex<State>>);
+
+struct State {
+    redactor: Redactor,
+    report: Report,
+    printer: Box<dyn Printer>,
+}
+
+impl Reporter {
+    pub fn new(command: &str, redactor: Redactor, printer: Box<dyn Printer>) -> Self {
+        Self(Arc::new(Mutex::new(State { redactor, report: Report::new(command), printer })))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn emit(&self, mut event: Event) {
+        let mut state = self.state();
+        state.redactor.event(&mut event);
+        if state.report.record(&event) {
+            state.printer.print(&event);
+        }
+    }
+
+    pub fn stage(&self, stage: impl Into<String>) {
+        self.emit(Event::Stage(stage.into()));
+    }
+
+    pub fn note(&self, note: impl Into<String>) {
+        self.emit(Event::Note(note.into()));
+    }
+
+    pub fn found(&self, findings: impl IntoIterator<Item = Finding>) {
+        findings.into_iter().for_each(|finding| self.emit(Event::Found(finding)));
+    }
+
+    /// Masks the values of `object`, if it is a Secret, in everything from now on.
+    pub fn hide_secret(&self, object: &Value) {
+        self.state().redactor.learn_secret(object);
+    }
+
+    /// Masks `value` in everything from now on.
+    pub fn hide(&self, value: &str) {
+        self.state().redactor.learn(value);
+    }
+
+    /// Masks a document that leaves by another way than an event, such as a dump.
+    pub fn redact(&self, document: &mut Value) {
+        self.state().redactor.document(document);
+    }
+
+    /// Sets a field of the report that only this command has.
+    pub fn attach(&self, field: &str, mut value: Value) {
+        let mut state = self.state();
+        state.redactor.document(&mut value);
+        state.report.extra.insert(field.into(), value);
+    }
+
+    /// The report so far, errors first.
+    pub fn report(&self, ok: bool) -> Report {
+        let mut report = self.state().report.clone();
+        report.ok = ok;
+        report.findings.sort_by_key(|finding| finding.severity);
+        report
+    }
+
+    /// Starts the objects and findings afresh, for a command that reports again and again.
+    pub fn forget_results(&self) {
+        self.state().report.forget_results();
+    }
+}

@@ -1,0 +1,106 @@
+//! The small pieces of English that messages share.
+
+use std::{fmt::Display, time::Duration};
+
+const LONGEST_LIST: usize = 12;
+
+/// `a`, `a and b`, `a, b and c`. A long list is cut and the rest counted.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    list_at_most(LONGEST_LIST, items)
+}
+
+pub fn list_at_most(most: usize, items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let mut shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => {}
+        more => shown.push(format!("{more} more")),
+    }
+    match shown.split_last() {
+        None => "none".into(),
+        Some((only, [])) => only.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+    }
+}
+
+/// `1 pod`, `2 pods`.
+pub fn count(number: impl Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// The candidate that `name` is most likely a slip for.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
+    let others = candidates.into_iter().filter(|candidate| *candidate != name);
+    let scored = others.map(|candidate| (likeness(candidate), candidate)).filter(|(score, _)| *score >= 0.6);
+    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
+
+/// `; did you mean "password"?`, or nothing.
+pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(name, candidates).map(|nearest| format!("; did you mean \"{nearest}\"?")).unwrap_or_default()
+}
+
+/// `45s`, `5m`, `2m30s`, `3h`, `12d`.
+pub fn duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        0 if !duration.is_zero() => format!("{}ms", duration.as_millis()),
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..600 if seconds % 60 != 0 => format!("{}m{}s", seconds / 60, seconds % 60),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86400),
+    }
+}
+
+/// Cuts `text` to at most `most` characters, and marks the cut.
+pub fn shorten(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((cut, _)) => format!("{}…", &text[..cut]),
+        None => text.into(),
+    }
+}
+
+/// Makes text inert on a terminal: no escape sequences, line breaks or reordering marks.
+pub fn escape_controls(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        match character {
+            '\t' => escaped.push_str("    "),
+            _ if character.is_control() || reorders => escaped.extend(character.escape_default()),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+/// One argument, as it would be typed into a POSIX shell.
+pub fn shell_word(word: &str) -> String {
+    let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+%".contains(c));
+    if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_read_as_english() {
+        assert_eq!(list(["a"]), "a");
+        assert_eq!(list(["a", "b", "c"]), "a, b and c");
+        assert_eq!(list_at_most(2, ["a", "b", "c", "d"]), "a, b and 2 more");
+    }
+
+    #[test]
+    fn only_a_near_name_is_suggested() {
+        assert_eq!(nearest("pasword", ["user", "password"]), Some("password"));
+        assert_eq!(nearest("token", ["user", "password"]), None);
+    }
+
+    #[test]
+    fn terminal_controls_become_text() {
+        assert_eq!(escape_controls("a\x1b[2J\r\n\u{202e}é"), r"a\u{1b}[2J\r\n\u{202e}é");
+    }
+}
