@@ -162,14 +162,15 @@ impl Cluster {
     }
 
     async fn read(&self, body: Body, deadline: Instant) -> Result<Bytes, Error> {
-        match timeout_at(deadline, Limited::new(body, LARGEST_REPLY).collect()).await {
+        let limited = Body::new(Limited::new(body, LARGEST_REPLY));
+        match timeout_at(deadline, limited.collect()).await {
             Ok(Ok(collected)) => Ok(collected.to_bytes()),
             Ok(Err(error)) => Err(self.0.endpoint.unreachable(root_cause(&*error))),
             Err(_) => Err(self.0.endpoint.unreachable("its answer stopped part of the way through".into())),
         }
     }
 
-    pub(crate) fn silent(&self, waited: Duration) -> Error {
+    pub fn silent(&self, waited: Duration) -> Error {
         self.0.endpoint.unreachable(format!("no answer in {:.0} seconds", waited.as_secs_f64()))
     }
 }

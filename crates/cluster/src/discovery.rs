@@ -78,6 +78,14 @@ impl Cluster {
         Ok(None)
     }
 
+    /// Where `kind` is served: at `api_version` if it still is, else at any other.
+    pub async fn find_served(&self, kind: &GroupKind, api_version: &str) -> Result<Option<Resource>, Error> {
+        match self.resources(api_version).await?.into_iter().find(|resource| resource.kind == *kind) {
+            None => self.find_kind(kind).await,
+            found => Ok(found),
+        }
+    }
+
     /// What a name such as `deploy`, `Pod` or `certificates.cert-manager.io` stands for.
     pub async fn find_named(&self, name: &str) -> Result<Option<Resource>, Error> {
         let name = name.to_lowercase();

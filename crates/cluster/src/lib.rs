@@ -13,7 +13,7 @@ mod watch;
 
 pub use client::{Cluster, Reply};
 pub use connect::Connection;
-pub use error::{Cause, Error, Status};
+pub use error::{Cause, Details, Error, Status};
 pub use objects::RawObject;
 pub use request::{Patch, Request};
 pub use resource::{Resource, Selection};

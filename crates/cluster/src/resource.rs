@@ -64,9 +64,13 @@ impl Resource {
         Self::new("v1", "Pod", "pods", true)
     }
 
+    pub fn version_path(&self) -> String {
+        version_path(&self.api_version)
+    }
+
     /// An empty namespace is all of them.
     pub fn collection_path(&self, namespace: &str) -> String {
-        let prefix = version_path(&self.api_version);
+        let prefix = self.version_path();
         if self.namespaced && !namespace.is_empty() {
             format!("{prefix}/namespaces/{}/{}", encoded(namespace), encoded(&self.plural))
         } else {

@@ -1,1 +1,37 @@
+//! A snapshot and a time to health, findings and a verdict.
+//!
+//! Internal to Ashore. It does no I/O and reads no clock. Three questions stay apart:
+//! how healthy is it ([`classify`], [`assess`]), why (`rules`), and should the deploy stop ([`Judge`]).
 
+mod assessment;
+mod custom;
+mod foresight;
+pub mod image;
+mod judge;
+mod kinds;
+pub mod model;
+mod pod_health;
+mod policy;
+mod rules;
+mod snapshot;
+mod target;
+mod template;
+mod view;
+
+pub use assessment::{Assessment, Depth, Stage};
+pub use custom::{HealthRules, READY_ANNOTATION, is_custom};
+pub use foresight::{Resize, foresee, foresee_quotas, invalid_images, pod_spec, pods_wanted};
+pub use judge::{Judge, Verdict};
+pub use kinds::{JobOutcome, along_route, assess, is_passive, job_outcome, top_level};
+pub use pod_health::{PodHealth, classify};
+pub use policy::Policy;
+pub use rules::{
+    creation::refusal,
+    pattern,
+    reference::{Reference, references},
+    terminating::finding as stuck_terminating,
+};
+pub use snapshot::{Access, LogRequest, Scope, Snapshot, Want};
+pub use target::{Target, Written};
+pub use template::{template_changes, template_path};
+pub use view::{Lookup, View};

@@ -2,6 +2,7 @@
 //!
 //! Internal to Ashore.
 
+mod bundle;
 mod file;
 mod folder;
 mod manifest;
@@ -9,6 +10,7 @@ mod origin;
 mod source;
 mod yaml;
 
+pub use bundle::Bundle;
 pub use file::SourceFile;
 pub use manifest::{Manifest, Manifests, duplicates};
 pub use origin::Origin;

@@ -7,13 +7,19 @@ use crate::{SourceFile, yaml};
 
 /// Where an object is written. Lines are found by reading its document again, so a run with no findings pays nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Origin {
-    file: Arc<SourceFile>,
+pub struct Origin<File = Arc<SourceFile>> {
+    pub(crate) file: File,
     document: Range<usize>,
     /// The line of the file that the document starts on.
     first_line: usize,
     /// The object's position in each List around it, outermost first.
     items: Vec<usize>,
+}
+
+impl<File> Origin<File> {
+    pub(crate) fn in_file<Other>(&self, file: Other) -> Origin<Other> {
+        Origin { file, document: self.document.clone(), first_line: self.first_line, items: self.items.clone() }
+    }
 }
 
 impl Origin {

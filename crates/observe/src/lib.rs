@@ -1,1 +1,36 @@
+//! Snapshots from a cluster or a dump, and waiting on them.
+//!
+//! Internal to Ashore. It only reads.
 
+mod condition;
+mod dump;
+mod feed;
+mod get;
+mod inspect;
+mod job_logs;
+mod observer;
+mod query;
+mod wait;
+
+use std::sync::Arc;
+
+use ashore_cluster::Cluster;
+use ashore_health::HealthRules;
+use ashore_report::Reporter;
+use ashore_system::Stop;
+pub use condition::{Condition, wait_for, wait_until_gone};
+pub use dump::Dump;
+pub use get::get;
+pub use inspect::{Inspection, Subjects};
+pub use observer::{Mode, Observer};
+pub use query::{Query, Selected, is_called};
+pub use wait::{Wait, wait_until_healthy};
+
+/// What every part of a run against one cluster shares.
+#[derive(Clone)]
+pub struct Session {
+    pub cluster: Cluster,
+    pub reporter: Reporter,
+    pub stop: Stop,
+    pub rules: Arc<HealthRules>,
+}

@@ -72,7 +72,7 @@ impl Failure {
 impl From<Vec<Finding>> for Failure {
     fn from(mut findings: Vec<Finding>) -> Self {
         // A lost connection fails every request in flight, and is still one cause.
-        let lost = |finding: &Finding| matches!(finding.code, Code::Unreachable | Code::Unauthorized);
+        let lost = Finding::is_about_the_connection;
         if let Some(first) = findings.iter().find(|finding| lost(finding)).cloned() {
             findings.retain(|finding| !lost(finding));
             findings.insert(0, Finding { object: None, source: None, ..first });

@@ -96,6 +96,10 @@ impl Finding {
         self.severity == Severity::Error
     }
 
+    pub fn is_about_the_connection(&self) -> bool {
+        matches!(self.code, Code::Unreachable | Code::Unauthorized)
+    }
+
     /// Whether both are about the same trouble, perhaps seen at different times.
     pub fn is_same_as(&self, other: &Self) -> bool {
         (self.code, &self.object, &self.container, &self.field)

@@ -14,7 +14,7 @@ mod report;
 mod reporter;
 pub mod text;
 
-pub use change::FieldChange;
+pub use change::{Difference, FieldChange, differences};
 pub use code::{Code, Ends};
 pub use event::Event;
 pub use failure::{Exit, Failure, Signal};

@@ -60,6 +60,10 @@ impl Report {
         true
     }
 
+    pub(crate) fn object(&self, key: &ObjectKey) -> Option<&ObjectReport> {
+        self.objects.get(*self.positions.get(key)?)
+    }
+
     fn entry(&mut self, object: &ObjectReport) -> &mut ObjectReport {
         let key = object.key();
         let position = *self.positions.entry(key.clone()).or_insert_with(|| {

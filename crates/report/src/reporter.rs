@@ -2,7 +2,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
-use crate::{Event, Finding, Redactor, Report};
+use crate::{Event, Finding, ObjectKey, Redactor, Report};
 
 /// Shows events as they happen. It only ever sees them redacted.
 pub trait Printer: Send {
@@ -68,6 +68,10 @@ impl Reporter {
         let mut state = self.state();
         state.redactor.document(&mut value);
         state.report.extra.insert(field.into(), value);
+    }
+
+    pub fn has_acted_on(&self, key: &ObjectKey) -> bool {
+        self.state().report.object(key).is_some_and(|object| object.action.is_some())
     }
 
     /// The report so far, errors first.

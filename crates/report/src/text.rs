@@ -54,6 +54,14 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+/// Reads `90s`, `5m` or `1h30m`.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(365 * 86400);
+    let parsed = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse() };
+    let duration = parsed.ok().and_then(|signed| Duration::try_from(signed).ok()).filter(|duration| *duration <= YEAR);
+    duration.ok_or_else(|| "write a duration of up to a year with its unit, such as 90s or 5m".into())
+}
+
 /// Cuts `text` to at most `most` characters, and marks the cut.
 pub fn shorten(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {

@@ -1,0 +1,224 @@
+//! The flags that several commands share.
+
+use std::{path::PathBuf, time::Duration};
+
+use ashore_deploy::{AppId, ObjectName};
+use ashore_health::Policy;
+use ashore_manifest::{Depth, Source};
+use ashore_report::{Code, text::parse_duration};
+use clap::{Args, ValueEnum};
+use jiff::Timestamp;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    /// For plan, in a pull request
+    Markdown,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Color {
+    /// On a terminal, unless NO_COLOR is set
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Global {
+    /// [default: $KUBECONFIG, else ~/.kube/config, else the pod's own account]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    pub context: Option<String>,
+    /// The namespace for objects that name none, and for the app's record
+    #[arg(short, long, global = true, value_name = "NAME", value_parser = AppId::check_name)]
+    pub namespace: Option<String>,
+    /// Act as this user or service account
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub impersonate: Option<String>,
+    /// And as a member of this group
+    #[arg(long, global = true, value_name = "GROUP", requires = "impersonate")]
+    pub as_group: Vec<String>,
+    /// Print one JSON document, on failure too
+    #[arg(long, global = true, conflicts_with = "output")]
+    json: bool,
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_name = "FORMAT",
+        hide_possible_values = true,
+        help = "text, json or (for plan) markdown"
+    )]
+    output: Option<Format>,
+    /// Show every request
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    /// Show no progress
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+    #[arg(
+        long,
+        global = true,
+        value_name = "WHEN",
+        default_value = "auto",
+        hide_possible_values = true,
+        help = "auto, always or never"
+    )]
+    pub color: Color,
+    /// Do not mask the values of Secrets
+    #[arg(long, global = true)]
+    pub show_secrets: bool,
+    /// Health rules for your own custom resources
+    #[arg(long, global = true, value_name = "FILE", env = "ASHORE_HEALTH_RULES")]
+    pub health_rules: Vec<PathBuf>,
+}
+
+impl Global {
+    pub fn json() -> Self {
+        Self { json: true, quiet: true, ..Self::default() }
+    }
+
+    pub fn format(&self) -> Format {
+        if self.json { Format::Json } else { self.output.unwrap_or_default() }
+    }
+}
+
+#[derive(Args)]
+pub struct Sources {
+    /// A file, a folder (read recursively), or - for standard input
+    #[arg(value_name = "SOURCE")]
+    paths: Vec<PathBuf>,
+    /// As in kubectl: a file, or a folder without its subfolders
+    #[arg(short, long, value_name = "PATH")]
+    filename: Vec<PathBuf>,
+    /// Read the subfolders of -f too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+}
+
+impl Sources {
+    pub fn list(&self) -> Vec<Source> {
+        let depth = if self.recursive { Depth::Recursive } else { Depth::TopLevel };
+        let named = self.filename.iter().flat_map(|path| match path.to_str() {
+            Some(list) if !path.exists() => list.split(',').map(PathBuf::from).collect(),
+            _ => vec![path.clone()],
+        });
+        let paths = self.paths.iter().map(|path| Source::recognise(path.clone(), Depth::Recursive));
+        paths.chain(named.map(|path| Source::recognise(path, depth))).collect()
+    }
+
+    /// The folder of the first source.
+    pub fn folder(&self) -> PathBuf {
+        let first = self.paths.iter().chain(&self.filename).next();
+        first.and_then(|path| path.ancestors().find(|folder| folder.is_dir())).map_or_else(|| ".".into(), PathBuf::from)
+    }
+}
+
+#[derive(Args)]
+pub struct AppName {
+    /// The app: its record brings pruning, history, a lock and the fast path
+    #[arg(long, value_name = "NAME", value_parser = AppId::check_name)]
+    pub app: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Deleting {
+    /// Also delete Namespaces, claims, volumes and CRDs
+    #[arg(long)]
+    pub delete_data: bool,
+    /// Do not ask; pruning more than half of an app needs --prune-all
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Changes {
+    #[command(flatten)]
+    pub app: AppName,
+    /// Create the namespace if it does not exist
+    #[arg(long)]
+    pub create_namespace: bool,
+    /// Dry-run every object, even those that the record shows to be unchanged
+    #[arg(long)]
+    pub full: bool,
+    /// Take objects that belong to another app or to a Helm release
+    #[arg(long)]
+    pub adopt: bool,
+    /// Take fields that a controller has set to other values
+    #[arg(long)]
+    pub force_conflicts: bool,
+    /// Delete this object and make it again if a field that cannot change has changed
+    #[arg(long, value_name = "KIND/NAME")]
+    pub replace: Vec<ObjectName>,
+    /// Roll the workloads that read a changed ConfigMap or Secret
+    #[arg(long)]
+    pub restart: bool,
+    /// Delete nothing, and leave in the record what has left the source
+    #[arg(long, conflicts_with = "prune_all")]
+    pub no_prune: bool,
+    /// Prune even more than half of the app
+    #[arg(long)]
+    pub prune_all: bool,
+    #[command(flatten)]
+    pub deleting: Deleting,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Waiting")]
+pub struct Waiting {
+    /// The longest to wait
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
+    timeout: Duration,
+    /// How long a fault that someone may be about to cure is given
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
+    grace: Duration,
+    /// How long a container with no readiness probe must stay up
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
+    settle: Duration,
+    /// End the deploy on this finding after --grace, not at --timeout
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    fail_on: Vec<Code>,
+    /// Wait until --timeout despite this finding
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    tolerate: Vec<Code>,
+    /// Do not wait, and so do not prune
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
+impl Waiting {
+    pub fn policy(&self) -> Policy {
+        let Self { timeout, grace, settle, .. } = *self;
+        Policy { timeout, grace, settle, fail_on: self.fail_on.clone(), tolerate: self.tolerate.clone() }
+    }
+}
+
+#[derive(Args)]
+pub struct Targets {
+    /// As for kubectl: deploy/web, or pods with -l
+    #[arg(value_name = "TARGET")]
+    pub words: Vec<String>,
+    /// A label selector
+    #[arg(short = 'l', long, default_value = "", hide_default_value = true)]
+    pub selector: String,
+    /// In every namespace
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+}
+
+#[derive(Args)]
+pub struct Offline {
+    /// Read the output of `kubectl get -o yaml` or `why --save`, and no cluster
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "app")]
+    pub dump: Vec<PathBuf>,
+    /// The time to judge a dump at, such as 2026-03-01T12:00:00Z [default: when it was saved, else now]
+    #[arg(long, value_name = "TIME", requires = "dump")]
+    pub at: Option<Timestamp>,
+}

@@ -1,0 +1,221 @@
+//! The command line.
+
+mod groups;
+
+use std::path::PathBuf;
+
+use ashore_observe::Condition;
+use clap::{Args, Parser, Subcommand};
+pub use groups::{AppName, Changes, Color, Deleting, Format, Global, Offline, Sources, Targets, Waiting};
+
+pub fn parse() -> Result<Cli, clap::Error> {
+    Cli::try_parse()
+}
+
+/// Deploy to Kubernetes, and either prove the deploy healthy or say why it is not
+#[derive(Parser)]
+#[command(name = "ashore", version, max_term_width = 110, after_help = "Example:\n  ashore apply deploy/ --app shop")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check, apply, wait, explain, prune
+    #[command(after_help = "Example:\n  ashore apply deploy/ --app shop --rollback-on-failure")]
+    Apply(Apply),
+    /// Show what apply would change and what would probably go wrong; writes nothing
+    #[command(after_help = "Example:\n  ashore plan deploy/ --app shop -o markdown")]
+    Plan(Plan),
+    /// Remove a source's objects, or a whole app
+    #[command(after_help = "Example:\n  ashore delete --app shop --yes")]
+    Delete(Delete),
+    /// Print the objects of a source; needs no cluster
+    #[command(after_help = "Example:\n  ashore render deploy/ --json")]
+    Render(Sources),
+    /// Show the health of an app, some objects, a namespace or the cluster
+    #[command(after_help = "Example:\n  ashore status -A")]
+    Status(Status),
+    /// Explain whatever is unhealthy, however it was deployed
+    #[command(after_help = "Example:\n  ashore why service/web --save ticket.yaml")]
+    Why(Why),
+    /// Wait until objects are healthy, or meet a condition
+    #[command(after_help = "Example:\n  ashore wait pods -l app=web --for condition=Ready")]
+    Wait(Wait),
+    /// Print objects as JSON; an absent one is an answer, not an error
+    #[command(after_help = "Example:\n  ashore get service/db")]
+    Get(Targets),
+    /// List an app's revisions
+    #[command(after_help = "Example:\n  ashore history --app shop")]
+    History(AppName),
+    /// Go back to an earlier revision of an app
+    #[command(after_help = "Example:\n  ashore rollback 7 --app shop")]
+    Rollback(Rollback),
+    /// List the apps
+    #[command(after_help = "Example:\n  ashore apps -A")]
+    Apps {
+        /// In every namespace
+        #[arg(short = 'A', long)]
+        all_namespaces: bool,
+    },
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(ashore completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Apply {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub changes: Changes,
+    /// Carry out a plan saved by `plan --out`, or refuse if what it touches has moved
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["Sources", "dry_run", "adopt", "force_conflicts", "replace", "restart", "delete_data", "no_prune", "create_namespace", "no_preflight"])]
+    pub plan: Option<PathBuf>,
+    /// The same as `plan`
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Write without a dry run first
+    #[arg(long, conflicts_with_all = ["full", "dry_run"])]
+    pub no_preflight: bool,
+    /// Stream the logs of the deploy's Jobs
+    #[arg(long, conflicts_with = "no_wait")]
+    pub logs: bool,
+    /// After a failure, restore the last healthy revision
+    #[arg(long, conflicts_with = "no_wait")]
+    pub rollback_on_failure: bool,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub changes: Changes,
+    #[command(flatten)]
+    pub review: Review,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args, Default)]
+pub struct Review {
+    /// Exit with 4 if anything would change
+    #[arg(long)]
+    pub exit_code: bool,
+    /// Exit with 1 on any warning
+    #[arg(long)]
+    pub strict: bool,
+    /// Save the plan for `apply --plan`; the file holds the Secrets, and only you may read it
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Delete {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub app: AppName,
+    #[command(flatten)]
+    pub deleting: Deleting,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args)]
+pub struct Status {
+    #[command(flatten)]
+    pub targets: Targets,
+    #[command(flatten)]
+    pub app: AppName,
+    /// Keep following it
+    #[arg(short, long, conflicts_with = "dump")]
+    pub watch: bool,
+    #[command(flatten)]
+    pub offline: Offline,
+}
+
+#[derive(Args)]
+pub struct Why {
+    #[command(flatten)]
+    pub targets: Targets,
+    #[command(flatten)]
+    pub app: AppName,
+    /// Write what was read, with events and logs and with secrets masked, for `--dump`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["dump", "show_secrets"])]
+    pub save: Option<PathBuf>,
+    #[command(flatten)]
+    pub offline: Offline,
+}
+
+#[derive(Args)]
+pub struct Wait {
+    #[command(flatten)]
+    pub targets: Targets,
+    /// condition=Ready, jsonpath={.status.phase}=Running, create or delete [default: healthy]
+    #[arg(long = "for", value_name = "CONDITION")]
+    pub conditions: Vec<Condition>,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    /// [default: the last healthy one before the current]
+    pub revision: Option<u64>,
+    #[command(flatten)]
+    pub app: AppName,
+    /// Take fields that a controller has set to other values
+    #[arg(long)]
+    pub force_conflicts: bool,
+    /// Delete this object and make it again if a field that cannot change has changed
+    #[arg(long, value_name = "KIND/NAME")]
+    pub replace: Vec<ashore_deploy::ObjectName>,
+    #[command(flatten)]
+    pub deleting: Deleting,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+impl Command {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Apply(Apply { dry_run: false, .. }) => "apply",
+            Self::Apply(_) | Self::Plan(_) => "plan",
+            Self::Delete(_) => "delete",
+            Self::Render(_) => "render",
+            Self::Status(_) => "status",
+            Self::Why(_) => "why",
+            Self::Wait(_) => "wait",
+            Self::Get(_) => "get",
+            Self::History(_) => "history",
+            Self::Rollback(_) => "rollback",
+            Self::Apps { .. } => "apps",
+            Self::Completions { .. } => "completions",
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            let help = command.get_after_help().unwrap().to_string();
+            let example = &help[help.find("ashore ").unwrap()..];
+            let cli = Cli::try_parse_from(example.trim_end_matches(')').split(' ')).unwrap();
+            assert_eq!(cli.command.name(), command.get_name());
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Each command: from its arguments to a call on an engine.
+
+mod deploy;
+mod inspect;
+mod records;
+
+use std::sync::Arc;
+
+use ashore_cluster::Connection;
+use ashore_health::HealthRules;
+use ashore_manifest::{Manifests, Source, SourceFile, read_documents, to_yaml};
+use ashore_observe::Session;
+use ashore_report::{Code, Exit, Failure, Reporter};
+use ashore_system::Stop;
+use clap::CommandFactory;
+use serde_json::json;
+
+use crate::{
+    args::{Cli, Command, Format, Global, Sources},
+    output::{Output, Shown},
+};
+
+/// What a command that ran to its end leaves to do.
+pub struct Done {
+    pub exit: Exit,
+    pub shown: Shown,
+}
+
+impl From<Shown> for Done {
+    fn from(shown: Shown) -> Self {
+        Self { exit: Exit::Done, shown }
+    }
+}
+
+/// What every command has to work with.
+pub struct Invocation<'a> {
+    pub global: &'a Global,
+    pub output: &'a Output,
+    pub reporter: &'a Reporter,
+}
+
+pub fn run(Cli { command, global }: Cli) -> Exit {
+    let (output, reporter) = Output::start(command.name(), &global);
+    let invocation = Invocation { global: &global, output: &output, reporter: &reporter };
+    let result = match tokio::runtime::Runtime::new() {
+        Ok(runtime) => {
+            let result = runtime.block_on(invocation.dispatch(&command));
+            // A question at the terminal may still be waiting for its answer.
+            runtime.shutdown_background();
+            result
+        }
+        Err(error) => Err(Failure::usage(
+            format!("cannot start: {error}"),
+            "check this machine's limits on threads and open files",
+        )),
+    };
+    let Done { exit, shown } = result.unwrap_or_else(|failure| {
+        reporter.found(failure.findings);
+        Done { exit: failure.exit, shown: Shown::Report }
+    });
+    output.finish(&reporter, exit, shown)
+}
+
+impl Invocation<'_> {
+    async fn dispatch(&self, command: &Command) -> Result<Done, Failure> {
+        if self.global.format() == Format::Markdown && command.name() != "plan" {
+            return Err(Failure::usage("only plan prints Markdown", "use -o text or -o json"));
+        }
+        match command {
+            Command::Apply(arguments) => self.apply(arguments).await,
+            Command::Plan(arguments) => {
+                self.plan(&arguments.sources, &arguments.changes, &arguments.waiting, &arguments.review).await
+            }
+            Command::Delete(arguments) => self.delete(arguments).await,
+            Command::Rollback(arguments) => self.rollback(arguments).await,
+            Command::Render(sources) => self.render(sources),
+            Command::Status(arguments) => self.status(arguments).await,
+            Command::Why(arguments) => self.why(arguments).await,
+            Command::Wait(arguments) => self.wait(arguments).await,
+            Command::Get(targets) => self.get(targets).await,
+            Command::History(app) => self.history(app).await,
+            Command::Apps { all_namespaces } => self.apps(*all_namespaces).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(*shell, &mut Cli::command(), "ashore", &mut script);
+                Ok(Shown::Data(script).into())
+            }
+        }
+    }
+
+    fn render(&self, sources: &Sources) -> Result<Done, Failure> {
+        let Manifests { objects, warnings } = load(sources)?;
+        self.reporter.found(warnings);
+        let bodies = objects.iter().map(|object| &object.body);
+        let text = match self.global.format() {
+            Format::Json => {
+                format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": bodies.collect::<Vec<_>>()}))
+            }
+            _ => bodies.map(to_yaml).collect::<Vec<_>>().join("---\n"),
+        };
+        Ok(Shown::Data(text.into()).into())
+    }
+
+    async fn connect(&self) -> Result<Session, Failure> {
+        self.connect_to(self.global.context.clone()).await
+    }
+
+    async fn connect_to(&self, context: Option<String>) -> Result<Session, Failure> {
+        let Global { kubeconfig, impersonate, as_group, .. } = self.global;
+        let connection = Connection {
+            kubeconfig: kubeconfig.clone(),
+            context,
+            impersonate: impersonate.clone(),
+            impersonate_groups: as_group.clone(),
+        };
+        let rules = Arc::new(self.health_rules()?);
+        Ok(Session {
+            cluster: connection.open(self.reporter).await?,
+            reporter: self.reporter.clone(),
+            stop: Stop::on_signals(),
+            rules,
+        })
+    }
+
+    fn health_rules(&self) -> Result<HealthRules, Failure> {
+        let mut rules = HealthRules::default();
+        let refuse = |finding: Box<ashore_report::Finding>| Failure::bad_input(vec![*finding]);
+        for path in &self.global.health_rules {
+            for document in read_documents(&SourceFile::open(path).map_err(refuse)?, &mut Vec::new()) {
+                rules.add(&document.map_err(refuse)?.value).map_err(|problem| {
+                    let cause = format!("the health rules in {} cannot be used: {problem}", path.display());
+                    Failure::new(Code::UnreadableSource, cause, "docs/health.md describes the format")
+                })?;
+            }
+        }
+        Ok(rules)
+    }
+}
+
+fn load(sources: &Sources) -> Result<Manifests, Failure> {
+    match sources.list().as_slice() {
+        [] => Err(Failure::usage("no source is given", "name a file or a folder, or - for standard input")),
+        sources => Source::load_all(sources),
+    }
+}

@@ -1,0 +1,60 @@
+use ashore_report::{Finding, Report, text};
+
+use super::stream::{Stream, Tone};
+
+const LONGEST_SOURCE_LINE: usize = 160;
+
+/// `error[missing-key]: Secret db-login has no key "pasword"`
+pub fn headline(finding: &Finding, stream: Stream) -> String {
+    let (tone, severity) = if finding.is_error() { (Tone::Bad, "error") } else { (Tone::Warning, "warning") };
+    format!(
+        "{}: {}",
+        stream.paint(tone, format!("{severity}[{}]", finding.code)),
+        stream.paint(Tone::Strong, &finding.cause)
+    )
+}
+
+/// The whole finding, a line each.
+pub fn lines(finding: &Finding, stream: Stream) -> Vec<String> {
+    let faint = |text: &str| stream.paint(Tone::Faint, text);
+    let mut lines = vec![headline(finding, stream)];
+    let object = finding.object.as_ref().map(|key| match (&finding.source, key.namespace.as_str()) {
+        (Some(_), _) | (_, "") => key.to_string(),
+        (None, namespace) => format!("{key} in namespace {namespace}"),
+    });
+    let number = finding
+        .source
+        .as_ref()
+        .and_then(|source| source.line.filter(|_| source.text.is_some()))
+        .map(|line| line.to_string());
+    let margin = " ".repeat(number.as_ref().map_or(1, String::len) + 1);
+    match (&finding.source, object) {
+        (Some(source), object) => {
+            let object = object.map(|object| faint(&format!("  {object}"))).unwrap_or_default();
+            lines.push(format!("{margin}{} {}{object}", faint("┌"), stream.paint(Tone::Accent, source)));
+            if let Some((number, quoted)) = number.zip(source.text.as_ref()) {
+                lines.push(format!(
+                    "{} {}",
+                    faint(&format!("{number} │")),
+                    text::shorten(quoted.trim(), LONGEST_SOURCE_LINE)
+                ));
+            }
+        }
+        (None, Some(object)) => lines.push(format!("{margin}{} {}", faint("┌"), stream.paint(Tone::Accent, object))),
+        (None, None) => {}
+    }
+    lines.extend(finding.evidence.iter().map(|line| format!("{margin}{} {line}", faint("·"))));
+    if !finding.changed.is_empty() {
+        lines.push(format!("  changed since the last healthy revision: {}", text::list(&finding.changed)));
+    }
+    lines.push(format!("  {} {}", stream.paint(Tone::Good, "fix:"), finding.fix));
+    lines
+}
+
+/// Every finding and note of a report, each after a blank line.
+pub fn all(report: &Report, stream: Stream) -> String {
+    let findings = report.findings.iter().map(|finding| lines(finding, stream).join("\n"));
+    let notes: Vec<_> =
+        report.notes.iter().map(|note| format!("{} {note}", stream.paint(Tone::Faint, "note:"))).collect();
+    findings.chain((!notes.is_empty()).then(|| notes.join("\n"))).map(|block| format!("\n{block}\n")).collect()
+}

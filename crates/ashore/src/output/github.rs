@@ -1,0 +1,63 @@
+//! Findings as annotations and a step summary, in GitHub Actions.
+
+use std::{borrow::Cow, env, io::Write, path::Path};
+
+use ashore_report::{Finding, Report};
+
+use super::{markdown, stream::Stream};
+
+fn is_in_actions() -> bool {
+    env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
+/// The runner obeys a line that starts with `::`, and `##[` anywhere in one.
+pub fn defused(text: &str) -> Cow<'_, str> {
+    if !is_in_actions() {
+        return text.into();
+    }
+    let defuse = |line: &str| if line.trim_start().starts_with("::") { format!("·{line}") } else { line.into() };
+    text.replace("##[", "## [").split_inclusive('\n').map(defuse).collect::<String>().into()
+}
+
+pub fn annotate(report: &Report, stream: Stream) {
+    if !is_in_actions() {
+        return;
+    }
+    // A full disk or a closed pipe must not change the outcome of the deploy.
+    let _ = stream.write_bytes(report.findings.iter().map(annotation).collect::<String>().as_bytes());
+    let has_news =
+        !report.findings.is_empty() || matches!(report.command.as_str(), "apply" | "plan" | "rollback" | "delete");
+    if let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|_| has_news) {
+        let file = std::fs::OpenOptions::new().append(true).create(true).open(path);
+        let _ = file.and_then(|mut file| writeln!(file, "{}", markdown::report(report)));
+    }
+}
+
+fn annotation(finding: &Finding) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A").replace("##[", "## [");
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let mut properties = Vec::new();
+    if let Some(source) = &finding.source {
+        properties.push(format!("file={}", property(&in_workspace(&source.file))));
+        properties.extend(source.line.map(|line| format!("line={line}")));
+    }
+    properties.push(format!("title={}", finding.code));
+    let fix = format!("fix: {}", finding.fix);
+    let message: Vec<_> =
+        [&finding.cause].into_iter().chain(&finding.evidence).chain([&fix]).map(String::as_str).collect();
+    format!(
+        "::{} {}::{}\n",
+        if finding.is_error() { "error" } else { "warning" },
+        properties.join(","),
+        data(&message.join("\n"))
+    )
+}
+
+/// An annotation's path is relative to the checkout, wherever the step runs.
+fn in_workspace(file: &str) -> String {
+    let relative = || {
+        let workspace = Path::new(&env::var_os("GITHUB_WORKSPACE")?).canonicalize().ok()?;
+        Some(Path::new(file).canonicalize().ok()?.strip_prefix(workspace).ok()?.display().to_string())
+    };
+    relative().unwrap_or_else(|| file.into())
+}

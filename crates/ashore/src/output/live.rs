@@ -1,0 +1,127 @@
+//! Progress on a terminal: one block that is redrawn, and gone when the result is printed.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use ashore_report::{Event, Finding, Health, ObjectKey, ObjectReport, Printer};
+use console::truncate_str;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
+
+use super::{
+    finding,
+    stream::{Stream, Tone},
+    summary,
+};
+
+const FRAME: Duration = Duration::from_millis(100);
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+const MOST_ROWS: usize = 12;
+
+pub fn bar() -> ProgressBar {
+    ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr())
+}
+
+/// Makes room for a question.
+pub fn hide(bar: &ProgressBar) {
+    bar.set_draw_target(ProgressDrawTarget::hidden());
+}
+
+pub fn show(bar: &ProgressBar) {
+    bar.set_draw_target(ProgressDrawTarget::stderr());
+}
+
+pub struct Live {
+    bar: ProgressBar,
+    stream: Stream,
+    scene: Arc<Mutex<Scene>>,
+}
+
+#[derive(Default)]
+struct Scene {
+    stage: String,
+    progress: Option<(usize, usize)>,
+    objects: BTreeMap<ObjectKey, ObjectReport>,
+    findings: Vec<Finding>,
+}
+
+impl Live {
+    /// The scene is drawn on the bar's own clock, so a burst of events costs no more than one.
+    pub fn new(bar: ProgressBar, stream: Stream) -> Self {
+        let scene = Arc::new(Mutex::new(Scene::default()));
+        let shared = scene.clone();
+        let draw = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+            let _ = out.write_str(&shared.lock().unwrap_or_else(PoisonError::into_inner).draw(stream, state.elapsed()));
+        };
+        bar.set_style(
+            ProgressStyle::with_template("{scene}")
+                .unwrap_or_else(|_| ProgressStyle::default_spinner())
+                .with_key("scene", draw),
+        );
+        Self { bar, stream, scene }
+    }
+}
+
+impl Printer for Live {
+    fn print(&mut self, event: &Event) {
+        let lasting = match event {
+            Event::Target { context, namespace, app } => {
+                Some(self.stream.paint(Tone::Faint, summary::target(context, namespace.as_deref(), app.as_deref())))
+            }
+            Event::Output { origin, line } => {
+                Some(format!("{} {line}", self.stream.paint(Tone::Faint, format!("{origin} |"))))
+            }
+            _ => None,
+        };
+        self.scene.lock().unwrap_or_else(PoisonError::into_inner).take(event);
+        match (lasting, event) {
+            (Some(line), _) => _ = self.bar.suspend(|| self.stream.write(&(line + "\n"))),
+            // Not before: a login plugin may need the terminal while the run connects.
+            (None, Event::Stage(stage)) if stage != "connecting" && !self.bar.is_finished() => {
+                self.bar.enable_steady_tick(FRAME)
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Scene {
+    fn take(&mut self, event: &Event) {
+        match event {
+            Event::Stage(stage) if *stage != self.stage => {
+                (self.stage, self.progress) = (stage.clone(), None);
+                self.findings.clear();
+            }
+            Event::Progress { done, total } => self.progress = Some((*done, *total)),
+            Event::Observed(object) => _ = self.objects.insert(object.key(), object.clone()),
+            Event::Suspected(found) => {
+                self.findings.retain(|shown| (&shown.object, &shown.container) != (&found.object, &found.container));
+                self.findings.push(found.clone());
+            }
+            Event::Cleared(found) => self.findings.retain(|shown| shown.object != found.object),
+            _ => {}
+        }
+    }
+
+    fn draw(&self, stream: Stream, elapsed: Duration) -> String {
+        let (height, width) = stream.size();
+        let spinner = SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
+        let progress = self.progress.map(|(done, total)| format!(" {done}/{total}")).unwrap_or_default();
+        let clock = stream.paint(Tone::Faint, format!("{}s", elapsed.as_secs()));
+        let mut lines = vec![format!("{} {}{progress}  {clock}", stream.paint(Tone::Accent, spinner), self.stage)];
+
+        let room = MOST_ROWS.min(height / 3).max(1);
+        let is_crowded = self.objects.len() > room;
+        let shown = self.objects.values().filter(|object| !is_crowded || object.health > Health::Neutral);
+        lines.extend(summary::rows(shown.clone().take(room), stream));
+        lines.extend(shown.count().checked_sub(room + 1).map(|more| format!("    and {} more", more + 1)));
+        for found in &self.findings {
+            lines.push(String::new());
+            lines.extend(finding::lines(found, stream));
+        }
+        lines.truncate(height.saturating_sub(2).max(1));
+        lines.iter().map(|line| truncate_str(line, width.saturating_sub(1), "…")).collect::<Vec<_>>().join("\n")
+    }
+}

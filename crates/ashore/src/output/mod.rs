@@ -1,0 +1,149 @@
+//! Everything that is printed. Results go to standard output, and progress to standard error.
+
+mod diff;
+mod finding;
+mod github;
+mod live;
+mod markdown;
+mod plain;
+mod stream;
+mod summary;
+mod table;
+
+use std::{io::IsTerminal, sync::Arc};
+
+use ashore_deploy::Prompt;
+use ashore_report::{Code, Exit, Finding, Printer, Redactor, Report, Reporter};
+use indicatif::ProgressBar;
+use stream::Stream;
+
+use crate::args::{Format, Global};
+
+/// What a command has for standard output.
+pub enum Shown {
+    Report,
+    /// Something for another program to read, printed as it is.
+    Data(Vec<u8>),
+}
+
+pub struct Output {
+    format: Format,
+    out: Stream,
+    err: Stream,
+    /// The live view, while there is one.
+    bar: Option<ProgressBar>,
+}
+
+impl Output {
+    pub fn start(command: &str, global: &Global) -> (Self, Reporter) {
+        let (out, err) = (Stream::stdout(global.color), Stream::stderr(global.color));
+        let narrates = matches!(command, "apply" | "delete" | "rollback" | "wait") && !global.quiet;
+        let is_live = narrates && err.is_interactive() && global.verbose == 0;
+        let bar = is_live.then(live::bar);
+        let printer: Box<dyn Printer> = match &bar {
+            Some(bar) => Box::new(live::Live::new(bar.clone(), err)),
+            None => Box::new(plain::Plain::new(err, narrates, global.verbose > 0)),
+        };
+        (
+            Self { format: global.format(), out, err, bar },
+            Reporter::new(command, Redactor::new(global.show_secrets), printer),
+        )
+    }
+
+    /// A way to ask the user, if there is one at a terminal.
+    pub fn prompt(&self) -> Option<Prompt> {
+        let (err, bar) = (self.err, self.bar.clone());
+        let ask = move |question: &str| {
+            bar.iter().for_each(live::hide);
+            err.write(&format!("{} [y/N] ", ashore_report::text::escape_controls(question)));
+            let answer = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+            bar.iter().for_each(live::show);
+            matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+        };
+        (std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then(|| Arc::new(ask) as Prompt)
+    }
+
+    /// Prints one report of `status --watch`. False once nobody is reading.
+    pub fn show_update(&self, report: &Report) -> bool {
+        match self.format {
+            Format::Json => self.out.write_json(report, false),
+            _ if self.out.is_interactive() => {
+                self.out.write(&format!("\x1b[H\x1b[2J{}", table::status(report, self.out)))
+            }
+            _ => self.out.write(&(table::status(report, self.out) + "\n")),
+        }
+    }
+
+    pub fn finish(self, reporter: &Reporter, exit: Exit, shown: Shown) -> Exit {
+        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+        let report = reporter.report(matches!(exit, Exit::Done | Exit::Changes));
+        let has_result = matches!(exit, Exit::Done | Exit::Changes | Exit::Failed) || !report.objects.is_empty();
+        let is_about_findings =
+            matches!(report.command.as_str(), "apply" | "plan" | "delete" | "rollback" | "wait" | "status" | "why");
+        match (shown, self.format) {
+            (Shown::Data(data), _) => {
+                self.err.write(&finding::all(&report, self.err));
+                if let Err(error) = self.out.write_data(&data) {
+                    self.err.write(&format!("error: the output could not be written: {error}\n"));
+                    return Exit::Failed;
+                }
+            }
+            (Shown::Report, Format::Json) => _ = self.out.write_json(&report, true),
+            (Shown::Report, Format::Markdown) if has_result => _ = self.out.write(&markdown::report(&report)),
+            (Shown::Report, _) => {
+                let stream =
+                    if has_result && is_about_findings && matches!(exit, Exit::Done | Exit::Changes | Exit::Failed) {
+                        self.out
+                    } else {
+                        self.err
+                    };
+                let result = if has_result { self.result(&report) } else { String::new() };
+                let findings = finding::all(&report, stream);
+                self.out.write(&result);
+                stream.write(if result.is_empty() { findings.trim_start_matches('\n') } else { &findings });
+            }
+        }
+        github::annotate(&report, self.err);
+        exit
+    }
+
+    fn result(&self, report: &Report) -> String {
+        match report.command.as_str() {
+            "plan" => diff::plan(report, self.out),
+            "status" => table::status(report, self.out),
+            "why" => summary::why(report, self.out),
+            "history" => table::history(report, self.out),
+            "apps" => table::apps(report, self.out),
+            "get" | "render" => String::new(),
+            _ => summary::deploy(report, self.out),
+        }
+    }
+}
+
+/// Prints clap's help or complaint. Where JSON was asked for, a complaint is a report too.
+pub fn refuse_usage(error: &clap::Error) -> Exit {
+    // A closed pipe is no reason to fail.
+    let _ = error.print();
+    if !error.use_stderr() {
+        return Exit::Done;
+    }
+    let words: Vec<_> = std::env::args_os()
+        .skip(1)
+        .map(|word| word.to_string_lossy().into_owned())
+        .take_while(|word| word != "--")
+        .collect();
+    let is_json = |word: &String| ["--json", "-ojson", "-o=json", "--output=json"].contains(&word.as_str());
+    if !words.iter().any(is_json)
+        && !words.windows(2).any(|pair| matches!(pair[0].as_str(), "-o" | "--output") && pair[1] == "json")
+    {
+        return Exit::BadInput;
+    }
+    let commands = <crate::args::Cli as clap::CommandFactory>::command();
+    let command = words.iter().find(|word| commands.find_subcommand(word).is_some()).map_or("", String::as_str);
+    let (output, reporter) = Output::start(command, &Global::json());
+    let message = error.render().to_string();
+    let cause: Vec<_> =
+        message.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty()).map(str::trim).collect();
+    reporter.found([Finding::new(Code::Usage, cause.join(" "), format!("see: ashore {command} --help"))]);
+    output.finish(&reporter, Exit::BadInput, Shown::Report)
+}

@@ -1,0 +1,79 @@
+//! Progress as lines, for a log.
+
+use std::{collections::HashMap, time::Instant};
+
+use ashore_report::{Action, Event, Finding, Printer};
+
+use super::{
+    finding,
+    stream::{Stream, Tone},
+    summary,
+};
+
+pub struct Plain {
+    stream: Stream,
+    narrates: bool,
+    verbose: bool,
+    started: Instant,
+    /// What was last said of each object.
+    states: HashMap<String, String>,
+    told: Vec<Finding>,
+}
+
+impl Plain {
+    pub fn new(stream: Stream, narrates: bool, verbose: bool) -> Self {
+        Self { stream, narrates, verbose, started: Instant::now(), states: HashMap::new(), told: Vec::new() }
+    }
+
+    fn timed(&self, text: impl std::fmt::Display) -> String {
+        format!("{} {text}", self.stream.paint(Tone::Faint, format!("[{:5.1}s]", self.started.elapsed().as_secs_f64())))
+    }
+
+    fn line(&mut self, event: &Event) -> Option<String> {
+        Some(match event {
+            Event::Trace(text) if self.verbose => self.timed(text),
+            Event::Output { origin, line } => format!("{origin} | {line}"),
+            _ if !self.narrates => return None,
+            Event::Target { context, namespace, app } => summary::target(context, namespace.as_deref(), app.as_deref()),
+            Event::Stage(stage) if stage.contains(' ') => {
+                let is_new = self.states.insert(String::new(), stage.clone()).as_ref() != Some(stage);
+                is_new.then(|| self.timed(stage))?
+            }
+            Event::Acted(object) => {
+                let action = object.action.filter(|action| action.is_change() || *action == Action::Kept)?;
+                let is_new =
+                    self.states.insert(format!("{action} {}", object.key().as_arguments()), String::new()).is_none();
+                (is_new || action == Action::Updated)
+                    .then(|| self.timed(format!("{action} {}", summary::name(object))))?
+            }
+            Event::Observed(object) => {
+                let state = summary::state(object);
+                let is_new = self.states.insert(object.key().as_arguments(), state.clone()).as_ref() != Some(&state);
+                is_new.then(|| {
+                    self.timed(format!("{} {}  {state}", self.stream.mark(object.health), summary::name(object)))
+                })?
+            }
+            Event::Suspected(found) => {
+                self.told.push(found.clone());
+                self.timed(finding::lines(found, self.stream).join("\n"))
+            }
+            Event::Cleared(found) => self.timed(format!(
+                "{}: {}",
+                self.stream.paint(Tone::Good, format!("cleared[{}]", found.code)),
+                found.cause
+            )),
+            Event::Found(found) if found.is_error() || !self.told.iter().any(|told| told.is_same_as(found)) => {
+                self.timed(finding::headline(found, self.stream))
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl Printer for Plain {
+    fn print(&mut self, event: &Event) {
+        if let Some(line) = self.line(event) {
+            self.stream.write(&(line + "\n"));
+        }
+    }
+}

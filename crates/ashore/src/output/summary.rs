@@ -1,0 +1,103 @@
+use std::collections::BTreeMap;
+
+use ashore_report::{Action, Health, ObjectReport, Report, text};
+
+use super::{
+    stream::{Stream, Tone},
+    table,
+};
+
+/// Beyond this many, healthy objects are counted and not listed.
+const MOST_HEALTHY_ROWS: usize = 20;
+
+pub fn name(object: &ObjectReport) -> String {
+    format!("{}/{}", object.kind, object.name)
+}
+
+/// `context prod, namespace shop, app shop`
+pub fn target(context: &str, namespace: Option<&str>, app: Option<&str>) -> String {
+    let namespace = namespace.map_or("all namespaces".into(), |namespace| format!("namespace {namespace}"));
+    format!("context {context}, {namespace}{}", app.map(|app| format!(", app {app}")).unwrap_or_default())
+}
+
+/// How an object is, in a few words.
+pub fn state(object: &ObjectReport) -> String {
+    let reason = object.reason.as_ref().filter(|_| object.health > Health::Neutral);
+    match (&object.message, reason) {
+        (Some(message), Some(reason)) if object.kind != "Pod" => format!("{message} ({reason})"),
+        (Some(message), None) => message.clone(),
+        _ => object.reason.clone().unwrap_or_else(|| object.health.to_string()),
+    }
+}
+
+/// A row for each object: its mark, its name and its state.
+pub fn rows<'a>(objects: impl Iterator<Item = &'a ObjectReport>, stream: Stream) -> Vec<String> {
+    let row = |object: &ObjectReport| match object.action {
+        Some(action @ (Action::Deleted | Action::Kept | Action::Skipped)) => {
+            let why = object.message.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+            vec![format!("  {} {}", stream.paint(Tone::Faint, "-"), name(object)), format!("{action}{why}")]
+        }
+        _ => vec![format!("  {} {}", stream.mark(object.health), name(object)), state(object)],
+    };
+    table::align(objects.map(row).collect())
+}
+
+pub fn count_actions(report: &Report) -> BTreeMap<Action, usize> {
+    let mut counts = BTreeMap::new();
+    report.objects.iter().filter_map(|object| object.action).for_each(|action| *counts.entry(action).or_default() += 1);
+    counts
+}
+
+/// The result of `apply`, `delete`, `rollback` and `wait`.
+pub fn deploy(report: &Report, stream: Stream) -> String {
+    let counts = count_actions(report);
+    let mut lines = Vec::new();
+    if !counts.is_empty() {
+        let is_whole = !counts.contains_key(&Action::Failed) && (report.ok || !counts.contains_key(&Action::Skipped));
+        let counts: Vec<_> = counts.iter().map(|(action, count)| format!("{count} {action}")).collect();
+        let revision = report
+            .revision
+            .map(|revision| stream.paint(Tone::Faint, format!("  (revision {revision})")))
+            .unwrap_or_default();
+        lines.push(format!(
+            "  {} {}{revision}",
+            stream.mark(if is_whole { Health::Healthy } else { Health::Unhealthy }),
+            counts.join(", ")
+        ));
+    }
+    let is_routine = |object: &&ObjectReport| object.health <= Health::Neutral;
+    let told = || {
+        let has_news = |object: &&ObjectReport| {
+            object.message.is_some() || object.reason.is_some() || object.action == Some(Action::Deleted)
+        };
+        report.objects.iter().filter(has_news).filter(|object| {
+            object.kind != "CustomResourceDefinition" || object.action == Some(Action::Deleted) || !is_routine(object)
+        })
+    };
+    let routine = told().filter(is_routine).count();
+    let is_long = routine > MOST_HEALTHY_ROWS;
+    lines.extend(
+        is_long.then(|| {
+            format!("  {} {} as they should be", stream.mark(Health::Healthy), text::count(routine, "object"))
+        }),
+    );
+    let mut shown: Vec<_> = told().filter(|object| !(is_long && is_routine(object))).collect();
+    shown.sort_by_key(|object| (object.health, name(object)));
+    lines.extend(rows(shown.into_iter(), stream));
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+/// The objects that are not well. Where a few were asked about, all of them.
+pub fn why(report: &Report, stream: Stream) -> String {
+    let is_troubled = |object: &&ObjectReport| object.health > Health::Neutral;
+    let troubled = report.objects.iter().filter(is_troubled).count();
+    let mut lines = match report.objects.len() {
+        ..=6 => rows(report.objects.iter(), stream),
+        _ => rows(report.objects.iter().filter(is_troubled).take(MOST_HEALTHY_ROWS), stream),
+    };
+    lines.extend((troubled > MOST_HEALTHY_ROWS).then(|| format!("    and {} more", troubled - MOST_HEALTHY_ROWS)));
+    if troubled == 0 && report.ok {
+        lines.push(format!("Nothing is wrong with the {} looked at.", text::count(report.objects.len(), "object")));
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}

@@ -1,0 +1,75 @@
+use std::fmt;
+
+use ashore_cluster::{Request, Resource};
+use ashore_health::model::Json;
+use ashore_observe::Session;
+use ashore_report::{Action, Event, Failure, ObjectReport};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub(crate) const NAME_LABEL: &str = "ashore.dev/app";
+pub(crate) const NAMESPACE_LABEL: &str = "ashore.dev/app-namespace";
+
+/// An app: its name, and the namespace that holds its record.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AppId {
+    pub name: String,
+    pub namespace: String,
+}
+
+impl AppId {
+    /// The name goes into labels and into the names of the record's Secrets.
+    pub fn check_name(name: &str) -> Result<String, &'static str> {
+        let plain = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
+        let valid = plain && (1..=63).contains(&name.len()) && !name.starts_with('-') && !name.ends_with('-');
+        if valid { Ok(name.into()) } else { Err("use up to 63 lower-case letters, digits and inner dashes") }
+    }
+
+    /// The app that `object` says it belongs to.
+    pub(crate) fn of(object: &Value) -> Option<Self> {
+        let labels = &object["metadata"]["labels"];
+        Some(Self { name: labels[NAME_LABEL].as_str()?.into(), namespace: labels[NAMESPACE_LABEL].text().into() })
+    }
+
+    /// The name of the record's first Secret, and of the lock.
+    pub(crate) fn object_name(&self) -> String {
+        format!("ashore.{}", self.name)
+    }
+}
+
+impl fmt::Display for AppId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "app {} in namespace {}", self.name, self.namespace)
+    }
+}
+
+pub(crate) fn namespaces() -> Resource {
+    Resource::new("v1", "Namespace", "namespaces", false)
+}
+
+/// Whether a namespace is known to be absent. An account that may not read it can only be working in one that exists.
+pub(crate) async fn namespace_is_absent(session: &Session, name: &str) -> Result<bool, Failure> {
+    match session.cluster.get::<Value>(&namespaces(), &namespaces().key("", name)).await {
+        Ok(found) => Ok(found.is_none()),
+        Err(error) if error.has_code(403) => Ok(false),
+        Err(error) => Err(error.failure(&format!("read namespace {name}"))),
+    }
+}
+
+/// Makes a namespace that no manifest declares. It belongs to no app, and so is never pruned.
+pub(crate) async fn create_namespace(session: &Session, name: &str) -> Result<(), Failure> {
+    let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    match session.cluster.send(&Request::post(namespaces().collection_path(""), &body)).await {
+        Ok(_) => {
+            let report = ObjectReport::new(&namespaces().key("", name), "v1");
+            session.reporter.emit(Event::Acted(ObjectReport {
+                action: Some(Action::Created),
+                health: ashore_report::Health::Neutral,
+                ..report
+            }));
+            Ok(())
+        }
+        Err(error) if error.has_code(409) => Ok(()),
+        Err(error) => Err(error.failure(&format!("create namespace {name}"))),
+    }
+}

@@ -1,0 +1,197 @@
+//! From manifests to the objects that are sent.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ashore_cluster::{Cluster, Error, Resource};
+use ashore_health::model::Json;
+use ashore_manifest::{Manifest, duplicates};
+use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, text};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use futures::future::join_all;
+use serde_json::Value;
+
+use crate::{
+    AppId, Options,
+    app::{NAME_LABEL, NAMESPACE_LABEL},
+    directives::Directives,
+};
+
+/// What the server sets. A manifest that was exported from a cluster still has them.
+const SERVER_METADATA: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// An object as it is to be, with its namespace and its app's labels.
+#[derive(Debug)]
+pub(crate) struct Desired {
+    pub manifest: Manifest,
+    pub resource: Resource,
+    pub directives: Directives,
+    /// False while its kind is known only from a CRD in this deploy.
+    pub is_served: bool,
+}
+
+impl Desired {
+    pub fn key(&self) -> &ObjectKey {
+        &self.manifest.key
+    }
+
+    pub fn body(&self) -> &Value {
+        &self.manifest.body
+    }
+
+    pub fn path(&self) -> String {
+        self.resource.path(self.key())
+    }
+}
+
+pub(crate) struct Resolved {
+    pub objects: Vec<Desired>,
+    /// Objects of kinds that the cluster does not have.
+    pub unknown: Vec<Manifest>,
+    /// The app's namespace.
+    pub namespace: String,
+}
+
+impl Resolved {
+    /// Finds each object's kind and namespace. Only the group versions that are used are looked up.
+    pub async fn new(cluster: &Cluster, options: &Options, manifests: Vec<Manifest>) -> Result<Self, Failure> {
+        let versions: BTreeSet<String> = manifests.iter().map(|manifest| manifest.api_version().into()).collect();
+        let answers = join_all(versions.iter().map(|version| cluster.resources(version))).await;
+        let mut served = Vec::new();
+        for (version, answer) in versions.iter().zip(answers) {
+            served.extend(answer.map_err(|error: Error| error.failure(&format!("find out what {version} serves")))?);
+        }
+        let declared: Vec<_> = manifests.iter().flat_map(|manifest| defined_by(&manifest.body)).collect();
+        let default = options.namespace.as_deref().unwrap_or(cluster.default_namespace());
+
+        let (mut objects, mut unknown, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+        for mut manifest in manifests {
+            let fits = |resource: &&Resource| {
+                resource.kind == manifest.key.kind && resource.api_version == manifest.api_version()
+            };
+            let is_served = served.iter().any(|resource| fits(&resource));
+            let Some(resource) = declared.iter().chain(&served).find(fits).cloned() else {
+                unknown.push(manifest);
+                continue;
+            };
+            faults.extend(contradicts_flag(&manifest, &resource, options));
+            normalise(&mut manifest, &resource, default);
+            match Directives::of(&manifest) {
+                Ok(directives) => objects.push(Desired { manifest, resource, directives, is_served }),
+                Err(fault) => faults.push(*fault),
+            }
+        }
+        faults.extend(duplicates(objects.iter().map(|object| (object.key().clone(), &object.manifest))));
+        if !faults.is_empty() {
+            return Err(Failure::bad_input(faults));
+        }
+        let namespace = options.namespace.as_deref().or_else(|| named_namespace(&objects)).unwrap_or(default).into();
+        Ok(Self { objects, unknown, namespace })
+    }
+
+    /// Marks every object as belonging to `app`, or to none.
+    pub fn label(&mut self, app: Option<&AppId>) {
+        for object in &mut self.objects {
+            let metadata = &mut object.manifest.body["metadata"];
+            for (label, value) in
+                [(NAME_LABEL, app.map(|app| &app.name)), (NAMESPACE_LABEL, app.map(|app| &app.namespace))]
+            {
+                match value {
+                    Some(value) => metadata["labels"][label] = value.as_str().into(),
+                    None => _ = FieldPath::default().keys(&["labels", label]).remove(metadata),
+                }
+            }
+        }
+    }
+
+    /// One finding for each kind that the cluster does not have, with what it has instead.
+    pub async fn unknown_kinds(&self, cluster: &Cluster) -> Vec<Finding> {
+        let first_of_each: BTreeMap<_, _> =
+            self.unknown.iter().rev().map(|found| ((found.api_version(), &found.key.kind), found)).collect();
+        join_all(first_of_each.into_values().map(|manifest| unknown_kind(cluster, manifest))).await
+    }
+}
+
+async fn unknown_kind(cluster: &Cluster, manifest: &Manifest) -> Finding {
+    let (version, kind) = (manifest.api_version(), &manifest.key.kind);
+    let in_group = cluster.find_kind(kind).await.ok().flatten();
+    let siblings = cluster.resources(version).await.unwrap_or_default();
+    let near = text::nearest(&kind.kind, siblings.iter().map(|resource| resource.kind.kind.as_str()));
+    let elsewhere = match (in_group, near) {
+        (Some(found), _) => Some(found),
+        (None, None) => cluster.find_named(&kind.kind).await.ok().flatten(),
+        (None, Some(_)) => None,
+    };
+    let (field, fix) = match (elsewhere, near) {
+        (Some(found), _) => ("apiVersion", format!("the cluster serves {} as {}", found.kind.kind, found.api_version)),
+        (None, Some(near)) => ("kind", format!("did you mean \"{near}\"?")),
+        (None, None) => ("kind", "install its CRD first, or add the CRD to the deploy".into()),
+    };
+    let cause = format!("the cluster has no kind {} in {version}", kind.kind);
+    manifest.locate(Finding::new(Code::UnknownKind, cause, fix).at(FieldPath::parse(field)))
+}
+
+/// The resources that `object` defines, if it is a CRD.
+pub(crate) fn defined_by(object: &Value) -> Vec<Resource> {
+    let spec = &object["spec"];
+    let versions = if object["kind"] == "CustomResourceDefinition" { spec["versions"].items() } else { &[] };
+    let resource = |version: &Value| {
+        let api_version = format!("{}/{}", spec["group"].text(), version["name"].text());
+        let resource = Resource::new(
+            &api_version,
+            spec["names"]["kind"].text(),
+            spec["names"]["plural"].text(),
+            spec["scope"] != "Cluster",
+        );
+        Resource { has_status: version["subresources"]["status"].is_object(), ..resource }
+    };
+    versions.iter().filter(|version| version["served"] == true).map(resource).collect()
+}
+
+/// With an app, `-n` also says where the record goes, so objects may lie elsewhere. Without one it is a slip, as in kubectl.
+fn contradicts_flag(manifest: &Manifest, resource: &Resource, options: &Options) -> Option<Finding> {
+    let (own, flag) = (&manifest.key.namespace, options.namespace.as_ref()?);
+    (options.app.is_none() && resource.namespaced && !own.is_empty() && own != flag).then(|| {
+        let cause = format!("{} is in namespace {own}, but -n says {flag}", manifest.key);
+        manifest.locate(
+            Finding::new(Code::Usage, cause, "leave out one of the two").at(FieldPath::parse("metadata.namespace")),
+        )
+    })
+}
+
+fn normalise(manifest: &mut Manifest, resource: &Resource, default_namespace: &str) {
+    let own = Some(manifest.key.namespace.as_str()).filter(|namespace| !namespace.is_empty());
+    manifest.key = resource.key(own.unwrap_or(default_namespace), &manifest.key.name);
+    let body = &mut manifest.body;
+    if let Value::Object(metadata) = &mut body["metadata"] {
+        metadata.retain(|field, value| {
+            !SERVER_METADATA.contains(&field.as_str()) && field != "namespace" && !value.is_null()
+        });
+        if resource.namespaced {
+            metadata.insert("namespace".into(), manifest.key.namespace.as_str().into());
+        }
+    }
+    // The server does not track who owns a key of stringData, so one that left the manifest would stay live.
+    if manifest.key.is("", "Secret")
+        && let Some(Value::Object(plain)) = FieldPath::parse("stringData").remove(body)
+    {
+        plain.iter().for_each(|(key, value)| body["data"][key] = STANDARD.encode(value.text()).into());
+    }
+}
+
+/// The one namespace that the source declares, or else the one that it puts everything in.
+fn named_namespace(objects: &[Desired]) -> Option<&str> {
+    let keys = || objects.iter().map(Desired::key);
+    let declared: BTreeSet<_> = keys().filter(|key| key.is("", "Namespace")).map(|key| key.name.as_str()).collect();
+    let used: BTreeSet<_> =
+        keys().map(|key| key.namespace.as_str()).filter(|namespace| !namespace.is_empty()).collect();
+    [declared, used].into_iter().find(|names| names.len() == 1)?.pop_first()
+}

@@ -1,0 +1,65 @@
+use std::time::Duration;
+
+use ashore_health::{HealthRules, READY_ANNOTATION};
+use ashore_manifest::Manifest;
+use ashore_report::{Code, FieldPath, Finding, text};
+use serde_json::Value;
+
+use crate::ObjectName;
+
+pub(crate) const AFTER: &str = "ashore.dev/after";
+const WAIT: &str = "ashore.dev/wait";
+const TIMEOUT: &str = "ashore.dev/timeout";
+const REPLACE: &str = "ashore.dev/replace";
+const KEEP: &str = "ashore.dev/keep";
+
+/// What an object's annotations ask of Ashore.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Directives {
+    pub after: Vec<ObjectName>,
+    pub exempt_from_waiting: bool,
+    pub timeout: Option<Duration>,
+    pub replace: bool,
+}
+
+impl Directives {
+    pub fn of(manifest: &Manifest) -> Result<Self, Box<Finding>> {
+        let flag = |text: &str| text.parse::<bool>().or(Err("write \"true\" or \"false\"".to_owned()));
+        let names = |text: &str| text.split(',').map(|name| name.parse().map_err(str::to_owned)).collect();
+        HealthRules::check_annotations(&manifest.body)
+            .map_err(|problem| invalid(manifest, READY_ANNOTATION, problem))?;
+        Ok(Self {
+            after: read(manifest, AFTER, names)?.unwrap_or_default(),
+            exempt_from_waiting: read(manifest, WAIT, flag)? == Some(false),
+            timeout: read(manifest, TIMEOUT, text::parse_duration)?,
+            replace: read(manifest, REPLACE, flag)? == Some(true),
+        })
+    }
+}
+
+fn read<T>(
+    manifest: &Manifest,
+    name: &str,
+    parse: impl Fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, Box<Finding>> {
+    manifest.annotation(name).map(parse).transpose().map_err(|fix| invalid(manifest, name, fix))
+}
+
+pub(crate) fn invalid(manifest: &Manifest, annotation: &str, fix: String) -> Box<Finding> {
+    let finding = Finding::new(
+        Code::InvalidManifest,
+        format!("the annotation {annotation} of {} cannot be used", manifest.key),
+        fix,
+    );
+    Box::new(manifest.locate(finding.at(FieldPath::default().keys(&["metadata", "annotations", annotation]))))
+}
+
+/// The annotation that protects `object` from deletion. Any value but "false" does, since a slip must not lose data.
+pub(crate) fn keep_annotation(object: &Value) -> Option<&'static str> {
+    let annotations = &object["metadata"]["annotations"];
+    if annotations[KEEP].as_str().is_some_and(|value| value != "false") {
+        return Some(KEEP);
+    }
+    let policy = "helm.sh/resource-policy";
+    annotations[policy].as_str().is_some_and(|value| value.trim().eq_ignore_ascii_case("keep")).then_some(policy)
+}

@@ -1,0 +1,147 @@
+//! Managed fields: the server's account of who owns which part of an object.
+
+use ashore_health::model::Json;
+use ashore_report::{FieldPath, Segment};
+use ring::digest::{Context, SHA256};
+use serde_json::{Map, Value};
+
+pub(crate) const MANAGER: &str = "ashore";
+
+pub(crate) fn entries(object: &Value) -> &[Value] {
+    object["metadata"]["managedFields"].items()
+}
+
+pub(crate) fn is_ours(entry: &Value) -> bool {
+    entry["manager"] == MANAGER && entry["operation"] == "Apply" && entry["subresource"].is_null()
+}
+
+/// The set of fields that Ashore owns.
+pub(crate) fn ours(object: &Value) -> &Value {
+    entries(object).iter().find(|entry| is_ours(entry)).map_or(&Value::Null, |entry| &entry["fieldsV1"])
+}
+
+/// 128 bits of SHA-256, in hex.
+pub(crate) struct Hasher(Context);
+
+impl Hasher {
+    pub fn new() -> Self {
+        Self(Context::new(&SHA256))
+    }
+
+    pub fn of(value: &Value) -> String {
+        let mut hasher = Self::new();
+        hasher.add(value);
+        hasher.finish()
+    }
+
+    /// Maps are sorted, so equal values have equal text.
+    pub fn add(&mut self, value: &Value) {
+        self.0.update(value.to_string().as_bytes());
+        self.0.update(b"\n");
+    }
+
+    pub fn finish(self) -> String {
+        self.0.finish().as_ref()[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+}
+
+/// A hash of the fields that Ashore owns, and of their values. An edit by anyone else to one of them changes it;
+/// status, bookkeeping and what controllers add do not.
+pub(crate) fn fingerprint(object: &Value) -> String {
+    fn add_owned(hasher: &mut Hasher, set: &Value, value: &Value) {
+        let mut is_leaf = true;
+        for (segment, subset) in members(set) {
+            is_leaf = false;
+            add_owned(hasher, subset, FieldPath(vec![segment]).get(value).unwrap_or(&Value::Null));
+        }
+        if is_leaf {
+            hasher.add(value);
+        }
+    }
+    let mut hasher = Hasher::new();
+    hasher.add(ours(object));
+    let top = members(ours(object)).filter(|(segment, _)| *segment != Segment::Key("status".into()));
+    top.for_each(|(segment, subset)| {
+        add_owned(&mut hasher, subset, FieldPath(vec![segment]).get(object).unwrap_or(&Value::Null))
+    });
+    hasher.finish()
+}
+
+/// The fields and keyed items in a set. The members of a plain set, such as finalizers, are told by the set itself.
+fn members(set: &Value) -> impl Iterator<Item = (Segment, &Value)> {
+    set.as_object().into_iter().flatten().filter_map(|(key, subset)| match key.split_at_checked(2)? {
+        ("f:", name) => Some((Segment::Key(name.into()), subset)),
+        ("k:", fields) => Some((Segment::matching(&serde_json::from_str::<Map<_, _>>(fields).ok()?), subset)),
+        _ => None,
+    })
+}
+
+/// The path of each field in `set` that has none below it.
+pub(crate) fn leaves(set: &Value) -> Vec<FieldPath> {
+    let below = |(segment, subset): (Segment, &Value)| match leaves(subset) {
+        deeper if deeper.is_empty() => vec![FieldPath(vec![segment])],
+        deeper => deeper.iter().map(|path| FieldPath(vec![segment.clone()]).join(path)).collect(),
+    };
+    members(set).flat_map(below).collect()
+}
+
+pub(crate) fn union(set: &mut Value, other: &Value) {
+    if !set.is_object() {
+        *set = Map::new().into();
+    }
+    for (key, subset) in other.as_object().into_iter().flatten() {
+        union(&mut set[key], subset);
+    }
+}
+
+pub(crate) fn subtract(set: &mut Value, other: &Value) {
+    let Value::Object(members) = set else { return };
+    members.retain(|key, subset| {
+        let Some(taken) = other.get(key) else { return true };
+        subtract(subset, taken);
+        subset.as_object().is_some_and(|rest| !rest.is_empty())
+    });
+}
+
+/// Whether `one` and `other` are the same field of `object`, or one lies within the other, however each names a list's item.
+pub(crate) fn overlap(object: &Value, one: &FieldPath, other: &FieldPath) -> bool {
+    let mut value = object;
+    for (a, b) in one.0.iter().zip(&other.0) {
+        let same = match value {
+            Value::Array(items) => a.position(items) == b.position(items) && a.position(items).is_some(),
+            _ => a == b,
+        };
+        if !same {
+            return false;
+        }
+        value = FieldPath(vec![a.clone()]).get(value).unwrap_or(&Value::Null);
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(image: &str, revision: &str) -> Value {
+        let set = json!({"f:spec": {"f:containers": {r#"k:{"name":"web"}"#: {".": {}, "f:name": {}, "f:image": {}}}}});
+        json!({
+            "metadata": {"annotations": {"revision": revision}, "managedFields": [{"manager": MANAGER, "operation": "Apply", "fieldsV1": set}]},
+            "spec": {"containers": [{"name": "injected", "image": revision}, {"name": "web", "image": image}]},
+        })
+    }
+
+    #[test]
+    fn a_fingerprint_sees_owned_fields_and_no_others() {
+        assert_eq!(fingerprint(&object("a", "1")), fingerprint(&object("a", "2")));
+        assert_ne!(fingerprint(&object("a", "1")), fingerprint(&object("b", "1")));
+    }
+
+    /// Records hold these hashes, so a change to how they are made would make every object look changed once.
+    #[test]
+    fn hashes_are_stable() {
+        assert_eq!(Hasher::of(&json!({"b": 1, "a": 2})), "81103aa69250ea56e887eaab3cd9bf36");
+    }
+}

@@ -1,0 +1,225 @@
+//! One deploy of an app at a time, by a Lease.
+
+use std::time::Duration;
+
+use ashore_cluster::{Change, Cluster, Error, Request, Resource, Selection};
+use ashore_health::model::{Json, since};
+use ashore_observe::Session;
+use ashore_report::{Code, Event, Failure, Finding, ObjectKey, Severity, text};
+use serde_json::{Value, json};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+
+use crate::{AppId, refusal::missing_namespace};
+
+/// A killed run's lock is free this long after its last renewal.
+const DURATION: Duration = Duration::from_secs(25);
+/// The holder stops writing well before others may take it.
+const TRUSTED: Duration = Duration::from_secs(20);
+const RENEWAL: Duration = Duration::from_secs(3);
+
+pub(crate) struct Lock {
+    lease: Lease,
+    /// Until when it is certainly still held.
+    trusted: watch::Receiver<Instant>,
+    renewer: JoinSet<()>,
+}
+
+#[derive(Clone)]
+struct Lease {
+    cluster: Cluster,
+    app: AppId,
+    holder: String,
+}
+
+fn leases() -> Resource {
+    Resource::new("coordination.k8s.io/v1", "Lease", "leases", true)
+}
+
+fn lease_key(app: &AppId) -> ObjectKey {
+    leases().key(&app.namespace, &app.object_name())
+}
+
+/// How long `lease` is still held for.
+fn time_left(cluster: &Cluster, lease: &Value) -> Duration {
+    let spec = &lease["spec"];
+    let held = spec["renewTime"].time().filter(|_| !spec["holderIdentity"].text().is_empty());
+    held.map_or(Duration::ZERO, |at| {
+        Duration::from_secs(spec["leaseDurationSeconds"].count()).saturating_sub(since(Some(at), cluster.now()))
+    })
+}
+
+impl Lock {
+    /// Whether another run holds it now.
+    pub async fn is_taken(cluster: &Cluster, app: &AppId) -> bool {
+        matches!(cluster.get(&leases(), &lease_key(app)).await, Ok(Some(lease)) if !time_left(cluster, &lease).is_zero())
+    }
+
+    /// Waits for the lock. An account that may not use Leases goes without, and the record's own version guards it.
+    pub async fn acquire(
+        session: &Session,
+        app: &AppId,
+        who: &str,
+        patience: Duration,
+    ) -> Result<Option<Self>, Failure> {
+        let holder = format!("{who} (run {:08x})", fastrand::u32(..));
+        let lease = Lease { cluster: session.cluster.clone(), app: app.clone(), holder };
+        let deadline = Instant::now() + patience;
+        let mut announced = None;
+        loop {
+            let asked = Instant::now();
+            let current = match lease.try_take().await {
+                Ok(None) => return Ok(Some(lease.keep(session, asked))),
+                Ok(Some(current)) => current,
+                Err(error) if error.has_code(409) => continue,
+                Err(error) if error.status().is_some_and(|status| status.is_permission()) => {
+                    session
+                        .reporter
+                        .note("going on without a lock: forbidden (needs get, create, update and delete leases)");
+                    return Ok(None);
+                }
+                Err(error) if error.is_not_found() => return Err(missing_namespace(&app.namespace).into()),
+                Err(error) => return Err(error.failure(&format!("take the lock of {app}"))),
+            };
+            let holder = current["spec"]["holderIdentity"].text();
+            let held = text::duration(since(current["spec"]["acquireTime"].time(), session.cluster.now()));
+            let fix = "wait for that run, or stop it; the lock of a run that was killed frees itself within 30 seconds";
+            let finding = Finding::new(Code::Locked, format!("{app} is locked by {holder}, for {held} now"), fix);
+            if Instant::now() >= deadline {
+                return Err(finding.into());
+            }
+            if announced.replace(holder.to_owned()).as_deref() != Some(holder) {
+                session.reporter.stage("waiting for the lock");
+                session.reporter.emit(Event::Suspected(finding.with_severity(Severity::Warning)));
+            }
+            lease.await_release(deadline.min(Instant::now() + time_left(&session.cluster, &current))).await;
+        }
+    }
+
+    /// Fails once the lock may be someone else's, even if this process has been asleep and has not heard.
+    pub fn check(&self) -> Result<(), Failure> {
+        if Instant::now() < *self.trusted.borrow() { Ok(()) } else { Err(self.lease.lost()) }
+    }
+
+    pub async fn release(mut self) {
+        self.renewer.shutdown().await;
+        // If this fails the lock runs out by itself.
+        let _ = timeout(RENEWAL, self.lease.give_up()).await;
+    }
+}
+
+impl Lease {
+    async fn read(&self) -> Result<Option<Value>, Error> {
+        self.cluster.get(&leases(), &lease_key(&self.app)).await
+    }
+
+    fn is_mine(&self, lease: &Value) -> bool {
+        lease["spec"]["holderIdentity"] == self.holder
+    }
+
+    fn body(&self, current: &Value) -> Value {
+        let now = Value::from(format!("{:.6}", self.cluster.now()));
+        json!({
+            "apiVersion": "coordination.k8s.io/v1",
+            "kind": "Lease",
+            "metadata": {"name": self.app.object_name(), "resourceVersion": current["metadata"]["resourceVersion"]},
+            "spec": {
+                "holderIdentity": self.holder,
+                "leaseDurationSeconds": DURATION.as_secs(),
+                "acquireTime": if self.is_mine(current) { &current["spec"]["acquireTime"] } else { &now },
+                "renewTime": now,
+            },
+        })
+    }
+
+    async fn overwrite(&self, current: &Value) -> Result<(), Error> {
+        self.cluster.send(&Request::put(leases().path(&lease_key(&self.app)), &self.body(current))).await.map(drop)
+    }
+
+    /// Takes the lock, or returns the Lease of whoever holds it.
+    async fn try_take(&self) -> Result<Option<Value>, Error> {
+        loop {
+            match self
+                .cluster
+                .send(&Request::post(leases().collection_path(&self.app.namespace), &self.body(&Value::Null)))
+                .await
+            {
+                Err(error) if error.has_code(409) => {}
+                created => return created.map(|_| None),
+            }
+            match self.read().await? {
+                Some(current) if !self.is_mine(&current) && !time_left(&self.cluster, &current).is_zero() => {
+                    return Ok(Some(current));
+                }
+                Some(current) => match self.overwrite(&current).await {
+                    Err(error) if error.is_not_found() => {}
+                    taken => return taken.map(|()| None),
+                },
+                None => {}
+            }
+        }
+    }
+
+    /// Returns when the Lease is deleted, or at `until`.
+    async fn await_release(&self, until: Instant) {
+        let released = Notify::new();
+        let (resource, selection) = (leases(), Selection::one(&lease_key(&self.app)));
+        let watch = async {
+            let notice = |change| {
+                if matches!(&change, Change::Deleted(_)) || matches!(&change, Change::Listed(all) if all.is_empty()) {
+                    released.notify_one();
+                }
+            };
+            self.cluster.watch(&resource, &selection, notice).await;
+            sleep(RENEWAL).await;
+        };
+        tokio::select! {
+            () = watch => {}
+            () = released.notified() => {}
+            () = sleep_until(until) => {}
+        }
+    }
+
+    fn keep(self, session: &Session, taken: Instant) -> Lock {
+        let (extend, trusted) = watch::channel(taken + TRUSTED);
+        let (lease, stop) = (self.clone(), session.stop.clone());
+        let mut renewer = JoinSet::new();
+        renewer.spawn(async move {
+            while Instant::now() < *extend.borrow() {
+                sleep(RENEWAL).await;
+                let asked = Instant::now();
+                match timeout(2 * RENEWAL, lease.renew()).await {
+                    Ok(Ok(true)) => _ = extend.send(asked + TRUSTED),
+                    Ok(Ok(false)) => _ = extend.send(asked),
+                    _ => {}
+                }
+            }
+            stop.request(lease.lost());
+        });
+        Lock { lease: self, trusted, renewer }
+    }
+
+    /// False if it is no longer this run's.
+    async fn renew(&self) -> Result<bool, Error> {
+        match self.read().await? {
+            Some(current) if self.is_mine(&current) => self.overwrite(&current).await.map(|()| true),
+            _ => Ok(false),
+        }
+    }
+
+    async fn give_up(&self) -> Result<(), Error> {
+        if let Some(current) = self.read().await?.filter(|current| self.is_mine(current)) {
+            let only_if = json!({"preconditions": {"resourceVersion": current["metadata"]["resourceVersion"]}});
+            self.cluster.send(&Request::delete(leases().path(&lease_key(&self.app)), &only_if)).await?;
+        }
+        Ok(())
+    }
+
+    fn lost(&self) -> Failure {
+        let cause = format!("this run has lost the lock of {}, and has stopped writing", self.app);
+        Failure::new(Code::LockLost, cause, "check the connection and that nobody else is deploying, then run it again")
+    }
+}

@@ -1,0 +1,131 @@
+//! What a deploy would do to each object.
+
+mod check;
+mod live;
+mod step;
+
+use std::collections::HashSet;
+
+use ashore_cluster::CONCURRENCY;
+use ashore_observe::Session;
+use ashore_report::{Action, Code, Event, Finding, ObjectKey};
+pub(crate) use check::Checker;
+use futures::{StreamExt, stream};
+pub(crate) use live::{Live, read_live};
+pub(crate) use step::{State, Step};
+
+use crate::{AppId, Options, record::Record, refusal};
+
+/// Why the plan is made, which decides what to do when the server cannot check something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Preview,
+    Deploy,
+    Rollback,
+}
+
+/// What every step is decided by.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub session: &'a Session,
+    pub options: &'a Options,
+    pub app: Option<&'a AppId>,
+    pub record: &'a Record,
+    pub purpose: Purpose,
+}
+
+pub(crate) struct Plan {
+    pub steps: Vec<Step>,
+    /// A namespace that `--create-namespace` has yet to make.
+    pub new_namespace: Option<String>,
+}
+
+impl Plan {
+    /// Decides every open step that the server can check now, and returns all the errors together.
+    pub async fn check(&mut self, context: Context<'_>) -> Vec<Finding> {
+        let mut errors = self.check_open(context).await;
+        // What a step waited for may have turned out to need no change.
+        while errors.is_empty()
+            && self.steps.iter().any(|step| matches!(step.state, State::Deferred(_)) && self.unmet_need(step).is_none())
+        {
+            errors = self.check_open(context).await;
+        }
+        errors.extend(crate::foresight::refused_pods(context, self).await);
+        errors.sort_by_key(|finding| finding.source.as_ref().map(|source| (source.file.clone(), source.line)));
+        refusal::collapse(&mut errors);
+        errors
+    }
+
+    async fn check_open(&mut self, context: Context<'_>) -> Vec<Finding> {
+        let unmet: Vec<_> = self.steps.iter().map(|step| self.unmet_need(step)).collect();
+        let open: Vec<_> = self
+            .steps
+            .iter_mut()
+            .zip(unmet)
+            .filter(|(step, _)| matches!(step.state, State::Open | State::Deferred(_)))
+            .collect();
+        let total = open.len();
+        let checks = open.into_iter().map(async |(step, unmet)| Checker { context, step }.decide(unmet).await);
+        let mut checks = stream::iter(checks).buffer_unordered(CONCURRENCY).enumerate();
+        let mut errors = Vec::new();
+        while let Some((index, found)) = checks.next().await {
+            context.session.reporter.emit(Event::Progress { done: index + 1, total });
+            let is_cut_off = found.iter().any(Finding::is_about_the_connection);
+            errors.extend(found);
+            if is_cut_off {
+                break;
+            }
+        }
+        errors
+    }
+
+    /// Something of this deploy that `step` needs, and that is not on the cluster as it will be.
+    fn unmet_need(&self, step: &Step) -> Option<Need> {
+        if self.new_namespace.as_ref() == Some(&step.key().namespace) {
+            return Some(Need::Absent(format!("Namespace/{}", step.key().namespace)));
+        }
+        let needed = step.place.needs.iter().map(|index| &self.steps[*index]).filter(|needed| !needed.is_in_place());
+        let needed = needed
+            .filter(|needed| needed.live.is_absent() || !needed.key().is("", "Namespace") || step.key().is("", "Pod"));
+        let needed = needed.max_by_key(|needed| needed.live.is_absent())?;
+        let name = needed.key().to_string();
+        Some(if needed.live.is_absent() || !step.object.is_served { Need::Absent(name) } else { Need::MayChange(name) })
+    }
+
+    pub fn step(&self, key: &ObjectKey) -> Option<&Step> {
+        self.steps.iter().find(|step| step.key() == key)
+    }
+
+    /// Points a finding at its line, if it is about an object of this plan.
+    pub fn locate(&self, finding: Finding) -> Finding {
+        match finding.object.as_ref().and_then(|key| self.step(key)) {
+            Some(step) => step.object.manifest.locate(finding),
+            None => finding,
+        }
+    }
+
+    /// The server's warnings, each once, at the first object that drew it.
+    pub fn warnings(&self) -> Vec<Finding> {
+        let mut seen = HashSet::new();
+        let each = self.steps.iter().flat_map(|step| step.warnings.iter().map(move |warning| (step, warning)));
+        let finding = |(step, warning): (&Step, &String)| {
+            step.object.manifest.locate(Finding::new(
+                Code::ServerWarning,
+                warning,
+                "the server accepts it today; correct it before it does not",
+            ))
+        };
+        each.filter(|(_, warning)| seen.insert(*warning)).map(finding).collect()
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.new_namespace.is_some() || self.steps.iter().any(|step| step.action().is_some_and(Action::is_change))
+    }
+}
+
+/// An object of the same deploy that a dry run depends on.
+pub(crate) enum Need {
+    Absent(String),
+    /// It exists, so the dry run is tried, but a refusal may be due to the old version.
+    MayChange(String),
+}

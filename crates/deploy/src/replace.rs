@@ -1,0 +1,106 @@
+//! The deletes that are part of a write.
+
+use ashore_cluster::Resource;
+use ashore_health::{JobOutcome, View, job_outcome, model::Json};
+use ashore_observe::{Mode, Observer, wait_until_gone};
+use ashore_report::{Code, Failure, ObjectKey, text};
+use tokio::time::Instant;
+
+use crate::{
+    plan::{Plan, Purpose, State, Step},
+    prune::{Propagation, delete_if_same},
+    run::Run,
+};
+
+impl Run<'_> {
+    /// Deletes the object that `step` replaces, and waits until it is gone.
+    pub async fn make_way(&self, step: &Step) -> Result<(), Failure> {
+        let Some(live) = step.live() else { return Ok(()) };
+        let (key, resource) = (step.key(), &step.object.resource);
+        if key.is("batch", "Job") && matches!(job_outcome(&live), JobOutcome::Unfinished) {
+            self.let_job_finish(key, live.uid()).await?;
+        }
+        self.may_write()?;
+        // Two runs of a Job must not overlap, and a StatefulSet's pods hold the names that the new ones need.
+        let propagation = if ashore_health::template_path(&key.kind).is_some() {
+            Propagation::Foreground
+        } else {
+            Propagation::Background
+        };
+        let deleted = delete_if_same(&self.session.cluster, resource, key, live.uid(), propagation).await;
+        deleted.map_err(|error| step.object.manifest.locate(error.finding(&format!("delete {key} to replace it"))))?;
+        Failure::unless_empty(
+            wait_until_gone(self.session, &[(resource, key, live.uid())], self.options.policy.timeout).await?,
+        )
+    }
+
+    /// A Job that is doing work is never cut short. One that is stuck before its work is not waited for.
+    async fn let_job_finish(&self, key: &ObjectKey, uid: &str) -> Result<(), Failure> {
+        let is_idle = |view: &View| match view.pods_of(key, uid) {
+            Some(pods) => !pods.iter().any(|pod| pod.is_active() && pod.statuses().any(|status| status.is_running())),
+            None => view.object(key).found().is_none_or(|job| job["status"]["ready"].count() == 0),
+        };
+        if self.await_view(&format!("the running {key} to finish"), is_idle).await? {
+            return Ok(());
+        }
+        let cause = format!(
+            "the earlier {key} is still running after {}, so it was not replaced",
+            text::duration(self.options.policy.timeout)
+        );
+        Err(Failure::new(
+            Code::Timeout,
+            cause,
+            format!("let it finish, or end it: kubectl delete {}", key.as_arguments()),
+        ))
+    }
+
+    /// False if `holds` still does not by the timeout.
+    async fn await_view(&self, what: &str, holds: impl Fn(&View) -> bool) -> Result<bool, Failure> {
+        let deadline = Instant::now() + self.options.policy.timeout;
+        let mut observer = Observer::new(self.session, Mode::Follow);
+        let wait = async {
+            while !(observer.evaluate(self.options.policy.timeout, &holds).await? && observer.is_current()) {
+                self.session.reporter.stage(format!("waiting for {what}"));
+                if !observer.next_update(deadline).await? || Instant::now() >= deadline {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        self.session.stop.or(wait).await
+    }
+
+    /// A StatefulSet never replaces a pod that is not ready, so a rollback deletes those that the failed revision made.
+    pub async fn unstick_statefulsets(&self, plan: &Plan) -> Result<(), Failure> {
+        let is_rolled_back =
+            |step: &&Step| self.purpose == Purpose::Rollback && step.rolls && step.key().is("apps", "StatefulSet");
+        for step in plan.steps.iter().filter(is_rolled_back) {
+            let (State::Landed(_, landed), Some(failed)) = (&step.state, step.live()) else { continue };
+            let broken = std::cell::RefCell::new(Vec::new());
+            let is_observed = |view: &View| {
+                let pods = view
+                    .pods_of(step.key(), &landed.written.uid)
+                    .unwrap_or_default()
+                    .into_iter()
+                    .filter(|pod| !pod.is_ready());
+                let pods = pods
+                    .filter(|pod| failed["status"]["updateRevision"] == pod.metadata.label("controller-revision-hash"));
+                broken.replace(pods.map(|pod| (pod.key(), pod.metadata.uid.clone())).collect());
+                view.object(step.key())
+                    .found()
+                    .is_none_or(|set| set["status"]["observedGeneration"].count() >= landed.written.generation)
+            };
+            self.await_view(&format!("{} to be observed", step.key()), is_observed).await?;
+            for (pod, uid) in broken.into_inner() {
+                self.may_write()?;
+                let deleted =
+                    delete_if_same(&self.session.cluster, &Resource::pods(), &pod, &uid, Propagation::Background).await;
+                deleted.map_err(|error| error.failure(&format!("delete {pod}, which blocks the rollback")))?;
+                self.session.reporter.note(format!(
+                    "deleted {pod} of the failed revision, which was not ready and blocked the rollback"
+                ));
+            }
+        }
+        Ok(())
+    }
+}

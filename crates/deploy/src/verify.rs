@@ -1,0 +1,75 @@
+use ashore_cluster::Resource;
+use ashore_health::{Target, template_changes, template_path};
+use ashore_observe::Wait;
+use ashore_report::{Action, Exit, Failure, ObjectKey};
+
+use crate::{
+    plan::{Plan, State},
+    run::Run,
+};
+
+impl Run<'_> {
+    /// Waits for the chosen steps, changed or not, and for `others`.
+    pub async fn verify(
+        &self,
+        plan: &mut Plan,
+        chosen: &[usize],
+        others: Vec<(Target, Resource)>,
+    ) -> Result<(), Failure> {
+        let mut wait = Wait::new(self.session, &self.options.policy);
+        let (mut count, mut jobs) = (others.len(), Vec::new());
+        others.into_iter().for_each(|(target, resource)| wait.add(target, &resource));
+        for step in
+            chosen.iter().map(|index| &plan.steps[*index]).filter(|step| !step.object.directives.exempt_from_waiting)
+        {
+            if let State::Landed(_, landed) = &step.state
+                && !landed.is_passive
+                && !landed.is_complete_job
+            {
+                let target = step.target(Some(&landed.written));
+
+                jobs.extend((self.options.logs && step.key().is("batch", "Job")).then(|| target.clone()));
+                wait.add(target, &step.object.resource);
+                count += 1;
+            }
+        }
+        if count == 0 {
+            return Ok(());
+        }
+        wait.stream_logs_of(jobs);
+        self.session.reporter.stage("waiting");
+        let mut result = wait.run(&|finding| plan.locate(finding)).await;
+        for step in plan.steps.iter_mut().filter(|step| step.key().is("batch", "Job") && wait.is_healthy(step.key())) {
+            if let State::Landed(_, landed) = &mut step.state {
+                landed.is_complete_job = true;
+            }
+        }
+        if let Err(failure @ Failure { exit: Exit::Failed, .. }) = &mut result {
+            self.say_what_changed(plan, failure).await;
+        }
+        result
+    }
+
+    /// The record knows the last healthy template even when none of its pods is left.
+    async fn say_what_changed(&self, plan: &Plan, failure: &mut Failure) {
+        let content = self.record().last_healthy().and_then(|revision| revision.content.as_ref());
+        let Some((ledger, content)) = self.ledger.as_ref().zip(content) else { return };
+        let read = tokio::time::timeout(std::time::Duration::from_secs(5), ledger.store.read_objects(&content.chunks));
+        let Ok(Ok(healthy)) = read.await else { return };
+        for finding in &mut failure.findings {
+            let step = finding
+                .object
+                .as_ref()
+                .and_then(|key| plan.step(key))
+                .filter(|step| step.action() != Some(Action::Skipped));
+            let templates = step.and_then(|step| {
+                let path = template_path(&step.key().kind)?;
+                let before = healthy.iter().find(|object| ObjectKey::of(object).as_ref() == Some(step.key()))?;
+                path.get(before).zip(path.get(step.object.body()))
+            });
+            if let Some((before, after)) = templates {
+                finding.changed = template_changes(before, after);
+            }
+        }
+    }
+}

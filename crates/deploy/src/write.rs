@@ -1,0 +1,194 @@
+//! Carries out a plan: wave by wave, tier by tier, and everything within a tier at once.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use ashore_cluster::{CONCURRENCY, Error, Patch, Request};
+use ashore_observe::Wait;
+use ashore_report::{Action, Code, Event, Exit, Failure, FieldPath, Finding, text};
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use crate::{
+    Preflight, fields, order, ownership,
+    plan::{Checker, Live, Plan, State, Step},
+    refusal,
+    run::Run,
+};
+
+/// After Ctrl-C, how long the writes in flight get to be answered, so that the report knows of them.
+const LAST_ANSWERS: Duration = Duration::from_secs(3);
+/// A busy controller may write between a read and the patch that depends on it.
+const HANDOVER_TRIES: usize = 8;
+
+impl Run<'_> {
+    pub async fn write(&self, plan: &mut Plan) -> Result<(), Failure> {
+        let waves: BTreeSet<_> =
+            plan.steps.iter().filter(|step| step.is_to_be_written()).map(|step| step.place.wave).collect();
+        for wave in waves {
+            let held = plan.steps.iter().filter(|step| step.place.wave <= wave).flat_map(|step| &step.place.after);
+            let awaited: Vec<_> = held.copied().collect::<BTreeSet<_>>().into_iter().collect();
+            self.verify(plan, &awaited, Vec::new()).await?;
+            self.session.reporter.stage("writing");
+            self.unblock(plan, wave).await?;
+            let tiers: BTreeSet<_> = plan.steps.iter().map(|step| order::tier(&step.object)).collect();
+            for tier in tiers {
+                self.write_all(plan, |step| step.place.wave == wave && order::tier(&step.object) == tier).await?;
+            }
+        }
+        self.unstick_statefulsets(plan).await
+    }
+
+    /// Writes only what the deferred objects need, and checks them before anything else is written.
+    async fn unblock(&self, plan: &mut Plan, wave: usize) -> Result<(), Failure> {
+        loop {
+            let deferred: Vec<_> = plan.steps.iter().filter(|step| matches!(step.state, State::Deferred(_))).collect();
+            if !deferred.iter().any(|step| step.place.wave <= wave) {
+                return Ok(());
+            }
+            let needed = deferred.iter().flat_map(|step| &step.place.needs).map(|index| &plan.steps[*index]);
+            let needed: BTreeSet<_> = needed
+                .filter(|step| step.place.wave <= wave && !step.is_in_place())
+                .map(|step| step.key().clone())
+                .collect();
+            self.write_all(plan, |step| needed.contains(step.key())).await?;
+            self.await_definitions(plan.steps.iter().filter(|step| needed.contains(step.key()))).await?;
+            Failure::unless_empty(self.session.stop.or(async { Ok(plan.check(self.context()).await) }).await?)?;
+        }
+    }
+
+    async fn await_definitions(&self, steps: impl Iterator<Item = &Step>) -> Result<(), Failure> {
+        let definitions: Vec<_> =
+            steps.filter(|step| step.key().kind.group == "apiextensions.k8s.io" && step.is_in_place()).collect();
+        if definitions.is_empty() {
+            return Ok(());
+        }
+        let mut wait = Wait::new(self.session, &self.options.policy);
+        definitions.iter().for_each(|step| wait.add(step.target(None), &step.object.resource));
+        wait.run(&|finding| finding).await?;
+        self.session.cluster.rediscover();
+        Ok(())
+    }
+
+    /// Writes the chosen steps that are due. The first error keeps any more from being started.
+    pub async fn write_all(&self, plan: &mut Plan, chosen: impl Fn(&Step) -> bool) -> Result<(), Failure> {
+        let total = plan.steps.iter().filter(|step| step.action().is_some_and(Action::is_change)).count();
+        let mut done = total - plan.steps.iter().filter(|step| step.is_to_be_written()).count();
+        let has_failed = std::cell::Cell::new(false);
+        let due = plan.steps.iter_mut().filter(|step| matches!(step.state, State::Due(_)) && chosen(step));
+        let allowed = due.take_while(|_| !has_failed.get() && self.may_write().is_ok());
+        let mut writes = stream::iter(allowed.map(|step| self.write_one(step))).buffer_unordered(CONCURRENCY);
+        let mut errors = Vec::new();
+        let finish = async {
+            while let Some(result) = writes.next().await {
+                done += 1;
+                self.session.reporter.emit(Event::Progress { done, total });
+                has_failed.set(has_failed.get() || result.is_err());
+                errors.extend(result.err().into_iter().flat_map(|failure: Failure| failure.findings));
+            }
+        };
+        let abandon = async {
+            if matches!(self.session.stop.requested().await.exit, Exit::Signalled(_)) {
+                sleep(LAST_ANSWERS).await;
+            }
+        };
+        tokio::select! {
+            () = finish => {}
+            () = abandon => {}
+        }
+        self.may_write()?;
+        refusal::collapse(&mut errors);
+        Failure::unless_empty(errors)
+    }
+
+    async fn write_one(&self, step: &mut Step) -> Result<(), Failure> {
+        let mut checker = Checker { context: self.context(), step };
+        let mut result = self.attempt(&mut checker).await?;
+        // The object has moved since its dry run, or never had one.
+        if self.reviewed_deletes.is_none()
+            && result.as_ref().is_err_and(|error| error.has_code(409) || error.has_code(422))
+        {
+            result = match checker.decide_again().await {
+                Ok(()) => self.attempt(&mut checker).await?,
+                Err(error) => Err(error),
+            };
+        }
+        if let Err(error) = result {
+            return Err(checker.refused(&error).await.into());
+        }
+        self.session.reporter.emit(Event::Acted(step.report()));
+        self.session.reporter.found(drift(step));
+        Ok(())
+    }
+
+    /// The inner error is the server's refusal; the outer one is anything else that stops the run.
+    async fn attempt(&self, checker: &mut Checker<'_>) -> Result<Result<(), Error>, Failure> {
+        let State::Due(action) = checker.step.state else { return Ok(Ok(())) };
+        if action == Action::Replaced {
+            self.make_way(checker.step).await?;
+        }
+        self.may_write()?;
+        Ok(self.send(checker, action).await)
+    }
+
+    async fn send(&self, checker: &mut Checker<'_>, planned: Action) -> Result<(), Error> {
+        let before = checker.step.live().filter(|_| planned == Action::Updated);
+        let current = match &before {
+            Some(live) => self.hand_over(checker.step, live.clone()).await?,
+            None => None,
+        };
+        let answer: Value = checker.send(current.as_ref(), false).await?.json()?;
+        let mut action = planned;
+        if let Some(before) = before.filter(|_| self.options.preflight == Preflight::Skip) {
+            checker.describe(&before, &answer);
+            if checker.step.changes.is_empty() && fields::fingerprint(&before) == fields::fingerprint(&answer) {
+                action = Action::Unchanged;
+            }
+        }
+        checker.step.land(action, &answer, &self.session.rules);
+        Ok(())
+    }
+
+    /// Moves to Ashore the fields that it must own for the apply to remove them. Returns the object as it then is.
+    async fn hand_over(&self, step: &Step, live: Value) -> Result<Option<Value>, Error> {
+        let (cluster, resource) = (&self.session.cluster, &step.object.resource);
+        let read = async || Ok::<_, Error>(Live::read(cluster, resource, step.key()).await?.parse(resource));
+        // An autoscaler may have moved the replicas since the plan, and the apply repeats them.
+        let mut current = if step.autoscaled { read().await? } else { Some(live) };
+        for tries_left in (0..HANDOVER_TRIES).rev() {
+            let Some((live, managed)) =
+                current.as_ref().and_then(|live| Some((live, ownership::handover(live, step.object.body())?)))
+            else {
+                break;
+            };
+            let patch = json!([
+                {"op": "replace", "path": "/metadata/managedFields", "value": managed},
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]},
+            ]);
+            match cluster
+                .send(&Request::patch(step.object.path(), Patch::Json, &patch).query("fieldManager", fields::MANAGER))
+                .await
+            {
+                Err(error) if error.has_code(409) && tries_left > 0 => current = read().await?,
+                patched => return patched?.json().map(Some),
+            }
+        }
+        Ok(current)
+    }
+}
+
+/// A warning for the fields that were taken back from whoever had edited them.
+pub(crate) fn drift(step: &Step) -> Option<Finding> {
+    let drifted = || step.changes.iter().filter_map(|change| Some((&change.path, change.drifted_by.as_ref()?)));
+    let (first, _) = drifted().next()?;
+    let managers: BTreeSet<_> = drifted().map(|(_, manager)| manager).collect();
+    let cause = format!(
+        "took back {} of {} from {}",
+        text::list(drifted().map(|(path, _)| path)),
+        step.key(),
+        text::list(managers)
+    );
+    let finding = Finding::new(Code::Drift, cause, "if that edit should stay, put it in the manifest")
+        .at(FieldPath::parse(first));
+    Some(step.object.manifest.locate(finding))
+}

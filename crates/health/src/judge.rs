@@ -1,0 +1,254 @@
+//! Whether a deploy should stop.
+
+use std::{collections::HashMap, time::Duration};
+
+use ashore_report::{Code, Ends, Finding, Health, ObjectKey, Severity, text};
+use jiff::Timestamp;
+
+use crate::{Assessment, Depth, Policy, Stage, Target, assessment::Diagnosis, custom::is_custom, model::since};
+
+/// How many grace periods a clock may be held for.
+const LONGEST_HOLD: u32 = 4;
+
+#[derive(Debug)]
+pub enum Verdict {
+    /// The findings so far, as warnings.
+    Waiting(Vec<Finding>),
+    Passed {
+        warnings: Vec<Finding>,
+        /// Whether it rests on nothing having happened for a while, which a dead link would also look like.
+        by_silence: bool,
+    },
+    Failed(Vec<Finding>),
+}
+
+/// Keeps the clocks of one wait. It is told the time, and reads none.
+pub struct Judge {
+    policy: Policy,
+    started: Timestamp,
+    /// When it last judged.
+    last: Option<Timestamp>,
+    tracks: HashMap<ObjectKey, Track>,
+}
+
+#[derive(Default)]
+struct Track {
+    /// Since when each run of a pod has been Ready.
+    ready_since: HashMap<String, Timestamp>,
+    most_settled: usize,
+    clocks: HashMap<Code, Clock>,
+    waited_to_settle: bool,
+}
+
+/// The grace clock of one code on one object.
+struct Clock {
+    elapsed: Duration,
+    held: Duration,
+    last_seen: Timestamp,
+    /// The container's starts when it was last held. It gets one more.
+    starts_when_held: Option<u32>,
+}
+
+impl Judge {
+    pub fn new(policy: Policy, started: Timestamp) -> Self {
+        Self { policy, started, last: None, tracks: HashMap::new() }
+    }
+
+    pub fn is_overdue(&self, target: &Target, now: Timestamp) -> bool {
+        since(Some(self.started), now) >= self.timeout(target)
+    }
+
+    fn timeout(&self, target: &Target) -> Duration {
+        target.timeout.unwrap_or(self.policy.timeout)
+    }
+
+    /// How deep to assess `target` for the next verdict.
+    pub fn depth(&self, target: &Target, now: Timestamp) -> Depth {
+        if self.is_overdue(target, now) { Depth::Everything } else { Depth::Causes }
+    }
+
+    /// Judges the objects together, and corrects each one's health to what the deploy makes of it.
+    pub fn judge(&mut self, objects: &mut [(&Target, Assessment)], now: Timestamp) -> Verdict {
+        let tick = since(self.last, now);
+        let risen: Vec<bool> = objects.iter_mut().map(|(target, object)| self.settle(target, object, now)).collect();
+        self.last = Some(now);
+
+        let unfinished = || objects.iter().filter(|(_, object)| object.stage != Stage::Done);
+        let starting: Vec<_> =
+            unfinished().filter(|(_, object)| !self.is_failing(object)).map(|(t, _)| t.key.clone()).collect();
+        let producers: Vec<_> =
+            unfinished().filter(|(t, _)| is_custom(&t.key.kind)).map(|(t, _)| t.key.clone()).collect();
+        let mut findings = Vec::new();
+        for ((target, object), risen) in objects.iter().zip(risen) {
+            let another = |keys: &[ObjectKey]| keys.iter().any(|key| *key != target.key);
+            let moment =
+                Moment { now, tick, risen, held: object.in_motion || another(&starting), awaited: another(&producers) };
+            findings.extend(self.findings(target, object, &moment));
+        }
+        let findings = conclude(findings);
+
+        for (target, object) in objects.iter_mut() {
+            if findings.iter().any(|finding| finding.is_error() && finding.object.as_ref() == Some(&target.key)) {
+                object.health = Health::Unhealthy;
+            }
+        }
+        if findings.iter().any(Finding::is_error) {
+            Verdict::Failed(findings)
+        } else if objects.iter().all(|(_, object)| object.stage == Stage::Done) {
+            Verdict::Passed { warnings: findings, by_silence: self.tracks.values().any(|track| track.waited_to_settle) }
+        } else {
+            Verdict::Waiting(findings)
+        }
+    }
+
+    fn is_failing(&self, object: &Assessment) -> bool {
+        object.diagnoses.iter().any(|diagnosis| self.policy.ends(&diagnosis.finding) <= Ends::AfterGrace)
+    }
+
+    /// Holds back an object whose pods have not stayed up long enough. True at a new high of settled pods.
+    fn settle(&mut self, target: &Target, object: &mut Assessment, now: Timestamp) -> bool {
+        if let Stage::Unreported(created) = object.stage
+            && (since(created.or(Some(self.started)), now) >= self.policy.grace || self.is_overdue(target, now))
+        {
+            object.stage = Stage::Done;
+        }
+        let first_look = self.last.is_none();
+        let track = self.tracks.entry(target.key.clone()).or_default();
+        let mut ready_since = HashMap::new();
+        let mut settled = Vec::new();
+        for pod in &object.ready {
+            // A start time is cut to a whole second and reaches us late, so it serves only for pods found running.
+            let found_running =
+                pod.unproven_since.filter(|_| first_look).and_then(|at| at.checked_add(Duration::from_secs(1)).ok());
+            let up_since = track.ready_since.get(&pod.run).copied().or(found_running).unwrap_or(now);
+            ready_since.insert(pod.run.clone(), up_since);
+            if pod.unproven_since.is_none() || since(Some(up_since), now) >= self.policy.settle {
+                settled.push(&pod.name);
+            }
+        }
+        track.ready_since = ready_since;
+        object.diagnoses.retain(|found| found.pods.is_empty() || !found.pods.iter().all(|pod| settled.contains(&pod)));
+        if object.stage == Stage::Done && settled.len() < object.ready.len() {
+            (object.stage, object.health, track.waited_to_settle) = (Stage::Underway, Health::Progressing, true);
+            object.message += &format!("; must stay up for {}", text::duration(self.policy.settle));
+        } else if object.stage == Stage::Done && object.health.is_bad() && object.diagnoses.is_empty() {
+            (object.health, object.reason) = (Health::Healthy, None);
+        }
+        let risen = settled.len() > track.most_settled;
+        track.most_settled = track.most_settled.max(settled.len());
+        risen
+    }
+
+    /// The findings of one object. Those that end the deploy now are errors.
+    fn findings(&mut self, target: &Target, object: &Assessment, moment: &Moment) -> Vec<Finding> {
+        if object.stage == Stage::Done {
+            self.tracks.entry(target.key.clone()).or_default().clocks.clear();
+            let unknown = (object.health == Health::Unknown).then(|| unknown(target, object));
+            let advice = object.diagnoses.iter().map(|found| found.finding.clone().with_severity(Severity::Warning));
+            return advice.chain(unknown).collect();
+        }
+        let (overdue, limit) = (self.is_overdue(target, moment.now), self.timeout(target));
+        let policy = &self.policy;
+        let clocks = &mut self.tracks.entry(target.key.clone()).or_default().clocks;
+        let mut ticked = Vec::new();
+        let mut findings = Vec::new();
+        for diagnosis in &object.diagnoses {
+            let Finding { code, .. } = diagnosis.finding;
+            let ends = policy.ends(&diagnosis.finding);
+            let awaited =
+                moment.awaited && matches!(code, Code::MissingSecret | Code::MissingConfigMap | Code::MissingKey);
+            let fatal = match ends {
+                Ends::AtOnce => true,
+                _ if awaited => false,
+                Ends::AfterGrace => {
+                    let clock = clocks.entry(code).or_insert_with(|| Clock::new(moment.now));
+                    if !ticked.contains(&code) {
+                        clock.advance(diagnosis, moment, policy.grace);
+                        ticked.push(code);
+                    }
+                    overdue || clock.has_run_out(diagnosis, policy.grace)
+                }
+                Ends::AtTimeout => overdue,
+                Ends::Never => false,
+            };
+            let severity = if fatal { Severity::Error } else { Severity::Warning };
+            findings.push(diagnosis.finding.clone().ending(ends).with_severity(severity));
+        }
+        clocks.retain(|_, clock| since(Some(clock.last_seen), moment.now) <= policy.settle);
+        if overdue && findings.iter().all(|finding| finding.ends == Ends::Never) {
+            let cause = format!("{} is not ready after {}: {}", target.key, text::duration(limit), object.message);
+            findings.push(Finding::new(Code::Timeout, cause, "if it is only slow, raise --timeout").on(&target.key));
+        }
+        findings
+    }
+}
+
+/// What bears on one object's clocks at one time.
+struct Moment {
+    now: Timestamp,
+    tick: Duration,
+    /// More of its pods have settled than ever before.
+    risen: bool,
+    /// Something that it may be waiting for is still on its way.
+    held: bool,
+    /// A resource that may produce a Secret or ConfigMap is not ready.
+    awaited: bool,
+}
+
+impl Clock {
+    fn new(now: Timestamp) -> Self {
+        Self { elapsed: Duration::ZERO, held: Duration::ZERO, last_seen: now, starts_when_held: None }
+    }
+
+    fn advance(&mut self, diagnosis: &Diagnosis, moment: &Moment, grace: Duration) {
+        let tick = moment.tick.min(since(Some(self.last_seen), moment.now));
+        self.last_seen = moment.now;
+        self.elapsed += tick;
+        let wanted = match moment {
+            Moment { risen: true, .. } => self.elapsed,
+            Moment { held: true, .. } => tick,
+            _ => Duration::ZERO,
+        };
+        let granted = wanted.min((grace * LONGEST_HOLD).saturating_sub(self.held));
+        if !granted.is_zero() {
+            self.elapsed -= granted;
+            self.held += granted;
+            self.starts_when_held = diagnosis.starts;
+        }
+    }
+
+    fn has_run_out(&self, diagnosis: &Diagnosis, grace: Duration) -> bool {
+        let owed_a_start = self.starts_when_held.zip(diagnosis.starts).is_some_and(|(then, now)| now == then);
+        self.elapsed >= grace && !diagnosis.retrying && !owed_a_start
+    }
+}
+
+/// One finding for one cause. A cause that ends the deploy on one object is an error on every object.
+fn conclude(mut findings: Vec<Finding>) -> Vec<Finding> {
+    let fatal: Vec<_> =
+        findings.iter().filter(|found| found.is_error()).map(|found| (found.code, found.cause.clone())).collect();
+    for finding in findings
+        .iter_mut()
+        .filter(|found| fatal.iter().any(|(code, cause)| (*code, cause) == (found.code, &found.cause)))
+    {
+        finding.severity = Severity::Error;
+    }
+    let is_claim = |finding: &Finding| finding.object.as_ref().is_some_and(|key| key.is("", "PersistentVolumeClaim"));
+    let on_claims: Vec<_> = findings.iter().filter(|found| is_claim(found)).map(|found| found.cause.clone()).collect();
+    findings.retain(|finding| is_claim(finding) || !on_claims.contains(&finding.cause));
+    // An object that is only waiting for one that failed has no cause of its own.
+    if findings.iter().any(|finding| finding.is_error() && finding.code != Code::Timeout) {
+        findings
+            .iter_mut()
+            .filter(|found| found.code == Code::Timeout)
+            .for_each(|found| found.severity = Severity::Warning);
+    }
+    findings
+}
+
+fn unknown(target: &Target, object: &Assessment) -> Finding {
+    let cause = format!("the health of {} is not known: {}", target.key, object.message);
+    let fix =
+        "check that its controller runs; give it a rule (ashore.dev/ready), or exempt it (ashore.dev/wait: \"false\")";
+    Finding::new(Code::HealthUnknown, cause, fix).on(&target.key)
+}

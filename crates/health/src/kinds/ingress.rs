@@ -1,0 +1,60 @@
+use ashore_report::{Code, FieldPath, Finding, Health, text};
+use serde_json::Value;
+
+use super::Subject;
+use crate::{
+    Assessment, Lookup,
+    model::{Json, kind},
+};
+
+pub(super) fn assess(subject: Subject) -> Assessment {
+    let broken: Vec<_> = backends(subject.object)
+        .into_iter()
+        .filter_map(|(path, backend)| Some(check(subject, backend)?.at(path)))
+        .collect();
+    match broken.len() {
+        0 => Assessment::done(Health::Neutral, "no backend is known to be missing"),
+        count => Assessment::done(Health::Degraded, text::count(count, "broken backend"))
+            .because("BrokenBackend")
+            .finding(broken),
+    }
+}
+
+/// Each Service that an Ingress sends to, and where it says so.
+pub(crate) fn backends(ingress: &Value) -> Vec<(FieldPath, &Value)> {
+    let mut paths = vec![FieldPath::parse("spec.defaultBackend.service")];
+    for (index, rule) in ingress["spec"]["rules"].items().iter().enumerate() {
+        let count = rule["http"]["paths"].items().len();
+        paths.extend(
+            (0..count).map(|path| FieldPath::parse(&format!("spec.rules[{index}].http.paths[{path}].backend.service"))),
+        );
+    }
+    paths.into_iter().filter_map(|path| path.get(ingress).map(|backend| (path, backend))).collect()
+}
+
+fn check(subject: Subject, backend: &Value) -> Option<Finding> {
+    let (name, ingress) = (backend["name"].text(), subject.key());
+    let (field, wanted) = match &backend["port"]["name"] {
+        // The AWS load balancer controller takes this backend from an annotation.
+        port if port == "use-annotation" => return None,
+        Value::Null => ("port", &backend["port"]["number"]),
+        port => ("name", port),
+    };
+    match subject.view.object(&kind::core("Service").named(&ingress.namespace, name)) {
+        Lookup::Unknown => None,
+        Lookup::Absent => {
+            let guess = text::did_you_mean(name, subject.view.names(kind::core("Service"), &ingress.namespace));
+            let cause = format!("{ingress} sends to Service {name}, which does not exist");
+            Some(Finding::new(Code::MissingService, cause, format!("create it, or correct the name{guess}")))
+        }
+        Lookup::Found(service) => {
+            let ports = service["spec"]["ports"].items();
+            let offered = text::list(
+                ports.iter().map(|port| format!("{} {}", port["port"], port["name"].text()).trim().to_owned()),
+            );
+            let cause = format!("{ingress} sends to port {wanted} of Service {name}, which has no such port");
+            let missing = !ports.is_empty() && !ports.iter().any(|port| port[field] == *wanted);
+            missing.then(|| Finding::new(Code::WrongPort, cause, format!("the Service's ports are {offered}")))
+        }
+    }
+}

@@ -1,0 +1,128 @@
+use ashore_report::{Code, FieldPath, Finding, Health, ObjectKey, text};
+use serde_json::Value;
+
+use super::Subject;
+use crate::{
+    Assessment, Depth, Stage, View,
+    model::{Json, Labels, Pod, PodSpec, kind, since},
+};
+
+pub(super) fn assess(subject: Subject) -> Assessment {
+    let Subject { view, object, .. } = subject;
+    // A deploy judges the pods through their workloads, and a Service may rightly come before them.
+    let route = if subject.target.written.is_some() {
+        Assessment::done(Health::Healthy, "has an address")
+    } else {
+        route(subject)
+    };
+    if object["spec"]["type"] != "LoadBalancer" || !object["status"]["loadBalancer"]["ingress"].items().is_empty() {
+        return route;
+    }
+    let age = since(object["metadata"]["creationTimestamp"].time(), view.now).as_secs();
+    let health = route.health.max(if age >= 300 { Health::Degraded } else { Health::Progressing });
+    let pending = Assessment { stage: Stage::Underway, health, message: "no external address yet".into(), ..route }
+        .because("Pending");
+    if subject.depth == Depth::Health {
+        return pending;
+    }
+    let events = view.events(&subject.key().namespace, object.uid());
+    let fix = match events.is_empty() {
+        true => "no controller has taken it up: install a load balancer controller, or use type NodePort or ClusterIP",
+        false => "see what the load balancer's controller says above",
+    };
+    let finding = Finding::new(Code::LoadBalancerPending, format!("{} has no external address", subject.key()), fix);
+    let quotes = events.iter().rev().take(3).map(|event| event.to_string());
+    pending.finding([finding.at(FieldPath::parse("spec.type")).quoting(quotes)])
+}
+
+/// Follows the selector to pods, and each port to a container.
+fn route(subject: Subject) -> Assessment {
+    let Subject { view, object, .. } = subject;
+    let selector: Labels = object["spec"]["selector"].typed();
+    if selector.is_empty() || object["spec"]["type"] == "ExternalName" {
+        return Assessment::done(Health::Neutral, "has no selector");
+    }
+    let Some(all) = view.pods(&subject.key().namespace) else {
+        return Assessment::done(Health::Unknown, "its pods could not be read");
+    };
+    let selected: Vec<_> =
+        all.iter().copied().filter(|pod| pod.is_active() && matches(&selector, &pod.metadata.labels)).collect();
+    if selected.is_empty() {
+        return match selects_nothing(view, subject.key(), object) {
+            Some(finding) => {
+                Assessment::done(Health::Degraded, "selects no pod").because("NoEndpoints").finding([finding])
+            }
+            None => Assessment::done(Health::Neutral, "its workload has no pods now"),
+        };
+    }
+    let specs: Vec<_> = selected.iter().map(|pod| &pod.spec).collect();
+    let wrong = wrong_ports(subject.key(), object, &specs, subject.target.named);
+    let ready = selected.iter().filter(|pod| pod.is_ready()).count();
+    let message = format!("{ready} of {} ready", text::count(selected.len(), "pod"));
+    match (wrong.is_empty(), ready) {
+        (false, _) => Assessment::done(Health::Degraded, message).because("WrongPort").finding(wrong),
+        (true, 0) => Assessment::done(Health::Progressing, message).because("NoReadyEndpoints"),
+        (true, _) => Assessment::done(Health::Healthy, message),
+    }
+}
+
+pub(crate) fn matches(selector: &Labels, labels: &Labels) -> bool {
+    !selector.is_empty() && selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
+/// A finding, unless a pod or a workload's template has the labels that the Service selects.
+pub(crate) fn selects_nothing(view: &View, key: &ObjectKey, service: &Value) -> Option<Finding> {
+    let selector: Labels = service["spec"]["selector"].typed();
+    let workloads = ["Deployment", "StatefulSet", "DaemonSet"].map(|name| view.all(kind::apps(name), &key.namespace));
+    let templates = workloads
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|workload| workload["spec"]["template"]["metadata"]["labels"].typed());
+    let pods = view
+        .pods(&key.namespace)?
+        .into_iter()
+        .filter(|pod| pod.is_active())
+        .map(|pod: &Pod| pod.metadata.labels.clone());
+    let known: Vec<Labels> = templates.chain(pods).collect();
+    if selector.is_empty() || known.iter().any(|labels| matches(&selector, labels)) {
+        return None;
+    }
+    let pairs = |labels: &Labels| labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>();
+    let all_pairs: std::collections::BTreeSet<String> = known.iter().flat_map(pairs).collect();
+    let unmet = selector.iter().find(|(key, value)| !all_pairs.contains(&format!("{key}={value}")));
+    let fix = match unmet {
+        Some((key, value)) => {
+            let same_key = all_pairs.iter().filter(|pair| pair.starts_with(&format!("{key}=")));
+            let guess = text::did_you_mean(&format!("{key}={value}"), all_pairs.iter().map(String::as_str));
+            format!("no pod has the label {key}={value}; those with that key: {}{guess}", text::list(same_key))
+        }
+        None => "each label is on some pod, but no pod has them all; drop the one that does not belong".into(),
+    };
+    let cause = format!("{key} selects {}, which matches no pod", pairs(&selector).join(","));
+    Some(Finding::new(Code::SelectorMatchesNothing, cause, fix).at(FieldPath::parse("spec.selector")))
+}
+
+/// A name that no container declares is certainly wrong. A number is only likely so, as ports need not be declared.
+pub(crate) fn wrong_ports(key: &ObjectKey, service: &Value, pods: &[&PodSpec], with_doubts: bool) -> Vec<Finding> {
+    let containers = || pods.iter().flat_map(|pod| pod.all_containers()).map(|(container, _)| container);
+    let declared = || containers().flat_map(|container| &container.ports);
+    let probed = containers()
+        .flat_map(|c| [&c.readiness_probe, &c.liveness_probe, &c.startup_probe])
+        .flatten()
+        .filter_map(|probe| probe.port());
+    let numbers = declared().map(|port| port.container_port.to_string()).chain(probed);
+    let known: std::collections::BTreeSet<_> =
+        numbers.chain(declared().map(|port| port.name.clone())).filter(|port| !port.is_empty()).collect();
+    let wrong = |(index, port): (usize, &Value)| {
+        let target = if port["targetPort"].is_null() { &port["port"] } else { &port["targetPort"] };
+        let shown = target.as_str().map_or_else(|| target.to_string(), str::to_owned);
+        let flagged = !known.contains(&shown) && (target.is_string() || (with_doubts && !known.is_empty()));
+        let cause = format!("{key} sends port {} to targetPort {shown}, which its pods do not declare", port["port"]);
+        let fix = format!("set targetPort to a port that they listen on; they declare or probe {}", text::list(&known));
+        flagged.then(|| {
+            Finding::new(Code::WrongPort, cause, fix).at(FieldPath::parse("spec.ports").index(index).key("targetPort"))
+        })
+    };
+    service["spec"]["ports"].items().iter().enumerate().filter_map(wrong).collect()
+}

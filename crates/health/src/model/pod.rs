@@ -1,0 +1,170 @@
+use ashore_report::ObjectKey;
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{Condition, Container, Meta, PodSpec, kind};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: Meta,
+    pub spec: PodSpec,
+    pub status: PodStatus,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodStatus {
+    pub phase: Phase,
+    pub reason: String,
+    pub message: String,
+    pub conditions: Box<[Condition]>,
+    pub init_container_statuses: Box<[ContainerStatus]>,
+    pub container_statuses: Box<[ContainerStatus]>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Init,
+    /// An init container that keeps running.
+    Sidecar,
+    Regular,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ContainerStatus {
+    pub name: String,
+    pub ready: bool,
+    pub started: Option<bool>,
+    pub restart_count: u32,
+    pub state: State,
+    pub last_state: State,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub waiting: Option<Waiting>,
+    pub running: Option<Running>,
+    pub terminated: Option<Exit>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Waiting {
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Running {
+    pub started_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Exit {
+    #[serde(rename = "exitCode")]
+    pub code: i64,
+    pub reason: String,
+    pub message: String,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+}
+
+impl Exit {
+    pub fn is_out_of_memory(&self) -> bool {
+        self.reason == "OOMKilled"
+    }
+
+    pub fn is_success(&self) -> bool {
+        self.code == 0 && !self.is_out_of_memory()
+    }
+
+    /// How long the run lasted. A run that never began has the year 1970 as its start.
+    pub fn lasted(&self) -> Option<std::time::Duration> {
+        Some(super::since(Some(self.started_at.filter(|start| start.as_second() > 0)?), self.finished_at?))
+    }
+}
+
+impl ContainerStatus {
+    pub fn last_exit(&self) -> Option<&Exit> {
+        self.state.terminated.as_ref().or(self.last_state.terminated.as_ref())
+    }
+
+    pub fn waiting_reason(&self) -> &str {
+        self.state.waiting.as_ref().map_or("", |waiting| &waiting.reason)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.state.running.is_some()
+    }
+
+    pub fn running_since(&self) -> Option<Timestamp> {
+        self.state.running.as_ref()?.started_at
+    }
+}
+
+impl Pod {
+    pub fn key(&self) -> ObjectKey {
+        kind::core("Pod").named(&self.metadata.namespace, &self.metadata.name)
+    }
+
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.kind == kind)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.condition("Ready").is_some_and(Condition::is_true)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status.phase, Phase::Succeeded | Phase::Failed)
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn is_active(&self) -> bool {
+        !self.is_finished() && !self.is_terminating()
+    }
+
+    pub fn belongs_to_a_job(&self) -> bool {
+        self.metadata.owner_references.iter().any(|owner| owner.key("").is("batch", "Job"))
+    }
+
+    /// The scheduler's verdict, if it found no node.
+    pub fn unschedulable(&self) -> Option<&Condition> {
+        self.condition("PodScheduled").filter(|scheduled| scheduled.is_false() && scheduled.reason == "Unschedulable")
+    }
+
+    /// Init containers first.
+    pub fn statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
+    }
+
+    /// Each container that has a status, init containers first.
+    pub fn containers(&self) -> impl Iterator<Item = (&Container, Role, &ContainerStatus)> {
+        self.spec.all_containers().filter_map(|(container, role)| {
+            Some((container, role, self.statuses().find(|status| status.name == container.name)?))
+        })
+    }
+
+    pub fn restarts(&self) -> u64 {
+        self.statuses().map(|status| u64::from(status.restart_count)).sum()
+    }
+}

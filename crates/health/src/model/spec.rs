@@ -1,0 +1,196 @@
+use std::collections::BTreeMap;
+
+use ashore_report::FieldPath;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Amounts, Json, Labels, Quantity, Role};
+
+/// Lists are boxed slices, which keep no spare room: a cluster's pods are all held at once.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    pub init_containers: Box<[Container]>,
+    pub containers: Box<[Container]>,
+    pub volumes: Box<[Volume]>,
+    pub restart_policy: String,
+    pub service_account_name: String,
+    pub node_name: String,
+    pub node_selector: Labels,
+    pub affinity: Affinity,
+    pub tolerations: Box<[Toleration]>,
+    pub image_pull_secrets: Box<[KeyRef]>,
+    pub scheduling_gates: Box<[KeyRef]>,
+    pub readiness_gates: Vec<Value>,
+    pub termination_grace_period_seconds: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Affinity {
+    pub node_affinity: Value,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Toleration {
+    pub key: String,
+    pub operator: String,
+    pub value: String,
+    pub effect: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Container {
+    pub name: String,
+    pub image: String,
+    pub command: Vec<String>,
+    pub restart_policy: String,
+    pub env: Box<[Variable]>,
+    pub env_from: Box<[VariableSource]>,
+    pub ports: Box<[Port]>,
+    pub volume_mounts: Box<[KeyRef]>,
+    pub resources: Resources,
+    pub security_context: SecurityContext,
+    pub lifecycle: Value,
+    pub liveness_probe: Option<Box<Probe>>,
+    pub readiness_probe: Option<Box<Probe>>,
+    pub startup_probe: Option<Box<Probe>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SecurityContext {
+    pub run_as_non_root: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Variable {
+    pub name: String,
+    pub value_from: Option<Box<VariableSource>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct VariableSource {
+    #[serde(rename = "secretKeyRef", alias = "secretRef")]
+    pub secret: Option<KeyRef>,
+    #[serde(rename = "configMapKeyRef", alias = "configMapRef")]
+    pub config_map: Option<KeyRef>,
+}
+
+/// Names an object, and perhaps one key or several items of it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct KeyRef {
+    #[serde(alias = "secretName", alias = "claimName")]
+    pub name: String,
+    pub key: Option<String>,
+    pub items: Vec<KeyRef>,
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Volume {
+    pub name: String,
+    pub secret: Option<Box<KeyRef>>,
+    pub config_map: Option<Box<KeyRef>>,
+    pub persistent_volume_claim: Option<Box<KeyRef>>,
+    pub projected: Projected,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Projected {
+    pub sources: Option<Box<[Projection]>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Projection {
+    pub secret: Option<Box<KeyRef>>,
+    pub config_map: Option<Box<KeyRef>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Port {
+    pub name: String,
+    pub container_port: u64,
+    pub host_port: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub requests: BTreeMap<String, Quantity>,
+    pub limits: BTreeMap<String, Quantity>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Probe {
+    #[serde(alias = "httpGet", alias = "tcpSocket", alias = "grpc")]
+    pub dials: Value,
+    pub failure_threshold: Option<u32>,
+}
+
+impl Probe {
+    /// The port that it dials: a number or a name.
+    pub fn port(&self) -> Option<String> {
+        let port = &self.dials["port"];
+        (!port.is_null()).then(|| Quantity::from(port).0)
+    }
+
+    pub fn path(&self) -> &str {
+        self.dials["path"].text()
+    }
+}
+
+impl Container {
+    /// Where it is in a pod spec.
+    pub fn path(&self, role: Role) -> FieldPath {
+        FieldPath::default().key(if role == Role::Regular { "containers" } else { "initContainers" }).named(&self.name)
+    }
+
+    /// A limit with no request is also the request.
+    pub fn requests(&self) -> Amounts {
+        amounts(self.resources.limits.iter().chain(&self.resources.requests))
+    }
+
+    pub fn limits(&self) -> Amounts {
+        amounts(&self.resources.limits)
+    }
+}
+
+fn amounts<'a>(quantities: impl IntoIterator<Item = (&'a String, &'a Quantity)>) -> Amounts {
+    quantities.into_iter().map(|(name, quantity)| (name.clone(), quantity.amount())).collect()
+}
+
+impl PodSpec {
+    /// Init containers first.
+    pub fn all_containers(&self) -> impl Iterator<Item = (&Container, Role)> {
+        let role =
+            |container: &Container| if container.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
+        let init = self.init_containers.iter().map(move |container| (container, role(container)));
+        init.chain(self.containers.iter().map(|container| (container, Role::Regular)))
+    }
+
+    /// What the pod takes as a whole. Init containers run one at a time, beside the sidecars before them.
+    pub fn total(&self, of: impl Fn(&Container) -> Amounts) -> Amounts {
+        let (mut running, mut peak) = (Amounts::new(), Amounts::new());
+        for (container, role) in self.all_containers() {
+            for (name, amount) in of(container) {
+                let together = running.get(&name).unwrap_or(&0.0) + amount;
+                if role != Role::Init {
+                    running.insert(name.clone(), together);
+                }
+                peak.entry(name).and_modify(|peak| *peak = together.max(*peak)).or_insert(together);
+            }
+        }
+        peak
+    }
+}

@@ -1,0 +1,23 @@
+use std::time::Duration;
+
+use ashore_report::{Code, Ends, Finding};
+
+/// How patient a deploy is.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub timeout: Duration,
+    pub grace: Duration,
+    pub settle: Duration,
+    pub fail_on: Vec<Code>,
+    pub tolerate: Vec<Code>,
+}
+
+impl Policy {
+    pub fn ends(&self, finding: &Finding) -> Ends {
+        match finding.code {
+            code if self.tolerate.contains(&code) => finding.ends.max(Ends::AtTimeout),
+            code if self.fail_on.contains(&code) => finding.ends.min(Ends::AfterGrace),
+            _ => finding.ends,
+        }
+    }
+}

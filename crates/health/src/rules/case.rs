@@ -1,0 +1,182 @@
+use std::time::Duration;
+
+use ashore_report::{Code, FieldPath, Finding, ObjectKey, text};
+use serde_json::Value;
+
+use super::reference::references;
+use crate::{
+    Depth, LogRequest, View,
+    kinds::Subject,
+    model::{Container, ContainerStatus, Event, Exit, Pod, Role, since},
+    pod_health::has_recovered,
+    template_path,
+};
+
+const LOG_LINES: usize = 12;
+const LONGEST_LOG_LINE: usize = 400;
+
+/// The object whose pods are being diagnosed.
+pub(crate) struct Workload<'a> {
+    pub view: &'a View<'a>,
+    pub key: &'a ObjectKey,
+    pub object: &'a Value,
+    pub depth: Depth,
+}
+
+impl<'a> Workload<'a> {
+    pub fn of(subject: Subject<'a>) -> Self {
+        Self { view: subject.view, key: subject.key(), object: subject.object, depth: subject.depth }
+    }
+
+    /// Where a field of the pod spec is in this object.
+    pub fn field(&self, in_spec: &FieldPath) -> FieldPath {
+        template_path(&self.key.kind).unwrap_or_default().key("spec").join(in_spec)
+    }
+
+    pub fn is_thorough(&self) -> bool {
+        self.depth == Depth::Everything
+    }
+}
+
+pub(crate) struct PodCase<'a> {
+    pub workload: &'a Workload<'a>,
+    pub view: &'a View<'a>,
+    pub pod: &'a Pod,
+}
+
+impl<'a> PodCase<'a> {
+    pub fn namespace(&self) -> &'a str {
+        &self.pod.metadata.namespace
+    }
+
+    pub fn age(&self) -> Duration {
+        since(self.pod.metadata.creation_timestamp, self.view.now)
+    }
+
+    /// Newest first.
+    pub fn events(&self) -> impl Iterator<Item = &'a Event> + use<'a> {
+        self.view.events(self.namespace(), &self.pod.metadata.uid).into_iter().rev()
+    }
+
+    /// Whether it is on a node that has not started any container yet.
+    pub fn is_being_set_up(&self) -> bool {
+        let untouched = |status: &ContainerStatus| {
+            matches!(status.waiting_reason(), "ContainerCreating" | "PodInitializing") && status.last_exit().is_none()
+        };
+        !self.pod.spec.node_name.is_empty() && self.pod.is_active() && self.pod.statuses().all(untouched)
+    }
+
+    /// A finding that points at `field` of the pod spec.
+    pub fn finding(&self, code: Code, field: &FieldPath, cause: String, fix: impl Into<String>) -> Finding {
+        Finding::new(code, cause, fix).at(self.workload.field(field))
+    }
+
+    pub fn containers(&'a self) -> impl Iterator<Item = ContainerCase<'a>> {
+        self.pod.containers().map(move |(spec, role, status)| ContainerCase { case: self, spec, role, status })
+    }
+}
+
+pub(crate) struct ContainerCase<'a> {
+    pub case: &'a PodCase<'a>,
+    pub spec: &'a Container,
+    pub role: Role,
+    pub status: &'a ContainerStatus,
+}
+
+impl<'a> ContainerCase<'a> {
+    /// `container web`, `init container migrate` or `sidecar proxy`.
+    pub fn title(&self) -> String {
+        let role = match self.role {
+            Role::Init => "init container",
+            Role::Sidecar => "sidecar",
+            Role::Regular => "container",
+        };
+        format!("{role} {}", self.spec.name)
+    }
+
+    /// A finding that points at `keys` within this container.
+    pub fn finding(&self, code: Code, keys: &[&str], cause: String, fix: impl Into<String>) -> Finding {
+        let finding = self.case.finding(code, &self.spec.path(self.role).keys(keys), cause, fix);
+        Finding { container: Some(self.spec.name.clone()), ..finding }
+    }
+
+    /// The message that it is waiting with, if that is for one of `reasons`.
+    pub fn waiting(&self, reasons: &[&str]) -> Option<&'a str> {
+        let waiting = self.status.state.waiting.as_ref()?;
+        reasons.contains(&waiting.reason.as_str()).then_some(&waiting.message)
+    }
+
+    /// Newest first.
+    pub fn events(&self) -> impl Iterator<Item = &'a Event> {
+        self.case.events().filter(|event| event.container() == Some(&self.spec.name))
+    }
+
+    /// The exit that it should not have made, and has not yet put behind it.
+    pub fn bad_exit(&self) -> Option<&'a Exit> {
+        let (pod, now) = (self.case.pod, self.case.view.now);
+        let exit = self.status.last_exit()?;
+        let must_stay_up = match self.role {
+            Role::Init => false,
+            // Sidecars are stopped when the pod's work is over.
+            Role::Sidecar if !pod.is_active() || self.main_containers_ended() => return None,
+            Role::Sidecar => true,
+            Role::Regular => matches!(pod.spec.restart_policy.as_str(), "Always" | ""),
+        };
+        // A run that has far outlasted the last one is unready for some other reason.
+        let outlasted =
+            since(self.status.running_since(), now) > exit.lasted().unwrap_or_default() * 2 + Duration::from_secs(30);
+        let past = has_recovered(self.status, now) || (outlasted && (!self.status.ready || exit.is_success()));
+        ((must_stay_up || !exit.is_success()) && !past).then_some(exit)
+    }
+
+    fn main_containers_ended(&self) -> bool {
+        let pod = self.case.pod;
+        pod.spec.restart_policy != "Always"
+            && pod.status.container_statuses.iter().all(|status| status.state.terminated.is_some())
+    }
+
+    /// What the runtime said when it could not create or start the container.
+    pub fn start_error(&self) -> Option<&'a str> {
+        let failed_start =
+            self.bad_exit().filter(|exit| matches!(exit.reason.as_str(), "StartError" | "ContainerCannotRun"));
+        self.waiting(&["CreateContainerError", "RunContainerError"]).or(failed_start.map(|exit| exit.message.as_str()))
+    }
+
+    /// The last lines of the run that failed, or else of the one now running.
+    pub fn log(&self) -> Vec<&'a str> {
+        let (view, pod) = (self.case.view, self.case.pod);
+        // Reading a Secret teaches the redactor its values, which the log may hold.
+        for reference in references(&pod.spec).iter().filter(|reference| reference.kind == "Secret") {
+            view.object(&reference.key(self.case.namespace()));
+        }
+        let failed = self.bad_exit().is_some();
+        let log = view.log(LogRequest {
+            pod: pod.key(),
+            uid: pod.metadata.uid.clone(),
+            container: self.spec.name.clone(),
+            restarts: self.status.restart_count,
+            previous: failed && self.status.state.terminated.is_none(),
+            running: self.status.is_running(),
+        });
+        let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+        lines[lines.len().saturating_sub(LOG_LINES)..].to_vec()
+    }
+
+    pub fn log_evidence(&self) -> Vec<String> {
+        self.log().into_iter().map(|line| format!("log: {}", cut_between_words(line))).collect()
+    }
+
+    /// The exit, the termination message and the log.
+    pub fn exit_evidence(&self, exit: &Exit) -> Vec<String> {
+        let lasted = exit.lasted().map(|lasted| format!(" after {}", text::duration(lasted))).unwrap_or_default();
+        let restarts = text::count(self.status.restart_count, "restart");
+        let summary = format!("last exit: code {} ({}){lasted}; {restarts}", exit.code, exit.reason);
+        [vec![summary, exit.message.clone()], self.log_evidence()].concat()
+    }
+}
+
+/// A secret value that was cut in two would no longer be recognised and masked, and few hold a space.
+fn cut_between_words(line: &str) -> String {
+    let cut = line.char_indices().skip(LONGEST_LOG_LINE).find(|(_, character)| *character == ' ');
+    cut.map_or_else(|| line.into(), |(position, _)| format!("{} …", &line[..position]))
+}

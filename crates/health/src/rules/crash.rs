@@ -1,0 +1,35 @@
+use ashore_report::{Code, Finding};
+
+use super::ContainerCase;
+
+pub(super) fn exits_immediately(container: &ContainerCase) -> Option<Finding> {
+    let exit = container.bad_exit().filter(|exit| exit.is_success())?;
+    let cause = format!("{} exits with code 0, and is restarted each time", container.title());
+    let fix = "keep the program in the foreground; if it is meant to finish, make it a Job or an init container";
+    Some(container.finding(Code::ExitsImmediately, field(container), cause, fix).quoting(container.exit_evidence(exit)))
+}
+
+pub(super) fn crashed(container: &ContainerCase) -> Option<Finding> {
+    let exit = container.bad_exit()?;
+    let soon =
+        if exit.lasted().is_some_and(|lasted| lasted.as_secs() < 10) { " within seconds of starting" } else { "" };
+    let (how, advice) = match exit.code {
+        137 => (", killed from outside", "it was not out of memory; look for a failing probe, or pressure on the node"),
+        139 => (", a segmentation fault", "look for a native library that does not suit the image or the processor"),
+        143 => (", stopped by SIGTERM", "look for what stops it: a probe, a hook, or the program itself"),
+        _ if container.log().is_empty() => {
+            ("", "no log was found; run the image with the same command and settings to see why it stops")
+        }
+        _ => ("", "correct what the log above reports"),
+    };
+    let cause = format!("{} exited with code {}{how}{soon}", container.title(), exit.code);
+    let fix = match container.status.ready && container.status.is_running() {
+        true => format!("it is serving again, so watch whether it lasts; if not, {advice}"),
+        false => advice.into(),
+    };
+    Some(container.finding(Code::CrashLoop, field(container), cause, fix).quoting(container.exit_evidence(exit)))
+}
+
+fn field(container: &ContainerCase) -> &'static [&'static str] {
+    if container.spec.command.is_empty() { &["image"] } else { &["command"] }
+}

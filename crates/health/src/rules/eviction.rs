@@ -1,0 +1,65 @@
+//! Pods that the kubelet itself has ended or refused.
+
+use std::time::Duration;
+
+use ashore_report::{Code, FieldPath, Finding};
+
+use super::{PodCase, Workload, diagnose_pods, says};
+use crate::{
+    assessment::Diagnosis,
+    model::{Phase, Pod, since},
+};
+
+/// Failed pods stay for days, and say nothing about a rollout today.
+const RECENT: Duration = Duration::from_secs(600);
+
+pub(super) fn evicted(case: &PodCase) -> Option<Finding> {
+    let pod = case.pod;
+    if pod.status.reason != "Evicted"
+        || pod.statuses().filter_map(|status| status.last_exit()).any(|exit| exit.is_out_of_memory())
+    {
+        return None;
+    }
+    let (field, fix) = match () {
+        () if says(&pod.status.message, &["emptydir"]) => {
+            ("volumes", "raise the emptyDir's sizeLimit, or write less to it")
+        }
+        () if says(&pod.status.message, &["ephemeral"]) => (
+            "containers[0].resources",
+            "raise the ephemeral-storage request and limit, or write less to the container's disk",
+        ),
+        () => (
+            "containers[0].resources",
+            "set requests to what the pod uses, so that it is not the first to go, or relieve the node",
+        ),
+    };
+    let cause = format!("node {} evicted the pod", pod.spec.node_name);
+    Some(case.finding(Code::Evicted, &FieldPath::parse(field), cause, fix).quoting([&pod.status.message]))
+}
+
+pub(super) fn rejected(case: &PodCase) -> Option<Finding> {
+    let status = &case.pod.status;
+    if status.phase != Phase::Failed || !status.message.starts_with("Pod was rejected") {
+        return None;
+    }
+    let cause = format!("node {} refuses to run the pod ({})", case.pod.spec.node_name, status.reason);
+    let field = if status.reason == "SysctlForbidden" { "securityContext.sysctls" } else { "nodeName" };
+    let fix = "change what the message above names, in the pod or in that node's kubelet";
+    Some(case.finding(Code::PodRejected, &FieldPath::parse(field), cause, fix).quoting([&status.message]))
+}
+
+/// The recent ones among a workload's `pods`. One such loss is not yet a pattern, while a replacement is on its way.
+pub(crate) fn diagnose_lost<'a>(workload: &'a Workload<'a>, pods: &[&'a Pod], live: &[&Pod]) -> Option<Diagnosis> {
+    let ended = |pod: &Pod| {
+        pod.status.conditions.iter().filter_map(|condition| condition.since).max().or(pod.metadata.creation_timestamp)
+    };
+    let recent = |pod: &&Pod| pod.status.phase == Phase::Failed && since(ended(pod), workload.view.now) < RECENT;
+    let lost: Vec<_> = pods.iter().copied().filter(recent).collect();
+    let mut diagnoses = diagnose_pods(workload, &lost).into_iter();
+    let diagnosis = diagnoses.find(|found| matches!(found.finding.code, Code::Evicted | Code::PodRejected))?;
+    Some(Diagnosis {
+        retrying: lost.len() == 1 && live.iter().any(|pod| !pod.is_ready()),
+        pods: Vec::new(),
+        ..diagnosis
+    })
+}

@@ -1,0 +1,31 @@
+use ashore_report::{Code, Finding};
+
+use super::{ContainerCase, says};
+
+/// Whether the runtime says that the limit is too low even to start a process.
+pub(super) fn is_too_little(message: &str) -> bool {
+    says(message, &["oom-killed", "memory limit too low", "unable to set memory limit", "minimum memory limit"])
+}
+
+pub(super) fn out_of_memory(container: &ContainerCase) -> Option<Finding> {
+    let exit = container.bad_exit();
+    let at_start = container.start_error().filter(|said| is_too_little(said));
+    if at_start.is_none() && !exit?.is_out_of_memory() {
+        return None;
+    }
+    let title = container.title();
+    let (cause, fix) = match container.spec.resources.limits.get("memory") {
+        Some(limit) => (
+            format!("{title} was killed for using more than its memory limit of {}", limit.0),
+            format!("raise resources.limits.memory above {}, or make the program use less", limit.0),
+        ),
+        None => (
+            format!("{title} has no memory limit, and was killed when its node or pod ran out of memory"),
+            "set resources.requests.memory to what it needs, so that it lands on a node with room".into(),
+        ),
+    };
+    let finding = container.finding(Code::OutOfMemory, &["resources", "limits", "memory"], cause, fix);
+    Some(finding.quoting(
+        exit.map_or_else(|| at_start.into_iter().map(str::to_owned).collect(), |exit| container.exit_evidence(exit)),
+    ))
+}

@@ -1,0 +1,72 @@
+//! Why a pod is not ready. A rule is one small file and one line in a list below.
+
+mod case;
+pub(crate) mod claim;
+mod command;
+mod config;
+mod crash;
+pub(crate) mod creation;
+pub(crate) mod eviction;
+mod gate;
+mod group;
+mod hook;
+mod memory;
+pub(crate) mod node;
+mod platform;
+mod probe;
+pub(crate) mod pull;
+pub(crate) mod reference;
+pub(crate) mod scheduling;
+mod setup;
+mod stalled;
+pub(crate) mod terminating;
+
+use ashore_report::Finding;
+pub(crate) use case::{ContainerCase, PodCase, Workload};
+pub(crate) use group::diagnose_pods;
+
+/// Causes that are about the pod as a whole. The first that matches wins.
+const POD_RULES: &[fn(&PodCase) -> Option<Finding>] = &[
+    eviction::evicted,
+    eviction::rejected,
+    gate::scheduling_gated,
+    claim::pod_waits_for_claim,
+    scheduling::unschedulable,
+    node::lost,
+    reference::volume_source_missing,
+    setup::mount_failed,
+    setup::sandbox_failed,
+];
+
+/// Causes that are about one container, the most specific first.
+const CONTAINER_RULES: &[fn(&ContainerCase) -> Option<Finding>] = &[
+    pull::name_invalid,
+    pull::never_pull,
+    platform::wrong_platform,
+    pull::failed,
+    reference::variable_source_missing,
+    config::runs_as_root,
+    command::cannot_run,
+    config::cannot_create,
+    memory::out_of_memory,
+    hook::post_start_failed,
+    probe::killed_by_probe,
+    crash::exits_immediately,
+    crash::crashed,
+];
+
+/// What remains to say of a pod whose containers have no fault.
+const LAST_RULES: &[fn(&PodCase) -> Option<Finding>] =
+    &[probe::not_passing, gate::readiness_gate, stalled::raw_evidence];
+
+/// Compiles a pattern that is written in the source, and so is covered by tests.
+#[expect(clippy::expect_used, reason = "no input reaches a pattern")]
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("a valid pattern")
+}
+
+/// Whether `text` holds any of `phrases`, which are in lower case.
+fn says(text: &str, phrases: &[&str]) -> bool {
+    let text = text.to_lowercase();
+    phrases.iter().any(|phrase| text.contains(phrase))
+}

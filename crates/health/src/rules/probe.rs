@@ -1,0 +1,96 @@
+use std::time::Duration;
+
+use ashore_report::{Code, Ends, Finding, text};
+
+use super::{ContainerCase, PodCase, says};
+use crate::model::{Event, Exit, Probe, Role, since};
+
+/// A probe nearly always fails once or twice while a program starts.
+const QUIET_START: Duration = Duration::from_secs(3);
+
+/// Whether a kill recorded in `event` accounts for `exit`. The kubelet drops repeated events, so an
+/// earlier one also counts where the exit is one that a kill would cause.
+pub(super) fn explains(event: &Event, exit: &Exit) -> bool {
+    event.time() >= exit.started_at || matches!(exit.code, 0 | 137 | 143)
+}
+
+pub(super) fn killed_by_probe(container: &ContainerCase) -> Option<Finding> {
+    let exit = container.bad_exit()?;
+    let spec = container.spec;
+    let probes =
+        [("liveness", Code::LivenessProbe, &spec.liveness_probe), ("startup", Code::StartupProbe, &spec.startup_probe)];
+    probes.into_iter().find_map(|(kind, code, probe)| {
+        let probe = probe.as_deref()?;
+        let killing = format!("failed {kind} probe");
+        let kill = container
+            .events()
+            .find(|event| event.reason == "Killing" && says(&event.message, &[&killing]) && explains(event, exit))?;
+        let failure = last_failure(container, kind);
+        let slow = match code {
+            Code::LivenessProbe => "; if it is only slow to start, add a startupProbe",
+            _ => "; if it is only slow to start, raise failureThreshold",
+        };
+        let cause = format!("the {kind} probe of {} fails, so the kubelet keeps killing it", container.title());
+        let finding =
+            container.finding(code, &[&format!("{kind}Probe")], cause, advice(container, probe, failure) + slow);
+        Some(
+            finding
+                .quoting(failure.into_iter().chain([kill]).map(Event::to_string))
+                .quoting(container.exit_evidence(exit)),
+        )
+    })
+}
+
+/// A container that runs and has not passed its startup or readiness probe.
+pub(super) fn not_passing(case: &PodCase) -> Option<Finding> {
+    let thorough = case.workload.is_thorough();
+    let mut running = case.containers().filter(|c| c.role != Role::Init && c.status.is_running() && !c.status.ready);
+    running.find_map(|container| {
+        let (kind, code, probe) =
+            match container.spec.startup_probe.as_deref().filter(|_| container.status.started != Some(true)) {
+                // Failing is what a startup probe does until the program is up.
+                Some(probe) => ("startup", Code::StartupProbe, Some(probe).filter(|_| thorough)?),
+                None => ("readiness", Code::ReadinessProbe, container.spec.readiness_probe.as_deref()?),
+            };
+        let failure = last_failure(&container, kind);
+        if !thorough && (failure.is_none() || since(container.status.running_since(), case.view.now) < QUIET_START) {
+            return None;
+        }
+        let cause = format!("{} runs, but has not passed its {kind} probe", container.title());
+        let finding = container.finding(code, &[&format!("{kind}Probe")], cause, advice(&container, probe, failure));
+        Some(finding.ending(Ends::AtTimeout).quoting(failure.map(Event::to_string)).quoting(container.log_evidence()))
+    })
+}
+
+fn last_failure<'a>(container: &ContainerCase<'a>, kind: &str) -> Option<&'a Event> {
+    let prefix = format!("{kind} probe");
+    container.events().find(|event| event.reason == "Unhealthy" && event.text().to_lowercase().starts_with(&prefix))
+}
+
+fn advice(container: &ContainerCase, probe: &Probe, failure: Option<&Event>) -> String {
+    let said = failure.map_or("", Event::text);
+    let Some(port) = probe.port() else {
+        return "run the probe's command in the container, and see why it does not exit with 0".into();
+    };
+    let ports = &container.spec.ports;
+    let declared =
+        text::list(ports.iter().map(|port| format!("{} {}", port.container_port, port.name).trim().to_owned()));
+    let is_declared = ports.iter().any(|known| known.name == port || known.container_port.to_string() == port);
+    match () {
+        () if says(said, &["statuscode"]) => {
+            let path = if probe.path().is_empty() { "/" } else { probe.path() };
+            format!(
+                "the program answers on port {port}, but not with success at {path}; correct the path, or see its log"
+            )
+        }
+        () if says(said, &["timeout", "timed out", "deadline exceeded"]) => {
+            format!("port {port} does not answer in time; raise timeoutSeconds, or make the check cheaper")
+        }
+        () if is_declared => {
+            format!("check that the program listens on port {port}, on all addresses and not only localhost")
+        }
+        () => format!(
+            "the probe dials port {port}, and the container declares {declared}; use the port that the program listens on"
+        ),
+    }
+}

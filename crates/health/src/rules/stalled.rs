@@ -1,0 +1,45 @@
+use ashore_report::{Code, FieldPath, Finding};
+
+use super::PodCase;
+
+/// Where no rule knows the cause, everything that the cluster says of the pod.
+pub(super) fn raw_evidence(case: &PodCase) -> Option<Finding> {
+    if !case.workload.is_thorough() {
+        return None;
+    }
+    let conditions =
+        case.pod.status.conditions.iter().filter(|condition| !condition.is_true()).map(ToString::to_string);
+    let events: Vec<_> = case.events().take(5).map(ToString::to_string).collect();
+    let unready = case.containers().find(|container| !container.status.ready);
+    let finding = match &unready {
+        Some(container) => {
+            let running = container.status.is_running();
+            let state = if running { "is still running" } else { "has not started" };
+            let cause = format!("{} {state}, and no cause is known", container.title());
+            let finding = container.finding(
+                Code::Timeout,
+                &[],
+                cause,
+                "see the evidence above; if it is only slow, raise --timeout",
+            );
+            finding.quoting(container.status.state.waiting.iter().map(|waiting| &waiting.message))
+        }
+        None if case.pod.spec.node_name.is_empty() => {
+            let fix = "check that the scheduler runs, and the pod's schedulerName";
+            case.finding(
+                Code::Timeout,
+                &FieldPath::parse("schedulerName"),
+                "no scheduler has looked at the pod".into(),
+                fix,
+            )
+        }
+        None => case.finding(
+            Code::Timeout,
+            &FieldPath::default(),
+            "the pod is not ready, and no cause is known".into(),
+            "see the evidence above",
+        ),
+    };
+    let log = unready.filter(|container| container.status.is_running()).map(|container| container.log_evidence());
+    Some(finding.quoting(conditions).quoting(events.iter().rev()).quoting(log.unwrap_or_default()))
+}

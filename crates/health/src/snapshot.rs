@@ -1,0 +1,172 @@
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use ashore_report::{GroupKind, ObjectKey};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::{Amounts, Event, Json, Meta, Pod, kind};
+
+/// How many deleted pods are remembered for each owner.
+const DEPARTED_KEPT: usize = 3;
+
+/// The objects of one kind in a namespace, or one of them. An empty namespace is all of them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Scope {
+    #[serde(flatten)]
+    pub kind: GroupKind,
+    pub namespace: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+impl Scope {
+    pub fn all(kind: GroupKind, namespace: &str) -> Self {
+        Self { kind, namespace: namespace.into(), name: None }
+    }
+
+    pub fn one(key: &ObjectKey) -> Self {
+        Self { name: Some(key.name.clone()), ..Self::all(key.kind.clone(), &key.namespace) }
+    }
+
+    pub fn holds(&self, key: &ObjectKey) -> bool {
+        self.kind == key.kind
+            && (self.namespace.is_empty() || self.namespace == key.namespace)
+            && self.name.as_ref().is_none_or(|name| *name == key.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LogRequest {
+    pub pod: ObjectKey,
+    pub uid: String,
+    pub container: String,
+    pub restarts: u32,
+    /// Whether the run of interest has been replaced by a newer one.
+    pub previous: bool,
+    pub running: bool,
+}
+
+/// Something that a rule looked for and the snapshot does not hold yet.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Want {
+    Objects(Scope),
+    /// Only the names, to suggest the nearest.
+    Names(Scope),
+    Log(LogRequest),
+    /// What the pods on each node have requested.
+    NodeUsage,
+}
+
+/// What is known of a cluster. A live watch and a dump fill it alike.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub(crate) objects: BTreeMap<ObjectKey, Value>,
+    pub(crate) pods: BTreeMap<ObjectKey, Box<Pod>>,
+    /// Pods and ReplicaSets, by the key of their controller.
+    pub(crate) children: HashMap<ObjectKey, BTreeSet<ObjectKey>>,
+    /// Failed pods that have been deleted, by controller: a Job deletes the evidence when it gives up.
+    pub(crate) departed_pods: HashMap<ObjectKey, Vec<Pod>>,
+    /// The last state of deleted Jobs, which a TTL may remove the moment they finish.
+    pub(crate) departed_jobs: HashMap<ObjectKey, Value>,
+    /// By the UID that they are about, then by name.
+    pub(crate) events: HashMap<String, BTreeMap<String, Event>>,
+    /// By pod UID and container.
+    pub logs: BTreeMap<String, BTreeMap<String, String>>,
+    pub names: HashMap<Scope, Vec<String>>,
+    pub node_usage: Option<HashMap<String, Amounts>>,
+    pub access: BTreeMap<Scope, Access>,
+}
+
+impl Snapshot {
+    /// Adds an object of any kind.
+    pub fn insert(&mut self, mut object: Value) {
+        let Some(key) = ObjectKey::of(&object) else { return };
+        match key.kind.parts() {
+            ("", "Pod") => return self.insert_pod(Pod { metadata: object["metadata"].typed(), ..object.typed() }),
+            ("" | "events.k8s.io", "Event") => return self.insert_event(object.typed()),
+            ("apps", "ReplicaSet") => self.adopt(&key, &object["metadata"].typed()),
+            _ => {}
+        }
+        // Of the managed fields, only the time of the last write to the spec is read.
+        if let Some(Value::Array(entries)) = object.pointer_mut("/metadata/managedFields") {
+            entries.retain(|entry| entry["fieldsV1"]["f:spec"].is_object());
+            entries.iter_mut().for_each(|entry| entry["fieldsV1"] = serde_json::json!({"f:spec": {}}));
+        }
+        self.objects.insert(key, object);
+    }
+
+    pub fn insert_pod(&mut self, mut pod: Pod) {
+        let key = pod.key();
+        self.adopt(&key, &pod.metadata);
+        match self.pods.get(&key) {
+            Some(before) if before.metadata.uid == pod.metadata.uid => keep_pull_errors(before, &mut pod),
+            Some(_) => {
+                self.remove(&key);
+                self.adopt(&key, &pod.metadata);
+            }
+            None => {}
+        }
+        self.pods.insert(key, Box::new(pod));
+    }
+
+    pub fn insert_event(&mut self, event: Event) {
+        self.events.entry(event.involved_object.uid.clone()).or_default().insert(event.metadata.name.clone(), event);
+    }
+
+    fn adopt(&mut self, key: &ObjectKey, metadata: &Meta) {
+        if let Some(owner) = metadata.controller() {
+            self.children.entry(owner.key(&key.namespace)).or_default().insert(key.clone());
+        }
+    }
+
+    pub fn remove(&mut self, key: &ObjectKey) {
+        if let Some(job) = self.objects.remove(key).filter(|_| key.is("batch", "Job")) {
+            self.departed_jobs.insert(key.clone(), job);
+        }
+        let Some(pod) = self.pods.remove(key) else { return };
+        let Some(owner) = pod.metadata.controller().map(|owner| owner.key(&key.namespace)) else { return };
+        self.children.get_mut(&owner).map(|children| children.remove(key));
+        let exits = || pod.statuses().filter_map(|status| status.last_exit());
+        if !pod.status.reason.is_empty() || (pod.belongs_to_a_job() && exits().any(|exit| !exit.is_success())) {
+            let departed = self.departed_pods.entry(owner).or_default();
+            departed.truncate(DEPARTED_KEPT - 1);
+            departed.insert(0, *pod);
+        }
+    }
+
+    /// The objects held in `scope`, pods included.
+    pub fn keys<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = &'a ObjectKey> {
+        let first = scope.kind.named(&scope.namespace, scope.name.as_deref().unwrap_or_default());
+        let pods = self.pods.range(first.clone()..).map(|(key, _)| key).filter(|_| scope.kind == kind::core("Pod"));
+        let objects = self.objects.range(first..).map(|(key, _)| key);
+        objects.take_while(|key| scope.holds(key)).chain(pods.take_while(|key| scope.holds(key)))
+    }
+
+    /// Whether `scope`, or a wider one, has been read.
+    pub fn access(&self, scope: &Scope) -> Option<Access> {
+        let wider = [scope.namespace.as_str(), ""].map(|namespace| Scope::all(scope.kind.clone(), namespace));
+        let read_widely = wider.iter().any(|wider| self.access.get(wider) == Some(&Access::Read));
+        if read_widely { Some(Access::Read) } else { self.access.get(scope).copied() }
+    }
+}
+
+/// Before Kubernetes 1.32 a pull's error vanishes from the status while the kubelet backs off.
+fn keep_pull_errors(before: &Pod, pod: &mut Pod) {
+    for status in pod.status.init_container_statuses.iter_mut().chain(&mut pod.status.container_statuses) {
+        let earlier =
+            before.statuses().find(|earlier| earlier.name == status.name).and_then(|s| s.state.waiting.as_ref());
+        if let (Some(waiting), Some(earlier)) = (&mut status.state.waiting, earlier)
+            && waiting.reason == "ImagePullBackOff"
+            && waiting.message.ends_with('"')
+            && matches!(earlier.reason.as_str(), "ErrImagePull" | "ImagePullBackOff")
+        {
+            waiting.message.clone_from(&earlier.message);
+        }
+    }
+}

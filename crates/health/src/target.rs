@@ -1,0 +1,43 @@
+use std::time::Duration;
+
+use ashore_report::ObjectKey;
+use serde_json::Value;
+
+use crate::{model::Json, template_path};
+
+/// An object to assess.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub key: ObjectKey,
+    pub api_version: String,
+    /// Whether its kind declares a status.
+    pub has_status: bool,
+    /// Whether the user asked for this very object, which makes a doubt about it worth a mention.
+    pub named: bool,
+    pub written: Option<Written>,
+    /// Its own limit, in place of `--timeout`.
+    pub timeout: Option<Duration>,
+}
+
+impl Target {
+    pub fn new(key: ObjectKey, api_version: &str) -> Self {
+        Self { key, api_version: api_version.into(), has_status: false, named: false, written: None, timeout: None }
+    }
+}
+
+/// The object as a deploy left it, to tell that revision from a later one.
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub uid: String,
+    pub generation: u64,
+    /// The pod template, as JSON text.
+    pub template: String,
+}
+
+impl Written {
+    pub fn of(key: &ObjectKey, object: &Value) -> Self {
+        let template =
+            template_path(&key.kind).and_then(|path| path.get(object)).map(Value::to_string).unwrap_or_default();
+        Self { uid: object.uid().into(), generation: object["metadata"]["generation"].count(), template }
+    }
+}

@@ -1,0 +1,154 @@
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashMap},
+};
+
+use ashore_report::{GroupKind, ObjectKey};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{
+    Access, HealthRules, LogRequest, Scope, Snapshot, Want,
+    model::{Amounts, Event, Json, Pod, kind, selects},
+};
+
+/// "Absent" and "could not look" are different answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lookup<T> {
+    Found(T),
+    Absent,
+    Unknown,
+}
+
+impl<T> Lookup<T> {
+    pub fn found(self) -> Option<T> {
+        match self {
+            Self::Found(found) => Some(found),
+            _ => None,
+        }
+    }
+}
+
+/// A snapshot at one time. It notes what the rules asked for in vain, so that the caller can fetch it and ask again.
+pub struct View<'a> {
+    pub snapshot: &'a Snapshot,
+    pub(crate) rules: &'a HealthRules,
+    pub now: Timestamp,
+    wants: RefCell<BTreeSet<Want>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(snapshot: &'a Snapshot, rules: &'a HealthRules, now: Timestamp) -> Self {
+        Self { snapshot, rules, now, wants: RefCell::default() }
+    }
+
+    pub fn into_wants(self) -> BTreeSet<Want> {
+        self.wants.into_inner()
+    }
+
+    fn want(&self, want: Want) {
+        self.wants.borrow_mut().insert(want);
+    }
+
+    /// Whether everything in `scope` is known.
+    pub(crate) fn covers(&self, scope: Scope) -> bool {
+        let access = self.snapshot.access(&scope);
+        if access.is_none() {
+            self.want(Want::Objects(scope));
+        }
+        access == Some(Access::Read)
+    }
+
+    fn lookup<T>(&self, key: &ObjectKey, held: Option<T>) -> Lookup<T> {
+        match held {
+            Some(found) => Lookup::Found(found),
+            None if self.covers(Scope::one(key)) => Lookup::Absent,
+            None => Lookup::Unknown,
+        }
+    }
+
+    pub fn object(&self, key: &ObjectKey) -> Lookup<&'a Value> {
+        self.lookup(key, self.snapshot.objects.get(key))
+    }
+
+    pub fn pod(&self, key: &ObjectKey) -> Lookup<&'a Pod> {
+        self.lookup(key, self.snapshot.pods.get(key).map(Box::as_ref))
+    }
+
+    /// Every object of a kind, or `None` if they are not known.
+    pub fn all(&self, kind: GroupKind, namespace: &str) -> Option<Vec<&'a Value>> {
+        let scope = Scope::all(kind, namespace);
+        self.covers(scope.clone())
+            .then(|| self.snapshot.keys(&scope).filter_map(|key| self.snapshot.objects.get(key)).collect())
+    }
+
+    /// The objects in `scope` that a label selector selects, as far as they are known.
+    pub fn selected(&self, scope: &Scope, selector: &Value) -> Vec<ObjectKey> {
+        self.covers(scope.clone());
+        let selected = |key: &&ObjectKey| match self.snapshot.pods.get(key) {
+            Some(pod) => selects(selector, &pod.metadata.labels),
+            None => self
+                .snapshot
+                .objects
+                .get(key)
+                .is_some_and(|object| selects(selector, &object["metadata"]["labels"].typed())),
+        };
+        self.snapshot.keys(scope).filter(selected).cloned().collect()
+    }
+
+    pub fn pods(&self, namespace: &str) -> Option<Vec<&'a Pod>> {
+        let scope = Scope::all(kind::core("Pod"), namespace);
+        self.covers(scope.clone()).then(|| self.snapshot.keys(&scope).filter_map(|key| self.pod(key).found()).collect())
+    }
+
+    /// The pods that `owner` controls. An empty `uid` accepts any object of that name.
+    pub fn pods_of(&self, owner: &ObjectKey, uid: &str) -> Option<Vec<&'a Pod>> {
+        let pods = self.children(owner).filter_map(|key| self.snapshot.pods.get(key)).map(Box::as_ref);
+        self.covers(Scope::all(kind::core("Pod"), &owner.namespace))
+            .then(|| pods.filter(|pod| is_owned(pod, uid)).collect())
+    }
+
+    pub(crate) fn departed_pods_of(&self, owner: &ObjectKey, uid: &str) -> Vec<&'a Pod> {
+        self.snapshot.departed_pods.get(owner).into_iter().flatten().filter(|pod| is_owned(pod, uid)).collect()
+    }
+
+    pub(crate) fn children(&self, owner: &ObjectKey) -> impl Iterator<Item = &'a ObjectKey> + use<'a> {
+        self.snapshot.children.get(owner).into_iter().flatten()
+    }
+
+    /// The events about one object, oldest first. Going by UID leaves out those of an earlier object of that name.
+    pub(crate) fn events(&self, namespace: &str, uid: &str) -> Vec<&'a Event> {
+        if !namespace.is_empty() {
+            self.covers(Scope::all(kind::core("Event"), namespace));
+        }
+        let held = self.snapshot.events.get(uid).filter(|_| !uid.is_empty());
+        let mut events: Vec<_> = held.into_iter().flat_map(|events| events.values()).collect();
+        events.sort_by_key(|event| event.time());
+        events
+    }
+
+    pub(crate) fn names(&self, kind: GroupKind, namespace: &str) -> Vec<&'a str> {
+        let scope = Scope::all(kind, namespace);
+        let listed = self.snapshot.names.get(&scope).into_iter().flatten().map(String::as_str);
+        let held = self.snapshot.keys(&scope).filter_map(|key| self.snapshot.objects.get_key_value(key));
+        let names = listed.chain(held.map(|(key, _)| key.name.as_str())).collect();
+        self.want(Want::Names(scope));
+        names
+    }
+
+    /// The latest log that was fetched for this container, which may be that of an earlier run.
+    pub(crate) fn log(&self, request: LogRequest) -> &'a str {
+        let held = self.snapshot.logs.get(&request.uid).and_then(|logs| logs.get(&request.container));
+        self.want(Want::Log(request));
+        held.map_or("", String::as_str)
+    }
+
+    pub(crate) fn node_usage(&self) -> Option<&'a HashMap<String, Amounts>> {
+        self.want(Want::NodeUsage);
+        self.snapshot.node_usage.as_ref()
+    }
+}
+
+fn is_owned(pod: &Pod, uid: &str) -> bool {
+    pod.metadata.controller().is_some_and(|owner| uid.is_empty() || owner.uid == uid)
+}

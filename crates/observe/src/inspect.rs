@@ -1,0 +1,249 @@
+//! `status` and `why`: how things are now, however they were deployed.
+
+use std::{collections::HashSet, time::Duration};
+
+use ashore_cluster::Resource;
+use ashore_health::{
+    Assessment, Depth, HealthRules, Scope, Stage, Target, View, Want, along_route, assess, template_path, top_level,
+};
+use ashore_report::{Code, Event, Failure, Finding, GroupKind, Health, Reporter, Severity, text};
+use jiff::Timestamp;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use crate::{Dump, Mode, Observer, Query, Selected, Session, dump};
+
+/// Each request has a shorter deadline of its own.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// What is looked at when no target is named. Pods come first, as the one kind that must be readable.
+const SURVEYED: [(&str, &str); 10] = [
+    ("", "Pod"),
+    ("apps", "Deployment"),
+    ("apps", "ReplicaSet"),
+    ("apps", "StatefulSet"),
+    ("apps", "DaemonSet"),
+    ("batch", "Job"),
+    ("batch", "CronJob"),
+    ("", "PersistentVolumeClaim"),
+    ("", "Service"),
+    ("networking.k8s.io", "Ingress"),
+];
+
+/// What to look at.
+#[derive(Clone, Debug)]
+pub enum Subjects {
+    /// Everything in a namespace, or with an empty one, in all of them.
+    Namespace(String),
+    /// What was named on the command line, and a label selector.
+    Chosen(Vec<Selected>, Value),
+    /// The objects of an app or a release.
+    Members(Vec<Selected>),
+}
+
+impl Subjects {
+    pub async fn resolve(session: &Session, query: &Query) -> Result<Self, Failure> {
+        if query.words.is_empty() {
+            return Self::unnamed(query);
+        }
+        Ok(match query.resolve(&session.cluster).await?.as_slice() {
+            [Selected { scope: Scope { kind, name: Some(name), .. }, .. }] if kind.parts() == ("", "Namespace") => {
+                Self::Namespace(name.clone())
+            }
+            selected => Self::Chosen(selected.to_vec(), query.selector()?),
+        })
+    }
+
+    fn unnamed(query: &Query) -> Result<Self, Failure> {
+        if !query.labels.is_empty() {
+            return Err(Failure::usage(
+                "-l needs a kind to select from",
+                format!("write, for example: pods -l {}", query.labels),
+            ));
+        }
+        Ok(Self::Namespace(query.namespace.clone()))
+    }
+
+    fn targets(&self, view: &View, depth: Depth) -> Vec<Target> {
+        let mut targets: Vec<_> = match self {
+            Self::Namespace(namespace) => {
+                let within = |target: &Target| namespace.is_empty() || target.key.namespace == *namespace;
+                return top_level(view.snapshot).into_iter().filter(within).collect();
+            }
+            Self::Chosen(selected, selector) => {
+                selected.iter().flat_map(|selected| selected.targets(view, selector)).collect()
+            }
+            Self::Members(members) => {
+                let targets = members.iter().flat_map(|member| member.targets(view, &Value::Null));
+                return targets.map(|target| Target { named: false, ..target }).collect();
+            }
+        };
+        if depth > Depth::Health {
+            let further: Vec<_> =
+                targets.iter().filter(|target| target.named).flat_map(|target| along_route(view, target)).collect();
+            targets.extend(further);
+        }
+        let mut seen = HashSet::new();
+        targets.retain(|target| seen.insert(target.key.clone()));
+        targets
+    }
+
+    /// Explains only what is not well, since explaining costs reads.
+    fn assess(&self, view: &View, depth: Depth) -> Vec<(Target, Assessment)> {
+        let assess_one = |target: Target| {
+            let mut assessment = assess(view, &target, Depth::Health);
+            if depth > Depth::Health && assessment.health > Health::Neutral {
+                assessment = assess(view, &target, depth);
+            }
+            let is_quiet = assessment.health <= Health::Neutral && template_path(&target.key.kind).is_none();
+            let is_filler = match self {
+                Self::Namespace(_) => is_quiet && !ashore_health::is_custom(&target.key.kind),
+                _ => false,
+            };
+            (!is_filler).then_some((target, assessment))
+        };
+        self.targets(view, depth).into_iter().filter_map(assess_one).collect()
+    }
+}
+
+/// A look at a live cluster, once or again and again.
+pub struct Inspection {
+    session: Session,
+    observer: Observer,
+    subjects: Subjects,
+    /// What it is an error not to be able to read.
+    essential: Vec<Selected>,
+    depth: Depth,
+}
+
+impl Inspection {
+    pub fn new(session: &Session, subjects: Subjects, depth: Depth, mode: Mode) -> Self {
+        let mut observer = Observer::new(session, mode);
+        let essential = match &subjects {
+            Subjects::Namespace(namespace) => {
+                let scopes = SURVEYED.map(|(group, kind)| Scope::all(GroupKind::new(group, kind), namespace));
+                scopes.into_iter().for_each(|scope| observer.ask(Want::Objects(scope)));
+                vec![Selected::new(Resource::pods(), namespace, None)]
+            }
+            Subjects::Chosen(selected, _) => {
+                selected.iter().for_each(|selected| observer.know(&selected.resource));
+                selected.clone()
+            }
+            Subjects::Members(members) => {
+                for member in members {
+                    observer.know(&member.resource);
+                    if member.resource.namespaced {
+                        observer.ask(Want::Objects(Scope { name: None, ..member.scope.clone() }));
+                    }
+                }
+                Vec::new()
+            }
+        };
+        Self { session: session.clone(), observer, subjects, essential, depth }
+    }
+
+    /// Keeps what is read from now on, for [`Self::dump`].
+    pub fn keep_for_dump(&mut self) {
+        self.observer.kept = Some(Default::default());
+    }
+
+    /// Reports how things are. True if nothing is degraded or unhealthy.
+    pub async fn report(&mut self) -> Result<bool, Failure> {
+        let assessed = self.observer.evaluate(PATIENCE, |view| self.subjects.assess(view, self.depth)).await?;
+        if let Some(unread) = self.essential.iter().find(|selected| selected.is_unreadable(&self.observer.snapshot)) {
+            return Err(unread.explain_unreadable(&self.session.cluster).await);
+        }
+        Ok(emit(&self.session.reporter, assessed, self.depth))
+    }
+
+    /// Returns when something has changed, or after a while, since health also changes with time.
+    pub async fn changed(&mut self) -> Result<(), Failure> {
+        self.observer.next_update(Instant::now() + Duration::from_secs(5)).await.map(drop)
+    }
+
+    /// Everything that was read, with secrets masked.
+    pub fn dump(&mut self) -> Value {
+        let mut document = dump::document(&mut self.observer, self.session.cluster.now());
+        self.session.reporter.redact(&mut document);
+        document
+    }
+}
+
+impl Dump {
+    /// Reports how things were at `time`. True if nothing was degraded or unhealthy.
+    pub fn report(
+        &self,
+        query: &Query,
+        depth: Depth,
+        time: Timestamp,
+        rules: &HealthRules,
+        reporter: &Reporter,
+    ) -> Result<bool, Failure> {
+        let subjects = if query.words.is_empty() {
+            Subjects::unnamed(query)?
+        } else {
+            Subjects::Chosen(self.resolve(query)?, query.selector()?)
+        };
+        Ok(emit(reporter, subjects.assess(&View::new(&self.snapshot, rules, time), depth), depth))
+    }
+}
+
+fn emit(reporter: &Reporter, assessed: Vec<(Target, Assessment)>, depth: Depth) -> bool {
+    let mut findings = Vec::new();
+    let mut is_well = true;
+    for (target, assessment) in assessed {
+        reporter.emit(Event::Observed(assessment.report(&target)));
+        is_well &= !assessment.health.is_bad();
+        let severity = if assessment.health.is_bad() { Severity::Error } else { Severity::Warning };
+        if depth > Depth::Health && assessment.health.is_bad() && assessment.diagnoses.is_empty() {
+            let cause = format!(
+                "{} is {}: {}",
+                target.key,
+                assessment.health,
+                assessment.reason.as_deref().unwrap_or(&assessment.message)
+            );
+            findings.push(
+                Finding::new(
+                    Code::ResourceNotReady,
+                    cause,
+                    format!("see: kubectl describe {}", target.key.as_arguments()),
+                )
+                .on(&target.key),
+            );
+        }
+        // A young rollout that has no known trouble needs no explanation.
+        let is_news = |finding: &Finding| match depth {
+            Depth::Health => finding.code == Code::NotFound,
+            _ => finding.code != Code::Timeout || severity == Severity::Error || assessment.stage == Stage::Done,
+        };
+        findings.extend(
+            assessment.diagnoses.into_iter().map(|found| found.finding.with_severity(severity)).filter(is_news),
+        );
+    }
+    reporter.found(group_pods(findings));
+    is_well
+}
+
+/// Pods that stand by themselves and share a cause become one finding.
+pub(crate) fn group_pods(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut groups: Vec<(Finding, Vec<String>)> = Vec::new();
+    for finding in findings {
+        let pod = finding.object.clone().filter(|key| key.is("", "Pod"));
+        let shares = |known: &Finding| {
+            let in_same_place = known
+                .object
+                .as_ref()
+                .zip(pod.as_ref())
+                .is_some_and(|(a, b)| (&a.kind, &a.namespace) == (&b.kind, &b.namespace));
+            in_same_place && (known.code, &known.cause) == (finding.code, &finding.cause)
+        };
+        match groups.iter_mut().find(|(known, _)| shares(known)) {
+            Some((_, others)) => others.extend(pod.map(|pod| pod.name)),
+            None => groups.push((finding, Vec::new())),
+        }
+    }
+    let noted = |(finding, others): (Finding, Vec<String>)| {
+        finding.quoting((!others.is_empty()).then(|| format!("the same in {}", text::list_at_most(2, &others))))
+    };
+    groups.into_iter().map(noted).collect()
+}

@@ -1,0 +1,238 @@
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    time::Duration,
+};
+
+use ashore_cluster::{Change, Error, RawObject, Resource};
+use ashore_health::{
+    Access, Scope, Snapshot, View, Want,
+    model::{Event, Pod},
+};
+use ashore_report::{Failure, GroupKind, ObjectKey, mask_secret};
+use serde_json::Value;
+use tokio::{
+    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    task::JoinSet,
+    time::{Instant, timeout_at},
+};
+
+use crate::{
+    Session,
+    feed::{Feed, Update},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Read each thing once.
+    Once,
+    /// Keep each thing current with a watch.
+    Follow,
+}
+
+/// Fills a snapshot with whatever the rules ask for.
+pub struct Observer {
+    session: Session,
+    mode: Mode,
+    pub snapshot: Snapshot,
+    /// Every object as it was read, for a dump.
+    pub(crate) kept: Option<BTreeMap<ObjectKey, Value>>,
+    resources: HashMap<GroupKind, Resource>,
+    /// Objects that a plan has put in place or taken away, whatever the cluster says of them.
+    assumed: HashSet<ObjectKey>,
+    asked: HashSet<Want>,
+    pending: HashSet<Want>,
+    feeds: JoinSet<()>,
+    sender: UnboundedSender<(Want, Update)>,
+    updates: UnboundedReceiver<(Want, Update)>,
+}
+
+impl Observer {
+    pub fn new(session: &Session, mode: Mode) -> Self {
+        let (sender, updates) = unbounded_channel();
+        Self {
+            session: session.clone(),
+            mode,
+            snapshot: Snapshot::default(),
+            kept: None,
+            resources: HashMap::new(),
+            assumed: HashSet::new(),
+            asked: HashSet::new(),
+            pending: HashSet::new(),
+            feeds: JoinSet::new(),
+            sender,
+            updates,
+        }
+    }
+
+    /// Reads this kind at this version, with no discovery.
+    pub fn know(&mut self, resource: &Resource) {
+        self.resources.insert(resource.kind.clone(), resource.clone());
+    }
+
+    /// Takes `key` to be `object`, or to be absent.
+    pub fn assume(&mut self, key: &ObjectKey, object: Option<Value>) {
+        self.assumed.insert(key.clone());
+        self.snapshot.access.insert(Scope::one(key), Access::Read);
+        object.into_iter().for_each(|object| self.snapshot.insert(object));
+    }
+
+    pub fn ask(&mut self, want: Want) {
+        if let Want::Objects(scope) = &want {
+            let wider = [scope.namespace.as_str(), ""]
+                .map(|namespace| Want::Objects(Scope::all(scope.kind.clone(), namespace)));
+            if wider.iter().any(|wider| self.pending.contains(wider)) {
+                return;
+            }
+        }
+        if self.asked.insert(want.clone()) {
+            self.start(want);
+        }
+    }
+
+    fn start(&mut self, want: Want) {
+        let scope = match &want {
+            Want::Objects(scope) | Want::Names(scope) => Some(scope),
+            _ => None,
+        };
+        // Nodes change all the time, and a list of them serves only to word a fix.
+        let is_reference = |scope: &Scope| scope.name.is_none() && scope.kind.parts() == ("", "Node");
+        let follow = self.mode == Mode::Follow && !scope.is_some_and(is_reference);
+        let resource = scope.and_then(|scope| self.resources.get(&scope.kind)).cloned();
+        self.pending.insert(want.clone());
+        self.feeds.spawn(
+            Feed { cluster: self.session.cluster.clone(), want, resource, follow, updates: self.sender.clone() }.run(),
+        );
+    }
+
+    /// Reads everything afresh, so that a verdict does not rest on a watch that has silently died.
+    pub fn refresh(&mut self) {
+        self.feeds = JoinSet::new();
+        (self.sender, self.updates) = unbounded_channel();
+        self.pending.clear();
+        self.asked.retain(|want| matches!(want, Want::Objects(_)));
+        for want in self.asked.clone() {
+            self.start(want);
+        }
+    }
+
+    /// Whether every object that was asked for has been answered.
+    pub fn is_current(&self) -> bool {
+        !self.pending.iter().any(|want| matches!(want, Want::Objects(_)))
+    }
+
+    /// Runs `rules`, fetches what they wanted, and runs them again, until they want nothing new or `patience` is over.
+    pub async fn evaluate<T>(&mut self, patience: Duration, mut rules: impl FnMut(&View) -> T) -> Result<T, Failure> {
+        let deadline = Instant::now() + patience;
+        loop {
+            while !self.pending.is_empty() && self.next_update(deadline).await? {}
+            self.take_queued()?;
+            let view = View::new(&self.snapshot, &self.session.rules, self.session.cluster.now());
+            let result = rules(&view);
+            view.into_wants().into_iter().for_each(|want| self.ask(want));
+            if self.pending.is_empty() || Instant::now() >= deadline {
+                return Ok(result);
+            }
+        }
+    }
+
+    /// Takes in the next update. False if none came by `deadline`.
+    pub async fn next_update(&mut self, deadline: Instant) -> Result<bool, Failure> {
+        match timeout_at(deadline, self.updates.recv()).await {
+            Ok(Some((want, update))) => self.take(want, update).map(|()| true),
+            _ => Ok(false),
+        }
+    }
+
+    fn take_queued(&mut self) -> Result<(), Failure> {
+        while let Ok((want, update)) = self.updates.try_recv() {
+            self.take(want, update)?;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, want: Want, update: Update) -> Result<(), Failure> {
+        self.pending.remove(&want);
+        match (want, update) {
+            (Want::Objects(scope), Update::Objects(resource, change)) => self.change(scope, &resource, change),
+            (Want::Objects(scope), Update::NoSuchKind) => _ = self.snapshot.access.insert(scope, Access::Read),
+            (Want::Names(scope), Update::Names(names)) => _ = self.snapshot.names.insert(scope, names),
+            (Want::Log(request), Update::Log(text)) if !text.trim().is_empty() => {
+                self.snapshot.logs.entry(request.uid).or_default().insert(request.container, text);
+            }
+            (_, Update::NodeUsage(usage)) => self.snapshot.node_usage = Some(usage),
+            (Want::Objects(_), Update::Failed(error)) if error.is_connection() => return Err(error.failure("")),
+            (want, Update::Failed(error)) => self.note_failure(want, &error),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_failure(&mut self, want: Want, error: &Error) {
+        let plural = |scope: &Scope| {
+            let known = self.resources.get(&scope.kind).cloned().or_else(|| Resource::built_in(&scope.kind));
+            known.map_or_else(|| format!("{}s", scope.kind.kind.to_lowercase()), |resource| resource.plural)
+        };
+        let (what, permission) = match &want {
+            Want::Objects(scope @ Scope { name: Some(_), .. }) => (plural(scope), format!("get {}", plural(scope))),
+            Want::Objects(scope) | Want::Names(scope) => (plural(scope), format!("list {}", plural(scope))),
+            // The container has not run yet, or its pod is gone.
+            Want::Log(_) if error.has_code(400) || error.has_code(404) => return,
+            Want::Log(_) => ("logs".into(), "get pods/log".into()),
+            Want::NodeUsage => ("the use of nodes".into(), "list pods, in all namespaces".into()),
+        };
+        let why = if error.has_code(403) { format!("forbidden (needs {permission})") } else { error.to_string() };
+        self.session.reporter.note(format!("{what} could not be read: {why}"));
+        if let Want::Objects(scope) = want {
+            // What was read before is no longer kept current.
+            self.retain(&scope, &HashSet::new());
+            self.snapshot.access.insert(scope, Access::Failed);
+        }
+    }
+
+    fn change(&mut self, scope: Scope, resource: &Resource, change: Change) {
+        match change {
+            Change::Listed(objects) => {
+                let present = objects.into_iter().filter_map(|raw| self.insert(resource, &raw)).collect();
+                self.retain(&scope, &present);
+                self.snapshot.access.insert(scope, Access::Read);
+            }
+            Change::Written(raw) => _ = self.insert(resource, &raw),
+            Change::Deleted(raw) => {
+                if let Some(key) = self.insert(resource, &raw) {
+                    self.snapshot.remove(&key);
+                }
+            }
+        }
+    }
+
+    fn retain(&mut self, scope: &Scope, present: &HashSet<ObjectKey>) {
+        let gone = self.snapshot.keys(scope).filter(|key| !present.contains(key) && !self.assumed.contains(key));
+        gone.cloned().collect::<Vec<_>>().iter().for_each(|key| self.snapshot.remove(key));
+    }
+
+    /// Pods and events are many, so they go straight from text to their few fields.
+    fn insert(&mut self, resource: &Resource, raw: &RawObject) -> Option<ObjectKey> {
+        match resource.kind.parts() {
+            ("", "Pod") if self.kept.is_none() && self.assumed.is_empty() => {
+                let pod: Pod = serde_json::from_str(raw.get()).ok()?;
+                let key = pod.key();
+                self.snapshot.insert_pod(pod);
+                return Some(key);
+            }
+            ("", "Event") if self.kept.is_none() => {
+                self.snapshot.insert_event(serde_json::from_str::<Event>(raw.get()).ok()?);
+                return None;
+            }
+            _ => {}
+        }
+        let mut object = resource.parse(raw).ok()?;
+        let key = ObjectKey::of(&object).filter(|key| !self.assumed.contains(key))?;
+        self.session.reporter.hide_secret(&object);
+        mask_secret(&mut object);
+        if let Some(kept) = &mut self.kept {
+            kept.insert(key.clone(), object.clone());
+        }
+        self.snapshot.insert(object);
+        Some(key)
+    }
+}

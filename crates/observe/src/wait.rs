@@ -1,0 +1,197 @@
+use std::{collections::HashMap, time::Duration};
+
+use ashore_cluster::Resource;
+use ashore_health::{Judge, Policy, Scope, Stage, Target, Verdict, Want, assess, model::kind, template_path};
+use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, text};
+use tokio::time::{Instant, sleep_until};
+
+use crate::{Mode, Observer, Query, Session, job_logs::JobLogs};
+
+/// Clocks run out between changes too.
+const TICK: Duration = Duration::from_millis(200);
+/// Changes that come in a burst are judged together.
+const LEAST_BETWEEN_VERDICTS: Duration = Duration::from_millis(20);
+const EVIDENCE_PATIENCE: Duration = Duration::from_secs(6);
+
+/// Watches some objects until they are healthy, or until waiting cannot help.
+pub struct Wait {
+    session: Session,
+    observer: Observer,
+    judge: Judge,
+    targets: Vec<Target>,
+    /// The findings that have been shown and not withdrawn.
+    shown: Vec<Finding>,
+    /// The health of each target that is done.
+    done: HashMap<ObjectKey, Health>,
+    job_logs: Option<JobLogs>,
+    /// Whether the last verdict was final but for being checked against a fresh read.
+    confirming: bool,
+    last_verdict: Instant,
+}
+
+impl Wait {
+    pub fn new(session: &Session, policy: &Policy) -> Self {
+        Self {
+            session: session.clone(),
+            observer: Observer::new(session, Mode::Follow),
+            judge: Judge::new(policy.clone(), session.cluster.now()),
+            targets: Vec::new(),
+            shown: Vec::new(),
+            done: HashMap::new(),
+            job_logs: None,
+            confirming: false,
+            last_verdict: Instant::now(),
+        }
+    }
+
+    pub fn add(&mut self, target: Target, resource: &Resource) {
+        let key = &target.key;
+        self.observer.know(resource);
+        // Outside a namespace, a kind's other objects are someone else's, and CRDs are large.
+        let own = if key.namespace.is_empty() { Scope::one(key) } else { Scope::all(key.kind.clone(), &key.namespace) };
+        let sets = key.is("apps", "Deployment").then(|| kind::apps("ReplicaSet"));
+        let pods = template_path(&key.kind).map(|_| kind::core("Pod"));
+        for scope in sets.into_iter().chain(pods).map(|kind| Scope::all(kind, &key.namespace)).chain([own]) {
+            self.observer.ask(Want::Objects(scope));
+        }
+        self.targets.retain(|known| known.key != *key);
+        self.targets.push(target);
+    }
+
+    /// Prints what the pods of these Jobs print.
+    pub fn stream_logs_of(&mut self, jobs: Vec<Target>) {
+        self.job_logs = Some(JobLogs::new(&self.session, jobs));
+    }
+
+    pub fn is_healthy(&self, key: &ObjectKey) -> bool {
+        self.done.get(key) == Some(&Health::Healthy)
+    }
+
+    /// Waits for a verdict. `locate` gives each finding its place in the user's files.
+    pub async fn run(&mut self, locate: &dyn Fn(Finding) -> Finding) -> Result<(), Failure> {
+        let stop = self.session.stop.clone();
+        let mut result = stop
+            .or(async {
+                while !self.step(locate).await? {}
+                Ok(())
+            })
+            .await;
+        if let Some(logs) = &mut self.job_logs {
+            logs.finish().await;
+        }
+        if let Err(failure) = &mut result {
+            failure.findings.append(&mut self.shown);
+        }
+        result
+    }
+
+    /// Judges once, and then waits for something to change. True when everything has passed.
+    pub async fn step(&mut self, locate: &dyn Fn(Finding) -> Finding) -> Result<bool, Failure> {
+        let verdict = self.verdict().await?;
+        let confirmed = std::mem::take(&mut self.confirming);
+        match verdict {
+            Some(Verdict::Failed(_) | Verdict::Passed { by_silence: true, .. }) if !confirmed => {
+                self.observer.refresh();
+                self.confirming = true;
+                return Ok(false);
+            }
+            Some(Verdict::Failed(findings)) => {
+                self.shown.clear();
+                return Err(findings.into_iter().map(locate).collect::<Vec<_>>().into());
+            }
+            Some(Verdict::Passed { warnings, .. }) => {
+                self.show(Vec::new(), locate);
+                self.session.reporter.found(warnings.into_iter().map(locate));
+                return Ok(true);
+            }
+            Some(Verdict::Waiting(findings)) => self.show(findings, locate),
+            None => self.confirming = confirmed,
+        }
+        self.observer.next_update(Instant::now() + TICK).await?;
+        sleep_until(self.last_verdict + LEAST_BETWEEN_VERDICTS).await;
+        Ok(false)
+    }
+
+    /// None while the cluster has not answered what it was asked.
+    async fn verdict(&mut self) -> Result<Option<Verdict>, Failure> {
+        let Self { observer, judge, targets, job_logs, session, .. } = self;
+        let assessed = observer.evaluate(EVIDENCE_PATIENCE, |view| {
+            if let Some(logs) = job_logs {
+                logs.follow_new(view);
+            }
+            (
+                view.now,
+                targets
+                    .iter()
+                    .map(|target| (target, assess(view, target, judge.depth(target, view.now))))
+                    .collect::<Vec<_>>(),
+            )
+        });
+        let (now, mut assessed) = assessed.await?;
+        self.last_verdict = Instant::now();
+        if !observer.is_current() {
+            if targets.iter().all(|target| judge.is_overdue(target, now)) {
+                return Err(session.cluster.silent(EVIDENCE_PATIENCE).failure(""));
+            }
+            return Ok(None);
+        }
+        let verdict = judge.judge(&mut assessed, now);
+        self.done.clear();
+        for (target, assessment) in &assessed {
+            session.reporter.emit(Event::Observed(assessment.report(target)));
+            if assessment.stage == Stage::Done {
+                self.done.insert(target.key.clone(), assessment.health);
+                assessment.note.iter().for_each(|note| session.reporter.note(note));
+            }
+        }
+        session.reporter.emit(Event::Progress { done: self.done.len(), total: assessed.len() });
+        Ok(Some(verdict))
+    }
+
+    fn show(&mut self, findings: Vec<Finding>, locate: &dyn Fn(Finding) -> Finding) {
+        let reporter = &self.session.reporter;
+        // A finding that has only turned into another about the same object has not cleared.
+        for gone in self.shown.extract_if(.., |shown| !findings.iter().any(|finding| finding.object == shown.object)) {
+            reporter.emit(Event::Cleared(gone));
+        }
+        let mut current = Vec::new();
+        for finding in findings {
+            match self.shown.iter().find(|shown| shown.is_same_as(&finding)) {
+                Some(shown) => current.push(Finding { source: shown.source.clone(), ..finding }),
+                None => {
+                    let finding = locate(finding);
+                    reporter.emit(Event::Suspected(finding.clone()));
+                    current.push(finding);
+                }
+            }
+        }
+        self.shown = current;
+    }
+}
+
+/// Waits as a deploy does for whatever `query` selects. A selector that matches nothing yet is waited for.
+pub async fn wait_until_healthy(session: &Session, query: &Query, policy: &Policy) -> Result<(), Failure> {
+    let deadline = Instant::now() + policy.timeout;
+    let selected = query.resolve(&session.cluster).await?;
+    let selector = query.selector()?;
+    let mut wait = Wait::new(session, policy);
+    selected.iter().for_each(|selected| wait.observer.know(&selected.resource));
+    session.reporter.stage("waiting");
+    loop {
+        let found = wait.observer.evaluate(EVIDENCE_PATIENCE, |view| {
+            selected.iter().flat_map(|selected| selected.targets(view, &selector)).collect()
+        });
+        wait.targets = found.await?;
+        if let Some(unread) = selected.iter().find(|selected| selected.is_unreadable(&wait.observer.snapshot)) {
+            return Err(unread.explain_unreadable(&session.cluster).await);
+        }
+        if !wait.targets.is_empty() {
+            if wait.step(&|finding| finding).await? {
+                return Ok(());
+            }
+        } else if !wait.observer.next_update(deadline).await? {
+            let cause = format!("nothing matched {query} in {}", text::duration(policy.timeout));
+            return Err(Failure::new(Code::Timeout, cause, "check the selector and the namespace"));
+        }
+    }
+}
