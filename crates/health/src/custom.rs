@@ -1,23 +1,20 @@
 //! Health rules for custom resources, as data in CEL.
 
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use ashore_report::GroupKind;
-use cel::{Context, Env, Program};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::model::Json;
+use crate::{Expression, model::Json};
 
 pub const READY_ANNOTATION: &str = "ashore.dev/ready";
 const FAILED_ANNOTATION: &str = "ashore.dev/failed";
-const LONGEST_EXPRESSION: usize = 2000;
 
 /// Groups under `k8s.io` that are not built in.
 const ADD_ON_GROUPS: [&str; 4] =
     ["gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io", "apiregistration.k8s.io"];
 
-static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 static SHIPPED: LazyLock<Vec<Rule>> =
     LazyLock::new(|| serde_saphyr::from_str(include_str!("custom-rules.yaml")).unwrap_or_default());
 
@@ -41,13 +38,6 @@ pub(crate) struct Rule {
     kinds: Vec<String>,
     ready: Expression,
     failed: Option<Expression>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(from = "String")]
-struct Expression {
-    source: String,
-    program: OnceLock<Result<Program, String>>,
 }
 
 /// What a rule makes of an object.
@@ -106,7 +96,7 @@ impl Rule {
     }
 
     fn check(&self) -> Result<(), String> {
-        self.failed.iter().chain([&self.ready]).try_for_each(|expression| expression.program().map(drop))
+        self.failed.iter().chain([&self.ready]).try_for_each(Expression::check)
     }
 
     fn apply(&self, object: &Value) -> Ruling {
@@ -124,52 +114,6 @@ impl Rule {
             Ok(true) => Ruling::Ready,
             Ok(false) => Ruling::NotReady(format!("the rule does not hold: {}", self.ready.source)),
             Err(error) => Ruling::NotReady(format!("the rule does not hold: {} ({error})", self.ready.source)),
-        }
-    }
-}
-
-impl From<String> for Expression {
-    fn from(source: String) -> Self {
-        Self { source: source.trim().into(), program: OnceLock::new() }
-    }
-}
-
-impl Expression {
-    fn program(&self) -> Result<&Program, String> {
-        let compile = || {
-            if self.source.len() > LONGEST_EXPRESSION {
-                return Err(format!("a CEL expression is longer than the limit of {LONGEST_EXPRESSION} characters"));
-            }
-            ENVIRONMENT.compile(&self.source).map_err(|errors| {
-                let first = errors.errors.first().map_or("", |error| &error.msg);
-                format!("`{}` is not valid CEL: {first}", self.source)
-            })
-        };
-        self.program.get_or_init(compile).as_ref().map_err(String::clone)
-    }
-
-    fn holds(&self, variables: &Value) -> Result<bool, String> {
-        let mut context = Context::with_env(ENVIRONMENT.clone());
-        for (name, value) in variables.as_object().into_iter().flatten() {
-            context.add_variable_from_value(name, to_cel(value));
-        }
-        match self.program()?.execute(&context).map_err(|error| error.to_string())? {
-            cel::Value::Bool(holds) => Ok(holds),
-            _ => Err("its value is not true or false".into()),
-        }
-    }
-}
-
-/// Whole numbers become `int`, as in Kubernetes' own CEL; through serde they would be `uint`, and `x - 1` an error.
-fn to_cel(value: &Value) -> cel::Value {
-    match value {
-        Value::Null => cel::Value::Null,
-        Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
-        Value::String(text) => text.clone().into(),
-        Value::Array(items) => items.iter().map(to_cel).collect::<Vec<_>>().into(),
-        Value::Object(map) => {
-            map.iter().map(|(k, v)| (k.clone(), to_cel(v))).collect::<std::collections::HashMap<_, _>>().into()
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod assessment;
 mod custom;
+mod expression;
 mod foresight;
 pub mod image;
 mod judge;
@@ -20,6 +21,7 @@ mod view;
 
 pub use assessment::{Assessment, Depth, Stage};
 pub use custom::{HealthRules, READY_ANNOTATION, is_custom};
+pub use expression::Expression;
 pub use foresight::{Resize, foresee, foresee_quotas, invalid_images, pod_spec, pods_wanted};
 pub use judge::{Judge, Verdict};
 pub use kinds::{JobOutcome, along_route, assess, is_passive, job_outcome, top_level};

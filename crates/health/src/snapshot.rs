@@ -70,7 +70,7 @@ pub struct Snapshot {
     pub(crate) pods: BTreeMap<ObjectKey, Box<Pod>>,
     /// Pods and ReplicaSets, by the key of their controller.
     pub(crate) children: HashMap<ObjectKey, BTreeSet<ObjectKey>>,
-    /// Failed pods that have been deleted, by controller: a Job deletes the evidence when it gives up.
+    /// Deleted pods, failed ones first, by controller: a Job deletes the evidence when it gives up.
     pub(crate) departed_pods: HashMap<ObjectKey, Vec<Pod>>,
     /// The last state of deleted Jobs, which a TTL may remove the moment they finish.
     pub(crate) departed_jobs: HashMap<ObjectKey, Value>,
@@ -105,7 +105,7 @@ impl Snapshot {
         let key = pod.key();
         self.adopt(&key, &pod.metadata);
         match self.pods.get(&key) {
-            Some(before) if before.metadata.uid == pod.metadata.uid => keep_pull_errors(before, &mut pod),
+            Some(before) if before.metadata.uid == pod.metadata.uid => keep_passing_errors(before, &mut pod),
             Some(_) => {
                 self.remove(&key);
                 self.adopt(&key, &pod.metadata);
@@ -132,11 +132,13 @@ impl Snapshot {
         let Some(pod) = self.pods.remove(key) else { return };
         let Some(owner) = pod.metadata.controller().map(|owner| owner.key(&key.namespace)) else { return };
         self.children.get_mut(&owner).map(|children| children.remove(key));
-        let exits = || pod.statuses().filter_map(|status| status.last_exit());
-        if !pod.status.reason.is_empty() || (pod.belongs_to_a_job() && exits().any(|exit| !exit.is_success())) {
+        if !pod.status.reason.is_empty() || pod.belongs_to_a_job() {
             let departed = self.departed_pods.entry(owner).or_default();
-            departed.truncate(DEPARTED_KEPT - 1);
             departed.insert(0, *pod);
+            departed.sort_by_key(|pod| {
+                pod.statuses().filter_map(|status| status.last_exit()).all(|exit| exit.is_success())
+            });
+            departed.truncate(DEPARTED_KEPT);
         }
     }
 
@@ -156,11 +158,13 @@ impl Snapshot {
     }
 }
 
-/// Before Kubernetes 1.32 a pull's error vanishes from the status while the kubelet backs off.
-fn keep_pull_errors(before: &Pod, pod: &mut Pod) {
+/// A hook's error vanishes from the status while the kubelet backs off, and before Kubernetes 1.32 so does a pull's.
+fn keep_passing_errors(before: &Pod, pod: &mut Pod) {
     for status in pod.status.init_container_statuses.iter_mut().chain(&mut pod.status.container_statuses) {
-        let earlier =
-            before.statuses().find(|earlier| earlier.name == status.name).and_then(|s| s.state.waiting.as_ref());
+        let Some(before) = before.statuses().find(|earlier| earlier.name == status.name) else { continue };
+        let earlier = before.state.waiting.as_ref();
+        let hook_error = earlier.filter(|earlier| earlier.reason == "PostStartHookError");
+        status.hook_error = hook_error.map(|earlier| earlier.message.clone()).or_else(|| before.hook_error.clone());
         if let (Some(waiting), Some(earlier)) = (&mut status.state.waiting, earlier)
             && waiting.reason == "ImagePullBackOff"
             && waiting.message.ends_with('"')

@@ -129,7 +129,9 @@ fn failed<'a>(subject: Subject<'a>, condition: &Condition, pods: &[&'a Pod]) -> 
             let seconds = subject.object["spec"]["activeDeadlineSeconds"].count();
             let cause = format!("{key} did not finish in its deadline of {seconds} seconds");
             let finding = Finding::new(Code::JobFailed, cause, "find what held it up, or raise activeDeadlineSeconds");
-            finding.at(FieldPath::parse("spec.activeDeadlineSeconds")).quoting(why.iter().flat_map(|why| &why.evidence))
+            let stopped = last.or_else(|| pods.iter().chain(&departed).next().copied());
+            let evidence = why.map(|why| why.evidence).or_else(|| stopped.map(|pod| last_words(subject, pod)));
+            finding.at(FieldPath::parse("spec.activeDeadlineSeconds")).quoting(evidence.unwrap_or_default())
         }
         Some(why) if why.ends == Ends::AtOnce => why,
         Some(why) => {
@@ -138,4 +140,11 @@ fn failed<'a>(subject: Subject<'a>, condition: &Condition, pods: &[&'a Pod]) -> 
         None => Finding::new(Code::JobFailed, format!("{key} failed"), KEEP_EVIDENCE),
     };
     assessment.finding([finding.quoting([condition.to_string()])])
+}
+
+/// What a pod with no fault of its own was saying.
+fn last_words<'a>(subject: Subject<'a>, pod: &'a Pod) -> Vec<String> {
+    let workload = Workload::of(subject);
+    let case = rules::PodCase { workload: &workload, view: subject.view, pod };
+    case.containers().flat_map(|container| container.log_evidence()).collect()
 }

@@ -36,12 +36,9 @@ pub(super) fn assess<'a>(view: &'a View<'a>, target: &'a Target, depth: Depth) -
                 Finding::new(Code::PodFailed, format!("{} failed", target.key), "delete the pod and make it again");
             assessment = assessment.finding([finding.quoting([&pod.status.reason, &pod.status.message])]);
         }
-        // Nothing restarts it, so there is no loop and no cure to wait for.
-        for finding in assessment.diagnoses.iter_mut().map(|diagnosis| &mut diagnosis.finding) {
-            finding.ends = Ends::AtOnce;
-            if finding.code == Code::CrashLoop {
-                finding.code = Code::PodFailed;
-            }
+        // Nothing restarts it, so there is no loop.
+        for found in assessment.diagnoses.iter_mut().filter(|found| found.finding.code == Code::CrashLoop) {
+            (found.finding.code, found.finding.ends) = (Code::PodFailed, Ends::AtOnce);
         }
     }
     assessment

@@ -45,6 +45,9 @@ pub enum Role {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
+    /// What its postStart hook said the last time that it was seen to fail.
+    #[serde(skip)]
+    pub hook_error: Option<String>,
     pub name: String,
     pub ready: bool,
     pub started: Option<bool>,

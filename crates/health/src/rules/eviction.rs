@@ -25,7 +25,7 @@ pub(super) fn evicted(case: &PodCase) -> Option<Finding> {
             ("volumes", "raise the emptyDir's sizeLimit, or write less to it")
         }
         () if says(&pod.status.message, &["ephemeral"]) => (
-            "containers[0].resources",
+            "containers[0].resources.limits.ephemeral-storage",
             "raise the ephemeral-storage request and limit, or write less to the container's disk",
         ),
         () => (

@@ -18,5 +18,6 @@ pub(super) fn post_start_failed(container: &ContainerCase) -> Option<Finding> {
     let fix =
         "make the hook succeed; it runs as soon as the container is created, perhaps before the program is listening";
     let finding = container.finding(Code::LifecycleHook, &["lifecycle", "postStart"], cause, fix);
-    Some(finding.quoting(waiting).quoting(event.map(|event| event.to_string())).quoting(container.log_evidence()))
+    let said = waiting.or(container.status.hook_error.as_deref());
+    Some(finding.quoting(said).quoting(event.map(|event| event.to_string())).quoting(container.log_evidence()))
 }

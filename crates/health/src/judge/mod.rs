@@ -252,3 +252,6 @@ fn unknown(target: &Target, object: &Assessment) -> Finding {
         "check that its controller runs; give it a rule (ashore.dev/ready), or exempt it (ashore.dev/wait: \"false\")";
     Finding::new(Code::HealthUnknown, cause, fix).on(&target.key)
 }
+
+#[cfg(test)]
+mod tests;

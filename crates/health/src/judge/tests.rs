@@ -1,0 +1,118 @@
+use ashore_report::GroupKind;
+
+use super::*;
+use crate::assessment::ReadyPod;
+
+fn policy() -> Policy {
+    let [timeout, grace, settle] = [300, 30, 5].map(Duration::from_secs);
+    Policy { timeout, grace, settle, fail_on: Vec::new(), tolerate: Vec::new() }
+}
+
+fn starting() -> Assessment {
+    Assessment::underway(Health::Progressing, "")
+}
+
+fn healthy() -> Assessment {
+    Assessment::done(Health::Healthy, "")
+}
+
+fn failing(code: Code) -> Assessment {
+    starting().finding([Finding::new(code, "", "")])
+}
+
+fn crashing(starts: i64) -> Assessment {
+    let mut assessment = failing(Code::CrashLoop);
+    assessment.diagnoses[0].starts = Some(starts as u32);
+    assessment
+}
+
+fn unprobed(run: &str) -> Assessment {
+    let pod = ReadyPod { name: "pod".into(), run: run.into(), unproven_since: Some(Timestamp::UNIX_EPOCH) };
+    Assessment { ready: vec![pod], ..healthy() }
+}
+
+/// Judges a Deployment and an object of `group` once a second. Returns the second of the verdict, and its error.
+fn run(policy: Policy, group: &str, script: impl Fn(i64) -> [Assessment; 2]) -> (i64, Option<Code>) {
+    let targets = [("apps", "web"), (group, "other")]
+        .map(|(group, name)| Target::new(GroupKind::new(group, "Deployment").named("shop", name), "v1"));
+    let mut judge = Judge::new(policy, Timestamp::UNIX_EPOCH);
+    let verdict = |second| {
+        let mut objects: Vec<_> = targets.iter().zip(script(second)).collect();
+        match judge.judge(&mut objects, Timestamp::from_second(second).unwrap()) {
+            Verdict::Waiting(_) => None,
+            Verdict::Passed { .. } => Some((second, None)),
+            Verdict::Failed(findings) => Some((second, findings.into_iter().find(Finding::is_error).map(|f| f.code))),
+        }
+    };
+    (0..1000).find_map(verdict).unwrap()
+}
+
+fn alone(policy: Policy, script: impl Fn(i64) -> Assessment) -> (i64, Option<Code>) {
+    run(policy, "apps", |second| [script(second), healthy()])
+}
+
+#[test]
+fn each_row_ends_at_its_time() {
+    for (code, second) in [(Code::WrongPlatform, 0), (Code::ImageNotFound, 30), (Code::ReadinessProbe, 300)] {
+        assert_eq!(alone(policy(), |_| failing(code)), (second, Some(code)));
+    }
+    assert_eq!(alone(policy(), |_| starting()), (300, Some(Code::Timeout)));
+}
+
+#[test]
+fn flags_move_a_code_to_another_row() {
+    let moved = || Policy { fail_on: vec![Code::NoMatchingNode], tolerate: vec![Code::WrongPlatform], ..policy() };
+    assert_eq!(alone(moved(), |_| failing(Code::NoMatchingNode)).0, 30);
+    assert_eq!(alone(moved(), |_| failing(Code::WrongPlatform)).0, 300);
+}
+
+#[test]
+fn a_fault_that_is_cured_in_time_passes() {
+    assert_eq!(
+        alone(policy(), |second| if second < 29 { failing(Code::MissingSecret) } else { healthy() }),
+        (29, None)
+    );
+}
+
+#[test]
+fn a_container_with_no_probe_must_stay_up() {
+    assert_eq!(alone(policy(), |second| if second < 10 { starting() } else { unprobed("first") }), (15, None));
+    assert_eq!(alone(policy(), |second| unprobed(if second < 4 { "first" } else { "second" })), (9, None));
+}
+
+#[test]
+fn a_short_recovery_does_not_clear_the_clock() {
+    let (second, code) = alone(policy(), |second| if second % 10 < 8 { crashing(second / 10) } else { starting() });
+    assert_eq!(code, Some(Code::CrashLoop));
+    assert!((30..45).contains(&second), "{second}");
+}
+
+#[test]
+fn the_clock_is_held_for_four_grace_periods_at_most() {
+    assert_eq!(run(policy(), "apps", |_| [failing(Code::ImageAuth), starting()]), (150, Some(Code::ImageAuth)));
+    assert_eq!(alone(policy(), |_| Assessment { in_motion: true, ..failing(Code::ImageAuth) }).0, 150);
+}
+
+#[test]
+fn an_object_that_is_failing_too_holds_nothing() {
+    assert_eq!(run(policy(), "apps", |_| [failing(Code::ImageAuth), failing(Code::MissingKey)]).0, 30);
+}
+
+#[test]
+fn after_a_hold_a_container_gets_one_more_start() {
+    let script =
+        |second| [crashing(if second < 100 { 3 } else { 4 }), if second < 20 { starting() } else { healthy() }];
+    assert_eq!(run(policy(), "apps", script), (100, Some(Code::CrashLoop)));
+}
+
+#[test]
+fn a_secret_is_not_missed_while_its_producer_is_unready() {
+    let script =
+        |second| if second < 200 { [failing(Code::MissingSecret), starting()] } else { [healthy(), healthy()] };
+    assert_eq!(run(policy(), "external-secrets.io", script), (200, None));
+}
+
+#[test]
+fn an_object_with_no_status_passes_after_a_bounded_wait() {
+    assert_eq!(alone(policy(), |_| Assessment { stage: Stage::Unreported(None), ..Assessment::default() }), (30, None));
+}

@@ -1,0 +1,98 @@
+//! Health as a function, tested from the tables beside this file.
+#![cfg(test)]
+
+use ashore_health::{
+    Depth, HealthRules, Snapshot, Stage, Target, View, assess, classify,
+    model::{Json, Pod},
+};
+use ashore_report::{Health, ObjectKey};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+
+fn table(text: &str) -> Vec<Value> {
+    let mut options = serde_saphyr::Options::default();
+    options.budget = None;
+    serde_saphyr::from_str_with_options(text, options).unwrap()
+}
+
+fn with_times(value: &Value) -> Value {
+    match value {
+        Value::String(text) => text.parse::<SignedDuration>().map_or(value.clone(), |offset| json!(NOW + offset)),
+        Value::Array(items) => items.iter().map(with_times).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), with_times(value))).collect(),
+        _ => value.clone(),
+    }
+}
+
+fn or(value: &Value, default: Value) -> Value {
+    if value.is_null() { default } else { value.clone() }
+}
+
+fn pod(case: &Value) -> Pod {
+    let age = or(&case["age"], json!("-30s"));
+    let mut pod = json!({"metadata": {"creationTimestamp": age}, "spec": case["spec"], "status": case["status"]});
+    pod["metadata"]["deletionTimestamp"] = case["deleted"].clone();
+    if case["owner"].is_string() {
+        pod["metadata"]["ownerReferences"] = json!([{"apiVersion": case["owner"], "kind": "Job", "controller": true}]);
+    }
+    pod["status"]["phase"] = or(&case["phase"], json!("Running"));
+    let is_ready = if case["ready"] == true { "True" } else { "False" };
+    let ready = json!({"type": "Ready", "status": is_ready, "lastTransitionTime": age, "message": "not ready"});
+    pod["status"]["conditions"] = case["conditions"].items().iter().cloned().chain([ready]).collect();
+    for (list, specs, statuses) in
+        [("init", "initContainers", "initContainerStatuses"), ("containers", "containers", "containerStatuses")]
+    {
+        let named = |(index, mut item): (usize, Value)| {
+            item["name"] = format!("{list}-{index}").into();
+            item
+        };
+        pod["spec"][specs] =
+            case[list].items().iter().map(|item| item["spec"].clone()).enumerate().map(named).collect();
+        pod["status"][statuses] = case[list].items().iter().cloned().enumerate().map(named).collect();
+    }
+    serde_json::from_value(with_times(&pod)).unwrap()
+}
+
+#[test]
+fn pods() {
+    for case in table(include_str!("pod-health.yaml")) {
+        let health = classify(&pod(&case), NOW);
+        let found = json!({
+            "level": health.level, "displayed": health.displayed, "reason": health.reason, "message": health.message,
+            "restarts": health.restarts, "lastExit": health.last_exit_reason,
+        });
+        assert_eq!(found["displayed"], or(&case["displayed"], case["level"].clone()), "{}", case["about"]);
+        for (field, value) in found.as_object().unwrap().iter().filter(|(field, _)| !case[field].is_null()) {
+            assert_eq!(*value, case[field], "{field} of {}", case["about"]);
+        }
+    }
+}
+
+#[test]
+fn custom_resources() {
+    for case in table(include_str!("custom-resources.yaml")) {
+        let (group, kind) = case["kind"].text().split_once('/').unwrap();
+        let mut object = json!({
+            "apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": "it", "generation": 2},
+            "spec": or(&case["spec"], json!({})), "status": case["status"],
+        });
+        if let Some(conditions) = case["conditions"].as_object() {
+            object["status"]["conditions"] =
+                conditions.iter().map(|(kind, status)| json!({"type": kind, "status": status})).collect();
+        }
+        let target = Target { has_status: true, ..Target::new(ObjectKey::of(&object).unwrap(), "v1") };
+        let (mut snapshot, rules) = (Snapshot::default(), HealthRules::default());
+        snapshot.insert(object);
+        let assessment = assess(&View::new(&snapshot, &rules, NOW), &target, Depth::Causes);
+        let found = match (assessment.stage, assessment.health) {
+            (Stage::Unreported(_), _) => "unreported",
+            (Stage::Done, Health::Unknown) => "unknown",
+            (Stage::Done, _) => "ready",
+            (Stage::Underway, Health::Unhealthy) => "stalled",
+            (Stage::Underway, _) => "waiting",
+        };
+        assert_eq!(found, case["is"], "{case}");
+    }
+}
