@@ -69,5 +69,5 @@ JSON
   printf '127.0.0.1 localhost registry.lab lab\n' >hosts
   printf 'nameserver 127.0.0.1\n' >resolv.conf
   chmod 644 hosts resolv.conf
-  chown -R "$OWNER" kubeconfig ca.crt docker-config
+  chown -R "$OWNER" kubeconfig ca.crt ca.key server.crt docker-config
 }

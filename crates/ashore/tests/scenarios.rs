@@ -1,0 +1,95 @@
+//! Deploys each case in tests/scenarios, whose README gives the format.
+#![cfg(test)]
+
+mod support;
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use libtest_mimic::{Arguments, Trial};
+use serde::Deserialize;
+use serde_json::json;
+use support::lab::Lab;
+
+const GRACE: Duration = Duration::from_secs(30);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Expect {
+    #[serde(rename = "about")]
+    _about: String,
+    code: Option<String>,
+    mentions: Vec<String>,
+    line: Option<u64>,
+    ends: String,
+    hidden: Vec<String>,
+    later_s: Option<u64>,
+    namespace_labels: BTreeMap<String, String>,
+}
+
+fn main() {
+    let cases =
+        std::fs::read_dir(support::repository().join("tests/scenarios")).unwrap().map(|entry| entry.unwrap().path());
+    let trial = |case: std::path::PathBuf| {
+        Trial::test(case.file_name().unwrap().to_str().unwrap().to_owned(), move || {
+            deploy(&case);
+            Ok(())
+        })
+    };
+    libtest_mimic::run(&Arguments::from_args(), cases.filter(|case| case.is_dir()).map(trial).collect()).exit();
+}
+
+fn deploy(case: &Path) {
+    let read = |name: &str| std::fs::read_to_string(case.join(name)).ok();
+    let expect: Expect = serde_json::from_str(&read("expect.json").unwrap()).unwrap();
+    let lab = Lab::new();
+    for (key, value) in &expect.namespace_labels {
+        lab.kubectl(&format!("label namespace $NS {key}={value}"));
+    }
+    match read("before.yaml") {
+        Some(before) if before.matches("kind: ").count() == before.matches("kind: ResourceQuota").count() => {
+            lab.kubectl_apply(&before, "")
+        }
+        Some(before) => drop(lab.apply(&before, "--no-wait").ok()),
+        None => {}
+    }
+    thread::sleep(Duration::from_secs(if read("before.yaml").is_some() { 8 } else { 0 }));
+
+    // The timing is told by limits that cannot be reached, and by lower bounds: a slow machine changes neither.
+    let (limits, at_least) = match expect.ends.as_str() {
+        "at-once" => ("--grace 1h --timeout 1h", Duration::ZERO),
+        "after-grace" => ("--timeout 1h", GRACE),
+        "at-timeout" => ("--grace 10s --timeout 40s", Duration::from_secs(40)),
+        _ => ("--timeout 180s", Duration::ZERO),
+    };
+    let started = Instant::now();
+    let run = thread::scope(|scope| {
+        if let Some(seconds) = expect.later_s {
+            let (lab, later) = (&lab, read("later.yaml").unwrap());
+            scope.spawn(move || {
+                thread::sleep(Duration::from_secs(seconds));
+                lab.kubectl_apply(&later, "");
+            });
+        }
+        lab.apply(&read("deploy.yaml").unwrap(), limits)
+    });
+    let run = expect.hidden.iter().fold(run, |run, value| run.never_says(value));
+    let Some(code) = &expect.code else { return drop(run.ok()) };
+    assert!(started.elapsed() >= at_least, "too hasty for {}: {run}", expect.ends);
+    let run = run.fails(1, code);
+    assert!(run.stderr.contains(code), "{run}");
+    let errors: Vec<_> = run.findings().iter().filter(|finding| finding["severity"] == "error").collect();
+    let said = errors.iter().map(|error| {
+        json!([error["cause"], error["container"], error["evidence"], error["fix"]]).to_string().to_lowercase()
+    });
+    let said: String = said.collect();
+    for word in &expect.mentions {
+        assert!(said.contains(&word.to_lowercase()), "the finding lacks {word:?}: {run}");
+    }
+    assert_ne!(errors[0]["fix"], "");
+    assert!(expect.line.is_none_or(|line| errors[0]["source"]["line"] == line), "not at line {:?}: {run}", expect.line);
+}

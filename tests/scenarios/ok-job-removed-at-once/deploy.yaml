@@ -1,0 +1,37 @@
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: migrate
+spec:
+  ttlSecondsAfterFinished: 0
+  template:
+    metadata:
+      labels: {app: migrate}
+    spec:
+      terminationGracePeriodSeconds: 1
+      restartPolicy: Never
+      containers:
+        - name: migrate
+          image: registry.lab:5000/app:v1
+          command: [sh, -c, "true"]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: web
+          image: registry.lab:5000/app:v1
+          command: [sh, -c, "sleep 10; exec serve"]
+          readinessProbe:
+            httpGet: {port: 8080}
+            periodSeconds: 1

@@ -1,0 +1,23 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: db
+spec:
+  replicas: 2
+  serviceName: db
+  selector:
+    matchLabels: {app: db}
+  template:
+    metadata:
+      labels: {app: db}
+    spec:
+      terminationGracePeriodSeconds: 1
+      containers:
+        - name: db
+          image: registry.lab:5000/app:v1
+          resources:
+            requests:
+              memory: 16Mi
+          readinessProbe:
+            httpGet: {port: 8080}
+            periodSeconds: 1

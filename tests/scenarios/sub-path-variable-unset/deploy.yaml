@@ -1,0 +1,23 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      terminationGracePeriodSeconds: 1
+      volumes:
+        - name: state
+          emptyDir: {}
+      containers:
+        - name: web
+          image: registry.lab:5000/app:v1
+          volumeMounts:
+            - name: state
+              mountPath: /state
+              subPathExpr: $(SHARD_NAME)
