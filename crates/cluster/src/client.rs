@@ -29,6 +29,7 @@ pub struct Cluster(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub endpoint: Endpoint,
     pub discovered: Discovered,
+    connection: crate::Connection,
     reporter: Reporter,
     /// The server's clock less ours, from its first answer. Unset until there has been one.
     skew: OnceLock<SignedDuration>,
@@ -51,13 +52,18 @@ impl Reply {
 }
 
 impl Cluster {
-    pub(crate) fn new(endpoint: Endpoint, reporter: Reporter) -> Self {
+    pub(crate) fn new(endpoint: Endpoint, connection: crate::Connection, reporter: Reporter) -> Self {
         let (discovered, skew, throttled) = (Discovered::default(), OnceLock::new(), Mutex::new(Instant::now()));
-        Self(Arc::new(Shared { endpoint, discovered, reporter, skew, throttled }))
+        Self(Arc::new(Shared { endpoint, discovered, connection, reporter, skew, throttled }))
     }
 
     pub fn context(&self) -> &str {
         &self.0.endpoint.context
+    }
+
+    /// How a child program reaches the same cluster as the same user, even if the current context changes meanwhile.
+    pub fn connection(&self) -> &crate::Connection {
+        &self.0.connection
     }
 
     pub fn server(&self) -> &str {

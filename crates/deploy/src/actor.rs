@@ -18,6 +18,5 @@ pub(crate) fn who() -> String {
 /// The commit that `folder` is checked out at, if it is in a git repository.
 pub(crate) async fn commit(folder: &Path) -> Option<String> {
     let git = Program::new("git").args([Path::new("-C"), folder]).args(["rev-parse", "--verify", "HEAD"]);
-    let output = git.within(Duration::from_secs(2)).output().await.ok()?;
-    Some(String::from_utf8_lossy(&output).trim().into())
+    Some(git.within(Duration::from_secs(2)).text().await.ok()?.trim().into())
 }

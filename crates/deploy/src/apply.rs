@@ -33,7 +33,7 @@ impl Run<'_> {
                 errors.extend(stop.or(self.decide(&mut plan)).await?);
                 Failure::unless_empty(std::mem::take(&mut errors))?;
                 stop.or(review(self, &plan)).await?;
-                self.confirm_pruning(&plan).await?;
+                self.confirm_pruning(Some(&plan)).await?;
                 if !plan.has_changes() || self.begin_writing(&mut plan).await? {
                     break;
                 }
@@ -65,7 +65,7 @@ impl Run<'_> {
             return Ok(false);
         }
         ledger.open_revision(self.options, self.restoring).await;
-        plan.steps.iter().for_each(|step| ledger.enter(step, None));
+        plan.steps.iter().for_each(|step| ledger.enter(step));
         ledger.save().await.map(|()| true)
     }
 
@@ -94,7 +94,9 @@ impl Run<'_> {
                     ..ObjectReport::new(step.key(), &step.object.resource.api_version)
                 },
                 State::Failed => step.report(),
-                State::Landed(..) | State::Passed(..) if self.session.reporter.has_acted_on(step.key()) => continue,
+                State::Landed(..) | State::Passed(..) if self.session.reporter.action_on(step.key()).is_some() => {
+                    continue;
+                }
                 State::Landed(..) | State::Passed(..) => step.report(),
             };
             self.session.reporter.emit(Event::Acted(report));

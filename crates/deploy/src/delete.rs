@@ -70,7 +70,7 @@ impl Run<'_> {
         Failure::unless_empty(self.remove(&home, Propagation::Background, patience).await?)
     }
 
-    async fn condemned(&self, named: Option<&[(ObjectKey, String)]>) -> Result<Vec<Candidate>, Failure> {
+    pub async fn condemned(&self, named: Option<&[(ObjectKey, String)]>) -> Result<Vec<Candidate>, Failure> {
         let recorded = &self.record().objects;
         let mut candidates: Vec<_> = match named {
             Some(named) => named.iter().map(|(key, api_version)| Candidate::new(key, api_version, None)).collect(),

@@ -12,6 +12,7 @@ const WAIT: &str = "ashore.dev/wait";
 const TIMEOUT: &str = "ashore.dev/timeout";
 const REPLACE: &str = "ashore.dev/replace";
 const KEEP: &str = "ashore.dev/keep";
+const HELM_POLICY: &str = "helm.sh/resource-policy";
 
 /// What an object's annotations ask of Ashore.
 #[derive(Clone, Debug, Default)]
@@ -56,10 +57,14 @@ pub(crate) fn invalid(manifest: &Manifest, annotation: &str, fix: String) -> Box
 
 /// The annotation that protects `object` from deletion. Any value but "false" does, since a slip must not lose data.
 pub(crate) fn keep_annotation(object: &Value) -> Option<&'static str> {
-    let annotations = &object["metadata"]["annotations"];
-    if annotations[KEEP].as_str().is_some_and(|value| value != "false") {
+    if object["metadata"]["annotations"][KEEP].as_str().is_some_and(|value| value != "false") {
         return Some(KEEP);
     }
-    let policy = "helm.sh/resource-policy";
-    annotations[policy].as_str().is_some_and(|value| value.trim().eq_ignore_ascii_case("keep")).then_some(policy)
+    has_helm_keep(object).then_some(HELM_POLICY)
+}
+
+pub(crate) fn has_helm_keep(object: &Value) -> bool {
+    object["metadata"]["annotations"][HELM_POLICY]
+        .as_str()
+        .is_some_and(|value| value.trim().eq_ignore_ascii_case("keep"))
 }

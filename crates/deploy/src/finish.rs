@@ -87,7 +87,7 @@ impl Run<'_> {
         if last.is_none_or(|last| last.digest != digest) {
             ledger.open_revision(self.options, self.restoring).await;
         }
-        steps.iter().for_each(|step| ledger.enter(step, None));
+        steps.iter().for_each(|step| ledger.enter(step));
         if let Some(last) = ledger.record.revisions.last_mut() {
             if ledger.is_open || outcome == Outcome::Healthy {
                 (last.outcome, last.error) = (outcome, error);

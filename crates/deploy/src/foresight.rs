@@ -18,7 +18,12 @@ use crate::{
 };
 
 /// Warnings by the rules of a failed deploy, with the deploy's objects counted as present and those it prunes as gone.
-pub(crate) async fn warnings(session: &Session, plan: &Plan, leftovers: &[Candidate]) -> Result<Vec<Finding>, Failure> {
+pub(crate) async fn warnings(
+    session: &Session,
+    plan: &Plan,
+    beside: &[&Plan],
+    leftovers: &[Candidate],
+) -> Result<Vec<Finding>, Failure> {
     let is_changed = |step: &Step| step.action().is_some_and(Action::is_change);
     let runs_pods = |step: &&Step| {
         pods_wanted(step.key(), step.object.body()) > 0 && (is_changed(step) || !step.key().is("batch", "Job"))
@@ -32,7 +37,11 @@ pub(crate) async fn warnings(session: &Session, plan: &Plan, leftovers: &[Candid
         return Ok(Vec::new());
     }
     let mut observer = Observer::new(session, Mode::Once);
-    plan.steps.iter().for_each(|step| observer.assume(step.key(), Some(as_it_will_be(step))));
+    beside
+        .iter()
+        .flat_map(|other| &other.steps)
+        .chain(&plan.steps)
+        .for_each(|step| observer.assume(step.key(), Some(as_it_will_be(step))));
     leftovers
         .iter()
         .filter(|candidate| candidate.fate == Fate::Delete)
@@ -59,7 +68,7 @@ pub(crate) async fn warnings(session: &Session, plan: &Plan, leftovers: &[Candid
             .chain(of_quotas)
             .collect::<Vec<_>>()
     });
-    let findings = foreseen.await?.into_iter().filter(|finding| !is_produced(plan, finding));
+    let findings = foreseen.await?.into_iter().filter(|finding| !is_produced(plan, beside, finding));
     Ok(findings.map(|finding| plan.locate(finding).with_severity(Severity::Warning)).collect())
 }
 
@@ -81,17 +90,19 @@ fn as_it_will_be(step: &Step) -> Value {
 }
 
 /// Whether a custom resource of the deploy names the missing object, and so may well make it.
-fn is_produced(plan: &Plan, finding: &Finding) -> bool {
+fn is_produced(plan: &Plan, beside: &[&Plan], finding: &Finding) -> bool {
     let step = finding
         .object
         .as_ref()
         .and_then(|key| plan.step(key))
         .filter(|_| matches!(finding.code, Code::MissingSecret | Code::MissingConfigMap));
     let Some(name) = step.and_then(|step| finding.field.get(step.object.body())) else { return false };
-    plan.steps.iter().filter(|step| is_custom(&step.key().kind)).any(|step| {
-        step.object.body().to_string().contains(&name.to_string())
-            || name.text().starts_with(&format!("{}-", step.key().name))
-    })
+    beside.iter().flat_map(|other| &other.steps).chain(&plan.steps).filter(|step| is_custom(&step.key().kind)).any(
+        |step| {
+            step.object.body().to_string().contains(&name.to_string())
+                || name.text().starts_with(&format!("{}-", step.key().name))
+        },
+    )
 }
 
 /// Dry-runs a pod from each template that is about to make some. Only a refusal by admission counts here:

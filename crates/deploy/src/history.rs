@@ -48,7 +48,9 @@ pub async fn apps(session: &Session, namespace: &str) -> Result<(), Failure> {
         (summary["name"], summary["namespace"]) = (app.name.as_str().into(), app.namespace.as_str().into());
         summary
     };
-    reporter.attach("apps", join_all(Store::heads(cluster, namespace).await?.iter().map(summarise)).await.into());
+    let (heads, releases) =
+        tokio::try_join!(Store::heads(cluster, namespace), crate::helm::summaries(session, namespace))?;
+    reporter.attach("apps", join_all(heads.iter().map(summarise)).await.into_iter().chain(releases).collect());
     Ok(())
 }
 

@@ -96,7 +96,7 @@ impl Ledger {
     }
 
     /// Brings the entry of `step` up to date. One that is about to be written forgets what a kill would make untrue.
-    pub fn enter(&mut self, step: &Step, stack_step: Option<&str>) {
+    pub fn enter(&mut self, step: &Step) {
         let is_new = !self.record.objects.contains_key(step.key());
         let was_anothers = || {
             matches!(step.live, Live::Present(_))
@@ -109,7 +109,7 @@ impl Ledger {
         }
         let entry = self.record.objects.entry(step.key().clone()).or_insert(fresh);
         entry.api_version.clone_from(&step.object.resource.api_version);
-        entry.step = stack_step.map(str::to_owned);
+        entry.step = step.stack_step.clone().or(entry.step.take());
         match &step.state {
             State::Landed(_, landed) => {
                 (entry.uid, entry.sent) = (Some(landed.written.uid.clone()), Some(step.hash()));

@@ -80,8 +80,31 @@ pub struct Options {
 }
 
 impl Options {
+    /// As with no flags but these two.
+    pub fn new(app: Option<String>, namespace: Option<String>) -> Self {
+        Self {
+            app,
+            namespace,
+            create_namespace: false,
+            policy: Policy::default(),
+            wait: true,
+            preflight: Preflight::Changed,
+            pruning: Pruning::Guarded,
+            delete_data: false,
+            adopt: false,
+            force_conflicts: false,
+            replace: Vec::new(),
+            restart: false,
+            logs: false,
+            rollback_on_failure: false,
+            yes: false,
+            folder: ".".into(),
+            prompt: None,
+        }
+    }
+
     /// Asks before going on with `what`. With no terminal, `flag` is the way to say yes.
-    pub(crate) async fn confirm(&self, stop: &Stop, what: String, flag: &str) -> Result<(), Failure> {
+    pub async fn confirm(&self, stop: &Stop, what: String, flag: &str) -> Result<(), Failure> {
         let Some(prompt) = self.prompt.clone() else {
             let failure = Failure::new(
                 Code::NotConfirmed,

@@ -44,7 +44,7 @@ pub(crate) fn claimed_by_another(key: &ObjectKey, live: &Value, app: Option<&App
 }
 
 /// A tool that a person drives. Its edits are drift, to be taken back; a controller's are a conflict.
-fn is_a_person(manager: &str) -> bool {
+pub(crate) fn is_a_person(manager: &str) -> bool {
     manager.starts_with("kubectl")
         || manager.starts_with(MANAGER)
         || ["before-first-apply", "helm", "k9s"].contains(&manager)

@@ -44,8 +44,9 @@ impl Run<'_> {
         }
         plan.steps.iter().for_each(|step| reporter.emit(Event::Acted(planned(step))));
         leftovers.iter().for_each(|candidate| reporter.emit(Event::Acted(candidate.report())));
+        let earlier: Vec<_> = self.plans.iter().collect();
         let (foreseen, readers, lacking) = tokio::join!(
-            foresight::warnings(self.session, plan, leftovers),
+            foresight::warnings(self.session, plan, &earlier, leftovers),
             stale::readers(self.session, plan),
             self.lacking_permissions(plan, leftovers)
         );
@@ -85,10 +86,7 @@ impl Run<'_> {
         });
         let mut findings: Vec<_> =
             stream::iter(checks).buffered(CONCURRENCY).collect::<Vec<_>>().await.into_iter().flatten().collect();
-        let home_is_new = plan.new_namespace.is_some()
-            || plan.steps.iter().any(|step| {
-                step.live.is_absent() && step.key().is("", "Namespace") && step.key().name == self.namespace
-            });
+        let home_is_new = plan.new_namespaces().chain(&plan.promised).any(|name| *name == self.namespace);
         if let Some(ledger) = self.ledger.as_ref().filter(|_| plan.has_changes() && !home_is_new)
             && let Err(error) = ledger.store.check_access().await
         {
@@ -100,7 +98,7 @@ impl Run<'_> {
 }
 
 /// A step as a plan shows it: a new object whole, and a deferred change as well as it can be worked out here.
-fn planned(step: &Step) -> ObjectReport {
+pub(crate) fn planned(step: &Step) -> ObjectReport {
     let mut report = step.report();
     match (&step.state, step.live()) {
         (State::Due(_) | State::Deferred(_), None) => {

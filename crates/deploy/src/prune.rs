@@ -34,6 +34,8 @@ pub(crate) struct Candidate {
     /// It and its resource, if it exists.
     pub live: Option<(Resource, Value)>,
     pub fate: Fate,
+    /// Whether it is generated configuration that only has a new hash in its name.
+    pub has_successor: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -114,19 +116,30 @@ fn holds_what_stays(candidate: &Candidate, live: &Value, around: &Surroundings) 
 }
 
 fn holds_data(candidate: &Candidate, _: &Value, around: &Surroundings) -> Option<Fate> {
+    (!around.delete_data && may_hold_data(&candidate.key))
+        .then(|| Fate::Keep("it may hold data; pass --delete-data to delete it".into()))
+}
+
+pub(crate) fn may_hold_data(key: &ObjectKey) -> bool {
     let kinds = [
         ("", "Namespace"),
         ("", "PersistentVolumeClaim"),
         ("", "PersistentVolume"),
         ("apiextensions.k8s.io", "CustomResourceDefinition"),
     ];
-    (!around.delete_data && kinds.contains(&candidate.key.kind.parts()))
-        .then(|| Fate::Keep("it may hold data; pass --delete-data to delete it".into()))
+    kinds.contains(&key.kind.parts())
 }
 
 impl Candidate {
     pub fn new(key: &ObjectKey, api_version: &str, uid: Option<String>) -> Self {
-        Self { key: key.clone(), api_version: api_version.into(), uid, live: None, fate: Fate::Absent }
+        Self {
+            key: key.clone(),
+            api_version: api_version.into(),
+            uid,
+            live: None,
+            fate: Fate::Absent,
+            has_successor: false,
+        }
     }
 
     pub fn report(&self) -> ObjectReport {
@@ -153,6 +166,12 @@ pub(crate) async fn judge(
     candidates: &mut [Candidate],
     around: Surroundings<'_>,
 ) -> Result<(), Failure> {
+    look_up_all(cluster, candidates).await?;
+    decide(candidates, around);
+    Ok(())
+}
+
+pub(crate) async fn look_up_all(cluster: &Cluster, candidates: &mut [Candidate]) -> Result<(), Failure> {
     let look_up = async |candidate: &mut Candidate| {
         candidate
             .look_up(cluster)
@@ -161,9 +180,7 @@ pub(crate) async fn judge(
             .map(|error| error.finding(&format!("look up {}", candidate.key)).on(&candidate.key))
     };
     let errors: Vec<_> = stream::iter(candidates.iter_mut().map(look_up)).buffer_unordered(CONCURRENCY).collect().await;
-    Failure::unless_empty(errors.into_iter().flatten().collect())?;
-    decide(candidates, around);
-    Ok(())
+    Failure::unless_empty(errors.into_iter().flatten().collect())
 }
 
 fn decide(candidates: &mut [Candidate], around: Surroundings) {
@@ -177,6 +194,12 @@ fn decide(candidates: &mut [Candidate], around: Surroundings) {
     let kept: Vec<_> = kept.map(|candidate| candidate.key.clone()).collect();
     let around = Surroundings { staying: around.staying.into_iter().chain(&kept).collect(), ..around };
     candidates.iter_mut().for_each(|candidate| candidate.fate = fate(candidate, &around));
+}
+
+/// `settings-5g4k7mc8tb` without the hash that kustomize gave it.
+fn generated_stem(key: &ObjectKey) -> Option<ObjectKey> {
+    let (stem, _) = key.name.rsplit_once('-').filter(|(_, hash)| hash.len() == 10)?;
+    matches!(key.kind.parts(), ("", "ConfigMap" | "Secret")).then(|| key.kind.named(&key.namespace, stem))
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -222,7 +245,7 @@ impl Run<'_> {
     /// What the record has and `plans` do not, each with its fate.
     pub async fn leftovers<'p>(&self, plans: impl Iterator<Item = &'p Plan>) -> Result<Vec<Candidate>, Failure> {
         let steps: Vec<_> = plans.flat_map(|plan| &plan.steps).collect();
-        let declared: HashSet<_> = steps.iter().map(|step| step.key()).collect();
+        let declared: HashSet<_> = steps.iter().map(|step| step.key()).chain(&self.spared).collect();
         // A rollback removes what came after its revision, and never what was there before the app took it.
         let may_go = |entry: &Entry| self.restoring.is_none_or(|revision| entry.since > revision && !entry.adopted);
         let left = self.record().objects.iter().filter(|(key, entry)| !declared.contains(key) && may_go(entry));
@@ -232,7 +255,7 @@ impl Run<'_> {
         let uids = steps.iter().filter_map(|step| {
             if let State::Landed(_, landed) = &step.state { Some(landed.written.uid.as_str()) } else { None }
         });
-        let staying = steps.iter().map(|step| step.key()).chain(&record).collect();
+        let staying = steps.iter().map(|step| step.key()).chain(&self.spared).chain(&record).collect();
         let around = Surroundings {
             app: self.app(),
             delete_data: self.options.delete_data,
@@ -241,6 +264,10 @@ impl Run<'_> {
             staying_uids: uids.collect(),
         };
         judge(&self.session.cluster, &mut candidates, around).await?;
+        let stems: HashSet<_> = declared.iter().filter_map(|key| generated_stem(key)).collect();
+        for candidate in &mut candidates {
+            candidate.has_successor = generated_stem(&candidate.key).is_some_and(|stem| stems.contains(&stem));
+        }
         Ok(candidates)
     }
 
@@ -248,7 +275,7 @@ impl Run<'_> {
     pub fn is_too_much(&self, candidates: &[Candidate]) -> Option<String> {
         let going: Vec<_> = candidates
             .iter()
-            .filter(|candidate| candidate.fate == Fate::Delete)
+            .filter(|candidate| candidate.fate == Fate::Delete && !candidate.has_successor)
             .map(|candidate| &candidate.key)
             .collect();
         let known = self.ledger.as_ref().map_or(0, |ledger| ledger.store.stored.objects.len());
@@ -258,9 +285,9 @@ impl Run<'_> {
     }
 
     /// Asks before the first write, so that a wrong folder changes nothing.
-    pub async fn confirm_pruning(&mut self, plan: &Plan) -> Result<(), Failure> {
+    pub async fn confirm_pruning(&mut self, plan: Option<&Plan>) -> Result<(), Failure> {
         if self.will_prune() && !self.prune_is_confirmed {
-            let candidates = self.session.stop.or(self.leftovers(self.plans.iter().chain([plan]))).await?;
+            let candidates = self.session.stop.or(self.leftovers(self.plans.iter().chain(plan))).await?;
             if let Some(what) = self.is_too_much(&candidates) {
                 self.options.confirm(&self.session.stop, what, "--prune-all").await?;
             }

@@ -1,6 +1,6 @@
 use ashore_manifest::Manifest;
 use ashore_observe::Session;
-use ashore_report::{Code, Failure, Finding, text};
+use ashore_report::{Code, Failure, Finding, Reporter, text};
 
 use crate::{
     Options,
@@ -74,18 +74,24 @@ impl Run<'_> {
         reporter.found(failure.findings.iter().cloned());
         (ledger.is_open, self.purpose, self.reviewed_deletes) = (false, Purpose::Rollback, None);
         self.plans.clear();
+        self.spared.clear();
+        self.stack_step = None;
         let restored = self.restore(&healthy).await;
-        match self.conclude(restored).await {
-            Ok(()) => {
-                reporter.note(format!("rolled back to revision {}", healthy.revision));
-                reporter.attach("rolledBackTo", healthy.revision.into());
-            }
-            Err(second) => {
-                reporter.note(format!("the rollback to revision {} failed too", healthy.revision));
-                let during =
-                    |finding: Finding| Finding { cause: format!("in the rollback, {}", finding.cause), ..finding };
-                failure.findings.extend(second.findings.into_iter().map(during));
-            }
+        tell_of_rollback(reporter, healthy.revision, self.conclude(restored).await, failure);
+    }
+}
+
+/// Adds how the rollback went to the failure that led to it.
+pub(crate) fn tell_of_rollback(reporter: &Reporter, revision: u64, result: Result<(), Failure>, failure: &mut Failure) {
+    match result {
+        Ok(()) => {
+            reporter.note(format!("rolled back to revision {revision}"));
+            reporter.attach("rolledBackTo", revision.into());
+        }
+        Err(second) => {
+            reporter.note(format!("the rollback to revision {revision} failed too"));
+            let during = |finding: Finding| Finding { cause: format!("in the rollback, {}", finding.cause), ..finding };
+            failure.findings.extend(second.findings.into_iter().map(during));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! One run against one app: any number of plans, then one ending.
 
+use std::collections::HashSet;
+
 use ashore_health::invalid_images;
 use ashore_manifest::Manifest;
 use ashore_observe::{Session, wait_until_gone};
@@ -29,6 +31,10 @@ pub(crate) struct Run<'a> {
     /// Present if the plan was reviewed: nothing may then be decided anew, and only these may be pruned.
     pub reviewed_deletes: Option<Vec<ashore_report::ObjectKey>>,
     pub prune_is_confirmed: bool,
+    /// The step of a stack that is running.
+    pub stack_step: Option<String>,
+    /// The objects of a stack's steps that did not run, which stay.
+    pub spared: HashSet<ashore_report::ObjectKey>,
 }
 
 static NO_RECORD: Record = Record { revisions: Vec::new(), objects: std::collections::BTreeMap::new() };
@@ -39,10 +45,19 @@ impl<'a> Run<'a> {
         let (context, shown) = (session.cluster.context().into(), Some(namespace.into()));
         session.reporter.emit(Event::Target { context, namespace: shown, app: options.app.clone() });
         Self {
+            ledger: app.map(|app| Ledger::new(session, &app)),
+            ..Self::without_record(session, options, purpose, namespace)
+        }
+    }
+
+    pub fn without_record(session: &'a Session, options: &'a Options, purpose: Purpose, namespace: &str) -> Self {
+        Self {
             session,
             options,
             purpose,
-            ledger: app.map(|app| Ledger::new(session, &app)),
+            ledger: None,
+            stack_step: None,
+            spared: HashSet::new(),
             namespace: namespace.into(),
             plans: Vec::new(),
             restoring: None,
@@ -95,7 +110,11 @@ impl<'a> Run<'a> {
         let mut errors = resolved.unknown_kinds(&self.session.cluster).await;
         let places = order::places(&resolved.objects)?;
         let steps = resolved.objects.into_iter().zip(places).map(|(object, place)| Step::new(object, place)).collect();
-        let plan = Plan { steps, new_namespace: None };
+        let mut plan = Plan::of(steps);
+        plan.steps.iter_mut().for_each(|step| step.stack_step.clone_from(&self.stack_step));
+        if self.purpose == Purpose::Preview {
+            plan.promised = self.plans.iter().flat_map(Plan::new_namespaces).cloned().collect();
+        }
         if !self.options.policy.tolerate.contains(&Code::ImageNameInvalid) && self.purpose != Purpose::Rollback {
             let running =
                 plan.steps.iter().filter(|step| ashore_health::pods_wanted(step.key(), step.object.body()) > 0);
@@ -120,7 +139,8 @@ impl<'a> Run<'a> {
         let Self { session, options, purpose, namespace, .. } = &*self;
         let (session, options, purpose) = (*session, *options, *purpose);
         let is_declared = plan.steps.iter().any(|step| step.key().is("", "Namespace") && step.key().name == *namespace);
-        let to_create = (options.create_namespace && !is_declared).then(|| namespace.clone());
+        let to_create =
+            (options.create_namespace && !is_declared && !plan.promised.contains(namespace)).then(|| namespace.clone());
         let is_absent = async {
             if let Some(name) = &to_create { app::namespace_is_absent(session, name).await } else { Ok(false) }
         };

@@ -112,7 +112,7 @@ impl SavedPlan {
     }
 
     pub fn read(path: &Path) -> Result<Self, Failure> {
-        let file = SourceFile::open(path).map_err(|finding| Failure::bad_input(vec![*finding]))?;
+        let file = SourceFile::open(path)?;
         let document: Value = serde_json::from_str(&file.text).unwrap_or_default();
         match document["version"].count() {
             _ if document["kind"] != KIND => Err(unreadable(format!("{} is not a saved plan", file.name))),

@@ -12,6 +12,13 @@ pub struct Policy {
     pub tolerate: Vec<Code>,
 }
 
+impl Default for Policy {
+    fn default() -> Self {
+        let [timeout, grace, settle] = [300, 30, 5].map(Duration::from_secs);
+        Self { timeout, grace, settle, fail_on: Vec::new(), tolerate: Vec::new() }
+    }
+}
+
 impl Policy {
     pub fn ends(&self, finding: &Finding) -> Ends {
         match finding.code {

@@ -13,7 +13,7 @@ pub fn template_path(kind: &GroupKind) -> Option<FieldPath> {
     Some(FieldPath::default().keys(keys))
 }
 
-/// What differs between two pod templates, in a few words each: `env DB_PASSWORD`, `image app:v1 → app:v2`.
+/// What differs between two pod templates, in a few words each: `env DB_PASSWORD`, `image :v1 → :v2`.
 pub fn template_changes(before: &Value, after: &Value) -> Vec<String> {
     let only_container = after["spec"]["containers"].as_array().is_some_and(|containers| containers.len() == 1);
     let mut changes: Vec<_> =
@@ -31,7 +31,7 @@ fn describe(change: &Difference, only_container: bool) -> Vec<String> {
         ["spec", list @ ("containers" | "initContainers"), name, field, rest @ ..] => {
             let whose = if only_container && *list == "containers" { String::new() } else { format!(" of {name}") };
             let what = match (*field, change.before.and_then(Value::as_str), change.after.and_then(Value::as_str)) {
-                ("image", Some(old), Some(new)) => vec![format!("image {} → {new}", shorter(old, new))],
+                ("image", Some(old), Some(new)) => vec![image_change(old, new)],
                 ("env", ..) => each("env", rest, change),
                 ("resources", ..) => vec![steps[3..].join(".")],
                 _ => vec![field.to_string()],
@@ -64,11 +64,13 @@ fn each(noun: &str, rest: &[&str], change: &Difference) -> Vec<String> {
     names.into_iter().map(|name| format!("{noun} {name}")).collect()
 }
 
-/// Only the tag of the old image, where the rest is the same.
-fn shorter(old: &str, new: &str) -> String {
+/// Only the tags, where the rest is the same.
+fn image_change(old: &str, new: &str) -> String {
     match (old.rsplit_once(':'), new.rsplit_once(':')) {
-        (Some((repository, tag)), Some((same, _))) if repository == same => format!(":{}", text::shorten(tag, 24)),
-        _ => old.into(),
+        (Some((repository, old)), Some((same, new))) if repository == same => {
+            format!("image :{} → :{}", text::shorten(old, 24), text::shorten(new, 24))
+        }
+        _ => format!("image {old} → {new}"),
     }
 }
 
@@ -86,6 +88,6 @@ mod tests {
             "containers": [{"name": "web", "image": "a:2", "env": [{"name": "A", "value": "2"}], "readinessProbe": {}}],
             "volumes": [{"name": "data"}],
         }});
-        assert_eq!(template_changes(&before, &after), ["env A", "image :1 → a:2", "readinessProbe", "volume data"]);
+        assert_eq!(template_changes(&before, &after), ["env A", "image :1 → :2", "readinessProbe", "volume data"]);
     }
 }

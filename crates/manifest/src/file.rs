@@ -3,19 +3,43 @@ use std::{fs::File, io::Read, path::Path, sync::Arc};
 use ashore_report::{Code, Finding, Location};
 use serde::{Deserialize, Serialize};
 
-const MIB: u64 = 1 << 20;
-const LARGEST_FILE: u64 = 256 * MIB;
+use crate::Provenance;
+
+pub(crate) const LARGEST_MIB: u64 = 256;
+const LARGEST_FILE: u64 = LARGEST_MIB << 20;
 
 /// The text of one file, under the name that the user knows it by.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct SourceFile {
     pub name: String,
     pub text: String,
+    /// Absent for a text that a person wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
 }
 
 impl SourceFile {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into() })
+        Arc::new(Self { name: name.into(), text: text.into(), provenance: None })
+    }
+
+    pub fn generated(name: impl Into<String>, text: String, provenance: Provenance) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text, provenance: Some(provenance) })
+    }
+
+    pub fn is_template(&self) -> bool {
+        Path::new(&self.name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hb"))
+    }
+
+    /// The file as a whole.
+    pub fn place(&self) -> Location {
+        Location { file: self.name.clone(), line: None, text: None }
+    }
+
+    /// The number of the line that passes `test`, if exactly one does.
+    pub(crate) fn only_line(&self, test: impl Fn(&str) -> bool) -> Option<usize> {
+        let mut numbers = self.text.lines().zip(1..).filter(|(line, _)| test(line)).map(|(_, number)| number);
+        numbers.next().filter(|_| numbers.next().is_none())
     }
 
     pub fn open(path: &Path) -> Result<Arc<Self>, Box<Finding>> {
@@ -64,6 +88,6 @@ pub(crate) fn cannot_read(name: &str, error: &std::io::Error) -> Box<Finding> {
 }
 
 fn too_large(name: &str) -> Box<Finding> {
-    let problem = format!("is larger than the limit of {} MiB", LARGEST_FILE / MIB);
+    let problem = format!("is larger than the limit of {LARGEST_MIB} MiB");
     Box::new(unreadable(name, &problem, "split it into several files"))
 }

@@ -5,7 +5,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::{Depth, file::unreadable};
 
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const EXTENSIONS: [&str; 4] = ["yaml", "yml", "json", "hb"];
 pub(crate) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// The manifest files in a folder, in name order. Hidden files and files of other types are passed over.
@@ -34,7 +34,7 @@ pub(crate) fn manifest_files(folder: &Path, depth: Depth) -> Result<Vec<PathBuf>
     }
     if files.is_empty() {
         return Err(
-            unreadable(&name, "holds no .yaml, .yml or .json file", "name the folder with the manifests").into()
+            unreadable(&name, "holds no .yaml, .yml, .json or .hb file", "name the folder with the manifests").into()
         );
     }
     Ok(files)

@@ -4,7 +4,7 @@ use ashore_report::{Code, FieldPath, Finding, ObjectKey};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use crate::{Document, Origin, SourceFile, read_documents};
+use crate::{Document, Origin, SourceFile, read_documents, sops};
 
 /// One object, as the user wrote it.
 #[derive(Clone, Debug)]
@@ -14,11 +14,13 @@ pub struct Manifest {
     pub body: Value,
     /// Absent for an object that came from no file, such as one restored from a record.
     pub origin: Option<Origin>,
+    /// The images that `--image` has put in place of those in the file.
+    pub chosen_images: Vec<String>,
 }
 
 impl Manifest {
     pub fn from_value(body: Value) -> Option<Self> {
-        Some(Self { key: ObjectKey::of(&body)?, body, origin: None })
+        Some(Self { key: ObjectKey::of(&body)?, body, origin: None, chosen_images: Vec::new() })
     }
 
     pub fn api_version(&self) -> &str {
@@ -32,7 +34,10 @@ impl Manifest {
     /// Makes `finding` about this object, and points it at the line of its field.
     pub fn locate(&self, finding: Finding) -> Finding {
         let source = self.origin.as_ref().map(|origin| origin.locate(&finding.field));
-        Finding { source, ..finding }.on(&self.key)
+        let chosen =
+            finding.field.get(&self.body).filter(|value| self.chosen_images.iter().any(|image| *value == image));
+        let remark = chosen.map(|image| format!("--image has set this to {image}"));
+        Finding { source, ..finding }.on(&self.key).quoting(remark)
     }
 }
 
@@ -44,6 +49,11 @@ pub struct Manifests {
 }
 
 impl Manifests {
+    pub fn append(&mut self, other: Self) {
+        self.objects.extend(other.objects);
+        self.warnings.extend(other.warnings);
+    }
+
     /// Adds the objects in `file`, and returns its faults.
     pub fn read(&mut self, file: &Arc<SourceFile>) -> Vec<Finding> {
         let mut faults = Vec::new();
@@ -73,9 +83,10 @@ fn validated(Document { value, origin }: Document) -> Result<Manifest, Box<Findi
         let fix = "give every object an apiVersion and a kind, or keep this file out of the source";
         return Err(fault(FieldPath::default(), cause, fix));
     }
-    if value["sops"]["mac"].is_string() {
-        let cause = "this object is encrypted with SOPS".into();
-        return Err(fault(FieldPath::parse("sops"), cause, "decrypt it first: ciphertext is never applied"));
+    if let Some(field) = sops::may_hold_ciphertext(origin.text()).then(|| sops::ciphertext_in(&value)).flatten() {
+        let fix =
+            "give the encrypted file as a source of its own, which sops then decrypts; ciphertext is never applied";
+        return Err(fault(field.clone(), format!("{field} of this object is still encrypted with SOPS"), fix));
     }
     if let Some((field, problem, fix)) = identity_fault(&value).or_else(|| secret_fault(&value)) {
         let kind = value["kind"].as_str().unwrap_or_default();

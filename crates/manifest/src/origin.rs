@@ -2,8 +2,9 @@ use std::{ops::Range, sync::Arc};
 
 use ashore_report::{FieldPath, Location};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{SourceFile, yaml};
+use crate::{SourceFile, read_documents, yaml};
 
 /// Where an object is written. Lines are found by reading its document again, so a run with no findings pays nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,21 +36,62 @@ impl Origin {
         self.file.text.get(self.document.clone()).unwrap_or_default()
     }
 
+    /// The object as it is written.
+    pub(crate) fn value(&self) -> Option<Value> {
+        let document = read_documents(&SourceFile::new("", self.text()), &mut Vec::new()).pop()?.ok()?;
+        self.list_path().get(&document.value).cloned()
+    }
+
+    /// The same object in a file with the same documents.
+    pub(crate) fn counterpart_in(&self, other: &Arc<SourceFile>) -> Option<Self> {
+        let origins =
+            |file| read_documents(file, &mut Vec::new()).into_iter().flatten().map(|document| document.origin);
+        let (_, theirs) = origins(&self.file).zip(origins(other)).find(|(own, _)| own.document == self.document)?;
+        Some(Self { items: self.items.clone(), ..theirs })
+    }
+
+    fn list_path(&self) -> FieldPath {
+        self.items.iter().fold(FieldPath::default(), |path, index| path.key("items").index(*index))
+    }
+
     /// The line of `field`, or of the nearest field around it that is written down.
     pub fn locate(&self, field: &FieldPath) -> Location {
-        let list = self.items.iter().fold(FieldPath::default(), |path, index| path.key("items").index(*index));
-        self.at_line(yaml::line_of(self.text(), &list.join(field)))
+        self.place(field, self.line_of(field), self.is_safe_to_quote())
+    }
+
+    /// The same in a file that is no manifest, whose caller knows that this field is no secret.
+    pub fn quote(&self, field: &FieldPath) -> Location {
+        self.place(field, self.line_of(field), true)
+    }
+
+    fn line_of(&self, field: &FieldPath) -> usize {
+        yaml::line_of(self.text(), &self.list_path().join(field))
     }
 
     /// A place by its line within the document.
     pub(crate) fn at_line(&self, line: usize) -> Location {
-        self.file.location(self.first_line + line.saturating_sub(1), !self.may_hold_a_secret())
+        self.place(&FieldPath::default(), line, self.is_safe_to_quote())
     }
 
-    /// Judged from the text, because a document that does not parse is quoted too.
-    fn may_hold_a_secret(&self) -> bool {
-        let squeezed: String = self.text().chars().filter(|c| !c.is_whitespace() && !"\"'".contains(*c)).collect();
-        let squeezed = squeezed.to_lowercase();
-        squeezed.contains("kind:secret") || squeezed.contains("stringdata") || !squeezed.contains("kind:")
+    fn place(&self, field: &FieldPath, line: usize, quote: bool) -> Location {
+        let line = self.first_line + line.saturating_sub(1);
+        match &self.file.provenance {
+            Some(provenance) => provenance.locate(self, field, line, quote),
+            None => self.file.location(line, quote),
+        }
     }
+
+    fn is_safe_to_quote(&self) -> bool {
+        squeezed(self.text()).contains("kind:") && !names_a_secret(self.text())
+    }
+}
+
+/// Judged from the text, because a document that does not parse is quoted too.
+pub(crate) fn names_a_secret(text: &str) -> bool {
+    let text = squeezed(text);
+    text.contains("kind:secret") || text.contains("stringdata")
+}
+
+fn squeezed(text: &str) -> String {
+    text.chars().filter(|c| !c.is_whitespace() && !"\"'".contains(*c)).collect::<String>().to_lowercase()
 }

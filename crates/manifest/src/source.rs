@@ -1,8 +1,11 @@
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use ashore_report::{Failure, Finding};
+use ashore_report::Finding;
 
-use crate::{Manifests, SourceFile, folder};
+use crate::{SourceFile, folder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
@@ -16,38 +19,27 @@ pub enum Source {
     Stdin,
     File(PathBuf),
     Folder(PathBuf, Depth),
+    Url(String),
+    Kustomization(PathBuf),
 }
 
 impl Source {
-    /// Tells what `path` is. `depth` applies if it is a folder.
+    /// Tells what `path` is, as `kubectl -f` does. `depth` applies if it is a folder.
     pub fn recognise(path: PathBuf, depth: Depth) -> Self {
-        if path.as_os_str() == "-" {
-            Self::Stdin
-        } else if path.is_dir() {
-            Self::Folder(path, depth)
-        } else {
-            Self::File(path)
+        match path.to_str() {
+            Some("-") => Self::Stdin,
+            Some(url) if url.starts_with("https://") || url.starts_with("http://") => Self::Url(url.into()),
+            _ if path.is_dir() => Self::Folder(path, depth),
+            _ => Self::File(path),
         }
     }
 
-    /// Reads every source. All their faults are reported together.
-    pub fn load_all(sources: &[Self]) -> Result<Manifests, Failure> {
-        let mut manifests = Manifests::default();
-        let mut faults = Vec::new();
-        for file in sources.iter().flat_map(Self::files) {
-            match file {
-                Ok(file) => faults.extend(manifests.read(&file)),
-                Err(fault) => faults.push(*fault),
-            }
-        }
-        faults.extend(crate::duplicates(manifests.objects.iter().map(|manifest| (manifest.key.clone(), manifest))));
-        if faults.is_empty() { Ok(manifests) } else { Err(Failure::bad_input(faults)) }
-    }
-
+    /// The files that can be had with no download and no other program.
     pub fn files(&self) -> Vec<Result<Arc<SourceFile>, Box<Finding>>> {
         match self {
             Self::Stdin => vec![SourceFile::read("<stdin>", std::io::stdin().lock())],
-            Self::File(path) => vec![SourceFile::open(path)],
+            Self::File(path) | Self::Kustomization(path) => vec![SourceFile::open(path)],
+            Self::Url(url) => vec![SourceFile::open(Path::new(url))],
             Self::Folder(path, depth) => match folder::manifest_files(path, *depth) {
                 Ok(paths) => paths.iter().map(|path| SourceFile::open(path)).collect(),
                 Err(fault) => vec![Err(fault)],

@@ -1,12 +1,18 @@
 #![cfg(test)]
 
-use ashore_manifest::{Depth, Manifests, Source, SourceFile, read_documents, to_yaml};
-use ashore_report::{FieldPath, Finding};
+use ashore_manifest::{Depth, Loader, Manifests, Source, SourceFile, Variables, read_documents, to_yaml};
+use ashore_report::{Event, FieldPath, Finding, Printer, Redactor, Reporter};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
 const HEAD: &str = "apiVersion: t.io/v1\nkind: T\nmetadata:\n  name: a\n";
+
+struct Silent;
+
+impl Printer for Silent {
+    fn print(&mut self, _: &Event) {}
+}
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Manifests, Vec<Finding>> {
     let file = SourceFile::read("f.yaml", bytes.as_ref()).map_err(|fault| vec![*fault])?;
@@ -124,7 +130,12 @@ fn a_folder_is_read_in_order_without_its_stray_files() {
     for stray in ["README.md", "._a.yaml", ".git/x.yaml", "a.yml~"] {
         write(stray, "\0".into());
     }
-    let load = |depth| Source::load_all(&[Source::recognise(folder.path().into(), depth)]);
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let loader = Loader {
+        reporter: &Reporter::new("", Redactor::default(), Box::new(Silent)),
+        variables: &Variables::default(),
+    };
+    let load = |depth| runtime.block_on(loader.load(&[Source::recognise(folder.path().into(), depth)], &[]));
     let names = |depth| load(depth).unwrap().objects.into_iter().map(|object| object.key.name).collect::<Vec<_>>();
     assert_eq!(names(Depth::Recursive), ["a", "b", "c"]);
     assert_eq!(names(Depth::TopLevel), ["a", "b"]);

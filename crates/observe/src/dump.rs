@@ -43,11 +43,11 @@ pub struct Dump {
 impl Dump {
     pub fn load(sources: &[Source], reporter: &Reporter) -> Result<Self, Failure> {
         let mut dump = Self::default();
-        let refuse = |finding: Box<Finding>| Failure::bad_input(vec![*finding]);
+
         for file in sources.iter().flat_map(Source::files) {
-            for document in read_documents(&file.map_err(refuse)?, &mut Vec::new()) {
-                for object in document.map_err(refuse)?.into_objects() {
-                    dump.add(object, reporter).map_err(refuse)?;
+            for document in read_documents(&file?, &mut Vec::new()) {
+                for object in document?.into_objects() {
+                    dump.add(object, reporter)?;
                 }
             }
         }

@@ -5,29 +5,39 @@ use serde_json::Value;
 
 use crate::{Query, Selected, Session};
 
-/// The objects that `query` selects, without their managed fields. A named one that is absent is reported as such.
+/// The objects that `query` selects, without their managed fields. The values of Secrets are masked from now on.
+pub async fn fetch(session: &Session, query: &Query) -> Result<Vec<Value>, Failure> {
+    Ok(read(session, query).await?.into_iter().flat_map(|(_, found)| found).collect())
+}
+
+/// The same, with each object in the report. A named one that is absent is reported as such.
 pub async fn get(session: &Session, query: &Query) -> Result<Vec<Value>, Failure> {
-    let Session { cluster, reporter, .. } = session;
-    let read = async |Selected { resource, scope }: &Selected| {
+    let mut objects = Vec::new();
+    for (Selected { resource, scope }, found) in read(session, query).await? {
+        let report = |key: &ObjectKey| ObjectReport::new(key, &resource.api_version);
+        if let Some(name) = scope.name.as_ref().filter(|_| found.is_empty()) {
+            let absent = report(&resource.key(&scope.namespace, name));
+            session.reporter.emit(Event::Acted(ObjectReport { action: Some(Action::Absent), ..absent }));
+        }
+        found.iter().filter_map(ObjectKey::of).for_each(|key| session.reporter.emit(Event::Observed(report(&key))));
+        objects.extend(found);
+    }
+    Ok(objects)
+}
+
+async fn read(session: &Session, query: &Query) -> Result<Vec<(Selected, Vec<Value>)>, Failure> {
+    let read_one = async |selected: Selected| {
+        let (cluster, Selected { resource, scope }) = (&session.cluster, &selected);
         let found = match &scope.name {
             Some(name) => cluster.get(resource, &resource.key(&scope.namespace, name)).await.map(Vec::from_iter),
             None => cluster.list(resource, &Selection::namespace(&scope.namespace).labelled(&query.labels)).await,
         };
-        found.map_err(|error| error.failure(&format!("read {}", resource.plural)))
+        let mut found = found.map_err(|error| error.failure(&format!("read {}", resource.plural)))?;
+        for object in &mut found {
+            session.reporter.hide_secret(object);
+            ashore_report::FieldPath::parse("metadata.managedFields").remove(object);
+        }
+        Ok((selected, found))
     };
-    let selected = query.resolve(cluster).await?;
-    let mut objects = Vec::new();
-    for (Selected { resource, scope }, found) in selected.iter().zip(try_join_all(selected.iter().map(read)).await?) {
-        if let Some(name) = scope.name.as_ref().filter(|_| found.is_empty()) {
-            let absent = ObjectReport::new(&resource.key(&scope.namespace, name), &resource.api_version);
-            reporter.emit(Event::Acted(ObjectReport { action: Some(Action::Absent), ..absent }));
-        }
-        for mut object in found {
-            let Some(key) = ObjectKey::of(&object) else { continue };
-            reporter.emit(Event::Observed(ObjectReport::new(&key, &resource.api_version)));
-            object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
-            objects.push(object);
-        }
-    }
-    Ok(objects)
+    try_join_all(query.resolve(&session.cluster).await?.into_iter().map(read_one)).await
 }

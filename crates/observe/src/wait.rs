@@ -45,7 +45,27 @@ impl Wait {
     }
 
     pub fn add(&mut self, target: Target, resource: &Resource) {
-        let key = &target.key;
+        self.expect(&target.key, resource);
+        self.remove(&target.key);
+        self.targets.push(target);
+    }
+
+    pub fn remove(&mut self, key: &ObjectKey) {
+        self.targets.retain(|known| known.key != *key);
+    }
+
+    /// What it watches, for a caller that chooses its targets by what happens.
+    pub fn observer(&mut self) -> &mut Observer {
+        &mut self.observer
+    }
+
+    /// The findings that are on show.
+    pub fn suspicions(&self) -> &[Finding] {
+        &self.shown
+    }
+
+    /// Starts the watches that `key` will need.
+    pub fn expect(&mut self, key: &ObjectKey, resource: &Resource) {
         self.observer.know(resource);
         // Outside a namespace, a kind's other objects are someone else's, and CRDs are large.
         let own = if key.namespace.is_empty() { Scope::one(key) } else { Scope::all(key.kind.clone(), &key.namespace) };
@@ -54,8 +74,6 @@ impl Wait {
         for scope in sets.into_iter().chain(pods).map(|kind| Scope::all(kind, &key.namespace)).chain([own]) {
             self.observer.ask(Want::Objects(scope));
         }
-        self.targets.retain(|known| known.key != *key);
-        self.targets.push(target);
     }
 
     /// Prints what the pods of these Jobs print.

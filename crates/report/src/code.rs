@@ -49,6 +49,8 @@ codes! {
     AtOnce {
         Usage = "usage",
         UnreadableSource = "unreadable-source",
+        MissingProgram = "missing-program",
+        ProgramFailed = "program-failed",
         Unreachable = "unreachable",
         Unauthorized = "unauthorized",
         Interrupted = "interrupted",
@@ -66,6 +68,8 @@ codes! {
         PlanStale = "plan-stale",
         LockLost = "lock-lost",
         RecordUnreadable = "record-unreadable",
+        ReleasePending = "release-pending",
+        StepFailed = "step-failed",
         ImageNameInvalid = "image-name-invalid",
         ImageNeverPull = "image-never-pull",
         WrongPlatform = "wrong-platform",

@@ -7,6 +7,8 @@ pub enum Event {
     Target { context: String, namespace: Option<String>, app: Option<String> },
     /// The app's revision that the run made, or found in place.
     Revision(u64),
+    /// A part of the run begins, such as a step of a stack.
+    Heading(String),
     /// What the run is busy with.
     Stage(String),
     /// How far the stage has come.

@@ -63,6 +63,16 @@ impl Failure {
         Self { exit: Exit::Signalled(signal), findings: vec![Finding::new(Code::Interrupted, cause, fix)] }
     }
 
+    /// For a failure that came before anything was written, and lies with what the user gave.
+    pub fn into_bad_input(self) -> Self {
+        Self { exit: if self.exit == Exit::Failed { Exit::BadInput } else { self.exit }, ..self }
+    }
+
+    /// For a failure that came after a write, since exit 2 says that there was none.
+    pub fn after_writing(self) -> Self {
+        Self { exit: if self.exit == Exit::BadInput { Exit::Failed } else { self.exit }, ..self }
+    }
+
     /// Fails if there is any finding.
     pub fn unless_empty(findings: Vec<Finding>) -> Result<(), Self> {
         if findings.is_empty() { Ok(()) } else { Err(findings.into()) }
@@ -78,7 +88,9 @@ impl From<Vec<Finding>> for Failure {
             findings.insert(0, Finding { object: None, source: None, ..first });
             return Self { exit: Exit::Unreachable, findings };
         }
-        let bad_input = findings.iter().any(|finding| matches!(finding.code, Code::Usage | Code::UnreadableSource));
+        let bad_input = findings
+            .iter()
+            .any(|finding| matches!(finding.code, Code::Usage | Code::UnreadableSource | Code::MissingProgram));
         Self { exit: if bad_input { Exit::BadInput } else { Exit::Failed }, findings }
     }
 }
@@ -86,5 +98,12 @@ impl From<Vec<Finding>> for Failure {
 impl From<Finding> for Failure {
     fn from(finding: Finding) -> Self {
         vec![finding].into()
+    }
+}
+
+impl From<Box<Finding>> for Failure {
+    /// Only the readers of the user's files box a finding.
+    fn from(finding: Box<Finding>) -> Self {
+        Self::bad_input(vec![*finding])
     }
 }

@@ -89,14 +89,17 @@ impl FieldPath {
         })
     }
 
-    pub fn remove(&self, root: &mut Value) -> Option<Value> {
-        let (last, parents) = self.0.split_last()?;
-        let parent = parents.iter().try_fold(root, |value, segment| match (segment, value) {
+    pub fn get_mut<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
+        self.0.iter().try_fold(root, |value, segment| match (segment, value) {
             (Segment::Key(key), value) => value.get_mut(key),
             (_, Value::Array(items)) => segment.position(items).and_then(|position| items.get_mut(position)),
             _ => None,
-        })?;
-        match (last, parent) {
+        })
+    }
+
+    pub fn remove(&self, root: &mut Value) -> Option<Value> {
+        let (last, parents) = self.0.split_last()?;
+        match (last, Self(parents.to_vec()).get_mut(root)?) {
             (Segment::Key(key), Value::Object(map)) => map.remove(key),
             (_, Value::Array(items)) => Some(items.remove(last.position(items)?)),
             _ => None,

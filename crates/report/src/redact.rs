@@ -108,7 +108,7 @@ impl Redactor {
         match event {
             Event::Target { context, namespace, app } => escape([context].into_iter().chain(namespace).chain(app)),
             Event::Revision(_) | Event::Progress { .. } => {}
-            Event::Stage(text) | Event::Note(text) | Event::Trace(text) => self.clean([text]),
+            Event::Heading(text) | Event::Stage(text) | Event::Note(text) | Event::Trace(text) => self.clean([text]),
             Event::Acted(object) | Event::Observed(object) => self.object(object),
             Event::Found(finding) | Event::Suspected(finding) | Event::Cleared(finding) => self.finding(finding),
             Event::Output { origin, line } => self.clean([origin, line]),

@@ -40,7 +40,13 @@ impl Report {
             Event::Revision(revision) => self.revision = Some(*revision),
             Event::Acted(acted) => {
                 self.changed |= acted.action.is_some_and(Action::is_change);
-                *self.entry(acted) = acted.clone();
+                let entry = self.entry(acted);
+                let seen = std::mem::replace(entry, acted.clone());
+                // Helm's writes are told after the objects have been watched.
+                if acted.health == crate::Health::Unknown && acted.message.is_none() {
+                    (entry.health, entry.reason, entry.message, entry.pods) =
+                        (seen.health, seen.reason, seen.message, seen.pods);
+                }
             }
             Event::Observed(observed) => {
                 let entry = self.entry(observed);

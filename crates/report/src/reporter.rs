@@ -48,6 +48,12 @@ impl Reporter {
         findings.into_iter().for_each(|finding| self.emit(Event::Found(finding)));
     }
 
+    /// Reports errors that the run goes on after as warnings, even where they have been reported already.
+    pub fn tolerate(&self, findings: Vec<Finding>) {
+        self.found(findings);
+        self.state().report.findings.iter_mut().for_each(|finding| finding.severity = crate::Severity::Warning);
+    }
+
     /// Masks the values of `object`, if it is a Secret, in everything from now on.
     pub fn hide_secret(&self, object: &Value) {
         self.state().redactor.learn_secret(object);
@@ -70,8 +76,22 @@ impl Reporter {
         state.report.extra.insert(field.into(), value);
     }
 
-    pub fn has_acted_on(&self, key: &ObjectKey) -> bool {
-        self.state().report.object(key).is_some_and(|object| object.action.is_some())
+    /// Adds to a list in the report that only this command has.
+    pub fn append(&self, field: &str, mut value: Value) {
+        let mut state = self.state();
+        state.redactor.document(&mut value);
+        if let Value::Array(list) = state.report.extra.entry(field).or_insert(Value::Array(Vec::new())) {
+            list.push(value);
+        }
+    }
+
+    /// Says whether the run has changed anything, where its objects do not tell. Returns what was said before.
+    pub fn set_changed(&self, changed: bool) -> bool {
+        std::mem::replace(&mut self.state().report.changed, changed)
+    }
+
+    pub fn action_on(&self, key: &ObjectKey) -> Option<crate::Action> {
+        self.state().report.object(key)?.action
     }
 
     /// The report so far, errors first.

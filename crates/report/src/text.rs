@@ -70,6 +70,12 @@ pub fn shorten(text: &str, most: usize) -> String {
     }
 }
 
+/// The same at a space. A secret value that was cut in two would no longer be recognised and masked, and few hold one.
+pub fn shorten_between_words(text: &str, least: usize) -> String {
+    let cut = text.char_indices().skip(least).find(|(_, character)| *character == ' ');
+    cut.map_or_else(|| text.into(), |(position, _)| format!("{} …", &text[..position]))
+}
+
 /// Makes text inert on a terminal: no escape sequences, line breaks or reordering marks.
 pub fn escape_controls(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());

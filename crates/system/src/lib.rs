@@ -1,12 +1,16 @@
-//! The machine that Ashore runs on: signals, child programs and private files.
+//! The machine that Ashore runs on: signals, child programs, downloads and private files.
 //!
 //! Internal to Ashore.
 
+mod child;
+mod download;
 mod file;
 mod platform;
 mod program;
 mod stop;
 
+pub use child::Child;
+pub use download::{Download, install_tls};
 pub use file::write_private;
 pub use program::{Program, ProgramError};
 pub use stop::Stop;

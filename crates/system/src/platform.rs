@@ -8,7 +8,21 @@ pub(crate) use windows::*;
 #[cfg(unix)]
 mod unix {
     use ashore_report::Signal;
-    use tokio::signal::unix::{SignalKind, signal};
+    use rustix::process::{Pid, kill_process_group};
+    use tokio::{
+        process::Command,
+        signal::unix::{SignalKind, signal},
+    };
+
+    pub fn detach(command: &mut Command) {
+        command.process_group(0);
+    }
+
+    /// Signals the group of a detached child. False if that cannot be done.
+    pub fn ask_to_stop(id: u32) -> bool {
+        let group = i32::try_from(id).ok().and_then(Pid::from_raw);
+        group.is_some_and(|group| kill_process_group(group, rustix::process::Signal::TERM).is_ok())
+    }
 
     pub struct Signals {
         interrupt: tokio::signal::unix::Signal,
@@ -32,7 +46,20 @@ mod unix {
 #[cfg(windows)]
 mod windows {
     use ashore_report::Signal;
-    use tokio::signal::windows::{CtrlC, ctrl_c};
+    use tokio::{
+        process::Command,
+        signal::windows::{CtrlC, ctrl_c},
+    };
+
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+    pub fn detach(command: &mut Command) {
+        command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+    }
+
+    pub fn ask_to_stop(_: u32) -> bool {
+        false
+    }
 
     pub struct Signals(CtrlC);
 

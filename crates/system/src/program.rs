@@ -5,18 +5,24 @@ use std::{
     time::Duration,
 };
 
-use ashore_report::text;
-use tokio::{process::Command, time::timeout};
+use ashore_report::{Code, Failure, Finding, text};
+use tokio::process::Command;
+
+use crate::{Child, platform};
+
+const LINES_QUOTED: usize = 20;
 
 /// A child program. It gets a list of arguments, never a shell line.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Program {
     name: OsString,
     arguments: Vec<OsString>,
-    patience: Duration,
+    environment: Vec<(String, OsString)>,
+    input: Vec<u8>,
+    pub(crate) patience: Duration,
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum ProgramError {
     /// It is not on the PATH.
     #[error("{0} is not installed")]
@@ -31,12 +37,32 @@ pub enum ProgramError {
 
 impl Program {
     pub fn new(name: impl AsRef<OsStr>) -> Self {
-        Self { name: name.as_ref().into(), arguments: Vec::new(), patience: Duration::from_secs(300) }
+        let (arguments, environment, input) = Default::default();
+        Self { name: name.as_ref().into(), arguments, environment, input, patience: Duration::from_secs(300) }
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().into()));
         self
+    }
+
+    /// Adds `--flag=value` for each value. Joined, a value that starts with a dash stays a value.
+    pub fn each(self, flag: &str, values: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args(values.into_iter().map(|value| [flag.as_ref(), value.as_ref()].join(OsStr::new("="))))
+    }
+
+    pub fn flag_if(self, is_wanted: bool, flag: &str) -> Self {
+        self.args(is_wanted.then_some(flag))
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.environment.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    /// What it reads from standard input.
+    pub fn input(self, input: Vec<u8>) -> Self {
+        Self { input, ..self }
     }
 
     pub fn within(self, patience: Duration) -> Self {
@@ -45,31 +71,91 @@ impl Program {
 
     /// Runs it to the end, and returns its standard output.
     pub async fn output(&self) -> Result<Vec<u8>, ProgramError> {
-        let broken = |problem| ProgramError::Broken { command: self.to_string(), problem };
-        let run = Command::new(&self.name).args(&self.arguments).stdin(Stdio::null()).kill_on_drop(true).output();
-        match timeout(self.patience, run).await {
-            Ok(Ok(output)) if output.status.success() => Ok(output.stdout),
-            Ok(Ok(output)) => {
-                let stderr = String::from_utf8_lossy(&output.stderr).into();
-                Err(ProgramError::Failed { command: self.to_string(), code: output.status.code(), stderr })
-            }
-            Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
-                Err(ProgramError::Missing(self.name.display().to_string()))
-            }
-            Ok(Err(error)) => Err(broken(format!("cannot be run: {error}"))),
-            Err(_) => Err(broken(format!("did not finish in {}", text::duration(self.patience)))),
+        self.start(self.command())?.finish().await
+    }
+
+    pub async fn text(&self) -> Result<String, ProgramError> {
+        Ok(String::from_utf8_lossy(&self.output().await?).into())
+    }
+
+    /// Starts it out of reach of the terminal's Ctrl-C, so that the caller chooses when it stops.
+    pub fn spawn(&self) -> Result<Child, ProgramError> {
+        let mut command = self.command();
+        platform::detach(&mut command);
+        self.start(command)
+    }
+
+    pub(crate) fn command(&self) -> Command {
+        let mut command = Command::new(&self.name);
+        command.args(&self.arguments).envs(self.environment.iter().cloned()).kill_on_drop(true);
+        command
+    }
+
+    fn start(&self, mut command: Command) -> Result<Child, ProgramError> {
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        Ok(Child::new(self.clone(), child.map_err(|error| self.cannot_start(&error))?, self.input.clone()))
+    }
+
+    pub(crate) fn cannot_start(&self, error: &std::io::Error) -> ProgramError {
+        match error.kind() {
+            ErrorKind::NotFound => ProgramError::Missing(self.name.display().to_string()),
+            _ => self.broken(format!("cannot be run: {error}")),
         }
+    }
+
+    pub(crate) fn broken(&self, problem: String) -> ProgramError {
+        ProgramError::Broken { command: self.to_string(), problem }
     }
 }
 
 /// As one could type it.
 impl std::fmt::Display for Program {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let words: Vec<_> = [&self.name]
-            .into_iter()
-            .chain(&self.arguments)
-            .map(|word| text::shell_word(&word.to_string_lossy()))
-            .collect();
+        let word = |word: &OsString| text::shell_word(&word.to_string_lossy());
+        let environment = self.environment.iter().map(|(name, value)| format!("{name}={}", word(value)));
+        let words: Vec<_> = environment.chain([&self.name].into_iter().chain(&self.arguments).map(word)).collect();
         f.write_str(&words.join(" "))
     }
+}
+
+impl ProgramError {
+    /// What it wrote to standard error, if it ran.
+    pub fn said(&self) -> &str {
+        if let Self::Failed { stderr, .. } = self { stderr } else { "" }
+    }
+
+    /// The finding for a program that was meant to do `what`, such as "build overlays/prod".
+    pub fn finding(&self, what: &str) -> Finding {
+        match self {
+            Self::Missing(name) => {
+                Finding::new(Code::MissingProgram, format!("cannot {what}: {self}"), how_to_install(name))
+            }
+            Self::Broken { command, problem } => {
+                let fix = format!("try it by itself: {command}");
+                Finding::new(Code::ProgramFailed, format!("could not {what}: the program {problem}"), fix)
+            }
+            Self::Failed { command, stderr, .. } => {
+                let lines: Vec<_> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+                let fix = format!("correct what it says above; the command was: {command}");
+                Finding::new(Code::ProgramFailed, format!("could not {what}"), fix)
+                    .quoting(&lines[lines.len().saturating_sub(LINES_QUOTED)..])
+            }
+        }
+    }
+
+    pub fn failure(&self, what: &str) -> Failure {
+        self.finding(what).into()
+    }
+}
+
+fn how_to_install(name: &str) -> String {
+    let place = match name {
+        "helm" => "https://helm.sh/docs/intro/install/",
+        "helmfile" => "https://helmfile.readthedocs.io/#installation",
+        "kustomize" => "https://kubectl.docs.kubernetes.io/installation/kustomize/",
+        "sops" => "https://github.com/getsops/sops/releases",
+        "docker" => "https://docs.docker.com/engine/install/",
+        _ => return "check its name, and that it is on the PATH".into(),
+    };
+    format!("install it from {place}")
 }

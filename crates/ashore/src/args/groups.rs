@@ -4,7 +4,6 @@ use std::{path::PathBuf, time::Duration};
 
 use ashore_deploy::{AppId, ObjectName};
 use ashore_health::Policy;
-use ashore_manifest::{Depth, Source};
 use ashore_report::{Code, text::parse_duration};
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
@@ -91,39 +90,8 @@ impl Global {
 }
 
 #[derive(Args)]
-pub struct Sources {
-    /// A file, a folder (read recursively), or - for standard input
-    #[arg(value_name = "SOURCE")]
-    paths: Vec<PathBuf>,
-    /// As in kubectl: a file, or a folder without its subfolders
-    #[arg(short, long, value_name = "PATH")]
-    filename: Vec<PathBuf>,
-    /// Read the subfolders of -f too
-    #[arg(short = 'R', long)]
-    recursive: bool,
-}
-
-impl Sources {
-    pub fn list(&self) -> Vec<Source> {
-        let depth = if self.recursive { Depth::Recursive } else { Depth::TopLevel };
-        let named = self.filename.iter().flat_map(|path| match path.to_str() {
-            Some(list) if !path.exists() => list.split(',').map(PathBuf::from).collect(),
-            _ => vec![path.clone()],
-        });
-        let paths = self.paths.iter().map(|path| Source::recognise(path.clone(), Depth::Recursive));
-        paths.chain(named.map(|path| Source::recognise(path, depth))).collect()
-    }
-
-    /// The folder of the first source.
-    pub fn folder(&self) -> PathBuf {
-        let first = self.paths.iter().chain(&self.filename).next();
-        first.and_then(|path| path.ancestors().find(|folder| folder.is_dir())).map_or_else(|| ".".into(), PathBuf::from)
-    }
-}
-
-#[derive(Args)]
 pub struct AppName {
-    /// The app: its record brings pruning, history, a lock and the fast path
+    /// The app, whose record brings pruning, history and a lock; or the Helm release, or the Compose project
     #[arg(long, value_name = "NAME", value_parser = AppId::check_name)]
     pub app: Option<String>,
 }

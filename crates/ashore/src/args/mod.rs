@@ -1,15 +1,21 @@
 //! The command line.
 
 mod groups;
+mod sources;
 
 use std::path::PathBuf;
 
 use ashore_observe::Condition;
-use clap::{Args, Parser, Subcommand};
-pub use groups::{AppName, Changes, Color, Deleting, Format, Global, Offline, Sources, Targets, Waiting};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
+pub use groups::{AppName, Changes, Color, Deleting, Format, Global, Offline, Targets, Waiting};
+pub use sources::Sources;
 
 pub fn parse() -> Result<Cli, clap::Error> {
-    Cli::try_parse()
+    let matches = Cli::command().try_get_matches()?;
+    let given = matches.subcommand().into_iter().flat_map(|(_, own)| {
+        own.ids().map(|id| id.as_str()).filter(|id| own.value_source(id) == Some(ValueSource::CommandLine))
+    });
+    Ok(Cli { given: given.map(|id| id.replace('_', "-")).collect(), ..Cli::from_arg_matches(&matches)? })
 }
 
 /// Deploy to Kubernetes, and either prove the deploy healthy or say why it is not
@@ -20,6 +26,9 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     pub global: Global,
+    /// The flags that were typed, since one that does not fit the source is refused even with its default value.
+    #[arg(skip)]
+    pub given: Vec<String>,
 }
 
 #[derive(Subcommand)]
@@ -35,7 +44,7 @@ pub enum Command {
     Delete(Delete),
     /// Print the objects of a source; needs no cluster
     #[command(after_help = "Example:\n  ashore render deploy/ --json")]
-    Render(Sources),
+    Render(Render),
     /// Show the health of an app, some objects, a namespace or the cluster
     #[command(after_help = "Example:\n  ashore status -A")]
     Status(Status),
@@ -114,6 +123,14 @@ pub struct Review {
     /// Save the plan for `apply --plan`; the file holds the Secrets, and only you may read it
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Render {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub app: AppName,
 }
 
 #[derive(Args)]

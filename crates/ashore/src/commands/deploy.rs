@@ -1,10 +1,12 @@
-use ashore_deploy::{Options, Preflight, Pruning, SavedPlan};
-use ashore_manifest::Manifests;
-use ashore_report::{Exit, Failure};
+use ashore_deploy::{Options, Preflight, Pruning, Release, SavedPlan, Series};
+use ashore_manifest::to_yaml;
+use ashore_report::{Event, Exit, Failure, text};
+use ashore_stack::Mode;
+use serde_json::json;
 
-use super::{Done, Invocation, load};
+use super::{Done, Invocation, subject::Subject};
 use crate::{
-    args::{AppName, Apply, Changes, Delete, Deleting, Review, Rollback, Sources, Waiting},
+    args::{AppName, Apply, Changes, Delete, Deleting, Format, Render, Review, Rollback, Sources, Waiting},
     output::Shown,
 };
 
@@ -24,19 +26,75 @@ impl Invocation<'_> {
             ashore_deploy::apply_saved(&self.connect().await?, &options, saved).await?;
             return Ok(Shown::Report.into());
         }
-        if *rollback_on_failure && options.app.is_none() {
-            return Err(Failure::usage(
-                "--rollback-on-failure needs an app, whose record holds the revision to go back to",
-                "pass --app",
-            ));
-        }
+
         if arguments.no_preflight {
             options.preflight = Preflight::Skip;
         }
-        let Manifests { objects, warnings } = load(sources)?;
-        let result = ashore_deploy::apply(&self.connect().await?, &options, objects).await;
-        self.reporter.found(warnings);
-        result.map(|()| Shown::Report.into())
+        match self.subject(sources, &changes.app).await? {
+            Subject::Manifests(_) if *rollback_on_failure && options.app.is_none() => {
+                let cause = "--rollback-on-failure needs an app, whose record holds the revision to go back to";
+                Err(Failure::usage(cause, "pass --app"))
+            }
+            Subject::Manifests(objects) => ashore_deploy::apply(&self.connect().await?, &options, objects).await,
+            Subject::Chart(release) => release.on(&self.connect().await?, &options).alone().apply().await,
+            Subject::Helmfile(releases, context) => self.sync(&releases, context, &options, Mode::Apply).await,
+            Subject::Stack(stack) => stack.run(self.connect_to(stack.context.clone()), &options, Mode::Apply).await,
+        }?;
+        Ok(Shown::Report.into())
+    }
+
+    /// Takes the releases of a helmfile one by one, and stops at the first that fails.
+    async fn sync(
+        &self,
+        releases: &[Release],
+        context: Option<String>,
+        options: &Options,
+        mode: Mode,
+    ) -> Result<(), Failure> {
+        let session = self.connect_to(context).await?;
+        let mut series = Series::begin(&session, options, mode == Mode::Plan).await?;
+        for (release, done) in releases.iter().zip(1..) {
+            self.reporter.emit(Event::Heading(release.to_string()));
+            match series.release(release, true).await {
+                Ok(true) => {}
+                Ok(false) => self
+                    .reporter
+                    .note(format!("{release} is deferred: it needs a kind that an earlier release may define")),
+                Err(failure) => {
+                    self.reporter
+                        .note(format!("the run stopped at {release}; not reached: {}", text::list(&releases[done..])));
+                    return Err(if mode == Mode::Apply && self.reporter.report(false).changed {
+                        failure.after_writing()
+                    } else {
+                        failure
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn render(&self, Render { sources, app }: &Render) -> Result<Done, Failure> {
+        let objects = match self.subject(sources, app).await? {
+            Subject::Manifests(objects) => objects,
+            Subject::Chart(release) => release.render(self.reporter).await?.objects,
+            Subject::Stack(stack) => stack.render().await?.objects,
+            Subject::Helmfile(releases, _) => {
+                let mut objects = Vec::new();
+                for release in releases {
+                    objects.extend(release.render(self.reporter).await?.objects);
+                }
+                objects
+            }
+        };
+        let bodies = objects.iter().map(|object| &object.body);
+        let text = match self.global.format() {
+            Format::Json => {
+                format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": bodies.collect::<Vec<_>>()}))
+            }
+            _ => bodies.map(to_yaml).collect::<Vec<_>>().join("---\n"),
+        };
+        Ok(Shown::Data(text.into()).into())
     }
 
     pub async fn plan(
@@ -46,20 +104,24 @@ impl Invocation<'_> {
         waiting: &Waiting,
         review: &Review,
     ) -> Result<Done, Failure> {
-        let Manifests { objects, warnings } = load(sources)?;
-        self.reporter.found(warnings);
         let options = self.change_options(sources, changes, waiting);
-        let saved = ashore_deploy::preview(&self.connect().await?, &options, objects, review.out.is_some()).await?;
+        let mut saved = None;
+        match self.subject(sources, &changes.app).await? {
+            Subject::Manifests(objects) => {
+                saved = ashore_deploy::preview(&self.connect().await?, &options, objects, review.out.is_some()).await?;
+            }
+            Subject::Chart(release) => release.on(&self.connect().await?, &options).alone().preview().await?,
+            Subject::Helmfile(releases, context) => self.sync(&releases, context, &options, Mode::Plan).await?,
+            Subject::Stack(stack) => stack.run(self.connect_to(stack.context.clone()), &options, Mode::Plan).await?,
+        }
         let report = self.reporter.report(true);
         if review.strict && !report.findings.is_empty() {
             return Ok(Done { exit: Exit::Failed, shown: Shown::Report });
         }
         if let Some((saved, path)) = saved.zip(review.out.as_ref()) {
             saved.write(path)?;
-            self.reporter.note(format!(
-                "to carry it out: ashore apply --plan {}",
-                ashore_report::text::shell_word(&path.to_string_lossy())
-            ));
+            self.reporter
+                .note(format!("to carry it out: ashore apply --plan {}", text::shell_word(&path.to_string_lossy())));
         }
         Ok(Done {
             exit: if review.exit_code && report.changed { Exit::Changes } else { Exit::Done },
@@ -68,12 +130,35 @@ impl Invocation<'_> {
     }
 
     pub async fn delete(&self, Delete { sources, app, deleting, waiting }: &Delete) -> Result<Done, Failure> {
-        let objects = match (sources.list().is_empty(), &app.app) {
-            (true, Some(_)) => None,
-            (true, None) => return Err(Failure::usage("nothing is named to delete", "give a source, or --app")),
-            (false, _) => Some(load(sources)?.objects),
-        };
-        ashore_deploy::delete(&self.connect().await?, &self.options(app, deleting, waiting), objects).await?;
+        let options = self.options(app, deleting, waiting);
+        if sources.is_empty() && app.app.is_some() {
+            let session = self.connect().await?;
+            match self.release_called(&session, app).await {
+                Some(release) => release.on(&session, &options).alone().delete(false).await?,
+                None => ashore_deploy::delete(&session, &options, None).await?,
+            }
+            return Ok(Shown::Report.into());
+        }
+        match self.subject(sources, app).await? {
+            Subject::Manifests(objects) => {
+                ashore_deploy::delete(&self.connect().await?, &options, Some(objects)).await?
+            }
+            Subject::Chart(release) => release.on(&self.connect().await?, &options).alone().delete(false).await?,
+            Subject::Stack(_) if !sources.only.is_empty() => {
+                return Err(Failure::usage(
+                    "delete takes the whole stack",
+                    "to remove one step, give it state: absent",
+                ));
+            }
+            Subject::Stack(stack) => stack.delete(&self.connect_to(stack.context.clone()).await?, &options).await?,
+            Subject::Helmfile(releases, context) => {
+                let session = self.connect_to(context).await?;
+                self.scope(&session, false, None);
+                for release in releases.iter().rev() {
+                    release.on(&session, &options).delete(false).await?;
+                }
+            }
+        }
         Ok(Shown::Report.into())
     }
 
@@ -84,29 +169,22 @@ impl Invocation<'_> {
             replace: replace.clone(),
             ..self.options(app, deleting, waiting)
         };
-        ashore_deploy::rollback(&self.connect().await?, &options, *revision).await?;
+        let session = self.connect().await?;
+        match self.release_called(&session, app).await {
+            Some(release) => release.on(&session, &options).alone().rollback(*revision).await?,
+            None => ashore_deploy::rollback(&session, &options, *revision).await?,
+        }
         Ok(Shown::Report.into())
     }
 
     fn options(&self, app: &AppName, deleting: &Deleting, waiting: &Waiting) -> Options {
         Options {
-            app: app.app.clone(),
-            namespace: self.global.namespace.clone(),
-            create_namespace: false,
             policy: waiting.policy(),
             wait: !waiting.no_wait,
-            preflight: Preflight::Changed,
-            pruning: Pruning::Guarded,
             delete_data: deleting.delete_data,
-            adopt: false,
-            force_conflicts: false,
-            replace: Vec::new(),
-            restart: false,
-            logs: false,
-            rollback_on_failure: false,
             yes: deleting.yes,
-            folder: ".".into(),
             prompt: self.output.prompt(),
+            ..Options::new(app.app.clone(), self.global.namespace.clone())
         }
     }
 

@@ -95,7 +95,7 @@ impl Invocation<'_> {
         let session = self.connect().await?;
         let query = self.query(&session, targets);
         let mut items = session.stop.or(ashore_observe::get(&session, &query)).await?;
-        items.iter().for_each(|item| self.reporter.hide_secret(item));
+
         if self.global.format() == Format::Json {
             let is_absent = |object: &ashore_report::ObjectReport| object.action.is_some();
             self.reporter.attach(
@@ -152,7 +152,12 @@ impl Invocation<'_> {
             Some(_) if !targets.words.is_empty() || targets.all_namespaces || !targets.selector.is_empty() => {
                 Err(Failure::usage("--app cannot be combined with a target, -l or -A", "give one or the other"))
             }
-            Some(_) => ashore_deploy::members(session, &self.app_id(session, app)?).await.map(Subjects::Members),
+            Some(_) => Ok(Subjects::Members(match self.release_called(session, app).await {
+                Some(release) => {
+                    release.on(session, &ashore_deploy::Options::new(app.app.clone(), None)).alone().members().await?
+                }
+                None => ashore_deploy::members(session, &self.app_id(session, app)?).await?,
+            })),
         }
     }
 }

@@ -3,20 +3,20 @@
 mod deploy;
 mod inspect;
 mod records;
+mod subject;
 
 use std::sync::Arc;
 
 use ashore_cluster::Connection;
 use ashore_health::HealthRules;
-use ashore_manifest::{Manifests, Source, SourceFile, read_documents, to_yaml};
+use ashore_manifest::{SourceFile, read_documents};
 use ashore_observe::Session;
 use ashore_report::{Code, Exit, Failure, Reporter};
 use ashore_system::Stop;
 use clap::CommandFactory;
-use serde_json::json;
 
 use crate::{
-    args::{Cli, Command, Format, Global, Sources},
+    args::{Cli, Command, Format, Global},
     output::{Output, Shown},
 };
 
@@ -37,11 +37,12 @@ pub struct Invocation<'a> {
     pub global: &'a Global,
     pub output: &'a Output,
     pub reporter: &'a Reporter,
+    pub given: &'a [String],
 }
 
-pub fn run(Cli { command, global }: Cli) -> Exit {
+pub fn run(Cli { command, global, given }: Cli) -> Exit {
     let (output, reporter) = Output::start(command.name(), &global);
-    let invocation = Invocation { global: &global, output: &output, reporter: &reporter };
+    let invocation = Invocation { global: &global, output: &output, reporter: &reporter, given: &given };
     let result = match tokio::runtime::Runtime::new() {
         Ok(runtime) => {
             let result = runtime.block_on(invocation.dispatch(&command));
@@ -73,7 +74,7 @@ impl Invocation<'_> {
             }
             Command::Delete(arguments) => self.delete(arguments).await,
             Command::Rollback(arguments) => self.rollback(arguments).await,
-            Command::Render(sources) => self.render(sources),
+            Command::Render(arguments) => self.render(arguments).await,
             Command::Status(arguments) => self.status(arguments).await,
             Command::Why(arguments) => self.why(arguments).await,
             Command::Wait(arguments) => self.wait(arguments).await,
@@ -86,19 +87,6 @@ impl Invocation<'_> {
                 Ok(Shown::Data(script).into())
             }
         }
-    }
-
-    fn render(&self, sources: &Sources) -> Result<Done, Failure> {
-        let Manifests { objects, warnings } = load(sources)?;
-        self.reporter.found(warnings);
-        let bodies = objects.iter().map(|object| &object.body);
-        let text = match self.global.format() {
-            Format::Json => {
-                format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": bodies.collect::<Vec<_>>()}))
-            }
-            _ => bodies.map(to_yaml).collect::<Vec<_>>().join("---\n"),
-        };
-        Ok(Shown::Data(text.into()).into())
     }
 
     async fn connect(&self) -> Result<Session, Failure> {
@@ -124,22 +112,15 @@ impl Invocation<'_> {
 
     fn health_rules(&self) -> Result<HealthRules, Failure> {
         let mut rules = HealthRules::default();
-        let refuse = |finding: Box<ashore_report::Finding>| Failure::bad_input(vec![*finding]);
+
         for path in &self.global.health_rules {
-            for document in read_documents(&SourceFile::open(path).map_err(refuse)?, &mut Vec::new()) {
-                rules.add(&document.map_err(refuse)?.value).map_err(|problem| {
+            for document in read_documents(&SourceFile::open(path)?, &mut Vec::new()) {
+                rules.add(&document?.value).map_err(|problem| {
                     let cause = format!("the health rules in {} cannot be used: {problem}", path.display());
                     Failure::new(Code::UnreadableSource, cause, "docs/health.md describes the format")
                 })?;
             }
         }
         Ok(rules)
-    }
-}
-
-fn load(sources: &Sources) -> Result<Manifests, Failure> {
-    match sources.list().as_slice() {
-        [] => Err(Failure::usage("no source is given", "name a file or a folder, or - for standard input")),
-        sources => Source::load_all(sources),
     }
 }

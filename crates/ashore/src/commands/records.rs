@@ -1,4 +1,4 @@
-use ashore_deploy::AppId;
+use ashore_deploy::{AppId, Options, Recipe, Release};
 use ashore_observe::Session;
 use ashore_report::Failure;
 
@@ -8,7 +8,10 @@ use crate::{args::AppName, output::Shown};
 impl Invocation<'_> {
     pub async fn history(&self, app: &AppName) -> Result<Done, Failure> {
         let session = self.connect().await?;
-        session.stop.or(ashore_deploy::history(&session, &self.app_id(&session, app)?)).await?;
+        match self.release_called(&session, app).await {
+            Some(release) => release.on(&session, &Options::new(app.app.clone(), None)).alone().history().await?,
+            None => session.stop.or(ashore_deploy::history(&session, &self.app_id(&session, app)?)).await?,
+        }
         Ok(Shown::Report.into())
     }
 
@@ -16,6 +19,13 @@ impl Invocation<'_> {
         let session = self.connect().await?;
         session.stop.or(ashore_deploy::apps(&session, &self.scope(&session, all_namespaces, None))).await?;
         Ok(Shown::Report.into())
+    }
+
+    /// The Helm release that `--app` means, where Ashore has no record of that name.
+    pub async fn release_called(&self, session: &Session, app: &AppName) -> Option<Release> {
+        let namespace = self.global.namespace.as_deref().unwrap_or(session.cluster.default_namespace());
+        let release = Release { name: app.app.clone()?, namespace: namespace.into(), recipe: Recipe::Stored };
+        release.is_meant(session).await.then_some(release)
     }
 
     pub fn app_id(&self, session: &Session, app: &AppName) -> Result<AppId, Failure> {

@@ -70,6 +70,7 @@ impl Printer for Live {
             Event::Target { context, namespace, app } => {
                 Some(self.stream.paint(Tone::Faint, summary::target(context, namespace.as_deref(), app.as_deref())))
             }
+            Event::Heading(heading) => Some(self.stream.paint(Tone::Strong, heading)),
             Event::Output { origin, line } => {
                 Some(format!("{} {line}", self.stream.paint(Tone::Faint, format!("{origin} |"))))
             }

@@ -35,6 +35,7 @@ impl Plain {
             Event::Output { origin, line } => format!("{origin} | {line}"),
             _ if !self.narrates => return None,
             Event::Target { context, namespace, app } => summary::target(context, namespace.as_deref(), app.as_deref()),
+            Event::Heading(heading) => self.timed(self.stream.paint(Tone::Strong, heading)),
             Event::Stage(stage) if stage.contains(' ') => {
                 let is_new = self.states.insert(String::new(), stage.clone()).as_ref() != Some(stage);
                 is_new.then(|| self.timed(stage))?

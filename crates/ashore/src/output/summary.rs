@@ -65,6 +65,17 @@ pub fn deploy(report: &Report, stream: Stream) -> String {
             counts.join(", ")
         ));
     }
+    for release in report.extra.get("releases").and_then(|releases| releases.as_array()).into_iter().flatten() {
+        let [name, namespace, status, revision] =
+            ["release", "namespace", "status", "revision"].map(|key| table::cell(&release[key]));
+        let health = if matches!(status.as_str(), "deployed" | "uninstalled" | "absent") {
+            Health::Healthy
+        } else {
+            Health::Unhealthy
+        };
+        let revision = if revision.is_empty() { revision } else { format!(", revision {revision}") };
+        lines.push(format!("  {} release {name} in {namespace}: {status}{revision}", stream.mark(health)));
+    }
     let is_routine = |object: &&ObjectReport| object.health <= Health::Neutral;
     let told = || {
         let has_news = |object: &&ObjectReport| {

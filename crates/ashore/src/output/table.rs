@@ -55,7 +55,7 @@ pub fn status(report: &Report, stream: Stream) -> String {
 }
 
 /// The text of a field of a record, which anyone who can write a Secret could have set.
-fn cell(value: &Value) -> String {
+pub fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text::escape_controls(text),
@@ -76,7 +76,10 @@ pub fn history(report: &Report, stream: Stream) -> String {
     let Some(Value::Array(revisions)) = report.extra.get("revisions") else { return String::new() };
     let row = |revision: &Value| {
         let back = revision["rollbackTo"].as_u64().map(|number| format!("rollback to {number}"));
-        let note: Vec<_> = back.into_iter().chain(revision.get("error").map(cell)).collect();
+        let note: Vec<_> = back
+            .into_iter()
+            .chain(["error", "chart", "description"].iter().filter_map(|key| revision.get(key)).map(cell))
+            .collect();
         let commit = cell(&revision["commit"]).chars().take(10).collect();
         vec![
             cell(&revision["revision"]),

@@ -172,7 +172,7 @@ fn a_failure_says_what_changed_and_what_still_serves() {
         .apply(&web("absent"), "--grace 1s")
         .fails(1, "image-not-found")
         .says("the previous revision is still serving");
-    assert_eq!(run.findings()[0]["changed"], json!([format!("image :v1 → {IMAGE}:absent")]));
+    assert_eq!(run.findings()[0]["changed"], json!(["image :v1 → :absent"]));
     lab.apply(&web("absent"), "--grace 1s").fails(1, "image-not-found").changed(false);
 }
 

@@ -5,6 +5,8 @@ mod adoption;
 mod apply;
 mod connection;
 mod custom_resources;
+mod helm;
+mod helmfile;
 mod history;
 mod inspect;
 mod jobs;
@@ -14,5 +16,7 @@ mod plan;
 mod prune;
 mod relay;
 mod secrets;
+mod sources;
+mod stack;
 #[path = "../support/mod.rs"]
 mod support;

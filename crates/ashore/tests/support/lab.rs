@@ -1,6 +1,7 @@
 //! A namespace of the dev cluster and a folder, for one test. kubectl is the witness.
 
 use std::{
+    ffi::OsString,
     path::{Path, PathBuf},
     process::Command,
     time::{Duration, Instant},
@@ -16,6 +17,8 @@ pub const IMAGE: &str = "registry.lab:5000/app";
 pub struct Lab {
     pub namespace: String,
     folder: TempDir,
+    /// Variables for Ashore and for the programs beside it.
+    pub environment: Vec<(&'static str, OsString)>,
 }
 
 /// Named on purpose by scripts/test, so that no test ever meets the user's own context.
@@ -32,9 +35,36 @@ impl Lab {
 
     /// Its namespace has a name, and does not exist yet.
     pub fn without_namespace() -> Self {
-        let lab = Self { namespace: format!("test-{:08x}", fastrand::u32(..)), folder: tempfile::tempdir().unwrap() };
+        let lab = Self::offline();
         std::fs::copy(kubeconfig(), lab.path("kubeconfig")).unwrap();
         lab
+    }
+
+    /// Only a folder, with no kubeconfig in it.
+    pub fn offline() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let homes = ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELMFILE_CACHE_HOME", "ASHORE_CACHE_DIR"];
+        let environment = homes.map(|name| (name, folder.path().join(".home").into())).into();
+        Self { namespace: format!("test-{:08x}", fastrand::u32(..)), folder, environment }
+    }
+
+    /// With Helm 3, and a kubectl that is several versions behind the server.
+    pub fn with_older_tools(mut self) -> Self {
+        let path = format!("{}:{}", std::env::var("LAB_OLDER").unwrap(), std::env::var("PATH").unwrap());
+        self.environment.push(("PATH", path.into()));
+        self
+    }
+
+    /// Copies the repository's examples into its folder.
+    pub fn with_examples(self) -> Self {
+        super::run(Command::new("cp").arg("-r").arg(super::repository().join("examples/.")).arg(self.folder())).ok();
+        self
+    }
+
+    #[track_caller]
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        assert!(self.read(name).contains(old), "{name} has no {old}");
+        self.write(name, &self.read(name).replace(old, new));
     }
 
     pub fn folder(&self) -> &Path {
@@ -57,7 +87,9 @@ impl Lab {
 
     /// With no `-n`.
     pub fn bare(&self, line: &str) -> Command {
-        super::ashore(self.folder(), &line.replace("$NS", &self.namespace))
+        let mut command = super::ashore(self.folder(), &line.replace("$NS", &self.namespace));
+        command.envs(self.environment.clone());
+        command
     }
 
     pub fn command(&self, line: &str) -> Command {
@@ -88,7 +120,7 @@ impl Lab {
 
     pub fn program(&self, name: &str, line: &str) -> Command {
         let mut command = Command::new(name);
-        command.env("KUBECONFIG", kubeconfig()).current_dir(self.folder());
+        command.env("KUBECONFIG", kubeconfig()).envs(self.environment.clone()).current_dir(self.folder());
         command.args(line.replace("$NS", &self.namespace).split_whitespace());
         command
     }
@@ -96,6 +128,11 @@ impl Lab {
     #[track_caller]
     pub fn kubectl(&self, line: &str) -> String {
         super::run(&mut self.program("kubectl", &format!("-n $NS {line}"))).ok().stdout
+    }
+
+    #[track_caller]
+    pub fn helm(&self, line: &str) -> String {
+        super::run(&mut self.program("helm", &format!("-n $NS {line}"))).ok().stdout
     }
 
     #[track_caller]
@@ -133,13 +170,15 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
-        let _ = self.program("kubectl", "delete namespace $NS --wait=false --ignore-not-found").output();
+        if self.path("kubeconfig").exists() && std::env::var_os("ASHORE_TEST_KUBECONFIG").is_some() {
+            let _ = self.program("kubectl", "delete namespace $NS --wait=false --ignore-not-found").output();
+        }
     }
 }
 
 #[track_caller]
 pub fn eventually(what: &str, holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + HANG;
+    let deadline = Instant::now() + HANG / 2;
     while !holds() {
         assert!(Instant::now() < deadline, "never: {what}");
         std::thread::sleep(Duration::from_millis(500));

@@ -172,6 +172,22 @@ impl Run {
         self
     }
 
+    /// Its first finding points at this file, and at this line if one is given.
+    #[track_caller]
+    pub fn points_at(self, place: &str) -> Self {
+        let source = &self.findings()[0]["source"];
+        let line = source.get("line").map(|line| format!(":{line}")).unwrap_or_default();
+        assert_eq!(format!("{}{line}", source["file"].as_str().unwrap_or_default()), place, "{self}");
+        self
+    }
+
+    /// The report has `value` at this JSON pointer.
+    #[track_caller]
+    pub fn has(self, pointer: &str, value: impl Into<Value>) -> Self {
+        assert_eq!(self.json.pointer(pointer), Some(&value.into()), "{pointer} in {self}");
+        self
+    }
+
     pub fn findings(&self) -> &[Value] {
         self.json["findings"].as_array().unwrap_or_else(|| panic!("no report in {self}"))
     }

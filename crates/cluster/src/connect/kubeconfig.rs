@@ -8,6 +8,8 @@ use kube::{
 
 use super::{Connection, proxy};
 
+pub(super) const IN_CLUSTER: &str = "in-cluster";
+
 /// The context's name and its settings.
 pub(super) async fn load(connection: &Connection) -> Result<(String, Config), Failure> {
     let paths = match &connection.kubeconfig {
@@ -98,5 +100,5 @@ fn in_cluster() -> Result<(String, Config), Failure> {
     };
     let mut config = Config::incluster().map_err(|error| fail(error.to_string()))?;
     config.proxy_url = proxy::choose(None, &config.cluster_url).map_err(fail)?;
-    Ok(("in-cluster".into(), config))
+    Ok((IN_CLUSTER.into(), config))
 }

@@ -32,6 +32,7 @@ impl Connection {
             config.auth_info.impersonate = Some(user.clone());
             config.auth_info.impersonate_groups = Some(self.impersonate_groups.clone());
         }
-        Ok(Cluster::new(Endpoint::new(context, config), reporter.clone()))
+        let settled = Self { context: (context != kubeconfig::IN_CLUSTER).then(|| context.clone()), ..self.clone() };
+        Ok(Cluster::new(Endpoint::new(context, config), settled, reporter.clone()))
     }
 }

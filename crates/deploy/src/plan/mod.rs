@@ -38,9 +38,21 @@ pub(crate) struct Plan {
     pub steps: Vec<Step>,
     /// A namespace that `--create-namespace` has yet to make.
     pub new_namespace: Option<String>,
+    /// In the preview of a stack, the namespaces that earlier steps have yet to make.
+    pub promised: Vec<String>,
 }
 
 impl Plan {
+    pub fn of(steps: Vec<Step>) -> Self {
+        Self { steps, new_namespace: None, promised: Vec::new() }
+    }
+
+    /// The namespaces that it is to make.
+    pub fn new_namespaces(&self) -> impl Iterator<Item = &String> {
+        let declared = self.steps.iter().filter(|step| step.key().is("", "Namespace") && step.live.is_absent());
+        declared.map(|step| &step.key().name).chain(&self.new_namespace)
+    }
+
     /// Decides every open step that the server can check now, and returns all the errors together.
     pub async fn check(&mut self, context: Context<'_>) -> Vec<Finding> {
         let mut errors = self.check_open(context).await;
@@ -81,7 +93,7 @@ impl Plan {
 
     /// Something of this deploy that `step` needs, and that is not on the cluster as it will be.
     fn unmet_need(&self, step: &Step) -> Option<Need> {
-        if self.new_namespace.as_ref() == Some(&step.key().namespace) {
+        if self.new_namespace.iter().chain(&self.promised).any(|name| *name == step.key().namespace) {
             return Some(Need::Absent(format!("Namespace/{}", step.key().namespace)));
         }
         let needed = step.place.needs.iter().map(|index| &self.steps[*index]).filter(|needed| !needed.is_in_place());

@@ -54,6 +54,8 @@ pub(crate) struct Step {
     pub warnings: BTreeSet<String>,
     /// Whether a pod made from its template has had a dry run.
     pub pod_checked: bool,
+    /// The step of a stack that declares it.
+    pub stack_step: Option<String>,
 }
 
 impl Step {
@@ -70,6 +72,7 @@ impl Step {
             unchecked: None,
             warnings: BTreeSet::new(),
             pod_checked: false,
+            stack_step: None,
         }
     }
 

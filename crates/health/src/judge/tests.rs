@@ -3,11 +3,6 @@ use ashore_report::GroupKind;
 use super::*;
 use crate::assessment::ReadyPod;
 
-fn policy() -> Policy {
-    let [timeout, grace, settle] = [300, 30, 5].map(Duration::from_secs);
-    Policy { timeout, grace, settle, fail_on: Vec::new(), tolerate: Vec::new() }
-}
-
 fn starting() -> Assessment {
     Assessment::underway(Health::Progressing, "")
 }
@@ -54,14 +49,15 @@ fn alone(policy: Policy, script: impl Fn(i64) -> Assessment) -> (i64, Option<Cod
 #[test]
 fn each_row_ends_at_its_time() {
     for (code, second) in [(Code::WrongPlatform, 0), (Code::ImageNotFound, 30), (Code::ReadinessProbe, 300)] {
-        assert_eq!(alone(policy(), |_| failing(code)), (second, Some(code)));
+        assert_eq!(alone(Policy::default(), |_| failing(code)), (second, Some(code)));
     }
-    assert_eq!(alone(policy(), |_| starting()), (300, Some(Code::Timeout)));
+    assert_eq!(alone(Policy::default(), |_| starting()), (300, Some(Code::Timeout)));
 }
 
 #[test]
 fn flags_move_a_code_to_another_row() {
-    let moved = || Policy { fail_on: vec![Code::NoMatchingNode], tolerate: vec![Code::WrongPlatform], ..policy() };
+    let moved =
+        || Policy { fail_on: vec![Code::NoMatchingNode], tolerate: vec![Code::WrongPlatform], ..Policy::default() };
     assert_eq!(alone(moved(), |_| failing(Code::NoMatchingNode)).0, 30);
     assert_eq!(alone(moved(), |_| failing(Code::WrongPlatform)).0, 300);
 }
@@ -69,50 +65,57 @@ fn flags_move_a_code_to_another_row() {
 #[test]
 fn a_fault_that_is_cured_in_time_passes() {
     assert_eq!(
-        alone(policy(), |second| if second < 29 { failing(Code::MissingSecret) } else { healthy() }),
+        alone(Policy::default(), |second| if second < 29 { failing(Code::MissingSecret) } else { healthy() }),
         (29, None)
     );
 }
 
 #[test]
 fn a_container_with_no_probe_must_stay_up() {
-    assert_eq!(alone(policy(), |second| if second < 10 { starting() } else { unprobed("first") }), (15, None));
-    assert_eq!(alone(policy(), |second| unprobed(if second < 4 { "first" } else { "second" })), (9, None));
+    assert_eq!(alone(Policy::default(), |second| if second < 10 { starting() } else { unprobed("first") }), (15, None));
+    assert_eq!(alone(Policy::default(), |second| unprobed(if second < 4 { "first" } else { "second" })), (9, None));
 }
 
 #[test]
 fn a_short_recovery_does_not_clear_the_clock() {
-    let (second, code) = alone(policy(), |second| if second % 10 < 8 { crashing(second / 10) } else { starting() });
+    let (second, code) =
+        alone(Policy::default(), |second| if second % 10 < 8 { crashing(second / 10) } else { starting() });
     assert_eq!(code, Some(Code::CrashLoop));
     assert!((30..45).contains(&second), "{second}");
 }
 
 #[test]
 fn the_clock_is_held_for_four_grace_periods_at_most() {
-    assert_eq!(run(policy(), "apps", |_| [failing(Code::ImageAuth), starting()]), (150, Some(Code::ImageAuth)));
-    assert_eq!(alone(policy(), |_| Assessment { in_motion: true, ..failing(Code::ImageAuth) }).0, 150);
+    assert_eq!(
+        run(Policy::default(), "apps", |_| [failing(Code::ImageAuth), starting()]),
+        (150, Some(Code::ImageAuth))
+    );
+    assert_eq!(alone(Policy::default(), |_| Assessment { in_motion: true, ..failing(Code::ImageAuth) }).0, 150);
 }
 
 #[test]
 fn an_object_that_is_failing_too_holds_nothing() {
-    assert_eq!(run(policy(), "apps", |_| [failing(Code::ImageAuth), failing(Code::MissingKey)]).0, 30);
+    assert_eq!(run(Policy::default(), "apps", |_| [failing(Code::ImageAuth), failing(Code::MissingKey)]).0, 30);
 }
 
 #[test]
 fn after_a_hold_a_container_gets_one_more_start() {
     let script =
         |second| [crashing(if second < 100 { 3 } else { 4 }), if second < 20 { starting() } else { healthy() }];
-    assert_eq!(run(policy(), "apps", script), (100, Some(Code::CrashLoop)));
+    assert_eq!(run(Policy::default(), "apps", script), (100, Some(Code::CrashLoop)));
 }
 
 #[test]
 fn a_secret_is_not_missed_while_its_producer_is_unready() {
     let script =
         |second| if second < 200 { [failing(Code::MissingSecret), starting()] } else { [healthy(), healthy()] };
-    assert_eq!(run(policy(), "external-secrets.io", script), (200, None));
+    assert_eq!(run(Policy::default(), "external-secrets.io", script), (200, None));
 }
 
 #[test]
 fn an_object_with_no_status_passes_after_a_bounded_wait() {
-    assert_eq!(alone(policy(), |_| Assessment { stage: Stage::Unreported(None), ..Assessment::default() }), (30, None));
+    assert_eq!(
+        alone(Policy::default(), |_| Assessment { stage: Stage::Unreported(None), ..Assessment::default() }),
+        (30, None)
+    );
 }

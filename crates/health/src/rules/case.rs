@@ -163,7 +163,10 @@ impl<'a> ContainerCase<'a> {
     }
 
     pub fn log_evidence(&self) -> Vec<String> {
-        self.log().into_iter().map(|line| format!("log: {}", cut_between_words(line))).collect()
+        self.log()
+            .into_iter()
+            .map(|line| format!("log: {}", text::shorten_between_words(line, LONGEST_LOG_LINE)))
+            .collect()
     }
 
     /// The exit, the termination message and the log.
@@ -173,10 +176,4 @@ impl<'a> ContainerCase<'a> {
         let summary = format!("last exit: code {} ({}){lasted}; {restarts}", exit.code, exit.reason);
         [vec![summary, exit.message.clone()], self.log_evidence()].concat()
     }
-}
-
-/// A secret value that was cut in two would no longer be recognised and masked, and few hold a space.
-fn cut_between_words(line: &str) -> String {
-    let cut = line.char_indices().skip(LONGEST_LOG_LINE).find(|(_, character)| *character == ' ');
-    cut.map_or_else(|| line.into(), |(position, _)| format!("{} …", &line[..position]))
 }

@@ -8,7 +8,8 @@ mod write;
 
 use std::sync::Arc;
 
-use ashore_report::{Code, FieldPath, Finding};
+use ashore_report::{Code, FieldPath, Finding, Severity};
+use scalar::Scalars;
 use serde_json::Value;
 pub use write::to_yaml;
 
@@ -50,13 +51,35 @@ impl Document {
 
 /// The documents of `file` that are not empty, each read or refused.
 pub fn read_documents(file: &Arc<SourceFile>, warnings: &mut Vec<Finding>) -> Vec<Result<Document, Box<Finding>>> {
+    read(file, Scalars::AsKubectl, warnings)
+}
+
+/// The one document of a file of Ashore's own, in which `no`, `1.10` and `0644` stay as they are written.
+pub fn read_as_written(file: &Arc<SourceFile>) -> Result<Option<Document>, Box<Finding>> {
+    let mut repeated = Vec::new();
+    let mut documents = read(file, Scalars::AsWritten, &mut repeated).into_iter();
+    match (documents.next().transpose()?, documents.next().transpose()?, repeated.pop()) {
+        (_, Some(second), _) => {
+            let finding = Finding::new(
+                Code::InvalidManifest,
+                format!("{} holds more than one document", file.name),
+                "remove the --- line",
+            );
+            Err(finding.located(second.origin.at_line(1)).into())
+        }
+        (.., Some(repeated)) => Err(repeated.with_severity(Severity::Error).into()),
+        (only, ..) => Ok(only),
+    }
+}
+
+fn read(file: &Arc<SourceFile>, scalars: Scalars, warnings: &mut Vec<Finding>) -> Vec<Result<Document, Box<Finding>>> {
     let mut budget = parse::AliasBudget::default();
     let mut documents = Vec::new();
     for piece in split::split(&file.text) {
         let origin = Origin::new(file, piece.range.clone(), piece.first_line);
         let parsed = match piece {
             Piece { json: Some(value), .. } => Ok(value),
-            _ => parse::parse(origin.text(), &mut budget).map(|parsed| {
+            _ => parse::parse(origin.text(), scalars, &mut budget).map(|parsed| {
                 warnings.extend(parsed.repeated.into_iter().map(|(key, line)| repeated_key(&origin, &key, line)));
                 parsed.root.into_value()
             }),
@@ -84,5 +107,6 @@ fn repeated_key(origin: &Origin, key: &str, line: usize) -> Finding {
 
 /// The line, within `document`, of `field` or the nearest field around it.
 pub(crate) fn line_of(document: &str, field: &FieldPath) -> usize {
-    parse::parse(document, &mut parse::AliasBudget::default()).map_or(1, |parsed| parsed.root.line_of(&field.0))
+    parse::parse(document, Scalars::AsKubectl, &mut parse::AliasBudget::default())
+        .map_or(1, |parsed| parsed.root.line_of(&field.0))
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     node::{Content, Node},
-    scalar,
+    scalar::{self, Scalars},
 };
 
 /// Leaves room below serde_json's limit of 128 for the lists and managed fields that wrap an object on its way back.
@@ -53,9 +53,9 @@ fn too_deep<T>(line: usize) -> Result<T, ParseError> {
 }
 
 /// Reads one document. An empty one is null.
-pub(super) fn parse(text: &str, budget: &mut AliasBudget) -> Result<Parsed, ParseError> {
+pub(super) fn parse(text: &str, scalars: Scalars, budget: &mut AliasBudget) -> Result<Parsed, ParseError> {
     let mut builder =
-        Builder { events: Parser::new_from_str(text), anchors: HashMap::new(), repeated: Vec::new(), budget };
+        Builder { events: Parser::new_from_str(text), anchors: HashMap::new(), repeated: Vec::new(), scalars, budget };
     let mut root = None;
     loop {
         match builder.next()? {
@@ -75,6 +75,7 @@ struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     repeated: Vec<(String, usize)>,
+    scalars: Scalars,
     budget: &'a mut AliasBudget,
 }
 
@@ -103,6 +104,7 @@ impl<'a> Builder<'a> {
                 };
             }
             Event::Scalar(text, style, anchor, tag) => match scalar::resolve(&text, style, tag.as_deref()) {
+                Ok(value) if self.scalars.keeps_text(&text, &value) => (anchor, Content::Scalar(text.as_ref().into())),
                 Ok(value) => (anchor, Content::Scalar(value)),
                 Err(problem) => return error(line, problem, "put the value in quotes, with no tag"),
             },

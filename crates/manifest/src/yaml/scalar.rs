@@ -2,6 +2,21 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use granit_parser::{ScalarStyle, Tag};
 use serde_json::Value;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scalars {
+    AsKubectl,
+    /// A boolean or a number only where that would be printed as it was written.
+    AsWritten,
+}
+
+impl Scalars {
+    pub fn keeps_text(self, text: &str, value: &Value) -> bool {
+        self == Self::AsWritten
+            && (value.is_boolean() || value.is_number())
+            && !text.eq_ignore_ascii_case(&value.to_string())
+    }
+}
+
 /// The value of a scalar, or why JSON cannot hold it.
 pub(super) fn resolve(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'static str> {
     let Some(tag) = tag else {

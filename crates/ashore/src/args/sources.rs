@@ -1,0 +1,75 @@
+//! The flags that name a source, and those that belong to one kind of source.
+
+use std::path::PathBuf;
+
+use ashore_manifest::{Depth, ImageChoice, Source, SourceKind};
+use clap::Args;
+
+#[derive(Args)]
+pub struct Sources {
+    /// A file, template, folder, https URL or -; a kustomization, chart, helmfile, Compose file or stack [default: ashore.yaml]
+    #[arg(value_name = "SOURCE")]
+    paths: Vec<PathBuf>,
+    /// As in kubectl: a file, a URL, or a folder without its subfolders
+    #[arg(short, long, value_name = "PATH")]
+    filename: Vec<PathBuf>,
+    /// Read the subfolders of -f too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// As in kubectl: a kustomization
+    #[arg(short, long, value_name = "FOLDER", conflicts_with_all = ["filename", "recursive"])]
+    kustomize: Option<PathBuf>,
+    /// Set the image of a container, a repository or a Compose service; for a chart, only REF
+    #[arg(long, value_name = "[NAME=]REF")]
+    pub image: Vec<ImageChoice>,
+    /// A variable for templates and stacks
+    #[arg(long, value_name = "NAME=VALUE", help_heading = "Templates and stacks")]
+    pub var: Vec<String>,
+    /// Variables in YAML or JSON, perhaps encrypted with SOPS
+    #[arg(long, value_name = "FILE", help_heading = "Templates and stacks")]
+    pub var_file: Vec<PathBuf>,
+    /// The environment of a stack or a helmfile
+    #[arg(short, long, alias = "environment", value_name = "NAME", help_heading = "Templates and stacks")]
+    pub env: Option<String>,
+    /// Run only this step
+    #[arg(long, value_name = "STEP", help_heading = "Templates and stacks")]
+    pub only: Vec<String>,
+    /// A values file, perhaps encrypted with SOPS
+    #[arg(long, value_name = "FILE", help_heading = "Helm")]
+    pub values: Vec<PathBuf>,
+    /// As in Helm
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Helm")]
+    pub set: Vec<String>,
+    /// As in Helm
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Helm")]
+    pub set_string: Vec<String>,
+    /// The version of the chart
+    #[arg(long, value_name = "VERSION", help_heading = "Helm")]
+    pub version: Option<String>,
+    /// Only these releases of a helmfile
+    #[arg(short = 'l', long, value_name = "LABEL=VALUE", help_heading = "Helm")]
+    pub selector: Vec<String>,
+}
+
+impl Sources {
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty() && self.filename.is_empty() && self.kustomize.is_none()
+    }
+
+    pub fn list(&self) -> Vec<SourceKind> {
+        let depth = if self.recursive { Depth::Recursive } else { Depth::TopLevel };
+        let named = self.filename.iter().flat_map(|path| match path.to_str() {
+            Some(list) if !path.exists() => list.split(',').map(PathBuf::from).collect(),
+            _ => vec![path.clone()],
+        });
+        let as_in_kubectl =
+            named.map(|path| Source::recognise(path, depth)).chain(self.kustomize.clone().map(Source::Kustomization));
+        self.paths.iter().map(|path| SourceKind::of(path)).chain(as_in_kubectl.map(SourceKind::Manifests)).collect()
+    }
+
+    /// The folder of the first source.
+    pub fn folder(&self) -> PathBuf {
+        let first = self.paths.iter().chain(&self.filename).chain(&self.kustomize).next();
+        first.and_then(|path| path.ancestors().find(|folder| folder.is_dir())).map_or_else(|| ".".into(), PathBuf::from)
+    }
+}

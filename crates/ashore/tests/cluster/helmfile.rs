@@ -1,0 +1,46 @@
+use crate::support::lab::*;
+
+#[test]
+fn the_example_deploys_in_order_by_environment_and_selector() {
+    for lab in [Lab::new().with_examples(), Lab::new().with_examples().with_older_tools()] {
+        lab.ashore("plan helmfile --json").ok().did("Deployment/db", "created").did("Deployment/web", "created");
+        lab.ashore("apply helmfile --json").ok().has("/releases/0/release", "db").has("/releases/1/status", "deployed");
+        lab.ashore("apply helmfile --json").ok().changed(false).has("/releases/1/revision", 1);
+        let run = lab.ashore("apply helmfile --json --env prod -l tier=front").ok().has("/releases/0/revision", 2);
+        assert_eq!(
+            (run.json["releases"].as_array().unwrap().len(), &lab.get("deployment/web")["spec"]["replicas"]),
+            (1, &2.into())
+        );
+        lab.ashore("apply helmfile --json -l tier=none").fails(2, "unreadable-source");
+        lab.ashore("delete helmfile --json --yes").ok().has("/releases/0/release", "web");
+        assert_eq!(lab.helm("list -q"), "");
+    }
+}
+
+#[test]
+fn each_release_is_diagnosed_in_its_own_namespace() {
+    let (lab, other) = (Lab::new().with_examples(), Lab::new());
+    let helmfile = |tag: &str, more: &str| {
+        let second = format!(
+            "{{name: web, namespace: {}, chart: ./chart, set: [{{name: image.tag, value: {tag}}}]}}",
+            other.namespace
+        );
+        lab.write("releases.yaml", &format!("releases:\n- {{name: web, namespace: $NS, chart: ./chart{more}}}\n- {second}\n- {{name: last, chart: ./chart}}"));
+        lab.ashore("apply releases.yaml --json")
+    };
+    let run = helmfile("foreign", "").fails(1, "wrong-platform").has("/findings/0/namespace", other.namespace.as_str());
+    run.has("/releases/0/status", "deployed").has("/releases/1/status", "failed").says("not reached: release last");
+    helmfile("v1", ", installed: false")
+        .ok()
+        .has("/releases/0/status", "uninstalled")
+        .has("/releases/1/status", "deployed");
+    assert_eq!(lab.helm("list -q"), "last\n");
+}
+
+#[test]
+fn a_pinned_context_is_never_overruled() {
+    let lab = Lab::new().with_examples();
+    lab.write("helmfile.yaml", "helmDefaults: {kubeContext: prod}\nreleases: [{name: web, chart: ./chart}]");
+    lab.ashore("apply helmfile.yaml --json --context lab").fails(2, "usage").says("the helmfile says prod");
+    lab.ashore("apply helmfile.yaml --json").fails(2, "usage").says("no context prod");
+}

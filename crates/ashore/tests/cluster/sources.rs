@@ -1,0 +1,153 @@
+//! The sources that need another program.
+
+use serde_json::{Value, json};
+
+use crate::support::{Running, lab::*, run};
+
+const MARKER: &str = "marker-3f9a1c-value";
+
+#[test]
+fn a_finding_points_at_the_template() {
+    let lab = Lab::new().with_examples();
+    let apply = |flags| lab.ashore(&format!("apply template/web.yaml.hb --var-file template/prod.yaml --json {flags}"));
+    apply("").ok();
+    assert_eq!(lab.get("deployment/web")["status"]["readyReplicas"], 2);
+    apply("--var tag=foreign").fails(1, "wrong-platform").points_at("template/web.yaml.hb:15");
+    lab.edit("template/web.yaml.hb", "{{/each}}\n", "{{/each}}\n          comand: [a]\n");
+    apply("").fails(1, "invalid-manifest").points_at("template/web.yaml.hb:24");
+}
+
+#[test]
+fn a_finding_points_at_the_base_the_patch_or_the_kustomization() {
+    let lab = Lab::new().with_examples();
+    let plan = || lab.ashore("plan kustomize/prod --json");
+    lab.edit("kustomize/prod/kustomization.yaml", "resources:", "namePrefix: eu-\nresources:");
+    lab.edit("kustomize/prod/more-replicas.yaml", "replicas: 2", "replicas: -2");
+    plan().fails(1, "invalid-manifest").points_at("kustomize/prod/more-replicas.yaml:6");
+    lab.edit("kustomize/prod/more-replicas.yaml", "replicas: -2", "replicas: 1");
+    lab.edit("kustomize/base/web.yaml", "periodSeconds", "periodSecond");
+    plan().fails(1, "invalid-manifest").points_at("kustomize/base/web.yaml:18");
+    lab.edit("kustomize/base/web.yaml", "periodSecond", "periodSeconds");
+    lab.edit("kustomize/prod/kustomization.yaml", "newTag: v2", "newTag: foreign");
+    lab.ashore("apply -k kustomize/prod --json")
+        .fails(1, "wrong-platform")
+        .points_at("kustomize/prod/kustomization.yaml:7");
+    lab.edit("kustomize/prod/kustomization.yaml", "../base", "../bass");
+    plan().fails(2, "program-failed").says("bass");
+}
+
+#[test]
+fn generated_configuration_outlives_a_failed_rollout_and_goes_after_a_good_one() {
+    let lab = Lab::new().with_examples();
+    lab.edit(
+        "kustomize/base/kustomization.yaml",
+        "[CURRENCY=EUR]",
+        "[CURRENCY=EUR]\nsecretGenerator: [{name: s, literals: [CURRENCY=EUR]}]",
+    );
+    let apply = |flags: &str| lab.ashore(&format!("apply kustomize/prod --app shop --json {flags}"));
+    apply("").ok();
+    lab.edit("kustomize/base/kustomization.yaml", "EUR", "USD");
+    apply(&format!("--image app={IMAGE}:foreign")).fails(1, "wrong-platform").says("--image has set this");
+    assert_eq!(lab.names("configmaps,secrets").len(), 4);
+    apply("").ok();
+    assert_eq!(lab.names("configmaps,secrets").len(), 2);
+}
+
+#[test]
+fn kubectl_serves_where_kustomize_is_missing() {
+    let mut lab = Lab::offline().with_examples();
+    std::fs::create_dir(lab.path("bin")).unwrap();
+    lab.environment.push(("PATH", lab.path("bin").into()));
+    lab.ashore("render kustomize/prod --json").fails(2, "missing-program").says("install it from");
+    lab.ashore("render chart --app web --json").fails(2, "missing-program").says("helm.sh");
+    std::os::unix::fs::symlink(format!("{}/kubectl", std::env::var("LAB_OLDER").unwrap()), lab.path("bin/kubectl"))
+        .unwrap();
+    lab.ashore("render kustomize/prod").ok().says("app:v2");
+}
+
+fn encrypt(lab: &mut Lab, files: &[(&str, &str)]) {
+    let recipient = run(&mut lab.program("age-keygen", "-o key.txt")).ok().stderr.replace("Public key: ", "");
+    for (name, flags) in files {
+        run(&mut lab.program("sops", &format!("--encrypt --in-place --age {recipient} {flags} {name}"))).ok();
+    }
+    lab.environment.push(("SOPS_AGE_KEY_FILE", lab.path("key.txt").into()));
+}
+
+#[test]
+fn encrypted_manifests_variables_and_values_are_decrypted_and_masked() {
+    let mut lab = Lab::new().with_examples();
+    lab.write("deploy/a.yaml", &(secret("login", &format!("password: {MARKER}-1")) + &config("whole", "a: b")));
+    lab.write("deploy/b.yaml.hb", &config("filled", "token: {{quote token}} "));
+    lab.write("vars.json", &json!({"token": format!("{MARKER}-2")}).to_string());
+    lab.write("values.yaml", &format!("token: {MARKER}-3\nreplicas: 0"));
+    lab.write("chart/templates/token.yaml", &config("valued", "token: {{ .Values.token }} "));
+    encrypt(&mut lab, &[("deploy/a.yaml", ""), ("vars.json", ""), ("values.yaml", "")]);
+    for verb in ["plan", "apply -v"] {
+        lab.ashore(&format!("{verb} deploy --var-file vars.json")).ok().never_says(MARKER);
+        lab.ashore(&format!("{verb} chart --app web --values values.yaml")).ok().never_says(MARKER);
+    }
+    let token = |name| lab.get(&format!("configmap/{name}"))["data"]["token"].clone();
+    assert_eq!([token("filled"), token("valued")], [2, 3].map(|number| Value::from(format!("{MARKER}-{number}"))));
+    assert_eq!(lab.kubectl("get secret/login -o go-template={{.data.password|base64decode}}"), format!("{MARKER}-1"));
+}
+
+#[test]
+fn ciphertext_is_never_applied() {
+    let mut lab = Lab::new();
+    lab.write("k/a.yaml", &secret("login", &format!("password: {MARKER}")));
+    lab.write("k/a.env", &format!("password={MARKER}\n"));
+    encrypt(&mut lab, &[("k/a.yaml", "--encrypted-regex ^stringData$"), ("k/a.env", "")]);
+    for kustomization in ["resources: [a.yaml]", "secretGenerator: [{name: login, envs: [a.env]}]"] {
+        lab.write("k/kustomization.yaml", kustomization);
+        lab.ashore("apply k --json").fails(2, "invalid-manifest").says("still encrypted");
+    }
+    lab.environment.pop();
+    lab.ashore("apply k/a.yaml --json").fails(2, "program-failed").says("could not decrypt k/a.yaml");
+    assert_eq!(lab.get("secret/login"), Value::Null);
+}
+
+#[test]
+fn an_image_for_a_chart_is_checked() {
+    let lab = Lab::offline().with_examples();
+    let render = |image: &str| lab.ashore(&format!("render chart --app web --json --image {image}"));
+    let digest = format!("sha256:{}", "a".repeat(64));
+    render("other.example:5000/web").ok().says("other.example:5000/web:v1");
+    render("app,x=true:1").fails(2, "usage");
+    render(&format!("app@{digest}")).fails(2, "usage").says("no value image.digest");
+    lab.edit("chart/values.yaml", "tag: v1", "tag: v1\n  digest: ''");
+    render(&format!("app@{digest}")).fails(2, "usage").says("the chart renders app:v1");
+    lab.edit("chart/templates/deployment.yaml", ":{{ .Values.image.tag }}", "@{{ .Values.image.digest }}");
+    render(&format!("app@{digest}")).ok().says(&format!("app@{digest}"));
+    lab.ashore("render chart --json").fails(2, "usage").says("--app");
+    lab.edit("chart/templates/service.yaml", "port: 80,", "port: {{ .Values.nothing.port }},");
+    lab.ashore("render chart --app web --json").fails(2, "program-failed").points_at("chart/templates/service.yaml:8");
+}
+
+#[test]
+fn a_url_an_archive_and_a_repository_are_sources() {
+    let mut lab = Lab::new().with_examples();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let certificate = "req -x509 -newkey rsa:2048 -nodes -days 1";
+    run(&mut lab.program("openssl", &format!("{certificate} -subj /CN=ca -keyout ca.key -out ca.crt"))).ok();
+    let leaf =
+        "-subj /CN=web -CA ca.crt -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    run(&mut lab.program("openssl", &format!("{certificate} {leaf} -keyout web.key -out web.crt"))).ok();
+    let _server = Running::start(
+        &mut lab
+            .program("openssl", &format!("s_server -WWW -quiet -accept 127.0.0.1:{port} -cert web.crt -key web.key")),
+        b"",
+    );
+    eventually("the server", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+    lab.write("app.yaml", &config("fetched", ""));
+    let url = format!("https://127.0.0.1:{port}");
+    lab.ashore(&format!("apply {url}/app.yaml --json")).fails(2, "unreadable-source").says("UnknownIssuer");
+    lab.environment.push(("SSL_CERT_FILE", lab.path("ca.crt").into()));
+    lab.ashore(&format!("apply -f {url}/app.yaml --json")).ok().did("ConfigMap/fetched", "created");
+
+    lab.helm("package chart");
+    lab.helm("repo index .");
+    lab.ashore("apply ours/server --app web --json").fails(2, "unreadable-source").says("helm repo add");
+    lab.helm(&format!("repo add ours {url}"));
+    lab.ashore("apply server-1.0.0.tgz --app web --json").ok().changed(true);
+    lab.ashore("apply ours/server --version 1.0.0 --app web --json").ok().changed(false);
+}

@@ -1,0 +1,152 @@
+//! What a revision would change on the cluster.
+
+use std::collections::{HashMap, HashSet};
+
+use ashore_cluster::{CONCURRENCY, Patch, Request};
+use ashore_health::{pods_wanted, template_path};
+use ashore_manifest::Manifest;
+use ashore_report::{Action, Failure, FieldPath, Finding, ObjectKey, differences};
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use super::{
+    Helm,
+    objects::{Objects, Operation},
+};
+use crate::{
+    diff, directives,
+    plan::{Live, Plan, State, Step, read_live},
+    prune::{self, Candidate, Fate},
+    refusal,
+};
+
+pub(super) struct Comparison {
+    pub operation: Operation,
+    pub plan: Plan,
+    pub hooks: Plan,
+    /// Of kinds that the chart's own CRDs have yet to define.
+    pub unknown: Vec<Manifest>,
+    /// What Helm would delete.
+    pub leftovers: Vec<Candidate>,
+    /// What the server's dry runs refused. Helm writes differently and may succeed, so they only explain its failure.
+    pub refusals: Vec<Finding>,
+}
+
+impl Helm<'_> {
+    pub(super) async fn compare(
+        &self,
+        before: &Objects,
+        after: &Objects,
+        operation: Operation,
+    ) -> Result<Comparison, Failure> {
+        let cluster = &self.session.cluster;
+        let ((old, _), (mut plan, unknown), (mut hooks, _)) = tokio::try_join!(
+            self.steps(before.regular.clone()),
+            self.steps(after.regular.clone()),
+            self.steps(after.hooks_of(operation))
+        )?;
+        let staying: HashSet<_> = plan.steps.iter().map(|step| step.key().clone()).collect();
+        let (kept, gone): (Vec<_>, Vec<_>) = old.steps.into_iter().partition(|step| staying.contains(step.key()));
+        let ((), (), leftovers) = tokio::try_join!(
+            read_live(cluster, &mut plan.steps),
+            read_live(cluster, &mut hooks.steps),
+            self.leftovers(&gone)
+        )?;
+        let earlier: HashMap<&ObjectKey, &Value> = kept.iter().map(|step| (step.key(), step.object.body())).collect();
+        let decisions = plan.steps.iter_mut().map(|step| self.decide(earlier.get(step.key()).copied(), step));
+        let refusals: Vec<_> = stream::iter(decisions).buffered(CONCURRENCY).concat().await;
+        Failure::unless_empty(refusals.iter().filter(|found| found.is_about_the_connection()).cloned().collect())?;
+        hooks.steps.iter_mut().for_each(|hook| hook.state = State::Due(Action::Created));
+        Ok(Comparison { operation, plan, hooks, unknown, leftovers, refusals })
+    }
+
+    async fn leftovers(&self, gone: &[Step]) -> Result<Vec<Candidate>, Failure> {
+        let mut candidates: Vec<_> =
+            gone.iter().map(|step| Candidate::new(step.key(), &step.object.resource.api_version, None)).collect();
+        prune::look_up_all(&self.session.cluster, &mut candidates).await?;
+        for candidate in &mut candidates {
+            let Some((_, live)) = &candidate.live else { continue };
+            let is_kept = directives::has_helm_keep(live);
+            candidate.fate =
+                if is_kept { Fate::Release("it is marked helm.sh/resource-policy".into()) } else { Fate::Delete };
+        }
+        Ok(candidates)
+    }
+
+    /// The server is asked only where the manifest has changed, or the object differs from it.
+    async fn decide(&self, earlier: Option<&Value>, step: &mut Step) -> Vec<Finding> {
+        let mut body = step.object.body().clone();
+        let is_as_sent = earlier == Some(&body);
+        let Some(live) = step.live() else {
+            step.state = State::Due(if step.live.is_absent() { Action::Created } else { Action::Updated });
+            step.unchecked = matches!(step.live, Live::Unreadable(_)).then(|| "this account may not read it".into());
+            return self.try_write(step, body).await.err().unwrap_or_default();
+        };
+        self.session.reporter.hide_secret(&live);
+        if step.autoscaled && is_as_sent && body["spec"]["replicas"].is_number() {
+            body["spec"]["replicas"] = live["spec"]["replicas"].clone();
+        }
+        let mut next = live.clone();
+        diff::overlay(&mut next, &body);
+        let mut refusals = Vec::new();
+        if !is_as_sent || diff::visible(&next) != diff::visible(&live) {
+            match self.try_write(step, body.clone()).await {
+                Ok(Some(answer)) => next = answer,
+                other => refusals = other.err().unwrap_or_default(),
+            }
+        }
+        // Helm 3 owns its fields by another operation, so an apply in its name would leave those that it drops.
+        let dropped =
+            earlier.into_iter().flat_map(|earlier| differences(earlier, &body)).filter(|found| found.after.is_none());
+        if !crate::fields::entries(&live)
+            .iter()
+            .any(|entry| entry["manager"] == "helm" && entry["operation"] == "Apply")
+        {
+            dropped.for_each(|found| remove_declared(&mut next, &found.path, found.before));
+        }
+        step.changes = diff::changes(&live, &next, is_as_sent);
+        step.changes.iter_mut().for_each(|change| _ = change.drifted_by.take_if(|manager| manager == "helm"));
+        let template = template_path(&step.key().kind)
+            .filter(|_| step.key().kind.group == "apps" && pods_wanted(step.key(), &next) > 0);
+        step.rolls = template.is_some_and(|path| path.get(&live) != path.get(&next));
+        if step.changes.is_empty() {
+            step.land(Action::Unchanged, &live, &self.session.rules);
+        } else {
+            step.state = State::Due(Action::Updated);
+        }
+        refusals
+    }
+
+    /// `None` where the server cannot check it.
+    async fn try_write(&self, step: &mut Step, mut body: Value) -> Result<Option<Value>, Vec<Finding>> {
+        let metadata = &mut body["metadata"];
+        metadata["labels"]["app.kubernetes.io/managed-by"] = "Helm".into();
+        metadata["annotations"]["meta.helm.sh/release-name"] = self.release.name.as_str().into();
+        metadata["annotations"]["meta.helm.sh/release-namespace"] = self.release.namespace.as_str().into();
+        let request = Request::patch(step.object.path(), Patch::Apply, &body)
+            .query("fieldManager", "helm")
+            .query("force", "true");
+        let error = match self.session.cluster.send(&request.dry_run()).await.and_then(|reply| reply.json()) {
+            Ok(answer) => return Ok(Some(answer)),
+            Err(error) => error,
+        };
+        if error.has_code(404) || error.status().is_some_and(|status| status.is_permission()) {
+            let why =
+                if error.has_code(404) { "what it needs does not exist yet" } else { "this account may not write it" };
+            step.unchecked = Some(why.into());
+            return Ok(None);
+        }
+        Err(refusal::explain(&step.object, &error)
+            .into_iter()
+            .map(|finding| step.object.manifest.locate(finding))
+            .collect())
+    }
+}
+
+/// A map that left the manifest loses only the keys that the manifest had in it.
+fn remove_declared(object: &mut Value, path: &FieldPath, declared: Option<&Value>) {
+    match declared.and_then(Value::as_object).filter(|_| path.0.len() <= 2) {
+        Some(map) => map.keys().for_each(|key| _ = path.clone().key(key).remove(object)),
+        None => _ = path.remove(object),
+    }
+}

@@ -1,0 +1,142 @@
+//! A helmfile, taken one release at a time.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use ashore_cluster::Connection;
+use ashore_health::model::Json;
+use ashore_manifest::{SourceFile, read_documents};
+use ashore_report::{Code, Failure, text};
+use ashore_system::Program;
+use serde_json::Value;
+
+use super::{Recipe, Release};
+
+#[derive(Clone, Default)]
+pub struct Helmfile {
+    pub path: PathBuf,
+    pub environment: Option<String>,
+    pub selectors: Vec<String>,
+}
+
+/// One release of a helmfile.
+#[derive(Clone)]
+pub struct Entry {
+    file: Helmfile,
+    /// Selects this release alone.
+    selector: String,
+    pub is_installed: bool,
+}
+
+impl Helmfile {
+    fn program(&self) -> Program {
+        Program::new("helmfile")
+            .each("--file", [&self.path])
+            .each("--environment", &self.environment)
+            .args(["--no-color"])
+    }
+
+    /// The selected releases, each after those that it needs, and the context that the file pins them to.
+    pub async fn releases(&self) -> Result<(Vec<Release>, Option<String>), Failure> {
+        let list = self.program().each("--selector", &self.selectors).args(["list", "--output=json", "--skip-charts"]);
+        let build = self.program().args(["build"]);
+        let (listed, built) = tokio::try_join!(list.output(), build.text()).map_err(|error| match error {
+            ashore_system::ProgramError::Failed { code: Some(3), .. } => self.selects_nothing(),
+            error => error.failure(&format!("read {}", self.path.display())).into_bad_input(),
+        })?;
+        let listed: Vec<Value> = serde_json::from_slice(&listed).unwrap_or_default();
+        let states = read_documents(&SourceFile::new("helmfile", built), &mut Vec::new());
+        let all: Vec<_> = states.iter().flatten().flat_map(|state| state.value["releases"].items()).collect();
+        let is_same = |one: &Value, other: &Value| {
+            one["name"] == other["name"] && one["namespace"].text() == other["namespace"].text()
+        };
+        let listing = |release: &Value| listed.iter().find(|row| row["enabled"] == true && is_same(row, release));
+        let selected: Vec<_> = all.iter().copied().filter(|release| listing(release).is_some()).collect();
+        let contexts: BTreeSet<_> = selected.iter().map(|release| release["kubeContext"].text()).collect();
+        if contexts.len() > 1 {
+            let cause = format!("the releases of {} are for different contexts", self.path.display());
+            return Err(Failure::usage(cause, "deploy those of one context at a time, with --selector"));
+        }
+        let context = contexts.first().ok_or_else(|| self.selects_nothing())?;
+        let release = |release: &Value| {
+            let is_installed = listing(release).is_some_and(|row| row["installed"] == true);
+            let entry = Entry { file: self.clone(), selector: selector_of(release, &all), is_installed };
+            Release {
+                name: release["name"].text().into(),
+                namespace: release["namespace"].text().into(),
+                recipe: Recipe::Helmfile(entry),
+            }
+        };
+        Ok((in_order(selected)?.into_iter().map(release).collect(), (!context.is_empty()).then(|| context.to_string())))
+    }
+
+    fn selects_nothing(&self) -> Failure {
+        let cause = format!("no release of {} is selected", self.path.display());
+        Failure::new(Code::UnreadableSource, cause, "check the environment and the selectors")
+    }
+}
+
+/// A selector cannot ask for an empty namespace, but it can leave out the others.
+fn selector_of(release: &Value, all: &[&Value]) -> String {
+    let namesakes =
+        all.iter().filter(|other| other["name"] == release["name"]).filter_map(|other| other["namespace"].as_str());
+    let place: String = match release["namespace"].as_str() {
+        Some(own) => format!(",namespace={own}"),
+        None => namesakes.map(|other| format!(",namespace!={other}")).collect(),
+    };
+    format!("name={}{place}", release["name"].text())
+}
+
+fn in_order(mut waiting: Vec<&Value>) -> Result<Vec<&Value>, Failure> {
+    let needs = |release: &Value, other: &Value| {
+        let names_it = |need: &Value| {
+            let mut parts = need.text().rsplit('/');
+            parts.next() == other["name"].as_str() && parts.next().unwrap_or_default() == other["namespace"].text()
+        };
+        release["needs"].items().iter().any(names_it)
+    };
+    let mut ordered = Vec::new();
+    while let Some(free) = waiting.iter().position(|release| !waiting.iter().any(|other| needs(release, other))) {
+        ordered.push(waiting.remove(free));
+    }
+    if waiting.is_empty() {
+        return Ok(ordered);
+    }
+    let names = text::list(waiting.iter().map(|release| release["name"].text()));
+    Err(Failure::new(
+        Code::UnreadableSource,
+        format!("the releases {names} need one another"),
+        "break the cycle in their needs",
+    ))
+}
+
+impl Entry {
+    /// helmfile's own `--namespace` would move every release, so the default goes straight to Helm.
+    fn program(&self, release: &Release) -> Program {
+        let program = self.file.program().each("--selector", [&self.selector]);
+        if release.namespace.is_empty() { program } else { program.env("HELM_NAMESPACE", &release.namespace) }
+    }
+
+    pub(super) fn template(&self, release: &Release) -> Program {
+        self.program(release).args(["template", "--skip-needs"])
+    }
+
+    /// helmfile for this release alone, pointed at a cluster.
+    pub(super) fn connected(&self, release: &Release, connection: &Connection) -> Program {
+        let groups = Some(connection.impersonate_groups.join(",")).filter(|groups| !groups.is_empty());
+        let settings = [
+            (
+                "KUBECONFIG",
+                connection
+                    .kubeconfig
+                    .as_ref()
+                    .and_then(|path| std::path::absolute(path).ok())
+                    .map(PathBuf::into_os_string),
+            ),
+            ("HELM_KUBECONTEXT", connection.context.clone().map(Into::into)),
+            ("HELM_KUBEASUSER", connection.impersonate.clone().map(Into::into)),
+            ("HELM_KUBEASGROUPS", groups.map(Into::into)),
+        ];
+        let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        given.fold(self.program(release), |program, (name, value)| program.env(name, value))
+    }
+}

@@ -1,0 +1,100 @@
+//! `--image`.
+
+use std::{collections::BTreeSet, str::FromStr};
+
+use ashore_health::{image::Image, model::Json};
+use ashore_report::{Code, Finding, text};
+use serde_json::Value;
+
+use crate::Manifest;
+
+const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
+
+/// `NAME=REF`, or a bare `REF`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ImageChoice {
+    pub name: Option<String>,
+    pub reference: String,
+}
+
+impl FromStr for ImageChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, reference) = text.split_once('=').map_or((None, text), |(name, reference)| (Some(name), reference));
+        if name.is_some_and(|name| Image::parse(&name.to_lowercase()).is_err()) {
+            return Err("write REF or NAME=REF, where NAME is a container, an image or a Compose service".into());
+        }
+        Image::parse(reference).map_err(|problem| format!("it is not an image reference: {problem}"))?;
+        Ok(Self { name: name.map(str::to_owned), reference: reference.into() })
+    }
+}
+
+impl ImageChoice {
+    /// A NAME is a container's or a repository's. A bare REF stands for the images of its own repository.
+    fn matches(&self, container: &Value) -> bool {
+        let own = repository(container["image"].text());
+        match &self.name {
+            Some(name) => container["name"] == *name || own == name,
+            None => own == repository(&self.reference),
+        }
+    }
+}
+
+/// Lenient, since the image that is replaced may be a placeholder.
+fn repository(reference: &str) -> &str {
+    let named = reference.split('@').next().unwrap_or(reference);
+    named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(repository, _)| repository)
+}
+
+/// Visits the containers of any kind, so that custom resources with a pod template are covered.
+fn each_container(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| each_container(item, visit)),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                match field.as_array_mut().filter(|_| CONTAINER_LISTS.contains(&key.as_str())) {
+                    Some(list) => list.iter_mut().filter(|item| item.is_object()).for_each(&mut *visit),
+                    None => each_container(field, visit),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Every string in a field called `image`, however deep.
+pub fn images_in(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(images_in).collect(),
+        Value::Object(fields) => {
+            let own = fields.get("image").and_then(Value::as_str).filter(|image| !image.is_empty());
+            own.into_iter().chain(fields.values().flat_map(images_in)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Sets each image, and returns a finding for each choice that matches nothing.
+pub fn set_images(manifests: &mut [Manifest], choices: &[ImageChoice]) -> Vec<Finding> {
+    let (mut used, mut known) = (vec![false; choices.len()], BTreeSet::new());
+    for manifest in manifests.iter_mut().filter(|_| !choices.is_empty()) {
+        each_container(&mut manifest.body, &mut |container| {
+            known.extend([container["name"].text(), repository(container["image"].text())].map(str::to_owned));
+            let matching: Vec<_> =
+                choices.iter().zip(&mut used).filter(|(choice, _)| choice.matches(container)).collect();
+            for (choice, is_used) in matching {
+                (container["image"], *is_used) = (choice.reference.as_str().into(), true);
+                manifest.chosen_images.push(choice.reference.clone());
+            }
+        });
+    }
+    known.remove("");
+    let unmatched = |(choice, _): (&ImageChoice, bool)| {
+        let name = choice.name.as_deref().unwrap_or(repository(&choice.reference));
+        let guess = text::did_you_mean(name, known.iter().map(String::as_str));
+        let fix = format!("write NAME=REF with one of {}{guess}", text::list(&known));
+        Finding::new(Code::Usage, format!("--image: no container or image is called {name}"), fix)
+    };
+    choices.iter().zip(used).filter(|(_, is_used)| !is_used).map(unmatched).collect()
+}

@@ -1,0 +1,66 @@
+use std::{sync::Arc, time::Duration};
+
+use ashore_report::{Failure, Finding, Reporter};
+use ashore_system::Download;
+
+use crate::{
+    ImageChoice, Manifests, Source, SourceFile, Template, Variables, duplicates, file, images, kustomize, sops,
+};
+
+const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(120);
+
+/// Turns sources into objects: downloads, builds, renders and decrypts.
+pub struct Loader<'a> {
+    /// It is told what was decrypted, so that it can mask that.
+    pub reporter: &'a Reporter,
+    pub variables: &'a Variables,
+}
+
+impl Loader<'_> {
+    /// Reads every source. All their faults are reported together.
+    pub async fn load(&self, sources: &[Source], images: &[ImageChoice]) -> Result<Manifests, Failure> {
+        let mut files = Vec::new();
+        for source in sources {
+            match source {
+                Source::Url(url) => files.push(download(url).await),
+                Source::Kustomization(folder) => files.push(kustomize::build(folder).await),
+                source => files.extend(source.files()),
+            }
+        }
+        let mut manifests = self.read(files).await?;
+        let unmatched = images::set_images(&mut manifests.objects, images);
+        if unmatched.is_empty() { Ok(manifests) } else { Err(Failure::bad_input(unmatched)) }
+    }
+
+    pub async fn read(&self, files: Vec<Result<Arc<SourceFile>, Box<Finding>>>) -> Result<Manifests, Failure> {
+        let (mut manifests, mut faults) = (Manifests::default(), Vec::new());
+        for file in files {
+            match self.prepare(file).await {
+                Ok(file) => faults.extend(manifests.read(&file)),
+                Err(fault) => faults.push(*fault),
+            }
+        }
+        faults.extend(duplicates(manifests.objects.iter().map(|manifest| (manifest.key.clone(), manifest))));
+        if faults.is_empty() { Ok(manifests) } else { Err(Failure::bad_input(faults)) }
+    }
+
+    async fn prepare(&self, file: Result<Arc<SourceFile>, Box<Finding>>) -> Result<Arc<SourceFile>, Box<Finding>> {
+        match file? {
+            file if file.provenance.is_some() => Ok(file),
+            file if file.is_template() => Template::of_file(&file).render_file(self.variables),
+            file => sops::decrypt(file, self.reporter).await,
+        }
+    }
+}
+
+async fn download(url: &str) -> Result<Arc<SourceFile>, Box<Finding>> {
+    let download = Download { url, most_mib: file::LARGEST_MIB, patience: DOWNLOAD_PATIENCE };
+    let name = download.shown();
+    if !url.starts_with("https://") {
+        return Err(file::unreadable(&name, "could be changed by anyone on the way", "use an https URL").into());
+    }
+    match download.fetch(|_, _| {}).await {
+        Ok(bytes) => SourceFile::read(&name, bytes.as_slice()),
+        Err(why) => Err(file::unreadable(&name, &format!("cannot be downloaded: {why}"), "check the URL").into()),
+    }
+}

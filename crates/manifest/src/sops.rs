@@ -1,0 +1,83 @@
+//! Files that are encrypted with SOPS. The plain text stays in memory.
+
+use std::{io::Write, path::Path, sync::Arc};
+
+use ashore_report::{FieldPath, Finding, Reporter, differences};
+use ashore_system::Program;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::Value;
+
+use crate::{Provenance, SourceFile, file, read_documents};
+
+const CIPHERTEXT: &str = "ENC[AES256_GCM,data:";
+/// The same at the start of a value in base64.
+const CIPHERTEXT_IN_BASE64: &str = "RU5DW0FFUzI1Nl9HQ00sZGF0";
+
+fn values(file: &Arc<SourceFile>) -> Vec<Value> {
+    read_documents(file, &mut Vec::new()).into_iter().flatten().map(|document| document.value).collect()
+}
+
+/// Reads a file of variables or values, decrypted if it is encrypted.
+pub async fn read_settings(path: &Path, reporter: &Reporter) -> Result<Arc<SourceFile>, Box<Finding>> {
+    decrypt(SourceFile::open(path)?, reporter).await
+}
+
+/// `file` itself, unless it is encrypted. Every value that was encrypted is masked from now on.
+pub(crate) async fn decrypt(file: Arc<SourceFile>, reporter: &Reporter) -> Result<Arc<SourceFile>, Box<Finding>> {
+    let encrypted = if file.text.contains(CIPHERTEXT) { values(&file) } else { Vec::new() };
+    if !encrypted.iter().any(|document| document["sops"]["mac"].is_string()) {
+        return Ok(file);
+    }
+    // The copy is UTF-8 whatever the file was, and the file may have been a pipe or a URL.
+    let copy = tempfile::NamedTempFile::new().and_then(|mut copy| copy.write_all(file.text.as_bytes()).map(|()| copy));
+    let copy = copy.map_err(|error| file::cannot_read(&file.name, &error))?;
+    let format = if file.text.trim_start().starts_with('{') { "json" } else { "yaml" };
+    let sops = Program::new("sops").args(["--decrypt", "--input-type", format, "--output-type", format]);
+    let text = sops.args([copy.path()]).text().await.map_err(|error| {
+        let mut finding = error.finding(&format!("decrypt {}", file.name)).located(file.place());
+        finding.fix = finding.fix.replace(&*copy.path().to_string_lossy(), &file.name);
+        finding
+    })?;
+    let plain = SourceFile::generated(&file.name, text, Provenance::Encrypted(file.clone()));
+    for (before, after) in encrypted.iter().zip(&values(&plain)) {
+        let names_the_object = |path: &FieldPath| {
+            before["kind"].is_string()
+                && ["apiVersion", "kind", "metadata"].iter().any(|top| path.to_string().starts_with(top))
+        };
+        let decrypted = differences(before, after).into_iter().filter(|found| !names_the_object(&found.path));
+        decrypted.filter_map(|found| found.after).for_each(|value| hide(value, reporter));
+    }
+    Ok(plain)
+}
+
+fn hide(value: &Value, reporter: &Reporter) {
+    match value {
+        Value::String(text) => reporter.hide(text),
+        Value::Array(items) => items.iter().for_each(|item| hide(item, reporter)),
+        Value::Object(fields) => fields.values().for_each(|field| hide(field, reporter)),
+        _ => {}
+    }
+}
+
+pub(crate) fn may_hold_ciphertext(text: &str) -> bool {
+    text.contains(CIPHERTEXT) || text.contains(CIPHERTEXT_IN_BASE64)
+}
+
+/// The first field whose whole value is ciphertext, as when a chart or a generator has copied an encrypted file.
+pub(crate) fn ciphertext_in(value: &Value) -> Option<FieldPath> {
+    let is_ciphertext = |text: &[u8]| text.starts_with(CIPHERTEXT.as_bytes());
+    match value {
+        Value::String(text) => {
+            let is_encoded = || STANDARD.decode(text.replace('\n', "")).is_ok_and(|bytes| is_ciphertext(&bytes));
+            (is_ciphertext(text.as_bytes()) || is_encoded()).then(FieldPath::default)
+        }
+        Value::Array(items) => items
+            .iter()
+            .zip(0..)
+            .find_map(|(item, index)| Some(FieldPath::default().index(index).join(&ciphertext_in(item)?))),
+        Value::Object(fields) => {
+            fields.iter().find_map(|(key, field)| Some(FieldPath::default().key(key).join(&ciphertext_in(field)?)))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,179 @@
+//! The shape of `ashore.yaml`. Its JSON Schema is made from these types, and their comments are what an editor shows.
+
+use std::collections::BTreeMap;
+
+#[cfg(test)]
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// An Ashore stack: steps that run in order, each healthy before the next starts.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StackFile {
+    /// The name of the app.
+    pub name: String,
+    /// Where the app's record goes, and the objects that name no namespace.
+    pub namespace: Option<String>,
+    /// Variables for templates and expressions.
+    #[serde(default)]
+    pub vars: Map<String, Value>,
+    /// One is chosen with --env.
+    #[serde(default)]
+    pub environments: BTreeMap<String, Environment>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Environment {
+    /// The only context of the kubeconfig that this environment may be deployed to.
+    pub context: Option<String>,
+    /// In place of the stack's own.
+    pub namespace: Option<String>,
+    /// Merged over the stack's own.
+    #[serde(default)]
+    pub vars: Map<String, Value>,
+}
+
+/// It has one source. Its strings are templates, except for its name and its expressions.
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Step {
+    /// For --only, and for the report.
+    pub name: Option<String>,
+    #[serde(default)]
+    pub state: State,
+    /// In place of the stack's.
+    pub namespace: Option<String>,
+    /// Inline text, an inline object, or a file, template, folder, kustomization or https URL.
+    pub manifest: Option<Value>,
+    /// The folder of a kustomization.
+    pub kustomize: Option<String>,
+    pub helm: Option<Helm>,
+    pub helmfile: Option<Helmfile>,
+    /// Objects on the cluster, written as for kubectl: service/db, or pods with a selector.
+    pub resource: Option<String>,
+    /// A label selector for `resource`.
+    pub selector: Option<String>,
+    /// Labels to set on `resource`. A null removes one.
+    pub labels: Option<BTreeMap<String, Option<Text>>>,
+    /// What else to wait for before the next step.
+    pub wait_for: Option<WaitFor>,
+    /// A name for the result: NAME.object, NAME.objects, NAME.found, NAME.changed, NAME.ok and NAME.skipped.
+    pub save: Option<String>,
+    /// CEL. The step runs only if it holds.
+    pub when: Option<Text>,
+    /// A list, or CEL that gives one. The step runs once for each `item`.
+    pub items: Option<Value>,
+    /// CEL over `result`, which alone decides whether the step has failed.
+    pub failed_when: Option<Text>,
+    /// CEL over `result`, which alone decides whether the step has changed anything.
+    pub changed_when: Option<Text>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum State {
+    /// Deploy it.
+    #[default]
+    Present,
+    /// Delete it.
+    Absent,
+    /// Read it, for `save`.
+    Fetched,
+}
+
+/// A Helm release.
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Helm {
+    /// A folder, an archive, an oci:// URL or repo/name. An absent release needs none.
+    pub chart: Option<String>,
+    pub release: String,
+    pub version: Option<Text>,
+    /// In place of the step's.
+    pub namespace: Option<String>,
+    /// Values files, which may be encrypted with SOPS.
+    #[serde(default)]
+    pub values: Vec<String>,
+    /// Values over those of the files. A key may be a dotted path.
+    #[serde(default)]
+    pub set: Map<String, Value>,
+    /// Sets image.repository and image.tag.
+    pub image: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(untagged, deny_unknown_fields, expecting = "write a path, or a map of file, environment and selectors")]
+pub(crate) enum Helmfile {
+    Path(String),
+    Chosen {
+        file: String,
+        environment: Option<String>,
+        #[serde(default)]
+        selectors: Vec<String>,
+    },
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WaitFor {
+    pub kind: String,
+    pub name: Option<String>,
+    /// A label selector.
+    pub selector: Option<String>,
+    /// In place of the step's.
+    pub namespace: Option<String>,
+    /// condition=Ready, jsonpath={.status.phase}=Running, create or delete. With none, until it is healthy.
+    #[serde(rename = "for")]
+    pub condition: Option<String>,
+    /// Such as 300s. In place of --timeout.
+    pub timeout: Option<Text>,
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(untagged, expecting = "write a string")]
+pub(crate) enum Text {
+    Words(String),
+    Number(serde_json::Number),
+    Flag(bool),
+}
+
+impl std::fmt::Display for Text {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Words(words) => words.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Flag(flag) => flag.fmt(f),
+        }
+    }
+}
+
+pub(crate) const SOURCES: [&str; 5] = ["manifest", "kustomize", "helm", "helmfile", "resource"];
+/// The fields of a step that are CEL.
+pub(crate) const EXPRESSIONS: [&str; 4] = ["when", "items", "failed_when", "changed_when"];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_published_schema_is_that_of_the_types() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/stack.schema.json");
+        let schema = schemars::schema_for!(StackFile).to_value();
+        if std::env::var_os("UPDATE_SCHEMA").is_some() {
+            std::fs::write(path, format!("{schema:#}\n")).unwrap();
+        }
+        let published: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
+        assert_eq!(published, schema, "run: UPDATE_SCHEMA=1 cargo test -p ashore-stack");
+    }
+}

@@ -1,0 +1,16 @@
+//! The stack file and its steps.
+//!
+//! Internal to Ashore.
+
+mod delete;
+mod expand;
+mod file;
+mod outcome;
+mod paths;
+mod run;
+mod stack;
+mod validate;
+mod work;
+
+pub use run::Mode;
+pub use stack::{Choices, Stack};

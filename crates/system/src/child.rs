@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use ashore_report::text;
+use tokio::{io::AsyncWriteExt, task::JoinHandle, time::timeout};
+
+use crate::{Program, ProgramError, platform};
+
+type Ending = Result<Vec<u8>, ProgramError>;
+
+/// A program that is running. It is killed when this is dropped.
+pub struct Child {
+    id: Option<u32>,
+    task: JoinHandle<Ending>,
+    ended: Option<Ending>,
+    program: Program,
+}
+
+impl Child {
+    pub(crate) fn new(program: Program, mut child: tokio::process::Child, input: Vec<u8>) -> Self {
+        let (id, stdin, running) = (child.id(), child.stdin.take(), program.clone());
+        let feed = async move {
+            if let Some(mut stdin) = stdin {
+                // A program that does not want its input says why by itself.
+                let _ = stdin.write_all(&input).await;
+            }
+        };
+        let task = tokio::spawn(async move {
+            match timeout(running.patience, async { tokio::join!(child.wait_with_output(), feed).0 }).await {
+                Ok(Ok(output)) if output.status.success() => Ok(output.stdout),
+                Ok(Ok(output)) => {
+                    let stderr = String::from_utf8_lossy(&output.stderr).into();
+                    Err(ProgramError::Failed { command: running.to_string(), code: output.status.code(), stderr })
+                }
+                Ok(Err(error)) => Err(running.cannot_start(&error)),
+                Err(_) => Err(running.broken(format!("did not finish in {}", text::duration(running.patience)))),
+            }
+        });
+        Self { id, task, ended: None, program }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.task.is_finished()
+    }
+
+    /// Waits for its end, and returns its standard output. It may be dropped and called again.
+    pub async fn finish(&mut self) -> Ending {
+        if let Some(ended) = &self.ended {
+            return ended.clone();
+        }
+        let ended = (&mut self.task).await.unwrap_or_else(|_| Err(self.program.broken("was killed".into())));
+        self.ended.insert(ended).clone()
+    }
+
+    /// Asks it and its own children to stop, and kills it if it has not after `patience`.
+    pub async fn stop(&mut self, patience: Duration) -> Ending {
+        let was_asked = self.has_ended() || self.id.is_some_and(platform::ask_to_stop);
+        if !was_asked || timeout(patience, self.finish()).await.is_err() {
+            self.task.abort();
+        }
+        self.finish().await
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}

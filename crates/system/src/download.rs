@@ -1,0 +1,54 @@
+use std::time::Duration;
+
+const CONNECT: Duration = Duration::from_secs(10);
+const SILENCE: Duration = Duration::from_secs(30);
+
+/// Chooses the cryptography of every TLS connection. To be called before the first.
+pub fn install_tls() {
+    #[expect(deprecated, reason = "the provider that is not deprecated needs CMake or NASM to build on some platforms")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// One file from the web.
+pub struct Download<'a> {
+    pub url: &'a str,
+    pub most_mib: u64,
+    pub patience: Duration,
+}
+
+impl Download<'_> {
+    /// `progress` is told the bytes so far, and the total if that is known. The error says what went wrong.
+    pub async fn fetch(&self, progress: impl Fn(u64, Option<u64>)) -> Result<Vec<u8>, String> {
+        let client = reqwest::Client::builder()
+            .user_agent(concat!("ashore/", env!("CARGO_PKG_VERSION")))
+            .https_only(self.url.starts_with("https:"))
+            .connect_timeout(CONNECT)
+            .read_timeout(SILENCE)
+            .timeout(self.patience);
+        let mut response = client.build().map_err(cause)?.get(self.url).send().await.map_err(cause)?;
+        if !response.status().is_success() {
+            return Err(format!("the server answered {}", response.status()));
+        }
+        let (total, mut bytes) = (response.content_length(), Vec::new());
+        while total.unwrap_or_default().max(bytes.len() as u64) <= self.most_mib << 20 {
+            let Some(chunk) = response.chunk().await.map_err(cause)? else { return Ok(bytes) };
+            bytes.extend_from_slice(&chunk);
+            progress(bytes.len() as u64, total);
+        }
+        Err(format!("it is larger than the limit of {} MiB", self.most_mib))
+    }
+
+    /// The URL without its login and its query, either of which may hold a token.
+    pub fn shown(&self) -> String {
+        let plain = self.url.split(['?', '#']).next().unwrap_or_default();
+        match plain.split_once("://").map(|(scheme, rest)| (scheme, rest.split_once('@'))) {
+            Some((scheme, Some((login, rest)))) if !login.contains('/') => format!("{scheme}://{rest}"),
+            _ => plain.into(),
+        }
+    }
+}
+
+fn cause(error: reqwest::Error) -> String {
+    let error: &dyn std::error::Error = &error.without_url();
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}

@@ -1,0 +1,23 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: {{default replicas 1}}
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+        - name: app
+          image: registry.lab:5000/app:{{tag}}
+          readinessProbe:
+            httpGet: {port: 8080}
+            periodSeconds: 1
+          env:
+            {{#each settings}}
+            - name: {{@key}}
+              value: {{quote this}}
+            {{/each}}
