@@ -44,3 +44,14 @@ SH
   printf '\x16\x00' | dd of=foreign/bin/busybox bs=1 seek=18 conv=notrunc status=none
   push_image app:foreign foreign s390x '["busybox", "true"]'
 }
+
+push_program() { # push_program REPO:TAG PROGRAM: BusyBox, and one program with its libraries as the entry point
+  local name=${2##*/}
+  curl -fs -o /dev/null -H 'Accept: application/vnd.oci.image.manifest.v1+json' \
+    "http://$REGISTRY/v2/${1%:*}/manifests/${1#*:}" && return
+  cd "$STATE/images" || return
+  rm -rf "$name" && cp -a root "$name"
+  cp -L "$2" "$name/bin/$name"
+  { ldd "$2" || true; } | { grep -o '/[^ ]*' || true; } | xargs -r cp -L --parents -t "$name"
+  push_image "$1" "$name" "$(dpkg --print-architecture)" "[], \"Entrypoint\": [\"$name\"]"
+}

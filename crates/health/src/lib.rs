@@ -30,6 +30,7 @@ pub use policy::Policy;
 pub use rules::{
     creation::refusal,
     pattern,
+    pull::classify as pull_failure,
     reference::{Reference, references},
     terminating::finding as stuck_terminating,
 };

@@ -70,6 +70,7 @@ codes! {
         RecordUnreadable = "record-unreadable",
         ReleasePending = "release-pending",
         StepFailed = "step-failed",
+        CleanUpFailed = "clean-up-failed",
         ImageNameInvalid = "image-name-invalid",
         ImageNeverPull = "image-never-pull",
         WrongPlatform = "wrong-platform",

@@ -3,7 +3,7 @@ use crate::{Finding, ObjectReport};
 /// Something that happened during a run. The report is the sum of these.
 #[derive(Clone, Debug)]
 pub enum Event {
-    /// Where the run is pointed.
+    /// Where the run is pointed. No namespace is all of them, and an empty one is a Docker engine, which has none.
     Target { context: String, namespace: Option<String>, app: Option<String> },
     /// The app's revision that the run made, or found in place.
     Revision(u64),

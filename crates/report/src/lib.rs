@@ -19,7 +19,7 @@ pub use code::{Code, Ends};
 pub use event::Event;
 pub use failure::{Exit, Failure, Signal};
 pub use finding::{Finding, Location, Severity};
-pub use object::{Action, GroupKind, Health, ObjectKey, ObjectReport, PodCounts};
+pub use object::{Action, GroupKind, Health, ObjectKey, ObjectReport, PodCounts, Rollout};
 pub use path::{FieldPath, Segment};
 pub use redact::{MASK, Redactor, mask_secret};
 pub use report::Report;

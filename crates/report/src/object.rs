@@ -152,6 +152,18 @@ pub struct ObjectReport {
     /// Why the server could not check the change, where it could not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unchecked: Option<String>,
+    #[serde(flatten)]
+    pub rollout: Option<Rollout>,
+}
+
+/// How a Compose service is brought up to date.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollout {
+    pub strategy: &'static str,
+    pub strategy_reason: String,
+    /// As one could type them.
+    pub commands: Vec<String>,
 }
 
 impl ObjectReport {

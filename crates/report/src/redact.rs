@@ -118,6 +118,12 @@ impl Redactor {
     fn object(&mut self, object: &mut ObjectReport) {
         escape([&mut object.kind, &mut object.namespace, &mut object.name]);
         self.clean(object.reason.iter_mut().chain(&mut object.message).chain(&mut object.unchecked));
+        self.clean(
+            object
+                .rollout
+                .iter_mut()
+                .flat_map(|rollout| rollout.commands.iter_mut().chain([&mut rollout.strategy_reason])),
+        );
         let secret = (object.api_version.as_str(), object.kind.as_str()) == ("v1", "Secret") && !self.show_secrets;
         for change in &mut object.changes {
             let holds_values = secret && ["data", "stringData"].iter().any(|field| change.path.starts_with(field));

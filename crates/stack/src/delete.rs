@@ -1,27 +1,49 @@
 //! Removes what a stack has deployed.
 
-use ashore_deploy::{Options, Release};
+use ashore_deploy::Options;
 use ashore_observe::Session;
 use ashore_report::{Failure, FieldPath, text};
 
 use crate::{
-    Stack,
+    Setting, Stack,
+    cluster::check_context,
     expand::{Known, Obstacle},
     file::State,
-    run::check_context,
     stack::{Entry, typed},
     work::Work,
 };
 
 impl Stack {
     /// The app's objects go first, since an operator that a release brought may have to finalize them.
-    pub async fn delete(&self, session: &Session, options: &Options) -> Result<(), Failure> {
-        let releases = self.releases(session).await?;
-        if !options.yes {
-            let what =
-                text::list([format!("app {}", self.name)].into_iter().chain(releases.iter().map(ToString::to_string)));
-            options.confirm(&session.stop, format!("delete {what}"), "--yes").await?;
+    pub async fn delete(
+        &self,
+        connect: impl Future<Output = Result<Session, Failure>>,
+        setting: &Setting<'_>,
+    ) -> Result<(), Failure> {
+        let (options, stop) = (setting.cluster, setting.stop);
+        let session = if self.needs_a_cluster() { Some(connect.await?) } else { None };
+        let (mut releases, mut projects) = (Vec::new(), Vec::new());
+        for work in stop.or(self.deployed_beside_the_app()).await? {
+            session.iter().try_for_each(|session| check_context(&work, session))?;
+            match work {
+                Work::Releases(own, _) => releases.extend(own),
+                Work::Compose(project) => projects.push(project),
+                _ => {}
+            }
         }
+        if !options.yes {
+            let app = session.iter().map(|_| format!("app {}", self.name));
+            let all = app
+                .chain(releases.iter().map(ToString::to_string))
+                .chain(projects.iter().map(|project| format!("project {}", project.name)));
+            options.confirm(stop, format!("delete {}", text::list(all)), "--yes").await?;
+        }
+        for project in projects.iter().rev() {
+            let run = ashore_compose::Run { project, options: setting.compose, reporter: &self.reporter, stop };
+            run.connect(session.is_none()).await?;
+            run.delete(false, async |_| Ok(())).await?;
+        }
+        let Some(session) = &session else { return Ok(()) };
         let options = Options { yes: true, ..self.options(options) };
         // The Namespace must outlive the releases in it.
         let first = Options { delete_data: options.delete_data && releases.is_empty(), ..options.clone() };
@@ -36,14 +58,15 @@ impl Stack {
         }
     }
 
-    /// Reads no more of each step than names its releases, so that a step which needs a result is no obstacle.
-    async fn releases(&self, session: &Session) -> Result<Vec<Release>, Failure> {
+    /// Reads no more of each step than names what it made, so that a step which needs a result is no obstacle.
+    async fn deployed_beside_the_app(&self) -> Result<Vec<Work>, Failure> {
         let saved: Vec<_> = self.entries.iter().filter_map(|entry| entry.step.save.clone()).collect();
         let known = Known { variables: &self.variables, unknown: &saved };
         let deploys = |entry: &&Entry| {
-            entry.step.state == State::Present && (entry.step.helm.is_some() || entry.step.helmfile.is_some())
+            entry.step.state == State::Present
+                && ["helm", "helmfile", "compose"].iter().any(|key| entry.raw.get(key).is_some())
         };
-        let mut releases = Vec::new();
+        let mut all = Vec::new();
         for entry in self.entries.iter().filter(deploys) {
             let mut raw = entry.raw.clone();
             let is_undecided = matches!(self.evaluate(entry, "when", known), Err(Obstacle::Needs(_)));
@@ -64,18 +87,13 @@ impl Stack {
                 Obstacle::Needs(name) => self
                     .fault(
                         &entry.place,
-                        format!("the releases of step {} depend on {name}", entry.name),
-                        "delete each with --app",
+                        format!("what step {} made depends on {name}", entry.name),
+                        "delete that by itself, and take the step out",
                     )
                     .into(),
             })?;
-            for work in tasks.into_iter().filter_map(|task| task.work) {
-                check_context(&work, session)?;
-                if let Work::Releases(own, _) = work {
-                    releases.extend(own);
-                }
-            }
+            all.extend(tasks.into_iter().filter_map(|task| task.work));
         }
-        Ok(releases)
+        Ok(all)
     }
 }

@@ -55,6 +55,7 @@ pub(crate) struct Step {
     pub kustomize: Option<String>,
     pub helm: Option<Helm>,
     pub helmfile: Option<Helmfile>,
+    pub compose: Option<Compose>,
     /// Objects on the cluster, written as for kubectl: service/db, or pods with a selector.
     pub resource: Option<String>,
     /// A label selector for `resource`.
@@ -124,6 +125,29 @@ pub(crate) enum Helmfile {
 
 #[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(JsonSchema))]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "write a path, or a map of files, project, env_files, profiles and images"
+)]
+pub(crate) enum Compose {
+    Path(String),
+    Chosen {
+        files: Vec<String>,
+        /// In place of the name that Compose would choose.
+        project: Option<String>,
+        #[serde(default)]
+        env_files: Vec<String>,
+        #[serde(default)]
+        profiles: Vec<String>,
+        /// Each is SERVICE=REF, or a bare REF that sets IMAGE.
+        #[serde(default)]
+        images: Vec<String>,
+    },
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct WaitFor {
     pub kind: String,
@@ -158,7 +182,7 @@ impl std::fmt::Display for Text {
     }
 }
 
-pub(crate) const SOURCES: [&str; 5] = ["manifest", "kustomize", "helm", "helmfile", "resource"];
+pub(crate) const SOURCES: [&str; 6] = ["manifest", "kustomize", "helm", "helmfile", "compose", "resource"];
 /// The fields of a step that are CEL.
 pub(crate) const EXPRESSIONS: [&str; 4] = ["when", "items", "failed_when", "changed_when"];
 

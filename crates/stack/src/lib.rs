@@ -2,6 +2,7 @@
 //!
 //! Internal to Ashore.
 
+mod cluster;
 mod delete;
 mod expand;
 mod file;
@@ -12,5 +13,5 @@ mod stack;
 mod validate;
 mod work;
 
-pub use run::Mode;
+pub use run::{Mode, Setting};
 pub use stack::{Choices, Stack};

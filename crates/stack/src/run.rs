@@ -1,19 +1,20 @@
 //! Goes through the steps, for `apply` and for `plan`.
 
-use ashore_deploy::{Options, Series, set_labels};
-use ashore_health::{Policy, model::Json};
-use ashore_manifest::{Variables, set_images};
-use ashore_observe::{Query, Session};
-use ashore_report::{Action, Code, Event, Exit, Failure, Finding, ObjectKey, Severity};
+use ashore_deploy::{Options, Series};
+use ashore_manifest::Variables;
+use ashore_observe::Session;
+use ashore_report::{Action, Code, Event, Exit, Failure, Finding, ObjectKey};
+use ashore_system::Stop;
 use serde_json::{Value, json};
 
 use crate::{
     Stack,
+    cluster::{OnCluster, check_context},
     expand::{Known, Obstacle, Task},
     file::{State, Step},
     outcome::{Ending, Outcome},
     stack::Entry,
-    work::{Awaited, Work},
+    work::Work,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,12 +23,19 @@ pub enum Mode {
     Plan,
 }
 
+/// What a stack is run with.
+pub struct Setting<'a> {
+    pub mode: Mode,
+    pub cluster: &'a Options,
+    pub compose: &'a ashore_compose::Options,
+    pub stop: &'a Stop,
+}
+
 struct Run<'a> {
     stack: &'a Stack,
-    session: &'a Session,
-    options: &'a Options,
-    mode: Mode,
-    series: Series<'a>,
+    setting: &'a Setting<'a>,
+    /// Absent where no step needs one.
+    cluster: Option<OnCluster<'a>>,
     variables: Variables,
     /// The saved results that a plan cannot know.
     unknown: Vec<String>,
@@ -41,27 +49,23 @@ impl Stack {
     pub async fn run(
         &self,
         connect: impl Future<Output = Result<Session, Failure>>,
-        options: &Options,
-        mode: Mode,
+        setting: &Setting<'_>,
     ) -> Result<(), Failure> {
-        let prepared = self.prepare().await?;
-        let (session, options) = (&connect.await?, &self.options(options));
-        for task in prepared.iter().flatten().flatten() {
-            task.work.iter().try_for_each(|work| check_context(work, session))?;
+        let (prepared, options) = (setting.stop.or(self.prepare()).await?, &self.options(setting.cluster));
+        let session = if self.needs_a_cluster() { Some(connect.await?) } else { None };
+        let mut cluster = None;
+        if let Some(session) = &session {
+            prepared
+                .iter()
+                .flatten()
+                .flatten()
+                .flat_map(|task| &task.work)
+                .try_for_each(|work| check_context(work, session))?;
+            let series = Series::begin(session, options, setting.mode == Mode::Plan).await?;
+            cluster = Some(OnCluster { stack: self, session, options, mode: setting.mode, series, has_written: false });
         }
-        let series = Series::begin(session, options, mode == Mode::Plan).await?;
-        let variables = self.variables.clone();
-        let mut run = Run {
-            stack: self,
-            session,
-            options,
-            mode,
-            series,
-            variables,
-            unknown: Vec::new(),
-            outcomes: Vec::new(),
-            has_written: false,
-        };
+        let (variables, unknown, outcomes) = (self.variables.clone(), Vec::new(), Vec::new());
+        let mut run = Run { stack: self, setting, cluster, variables, unknown, outcomes, has_written: false };
         let mut result = Ok(());
         for (entry, tasks) in self.entries.iter().zip(prepared) {
             match result {
@@ -70,6 +74,10 @@ impl Stack {
             }
         }
         run.end(result).await
+    }
+
+    pub(crate) fn needs_a_cluster(&self) -> bool {
+        self.entries.iter().any(|entry| entry.step.compose.is_none() || entry.step.wait_for.is_some())
     }
 
     pub(crate) fn options(&self, given: &Options) -> Options {
@@ -82,22 +90,9 @@ impl Stack {
     }
 }
 
-pub(crate) fn check_context(work: &Work, session: &Session) -> Result<(), Failure> {
-    match work {
-        Work::Releases(_, Some(pinned)) if pinned != session.cluster.context() => Err(Failure::usage(
-            format!(
-                "a helmfile of the stack is for context {pinned}, and the stack runs in {}",
-                session.cluster.context()
-            ),
-            "choose that context, or take kubeContext out of the helmfile",
-        )),
-        _ => Ok(()),
-    }
-}
-
 impl Run<'_> {
     async fn step(&mut self, entry: &Entry, prepared: Option<Vec<Task>>) -> Result<(), Failure> {
-        let (reporter, first) = (&self.session.reporter, self.outcomes.len());
+        let (reporter, first) = (&self.stack.reporter, self.outcomes.len());
         let tasks = match prepared {
             Some(tasks) => Ok(tasks),
             None => self.stack.expand(entry, Known { variables: &self.variables, unknown: &self.unknown }).await,
@@ -131,7 +126,7 @@ impl Run<'_> {
     }
 
     async fn task(&mut self, entry: &Entry, task: Task, outcome: &mut Outcome) -> Result<(), Failure> {
-        let (reporter, Task { name, step, work, mut variables }) = (&self.session.reporter, task);
+        let (reporter, Task { name, step, work, mut variables }) = (&self.stack.reporter, task);
         let Some(work) = work else {
             reporter.emit(Event::Heading(format!("step {name}: skipped")));
             *outcome = Outcome::of(Ending::Skipped);
@@ -142,10 +137,12 @@ impl Run<'_> {
             || step.failed_when.is_some()
             || step.changed_when.is_some()
             || step.state == State::Fetched;
-        let queries = if is_read { self.queries(&work, &step) } else { Vec::new() };
+        let queries = if is_read { self.stack.queries(&work, &step) } else { Vec::new() };
         let mut result = self.act(&name, &step, work).await;
-        if let (Ok(Ending::Done), Some(awaited)) = (&result, self.stack.awaited(entry, &step)?) {
-            result = self.wait(awaited).await.map(|()| Ending::Done);
+        if let (Ok(Ending::Done), Some(awaited), Some(cluster)) =
+            (&result, self.stack.awaited(entry, &step)?, &self.cluster)
+        {
+            result = cluster.wait(awaited).await.map(|()| Ending::Done);
         }
         *outcome = Outcome {
             changed: reporter.set_changed(false),
@@ -157,15 +154,17 @@ impl Run<'_> {
         {
             return result.map(drop);
         }
-        for query in queries {
-            outcome.objects.extend(self.fetch(&query).await.inspect_err(|_| outcome.ending = Ending::Failed)?);
+        for (cluster, query) in
+            self.cluster.iter().flat_map(|cluster| queries.iter().map(move |query| (cluster, query)))
+        {
+            outcome.objects.extend(cluster.fetch(query).await.inspect_err(|_| outcome.ending = Ending::Failed)?);
         }
         let will_change = |object: &Value| {
             ObjectKey::of(object).and_then(|key| reporter.action_on(&key)).is_some_and(Action::is_change)
         };
         let may_appear = self.has_written && outcome.objects.is_empty() && step.state == State::Fetched;
-        outcome.is_certain &=
-            self.mode == Mode::Apply || !(outcome.changed || may_appear || outcome.objects.iter().any(will_change));
+        outcome.is_certain &= self.setting.mode == Mode::Apply
+            || !(outcome.changed || may_appear || outcome.objects.iter().any(will_change));
         let saved = self.variables.provided.clone().into_iter();
         let own = step.save.iter().cloned().chain(["result".into()]).map(|name| (name, Outcome::result(&[outcome])));
         variables.provided.extend(saved.chain(own));
@@ -208,7 +207,7 @@ impl Run<'_> {
             }
             (Some(false), Err(failure)) => {
                 outcome.ending = Ending::Tolerated;
-                self.session.reporter.tolerate(failure.findings);
+                self.stack.reporter.tolerate(failure.findings);
                 Ok(())
             }
             (_, result) => result,
@@ -216,115 +215,32 @@ impl Run<'_> {
     }
 
     async fn act(&mut self, name: &str, step: &Step, work: Work) -> Result<Ending, Failure> {
-        check_context(&work, self.session)?;
-        let mut is_known = true;
-        match (work, step.state) {
-            (Work::Nothing, _) | (_, State::Fetched) => {}
-            (Work::Manifests(manifests), _) if manifests.objects.is_empty() => {
-                return Err(Failure::new(
-                    Code::UnreadableSource,
-                    format!("step {name} has no objects"),
-                    "check its source; to leave it out, use when",
-                ));
-            }
-            (Work::Manifests(mut manifests), State::Present) => {
-                self.session.reporter.found(manifests.warnings);
-                set_images(&mut manifests.objects, &self.stack.images);
-                is_known = self.series.apply(name, step.namespace.as_deref(), manifests.objects).await?;
-            }
-            (Work::Manifests(manifests), State::Absent) => {
-                self.series.remove_manifests(step.namespace.as_deref(), manifests.objects).await?
-            }
-            (Work::Releases(mut releases, _), state) => {
-                (state == State::Absent).then(|| releases.reverse());
-                for release in &releases {
-                    is_known &= self.series.release(release, state == State::Present).await?;
+        let (Setting { mode, compose, stop, .. }, reporter) = (self.setting, &self.stack.reporter);
+        match (work, &mut self.cluster) {
+            (Work::Compose(project), cluster) => {
+                let run = ashore_compose::Run { project: &project, options: compose, reporter, stop };
+                run.connect(cluster.is_none()).await?;
+                match (step.state, mode) {
+                    (State::Absent, _) => run.delete(*mode == Mode::Plan, async |_| Ok(())).await,
+                    (_, Mode::Plan) => run.preview().await,
+                    (_, Mode::Apply) => run.apply().await,
                 }
+                .map(|()| Ending::Done)
             }
-            (Work::Resource(query), State::Absent) => {
-                let objects = self.fetch(&query).await?;
-                self.series
-                    .remove(
-                        objects
-                            .iter()
-                            .filter_map(|object| Some((ObjectKey::of(object)?, object["apiVersion"].text().into())))
-                            .collect(),
-                    )
-                    .await?;
+            (work, Some(cluster)) => {
+                cluster.has_written = self.has_written;
+                cluster.act(name, step, work).await
             }
-            (Work::Resource(query), State::Present) => is_known = self.tend(step, query).await?,
-        }
-        if !is_known {
-            self.session
-                .reporter
-                .note(format!("step {name} is deferred: it needs something that an earlier step makes"));
-        }
-        Ok(if is_known { Ending::Done } else { Ending::Deferred })
-    }
-
-    /// Labels a resource, or with no labels, proves it healthy. False where a plan cannot find it yet.
-    async fn tend(&mut self, step: &Step, query: Query) -> Result<bool, Failure> {
-        if self.mode == Mode::Plan && self.has_written && self.fetch(&query).await?.is_empty() {
-            return Ok(false);
-        }
-        let Some(labels) = &step.labels else {
-            return self.wait(Awaited { query, condition: None, timeout: None }).await.map(|()| true);
-        };
-        let labels = labels.iter().map(|(name, value)| (name, value.as_ref().map(ToString::to_string))).collect();
-        self.series.lock().await?;
-        set_labels(self.session, &self.placed(&query), &labels, self.mode == Mode::Plan).await.map(|()| true)
-    }
-
-    async fn wait(&self, Awaited { query, condition, timeout }: Awaited) -> Result<(), Failure> {
-        let (session, query) = (self.session, self.placed(&query));
-        let policy = Policy { timeout: timeout.unwrap_or(self.options.policy.timeout), ..self.options.policy.clone() };
-        match condition {
-            _ if self.mode == Mode::Plan || !self.options.wait => Ok(()),
-            Some(condition) => {
-                session.stop.or(ashore_observe::wait_for(session, &query, &[condition], policy.timeout)).await
-            }
-            None => session.stop.or(ashore_observe::wait_until_healthy(session, &query, &policy)).await,
-        }
-    }
-
-    fn placed(&self, query: &Query) -> Query {
-        let own = Some(query.namespace.as_str()).filter(|own| !own.is_empty());
-        Query { namespace: own.unwrap_or(self.session.cluster.default_namespace()).into(), ..query.clone() }
-    }
-
-    /// A kind that the cluster does not have has no objects.
-    async fn fetch(&self, query: &Query) -> Result<Vec<Value>, Failure> {
-        match self.session.stop.or(ashore_observe::fetch(self.session, &self.placed(query))).await {
-            Err(failure) if failure.findings.iter().all(|finding| finding.code == Code::UnknownKind) => {
-                self.session
-                    .reporter
-                    .found(failure.findings.into_iter().map(|finding| finding.with_severity(Severity::Warning)));
-                Ok(Vec::new())
-            }
-            fetched => fetched,
-        }
-    }
-
-    /// The objects that a task's result holds.
-    fn queries(&self, work: &Work, step: &Step) -> Vec<Query> {
-        let of = |ObjectKey { kind, namespace, name }: &ObjectKey| Query {
-            words: vec![format!("{}.{}/{name}", kind.kind, kind.group)],
-            labels: String::new(),
-            namespace: if namespace.is_empty() { self.stack.namespace_of(step) } else { namespace.clone() },
-        };
-        match work {
-            Work::Manifests(manifests) => manifests.objects.iter().map(|object| of(&object.key)).collect(),
-            Work::Resource(query) => vec![query.clone()],
-            _ => Vec::new(),
+            (_, None) => Ok(Ending::Skipped),
         }
     }
 
     async fn end(self, mut result: Result<(), Failure>) -> Result<(), Failure> {
-        let (reporter, outcomes) = (&self.session.reporter, &self.outcomes);
+        let (reporter, outcomes) = (&self.stack.reporter, &self.outcomes);
         reporter.set_changed(outcomes.iter().any(|(_, outcome)| outcome.changed));
         let describe = |(name, outcome): &(String, Outcome)| json!({"name": name, "outcome": outcome.ending, "changed": outcome.changed});
         reporter.attach("steps", outcomes.iter().map(describe).collect());
-        if self.has_written && self.mode == Mode::Apply {
+        if self.has_written && self.setting.mode == Mode::Apply {
             result = result.map_err(Failure::after_writing);
         }
         if result.is_err() {
@@ -345,6 +261,9 @@ impl Run<'_> {
             let is_listed = self.stack.entries.iter().any(|entry| Some(entry.name.as_str()) == step);
             idle.iter().any(|idle| !is_listed || Some(*idle) == owner || Some(*idle) == step)
         };
-        self.series.end(result, spares).await
+        match self.cluster {
+            Some(cluster) => cluster.series.end(result, spares).await,
+            None => result,
+        }
     }
 }

@@ -150,8 +150,9 @@ impl Stack {
             return failure.findings;
         }
         let values = entry.step.helm.iter().flat_map(|helm| &helm.values).map(|path| ("helm", path.as_str()));
-        let paths =
-            ["manifest", "kustomize", "helmfile"].into_iter().filter_map(|key| Some((key, entry.raw[key].as_str()?)));
+        let paths = ["manifest", "kustomize", "helmfile", "compose"]
+            .into_iter()
+            .filter_map(|key| Some((key, entry.raw[key].as_str()?)));
         let fixed = paths.chain(values).filter(|(_, path)| !path.contains("{{") && !is_inline(path));
         fixed.filter_map(|(key, path)| Some(*self.find(path, &entry.place.clone().key(key)).err()?)).collect()
     }

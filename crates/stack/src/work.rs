@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use ashore_compose::{Project, Settings};
 use ashore_deploy::{AppId, Chart, Helmfile, Recipe, Release};
 use ashore_manifest::{Loader, Manifests, Provenance, Source, SourceFile, SourceKind, Template, merge, to_yaml};
 use ashore_observe::{Condition, Query};
@@ -19,6 +20,7 @@ pub(crate) enum Work {
     Manifests(Manifests),
     /// And the context that a helmfile pins them to.
     Releases(Vec<Release>, Option<String>),
+    Compose(Box<Project>),
     Resource(Query),
     /// The step only waits.
     Nothing,
@@ -57,6 +59,9 @@ impl Stack {
                 let homeless = releases.iter_mut().filter(|release| release.namespace.is_empty());
                 homeless.for_each(|release| release.namespace = self.namespace_of(step));
                 Work::Releases(releases, context)
+            }
+            Step { compose: Some(compose), .. } => {
+                Work::Compose(self.project(compose.clone(), &at("compose")).await?.into())
             }
             Step { resource: Some(resource), .. } => {
                 let words = resource.split_whitespace().map(str::to_owned).collect();
@@ -119,6 +124,22 @@ impl Stack {
             }
         };
         Ok(loader.read(vec![Ok(file)]).await?)
+    }
+
+    async fn project(&self, compose: file::Compose, field: &FieldPath) -> Result<Project, Failure> {
+        let find = |paths: Vec<String>| paths.iter().map(|path| self.find(path, field)).collect::<Result<_, _>>();
+        let settings = match compose {
+            file::Compose::Path(path) => Settings { sources: find(vec![path])?, ..Settings::default() },
+            file::Compose::Chosen { files, .. } if files.is_empty() => {
+                return Err(self.fault(field, "compose has no files", "name one").into());
+            }
+            file::Compose::Chosen { files, project, env_files, profiles, images } => {
+                let images = images.iter().map(|image| image.parse()).collect::<Result<_, String>>();
+                let images = images.map_err(|fix| self.fault(field, "an image of compose cannot be used", fix))?;
+                Settings { sources: find(files)?, name: project, env_files: find(env_files)?, profiles, images }
+            }
+        };
+        Project::load(settings, &self.reporter).await
     }
 
     async fn release(&self, helm: &file::Helm, step: &Step, place: &FieldPath) -> Result<Release, Failure> {

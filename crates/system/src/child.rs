@@ -5,7 +5,13 @@ use tokio::{io::AsyncWriteExt, task::JoinHandle, time::timeout};
 
 use crate::{Program, ProgramError, platform};
 
-type Ending = Result<Vec<u8>, ProgramError>;
+type Ending = Result<Streams, ProgramError>;
+
+#[derive(Clone)]
+pub(crate) struct Streams {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
 
 /// A program that is running. It is killed when this is dropped.
 pub struct Child {
@@ -19,14 +25,16 @@ impl Child {
     pub(crate) fn new(program: Program, mut child: tokio::process::Child, input: Vec<u8>) -> Self {
         let (id, stdin, running) = (child.id(), child.stdin.take(), program.clone());
         let feed = async move {
-            if let Some(mut stdin) = stdin {
-                // A program that does not want its input says why by itself.
-                let _ = stdin.write_all(&input).await;
-            }
+            let mut stdin = stdin?;
+            // A program that does not want its input says why by itself.
+            let _ = stdin.write_all(&input).await;
+            running.holds_input_open.then_some(stdin)
         };
         let task = tokio::spawn(async move {
             match timeout(running.patience, async { tokio::join!(child.wait_with_output(), feed).0 }).await {
-                Ok(Ok(output)) if output.status.success() => Ok(output.stdout),
+                Ok(Ok(output)) if output.status.success() => {
+                    Ok(Streams { stdout: output.stdout, stderr: output.stderr })
+                }
                 Ok(Ok(output)) => {
                     let stderr = String::from_utf8_lossy(&output.stderr).into();
                     Err(ProgramError::Failed { command: running.to_string(), code: output.status.code(), stderr })
@@ -43,7 +51,11 @@ impl Child {
     }
 
     /// Waits for its end, and returns its standard output. It may be dropped and called again.
-    pub async fn finish(&mut self) -> Ending {
+    pub async fn finish(&mut self) -> Result<Vec<u8>, ProgramError> {
+        self.streams().await.map(|streams| streams.stdout)
+    }
+
+    pub(crate) async fn streams(&mut self) -> Ending {
         if let Some(ended) = &self.ended {
             return ended.clone();
         }
@@ -52,7 +64,7 @@ impl Child {
     }
 
     /// Asks it and its own children to stop, and kills it if it has not after `patience`.
-    pub async fn stop(&mut self, patience: Duration) -> Ending {
+    pub async fn stop(&mut self, patience: Duration) -> Result<Vec<u8>, ProgramError> {
         let was_asked = self.has_ended() || self.id.is_some_and(platform::ask_to_stop);
         if !was_asked || timeout(patience, self.finish()).await.is_err() {
             self.task.abort();

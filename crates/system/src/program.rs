@@ -8,7 +8,7 @@ use std::{
 use ashore_report::{Code, Failure, Finding, text};
 use tokio::process::Command;
 
-use crate::{Child, platform};
+use crate::{Child, child::Streams, platform};
 
 const LINES_QUOTED: usize = 20;
 
@@ -19,6 +19,9 @@ pub struct Program {
     arguments: Vec<OsString>,
     environment: Vec<(String, OsString)>,
     input: Vec<u8>,
+    /// Whether the input is no secret, and belongs to the command as one would type it.
+    shows_input: bool,
+    pub(crate) holds_input_open: bool,
     pub(crate) patience: Duration,
 }
 
@@ -37,8 +40,16 @@ pub enum ProgramError {
 
 impl Program {
     pub fn new(name: impl AsRef<OsStr>) -> Self {
-        let (arguments, environment, input) = Default::default();
-        Self { name: name.as_ref().into(), arguments, environment, input, patience: Duration::from_secs(300) }
+        let (arguments, environment, input, shows_input, holds_input_open) = Default::default();
+        Self {
+            name: name.as_ref().into(),
+            arguments,
+            environment,
+            input,
+            shows_input,
+            holds_input_open,
+            patience: Duration::from_secs(300),
+        }
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -65,6 +76,16 @@ impl Program {
         Self { input, ..self }
     }
 
+    /// The same, for a line of text that is shown with the command.
+    pub fn typed_input(self, line: String) -> Self {
+        Self { shows_input: true, ..self.input(line.into()) }
+    }
+
+    /// The same, for a program that takes the end of its input as a reason to give up.
+    pub fn request(self, request: String) -> Self {
+        Self { holds_input_open: true, ..self.input(request.into()) }
+    }
+
     pub fn within(self, patience: Duration) -> Self {
         Self { patience, ..self }
     }
@@ -76,6 +97,13 @@ impl Program {
 
     pub async fn text(&self) -> Result<String, ProgramError> {
         Ok(String::from_utf8_lossy(&self.output().await?).into())
+    }
+
+    /// Both of its streams, for a program that tells its result on either.
+    pub async fn all_text(&self) -> Result<String, ProgramError> {
+        let mut child = self.start(self.command())?;
+        let Streams { stdout, stderr } = child.streams().await?;
+        Ok(String::from_utf8_lossy(&[stdout, stderr].concat()).into())
     }
 
     /// Starts it out of reach of the terminal's Ctrl-C, so that the caller chooses when it stops.
@@ -114,6 +142,9 @@ impl std::fmt::Display for Program {
         let word = |word: &OsString| text::shell_word(&word.to_string_lossy());
         let environment = self.environment.iter().map(|(name, value)| format!("{name}={}", word(value)));
         let words: Vec<_> = environment.chain([&self.name].into_iter().chain(&self.arguments).map(word)).collect();
+        if self.shows_input {
+            write!(f, "echo {} | ", text::shell_word(&String::from_utf8_lossy(&self.input)))?;
+        }
         f.write_str(&words.join(" "))
     }
 }

@@ -92,7 +92,7 @@ impl Global {
 #[derive(Args)]
 pub struct AppName {
     /// The app, whose record brings pruning, history and a lock; or the Helm release, or the Compose project
-    #[arg(long, value_name = "NAME", value_parser = AppId::check_name)]
+    #[arg(long, value_name = "NAME", value_parser = check_app_name)]
     pub app: Option<String>,
 }
 
@@ -150,6 +150,9 @@ pub struct Waiting {
     /// How long a container with no readiness probe must stay up
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
     settle: Duration,
+    /// For Compose: how long the old containers stay after their pre-stop command
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
+    pub drain: Duration,
     /// End the deploy on this finding after --grace, not at --timeout
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     fail_on: Vec<Code>,
@@ -170,7 +173,7 @@ impl Waiting {
 
 #[derive(Args)]
 pub struct Targets {
-    /// As for kubectl: deploy/web, or pods with -l
+    /// As for kubectl: deploy/web, or pods with -l. For status and why, also a Compose file
     #[arg(value_name = "TARGET")]
     pub words: Vec<String>,
     /// A label selector
@@ -189,4 +192,9 @@ pub struct Offline {
     /// The time to judge a dump at, such as 2026-03-01T12:00:00Z [default: when it was saved, else now]
     #[arg(long, value_name = "TIME", requires = "dump")]
     pub at: Option<Timestamp>,
+}
+
+/// A Compose project may also have underscores; the other sources refuse them later.
+fn check_app_name(name: &str) -> Result<String, &'static str> {
+    AppId::check_name(&name.replace('_', "a")).map(|_| name.into())
 }

@@ -8,17 +8,18 @@ use std::path::PathBuf;
 use ashore_observe::Condition;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 pub use groups::{AppName, Changes, Color, Deleting, Format, Global, Offline, Targets, Waiting};
-pub use sources::Sources;
+pub use sources::{ComposeFlags, Sources};
 
 pub fn parse() -> Result<Cli, clap::Error> {
     let matches = Cli::command().try_get_matches()?;
     let given = matches.subcommand().into_iter().flat_map(|(_, own)| {
         own.ids().map(|id| id.as_str()).filter(|id| own.value_source(id) == Some(ValueSource::CommandLine))
     });
-    Ok(Cli { given: given.map(|id| id.replace('_', "-")).collect(), ..Cli::from_arg_matches(&matches)? })
+    let app = matches.subcommand().and_then(|(_, own)| own.try_get_one("app").ok()?.cloned());
+    Ok(Cli { app, given: given.map(|id| id.replace('_', "-")).collect(), ..Cli::from_arg_matches(&matches)? })
 }
 
-/// Deploy to Kubernetes, and either prove the deploy healthy or say why it is not
+/// Deploy to Kubernetes and Docker Compose, and either prove the deploy healthy or say why it is not
 #[derive(Parser)]
 #[command(name = "ashore", version, max_term_width = 110, after_help = "Example:\n  ashore apply deploy/ --app shop")]
 pub struct Cli {
@@ -29,6 +30,9 @@ pub struct Cli {
     /// The flags that were typed, since one that does not fit the source is refused even with its default value.
     #[arg(skip)]
     pub given: Vec<String>,
+    /// The value of `--app`, whichever command has it.
+    #[arg(skip)]
+    pub app: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -82,7 +86,7 @@ pub struct Apply {
     #[command(flatten)]
     pub changes: Changes,
     /// Carry out a plan saved by `plan --out`, or refuse if what it touches has moved
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["Sources", "dry_run", "adopt", "force_conflicts", "replace", "restart", "delete_data", "no_prune", "create_namespace", "no_preflight"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "filename", "kustomize", "image", "var", "var_file", "values", "set", "set_string", "env", "only", "dry_run", "adopt", "force_conflicts", "replace", "restart", "delete_data", "no_prune", "create_namespace", "no_preflight"])]
     pub plan: Option<PathBuf>,
     /// The same as `plan`
     #[arg(long)]
@@ -156,6 +160,8 @@ pub struct Status {
     pub watch: bool,
     #[command(flatten)]
     pub offline: Offline,
+    #[command(flatten)]
+    pub compose: ComposeFlags,
 }
 
 #[derive(Args)]
@@ -169,6 +175,8 @@ pub struct Why {
     pub save: Option<PathBuf>,
     #[command(flatten)]
     pub offline: Offline,
+    #[command(flatten)]
+    pub compose: ComposeFlags,
 }
 
 #[derive(Args)]

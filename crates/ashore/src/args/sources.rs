@@ -49,6 +49,18 @@ pub struct Sources {
     /// Only these releases of a helmfile
     #[arg(short = 'l', long, value_name = "LABEL=VALUE", help_heading = "Helm")]
     pub selector: Vec<String>,
+    #[command(flatten)]
+    pub compose: ComposeFlags,
+}
+
+#[derive(Args)]
+pub struct ComposeFlags {
+    /// As in Compose
+    #[arg(long, value_name = "FILE", help_heading = "Compose")]
+    pub env_file: Vec<PathBuf>,
+    /// As in Compose
+    #[arg(long, value_name = "NAME", help_heading = "Compose")]
+    pub profile: Vec<String>,
 }
 
 impl Sources {

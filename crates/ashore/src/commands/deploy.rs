@@ -1,7 +1,7 @@
 use ashore_deploy::{Options, Preflight, Pruning, Release, SavedPlan, Series};
 use ashore_manifest::to_yaml;
 use ashore_report::{Event, Exit, Failure, text};
-use ashore_stack::Mode;
+use ashore_stack::{Mode, Setting};
 use serde_json::json;
 
 use super::{Done, Invocation, subject::Subject};
@@ -30,6 +30,7 @@ impl Invocation<'_> {
         if arguments.no_preflight {
             options.preflight = Preflight::Skip;
         }
+        let compose = self.compose_options(waiting, &options);
         match self.subject(sources, &changes.app).await? {
             Subject::Manifests(_) if *rollback_on_failure && options.app.is_none() => {
                 let cause = "--rollback-on-failure needs an app, whose record holds the revision to go back to";
@@ -38,7 +39,10 @@ impl Invocation<'_> {
             Subject::Manifests(objects) => ashore_deploy::apply(&self.connect().await?, &options, objects).await,
             Subject::Chart(release) => release.on(&self.connect().await?, &options).alone().apply().await,
             Subject::Helmfile(releases, context) => self.sync(&releases, context, &options, Mode::Apply).await,
-            Subject::Stack(stack) => stack.run(self.connect_to(stack.context.clone()), &options, Mode::Apply).await,
+            Subject::Compose(project) => self.on_engine(&project, &compose).await?.apply().await,
+            Subject::Stack(stack) => {
+                stack.run(self.connect_to(stack.context.clone()), &self.setting(Mode::Apply, &options, &compose)).await
+            }
         }?;
         Ok(Shown::Report.into())
     }
@@ -79,6 +83,14 @@ impl Invocation<'_> {
             Subject::Manifests(objects) => objects,
             Subject::Chart(release) => release.render(self.reporter).await?.objects,
             Subject::Stack(stack) => stack.render().await?.objects,
+            Subject::Compose(project) => {
+                let text = if self.global.format() == Format::Json {
+                    format!("{:#}\n", project.config)
+                } else {
+                    to_yaml(&project.config)
+                };
+                return Ok(Shown::Data(text.into()).into());
+            }
             Subject::Helmfile(releases, _) => {
                 let mut objects = Vec::new();
                 for release in releases {
@@ -106,13 +118,17 @@ impl Invocation<'_> {
     ) -> Result<Done, Failure> {
         let options = self.change_options(sources, changes, waiting);
         let mut saved = None;
+        let compose = self.compose_options(waiting, &options);
         match self.subject(sources, &changes.app).await? {
             Subject::Manifests(objects) => {
                 saved = ashore_deploy::preview(&self.connect().await?, &options, objects, review.out.is_some()).await?;
             }
             Subject::Chart(release) => release.on(&self.connect().await?, &options).alone().preview().await?,
             Subject::Helmfile(releases, context) => self.sync(&releases, context, &options, Mode::Plan).await?,
-            Subject::Stack(stack) => stack.run(self.connect_to(stack.context.clone()), &options, Mode::Plan).await?,
+            Subject::Compose(project) => self.on_engine(&project, &compose).await?.preview().await?,
+            Subject::Stack(stack) => {
+                stack.run(self.connect_to(stack.context.clone()), &self.setting(Mode::Plan, &options, &compose)).await?
+            }
         }
         let report = self.reporter.report(true);
         if review.strict && !report.findings.is_empty() {
@@ -131,6 +147,7 @@ impl Invocation<'_> {
 
     pub async fn delete(&self, Delete { sources, app, deleting, waiting }: &Delete) -> Result<Done, Failure> {
         let options = self.options(app, deleting, waiting);
+        let compose = self.compose_options(waiting, &options);
         if sources.is_empty() && app.app.is_some() {
             let session = self.connect().await?;
             match self.release_called(&session, app).await {
@@ -150,7 +167,16 @@ impl Invocation<'_> {
                     "to remove one step, give it state: absent",
                 ));
             }
-            Subject::Stack(stack) => stack.delete(&self.connect_to(stack.context.clone()).await?, &options).await?,
+            Subject::Stack(stack) => {
+                stack
+                    .delete(self.connect_to(stack.context.clone()), &self.setting(Mode::Apply, &options, &compose))
+                    .await?
+            }
+            Subject::Compose(project) => {
+                let confirm =
+                    async |what| if options.yes { Ok(()) } else { options.confirm(self.stop(), what, "--yes").await };
+                self.on_engine(&project, &compose).await?.delete(false, confirm).await?;
+            }
             Subject::Helmfile(releases, context) => {
                 let session = self.connect_to(context).await?;
                 self.scope(&session, false, None);
@@ -175,6 +201,10 @@ impl Invocation<'_> {
             None => ashore_deploy::rollback(&session, &options, *revision).await?,
         }
         Ok(Shown::Report.into())
+    }
+
+    fn setting<'a>(&'a self, mode: Mode, cluster: &'a Options, compose: &'a ashore_compose::Options) -> Setting<'a> {
+        Setting { mode, cluster, compose, stop: self.stop() }
     }
 
     fn options(&self, app: &AppName, deleting: &Deleting, waiting: &Waiting) -> Options {

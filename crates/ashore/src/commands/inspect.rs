@@ -14,7 +14,10 @@ use crate::{
 const REFRESH: std::time::Duration = std::time::Duration::from_millis(250);
 
 impl Invocation<'_> {
-    pub async fn status(&self, Status { targets, app, watch, offline }: &Status) -> Result<Done, Failure> {
+    pub async fn status(&self, Status { targets, app, watch, offline, compose }: &Status) -> Result<Done, Failure> {
+        if let Some(project) = self.project_in(targets, app, compose).await? {
+            return self.inspect_project(&project, false).await;
+        }
         if !offline.dump.is_empty() {
             return self.judge_dump(targets, offline, Depth::Health);
         }
@@ -49,7 +52,10 @@ impl Invocation<'_> {
         }
     }
 
-    pub async fn why(&self, Why { targets, app, save, offline }: &Why) -> Result<Done, Failure> {
+    pub async fn why(&self, Why { targets, app, save, offline, compose }: &Why) -> Result<Done, Failure> {
+        if let Some(project) = self.project_in(targets, app, compose).await? {
+            return self.inspect_project(&project, true).await;
+        }
         if !offline.dump.is_empty() {
             return self.judge_dump(targets, offline, Depth::Everything);
         }
@@ -111,6 +117,11 @@ impl Invocation<'_> {
         };
         self.reporter.redact(&mut document);
         Ok(Shown::Data(format!("{document:#}\n").into()).into())
+    }
+
+    async fn inspect_project(&self, project: &ashore_compose::Project, explain: bool) -> Result<Done, Failure> {
+        let options = Default::default();
+        self.stop().or(self.on_engine(project, &options).await?.inspect(explain)).await.map(verdict)
     }
 
     fn judge_dump(&self, targets: &Targets, offline: &Offline, depth: Depth) -> Result<Done, Failure> {

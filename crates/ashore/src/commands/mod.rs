@@ -1,11 +1,12 @@
 //! Each command: from its arguments to a call on an engine.
 
+mod compose;
 mod deploy;
 mod inspect;
 mod records;
 mod subject;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ashore_cluster::Connection;
 use ashore_health::HealthRules;
@@ -38,11 +39,20 @@ pub struct Invocation<'a> {
     pub output: &'a Output,
     pub reporter: &'a Reporter,
     pub given: &'a [String],
+    pub app: Option<&'a str>,
+    stop: OnceLock<Stop>,
 }
 
-pub fn run(Cli { command, global, given }: Cli) -> Exit {
+pub fn run(Cli { command, global, given, app }: Cli) -> Exit {
     let (output, reporter) = Output::start(command.name(), &global);
-    let invocation = Invocation { global: &global, output: &output, reporter: &reporter, given: &given };
+    let invocation = Invocation {
+        global: &global,
+        output: &output,
+        reporter: &reporter,
+        given: &given,
+        app: app.as_deref(),
+        stop: OnceLock::new(),
+    };
     let result = match tokio::runtime::Runtime::new() {
         Ok(runtime) => {
             let result = runtime.block_on(invocation.dispatch(&command));
@@ -89,11 +99,19 @@ impl Invocation<'_> {
         }
     }
 
+    /// Signals keep their usual meaning until this is first asked for, so that Ctrl-C ends a read of standard input.
+    fn stop(&self) -> &Stop {
+        self.stop.get_or_init(Stop::on_signals)
+    }
+
     async fn connect(&self) -> Result<Session, Failure> {
         self.connect_to(self.global.context.clone()).await
     }
 
     async fn connect_to(&self, context: Option<String>) -> Result<Session, Failure> {
+        if let Some(Err(fix)) = self.app.map(ashore_deploy::AppId::check_name) {
+            return Err(Failure::usage("on Kubernetes, the name of an app has no underscore", fix));
+        }
         let Global { kubeconfig, impersonate, as_group, .. } = self.global;
         let connection = Connection {
             kubeconfig: kubeconfig.clone(),
@@ -105,7 +123,7 @@ impl Invocation<'_> {
         Ok(Session {
             cluster: connection.open(self.reporter).await?,
             reporter: self.reporter.clone(),
-            stop: Stop::on_signals(),
+            stop: self.stop().clone(),
             rules,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ashore_compose::Project;
 use ashore_deploy::{Chart, Helmfile, Recipe, Release};
 use ashore_manifest::{Loader, Manifest, SourceKind, Variables};
 use ashore_report::{Code, Failure, text};
@@ -16,6 +17,7 @@ pub enum Subject {
     Chart(Release),
     /// And the context to use.
     Helmfile(Vec<Release>, Option<String>),
+    Compose(Box<Project>),
     Stack(Box<Stack>),
 }
 
@@ -29,20 +31,18 @@ enum Kind {
 }
 
 /// The flags that only some kinds of source take.
-const FLAGS: [(&[&str], &[Kind]); 12] = {
+const FLAGS: [(&[&str], &[Kind]); 13] = {
     use Kind::*;
     [
-        (&["out"], &[Manifests]),
-        (
-            &["var", "var-file", "full", "replace", "restart", "no-prune", "prune-all", "no-preflight", "logs"],
-            &[Manifests, Stack],
-        ),
+        (&["out", "watch", "save", "dump", "all-namespaces"], &[Manifests]),
+        (&["var", "var-file", "full", "replace", "restart", "prune-all", "no-preflight", "logs"], &[Manifests, Stack]),
         (&["values", "set", "set-string", "version"], &[Chart]),
         (&["selector"], &[Helmfile]),
         (&["env"], &[Helmfile, Stack]),
         (&["only"], &[Stack]),
         (&["env-file", "profile"], &[Compose]),
         (&["drain"], &[Compose, Stack]),
+        (&["no-prune"], &[Manifests, Compose, Stack]),
         (&["app", "image"], &[Manifests, Chart, Compose, Stack]),
         (&["create-namespace"], &[Manifests, Chart, Stack]),
         (
@@ -85,6 +85,9 @@ impl Invocation<'_> {
         match list.as_slice() {
             [SourceKind::Chart(location)] => self.chart(location, sources, app).map(Subject::Chart),
             [SourceKind::Helmfile(path)] => self.helmfile(path, sources).await,
+            [SourceKind::Compose(_), ..] => {
+                Ok(Subject::Compose(self.project(list, app, &sources.compose, &sources.image).await?.into()))
+            }
             [SourceKind::Stack(path)] => self.stack(path, sources, app).await,
             _ => {
                 let mut variables = Variables::default();
@@ -101,7 +104,7 @@ impl Invocation<'_> {
         }
     }
 
-    fn check_kinds(&self, list: &[SourceKind]) -> Result<(), Failure> {
+    pub fn check_kinds(&self, list: &[SourceKind]) -> Result<(), Failure> {
         let kinds: Vec<_> = list.iter().map(Kind::of).collect();
         let kind = match kinds.as_slice() {
             [first @ (Kind::Manifests | Kind::Compose), rest @ ..] if rest.iter().all(|other| other == first) => *first,

@@ -46,7 +46,9 @@ pub fn plan(report: &Report, stream: Stream) -> String {
 }
 
 pub fn shown(report: &Report) -> impl Iterator<Item = &ObjectReport> {
-    report.objects.iter().filter(|object| !matches!(object.action, None | Some(Action::Unchanged | Action::Absent)))
+    report.objects.iter().filter(|object| {
+        object.rollout.is_some() || !matches!(object.action, None | Some(Action::Unchanged | Action::Absent))
+    })
 }
 
 fn verb(action: Action) -> (char, &'static str) {
@@ -58,7 +60,7 @@ fn verb(action: Action) -> (char, &'static str) {
         Action::Kept => ('=', "keep"),
         Action::Failed => ('✗', "refused"),
         Action::Skipped => ('?', "skip"),
-        Action::Unchanged | Action::Absent => (' ', ""),
+        Action::Unchanged | Action::Absent => (' ', "leave"),
     }
 }
 
@@ -67,10 +69,14 @@ pub fn heading(object: &ObjectReport) -> (char, String) {
     let (sign, verb) = verb(object.action.unwrap_or(Action::Unchanged));
     let remarks = [
         Some(if object.namespace.is_empty() { verb.into() } else { format!("{verb} in {}", object.namespace) }),
+        object.rollout.as_ref().map(|rollout| format!("{}: {}", rollout.strategy, rollout.strategy_reason)),
         object.message.clone(),
         object.restarts.then(|| "restarts its pods".into()),
-        (object.action == Some(Action::Updated) && object.changes.is_empty() && !object.restarts)
-            .then(|| "only its ownership changes".into()),
+        (object.action == Some(Action::Updated)
+            && object.changes.is_empty()
+            && !object.restarts
+            && object.rollout.is_none())
+        .then(|| "only its ownership changes".into()),
         object.unchecked.as_ref().map(|why| format!("not checked by the server: {why}")),
     ];
     (sign, remarks.into_iter().flatten().collect::<Vec<_>>().join("; "))
@@ -93,7 +99,14 @@ pub fn totals(report: &Report) -> String {
 }
 
 pub fn changes(object: &ObjectReport) -> impl Iterator<Item = Line> {
-    object.changes.iter().flat_map(change).map(|Line(sign, line)| Line(sign, text::escape_controls(&line)))
+    let commands =
+        object.rollout.iter().flat_map(|rollout| &rollout.commands).map(|command| Line('$', command.clone()));
+    object
+        .changes
+        .iter()
+        .flat_map(change)
+        .chain(commands)
+        .map(|Line(sign, line)| Line(sign, text::escape_controls(&line)))
 }
 
 fn change(FieldChange { path, before, after, drifted_by }: &FieldChange) -> Vec<Line> {

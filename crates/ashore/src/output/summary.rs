@@ -16,8 +16,12 @@ pub fn name(object: &ObjectReport) -> String {
 
 /// `context prod, namespace shop, app shop`
 pub fn target(context: &str, namespace: Option<&str>, app: Option<&str>) -> String {
-    let namespace = namespace.map_or("all namespaces".into(), |namespace| format!("namespace {namespace}"));
-    format!("context {context}, {namespace}{}", app.map(|app| format!(", app {app}")).unwrap_or_default())
+    let namespace = match namespace {
+        Some("") => String::new(),
+        Some(namespace) => format!(", namespace {namespace}"),
+        None => ", all namespaces".into(),
+    };
+    format!("context {context}{namespace}{}", app.map(|app| format!(", app {app}")).unwrap_or_default())
 }
 
 /// How an object is, in a few words.

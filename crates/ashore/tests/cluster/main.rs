@@ -3,6 +3,7 @@
 
 mod adoption;
 mod apply;
+mod compose;
 mod connection;
 mod custom_resources;
 mod helm;
@@ -20,3 +21,4 @@ mod sources;
 mod stack;
 #[path = "../support/mod.rs"]
 mod support;
+mod traffic;

@@ -101,7 +101,7 @@ pub(super) fn failed(container: &ContainerCase) -> Option<Finding> {
 }
 
 /// Reads the runtime's words without the image's own name, which may well hold `tls` or `timeout`.
-fn classify(message: &str, repository: &str) -> Code {
+pub fn classify(message: &str, repository: &str) -> Code {
     let path = repository.rsplit('/').next().unwrap_or(repository);
     let names_the_image = |word: &str| {
         word.contains('/') && word.contains(path) || word.trim_start_matches('"').starts_with(&format!("{path}:"))

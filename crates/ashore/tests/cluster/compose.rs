@@ -1,0 +1,356 @@
+//! Against the dev cluster's Docker engine.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::Value;
+
+use crate::{
+    support::{Run, Running, lab::*, run},
+    traffic,
+};
+
+const CHECK: &str =
+    "healthcheck: {test: 'wget -qO- http://127.0.0.1:8080/', interval: 300ms, retries: 3, start_period: 2s}";
+
+/// A Compose project that is removed with the test.
+struct Project(Lab);
+
+impl Project {
+    fn new() -> Self {
+        assert!(std::env::var("DOCKER_HOST").unwrap().ends_with("lab/docker.sock"), "run it with scripts/test");
+        Self(Lab::offline())
+    }
+
+    fn start(&self, line: &str) -> Running {
+        Running::start(&mut self.0.bare(&format!("{line} --app $NS --json")), b"")
+    }
+
+    /// `$APP` in `services` stands for the test image's repository.
+    fn write(&self, services: &str) {
+        self.0.write("compose.yaml", &format!("services:\n{services}\n").replace("$APP", IMAGE));
+    }
+
+    fn apply(&self, services: &str, flags: &str) -> Run {
+        self.write(services);
+        self.start(&format!("apply compose.yaml --drain 0 --settle 2s {flags}")).finish()
+    }
+
+    fn docker(&self, line: &str) -> String {
+        run(&mut self.0.program("docker", line)).ok().stdout
+    }
+
+    /// The tag and the state of each container of a service.
+    fn states(&self, service: &str) -> Vec<String> {
+        let filters = format!(
+            "--filter label=com.docker.compose.project=$NS --filter label=com.docker.compose.service={service}"
+        );
+        let mut all: Vec<_> = self
+            .docker(&format!("ps -a {filters} --format {{{{.Image}}}}:{{{{.State}}}}"))
+            .lines()
+            .map(|line| line.replace(&format!("{IMAGE}:"), ""))
+            .collect();
+        all.sort();
+        all
+    }
+}
+
+impl Drop for Project {
+    fn drop(&mut self) {
+        let _ = self.0.program("docker", "compose -p $NS down --volumes --timeout 0").output();
+    }
+}
+
+fn web(tag: &str, more: &str) -> String {
+    format!("  web:\n    image: $APP:{tag}\n    {CHECK}\n    {}\n", more.replace("; ", "\n    "))
+}
+
+fn free_port() -> u16 {
+    fastrand::u16(20000..30000)
+}
+
+#[test]
+fn the_example_drops_no_request_over_ten_rollouts_and_a_broken_one() {
+    let (mut project, port) = (Project::new(), free_port());
+    project.0.write(
+        "compose.yaml",
+        &std::fs::read_to_string(crate::support::repository().join("examples/compose/compose.yaml")).unwrap(),
+    );
+    project.0.environment.push(("PORT", port.to_string().into()));
+    let apply = |flags: &str| project.start(&format!("apply compose.yaml --drain 3s {flags}")).finish();
+    apply("").ok();
+    let address = format!("10.213.0.2:{port}");
+    eventually("an answer", || traffic::get(&address).is_ok());
+    let answers = traffic::during(&address, || {
+        for tag in ["v2", "v3"].iter().cycle().take(10) {
+            apply(&format!("--image {IMAGE}:{tag}"))
+                .ok()
+                .did("ComposeService/web", "updated")
+                .did("ComposeService/proxy", "unchanged");
+        }
+        apply(&format!("--image web={IMAGE}:foreign")).fails(1, "wrong-platform").says("linux/s390x");
+    });
+    assert!(answers.keys().all(Result::is_ok) && answers.contains_key(&Ok("v3".into())), "{answers:?}");
+    assert_eq!(project.states("web"), ["v3:running"; 2]);
+}
+
+#[test]
+fn the_plan_gives_each_strategy_its_reason_and_command() {
+    let project = Project::new();
+    let cases = [
+        (
+            "plain",
+            "ports: ['80', '9000-9009:81'], volumes: ['data:/d:ro', {type: tmpfs, target: /t}]",
+            "start-first",
+            "side by side",
+        ),
+        ("port", "ports: ['8080:80'], deploy: {update_config: {order: start-first}}", "stop-first", "host port 8080"),
+        ("named", "container_name: only", "stop-first", "container_name only"),
+        ("host", "network_mode: host", "stop-first", "host networking"),
+        ("address", "networks: {default: {ipv4_address: 10.9.9.9}}", "stop-first", "address 10.9.9.9"),
+        ("volume", "volumes: ['data:/d']", "stop-first", "writable volume at /d"),
+        ("bind", "volumes: ['./x:/x']", "stop-first", "writable volume at /x"),
+        ("order", "deploy: {update_config: {order: stop-first}}", "stop-first", "update_config.order"),
+        ("shared", "volumes: ['data:/d'], deploy: {update_config: {order: start-first}}", "start-first", "may share"),
+        ("joiner", "network_mode: 'service:joined'", "stop-first", "network of joined"),
+        ("joined", "depends_on: {needed: {condition: service_completed_successfully}}", "stop-first", "joiner joins"),
+        ("needed", "", "one-shot", "joined must see it complete"),
+        ("backfill", "x-ashore: {run: after}", "one-shot", "after the servers"),
+    ];
+    let services: String =
+        cases.iter().map(|(name, fields, ..)| format!("  {name}: {{image: '${{IMAGE}}', {fields}}}\n")).collect();
+    project.write(&format!("{services}volumes: {{data: {{}}}}"));
+    let plan = project.start(&format!("plan compose.yaml --exit-code --image {IMAGE}:v1")).finish().exits(4);
+    for (name, _, strategy, reason) in cases {
+        let object = plan.object(&format!("ComposeService/{name}"));
+        assert!(
+            object["strategy"] == strategy && object["strategyReason"].as_str().unwrap().contains(reason),
+            "{object}"
+        );
+    }
+    let plan = plan.has("/objects/0/name", "needed").has("/objects/12/name", "backfill");
+    let command = plan.object("ComposeService/plain")["commands"].as_array().unwrap().last().unwrap().as_str().unwrap();
+    assert_eq!(project.states("plain"), [""; 0]);
+    run(project.0.program("sh", "-c").arg(command)).ok();
+    assert_eq!(project.states("plain"), ["v1:running"]);
+}
+
+#[test]
+fn it_ends_at_the_declared_count_from_any_count() {
+    let project = Project::new();
+    let apply = |tag, count| project.apply(&web(tag, &format!("scale: {count}; env_file: a.env")), "").ok();
+    project.0.write("a.env", "A=1");
+    for (tag, count) in [("v1", 0), ("v1", 1), ("v1", 3), ("v2", 2), ("v2", 1), ("v3", 0), ("v3", 2)] {
+        apply(tag, count);
+        assert_eq!(project.states("web"), vec![format!("{tag}:running"); count]);
+    }
+    apply("v3", 2).changed(false).has("/objects/0/strategy", "unchanged");
+    project.docker("compose -p $NS kill");
+    apply("v3", 2).changed(true);
+    project.0.write("a.env", "A=2");
+    apply("v3", 2).changed(true);
+    assert_eq!(project.states("web"), ["v3:running"; 2]);
+}
+
+#[test]
+fn a_tag_that_was_pushed_again_and_a_new_build_are_changes() {
+    let project = Project::new();
+    let moving = format!("registry.lab:5000/{}:latest", project.0.namespace);
+    let push = |tag| {
+        for line in [format!("pull {IMAGE}:{tag}"), format!("tag {IMAGE}:{tag} {moving}"), format!("push {moving}")] {
+            project.docker(&line);
+        }
+    };
+    let services = format!(
+        "  web: {{image: {moving}, {CHECK}}}\n  built: {{build: ., {CHECK}}}\n  runs-it: {{image: $NS-built, {CHECK}}}"
+    );
+    project.0.write("Dockerfile", &format!("FROM {IMAGE}:v1\nENV A=1"));
+    push("v1");
+    project.apply(&services, "").ok();
+    project.apply(&services, "").ok().changed(false);
+    push("v2");
+    project.docker(&format!("tag {IMAGE}:v1 {moving}"));
+    project.start("plan compose.yaml").finish().ok().did("ComposeService/web", "updated");
+    project.0.write("Dockerfile", &format!("FROM {IMAGE}:v1\nENV A=2"));
+    project.apply(&services, "").ok().did("ComposeService/web", "updated").did("ComposeService/built", "updated");
+    project.0.write("Dockerfile", "FORM nothing");
+    project.apply(&services, "").fails(1, "program-failed").points_at("compose.yaml:3");
+}
+
+#[test]
+fn each_failure_is_named_and_the_old_container_keeps_serving() {
+    let project = Project::new();
+    project.apply(&web("v1", ""), "").ok();
+    let hog = "command: [sh, -c, 'x=$$(yes | head -c 90000000)']; mem_limit: 16m; memswap_limit: 16m";
+    for (tag, more, code, line, said) in [
+        ("v9", "", "image-not-found", 3, "docker pull"),
+        ("v2", "command: [sh, -c, 'echo no table $$((6 * 7)) >&2 && exit 3']", "crash-loop", 5, "log: no table 42"),
+        ("v2", "command: [sh, -c, 'sleep 0.3 && exit 3']; restart: always", "crash-loop", 5, "code 3"),
+        ("v2", "command: ['true']", "exits-immediately", 5, "--scale=web=2"),
+        ("v2", "command: [nothing]", "command-not-found", 5, "nothing"),
+        ("v2", "command: [/tmp]", "command-not-executable", 5, "/tmp"),
+        ("v2", "command: [sleep, '99']", "readiness-probe", 4, "Connection refused"),
+        ("v2", hog, "out-of-memory", 6, "16 MiB"),
+    ] {
+        project.apply(&web(tag, more), "").fails(1, code).says(said).points_at(&format!("compose.yaml:{line}"));
+        assert_eq!(project.states("web"), ["v1:running"], "{code}");
+    }
+    project.apply("  web: {image: 'registry.lab:5001/app:v1'}", "").fails(1, "image-auth");
+    project.apply("  web: {image: '$APP:v2', command: [sh, -c, 'sleep 1; exit 1']}", "").fails(1, "crash-loop");
+    project.apply(&web("v1", ""), "").ok().changed(false);
+}
+
+#[test]
+fn a_failed_one_shot_stops_the_deploy_before_any_server_changes() {
+    let project = Project::new();
+    let services = |tag, exit| {
+        format!(
+            "{}  zz: {{image: '$APP:{tag}', command: [sh, -c, 'echo step $$((1 + 1)); exit {exit}'], x-ashore: {{run: before}}}}",
+            web(tag, "")
+        )
+    };
+    project.apply(&services("v1", 0), "").ok();
+    project.apply(&services("v1", 0), "").ok().changed(false);
+    project
+        .apply(&services("v2", 4), "")
+        .fails(1, "job-failed")
+        .says("log: step 2")
+        .did("ComposeService/web", "skipped");
+    assert_eq!(project.states("web"), ["v1:running"]);
+    project.apply(&web("v1", ""), "").ok().changed(false);
+    project.apply(&services("v2", 0), "").ok();
+    project.apply(&web("v2", ""), "").ok().did("ComposeService/zz", "deleted");
+}
+
+#[test]
+fn a_failed_stop_first_gets_its_old_version_back_with_its_data() {
+    let (project, port) = (Project::new(), free_port());
+    let services = |tag, more: &str| {
+        let fields = format!(
+            "container_name: $NS; ports: ['{port}:8080']; volumes: [/anonymous, 'data:/named']; networks: [a, b]; configs: [note]{more}"
+        );
+        web(tag, &fields) + "volumes: {data: {}}\nnetworks: {a: {}, b: {}}\nconfigs: {note: {content: hello}}"
+    };
+    let (address, files) = (format!("10.213.0.2:{port}"), "exec $NS cat /anonymous/kept /named/kept /note");
+    project.apply(&services("v1", ""), "").ok();
+    project.docker("exec $NS touch /anonymous/kept /named/kept");
+    for (tag, more, code) in [("foreign", "", "wrong-platform"), ("v2", "; command: [nothing]", "command-not-found")] {
+        project.apply(&services(tag, more), "").fails(1, code).says("has its old version back");
+        assert_eq!((traffic::get(&address), project.docker(files)), (Ok("v1".into()), "hello".into()));
+    }
+    project.apply(&services("v1", ""), "").ok().changed(false);
+    project.apply(&services("v2", ""), "").ok();
+    assert_eq!((traffic::get(&address), project.docker(files)), (Ok("v2".into()), "hello".into()));
+    Project::new()
+        .apply(&web("v1", &format!("ports: ['{port}:8080']")), "")
+        .fails(1, "host-port-conflict")
+        .points_at("compose.yaml:5");
+
+    project.start("delete compose.yaml").finish().fails(2, "not-confirmed");
+    project
+        .start("delete compose.yaml --yes")
+        .finish()
+        .ok()
+        .did(&format!("ComposeVolume/{}_data", project.0.namespace), "kept");
+    project.start("delete compose.yaml --yes --delete-data").finish().ok().changed(true);
+    project.start("delete compose.yaml --delete-data").finish().ok().changed(false);
+}
+
+#[test]
+fn a_service_that_joins_another_follows_it() {
+    let project = Project::new();
+    let services = |tag| {
+        web(tag, "")
+            + "  side: {image: '$APP:v1', command: [sleep, '999'], stop_signal: SIGKILL, network_mode: 'service:web'}"
+    };
+    project.apply(&services("v1"), "").ok();
+    project.apply(&services("v1"), "").ok().changed(false);
+    project.apply(&services("v2"), "").ok().did("ComposeService/side", "updated");
+    assert_eq!(project.docker("exec $NS-side-1 wget -qO- http://127.0.0.1:8080/"), "v2\n");
+}
+
+#[test]
+fn ctrl_c_cleans_up_a_kill_is_repaired_and_runs_do_not_interleave() {
+    let project = Project::new();
+    project.apply(&web("v1", "scale: 2"), "").ok();
+    let slow = "  web: {image: '$APP:v2', scale: 2}";
+    project.write(slow);
+    let mut first = project.start("apply compose.yaml --settle 1h");
+    first.until("0/2 ready");
+    project.start("apply compose.yaml --timeout 1s").finish().fails(1, "locked");
+    first.signal("INT").finish().exits(130);
+    assert_eq!(project.states("web"), ["v1:running"; 2]);
+    for (killed, next, tag) in [("v2", slow.into(), "v2"), ("v1", web("v3", "scale: 2"), "v3")] {
+        project.write(&slow.replace("v2", killed));
+        project.start("apply compose.yaml --settle 1h").until("0/2 ready").kill();
+        assert_eq!(project.states("web").len(), 4);
+        project.apply(&next, "").ok();
+        assert_eq!(project.states("web"), vec![format!("{tag}:running"); 2]);
+    }
+}
+
+#[test]
+fn a_clean_up_that_fails_names_what_is_left() {
+    let mut project = Project::new();
+    // No real engine can be made to refuse only this.
+    let path = std::env::var("PATH").unwrap();
+    project.0.write(
+        "bin/docker",
+        &format!(
+            "#!/bin/sh\n[ \"$1\" != rm ] || {{ echo device busy >&2; exit 1; }}\nPATH='{path}' exec docker \"$@\""
+        ),
+    );
+    std::fs::set_permissions(project.0.path("bin/docker"), PermissionsExt::from_mode(0o755)).unwrap();
+    project.0.environment.push(("PATH", format!("{}:{path}", project.0.path("bin").display()).into()));
+    let run =
+        project.apply(&web("v1", "command: [sleep, '99']"), "").exits(1).has("/findings/0/code", "readiness-probe");
+    run.has("/findings/1/code", "clean-up-failed").says("-web-1").says("docker rm --force ").says("device busy");
+}
+
+#[test]
+fn files_profiles_and_env_files_work_as_in_compose_and_secrets_are_masked() {
+    let project = Project::new();
+    project.write("  web: {image: '$APP:${TAG}', env_file: own.env, command: [sh, -c, 'echo $$OWN ${SHARED}; exit 1']}\n  extra: {image: '$APP:v1', profiles: [more]}");
+    project.0.write("own.env", "OWN=marker-own-1f3a");
+    project.0.write("prod.env", "TAG=v2\r\nSHARED='marker-shared-77'\r\n");
+    let ashore = |line: &str| project.start(&format!("{line} --env-file prod.env -v")).finish().never_says("marker-");
+    ashore("apply compose.yaml").fails(1, "crash-loop").says("log: *** ***");
+    project.0.write("compose.override.yaml", "services: {web: {command: [serve]}}");
+    ashore("plan compose.yaml").ok().says("compose.override.yaml is not read");
+    ashore("apply . --profile more --settle 1s").ok().did("ComposeService/extra", "created");
+    ashore("apply compose.yaml compose.override.yaml").ok().changed(false);
+    assert_eq!(
+        (project.states("web"), project.states("extra")),
+        (vec!["v2:running".into()], vec!["v1:running".into()])
+    );
+    ashore("status .").ok().has("/objects/0/health", "healthy");
+    project.docker("kill $NS-web-1");
+    ashore("why .").fails(1, "crash-loop").says("code 137");
+    ashore("apply . --image app:v1").fails(2, "usage").says("never reads");
+    ashore("apply . --image wbe=app:v1").fails(2, "usage").says("no service wbe");
+    ashore("apply . --set a=b").fails(2, "usage").says("--set does not apply to a Compose file");
+    project.write("  web: {image: a, prots: []}");
+    ashore("apply compose.yaml").fails(2, "program-failed").says("prots");
+}
+
+#[test]
+fn a_stack_of_compose_steps_needs_no_cluster_and_a_silent_engine_is_exit_3() {
+    let mut project = Project::new();
+    project.write(&web("v1", ""));
+    project.0.write(
+        "ashore.yaml",
+        &format!(
+            "name: $NS\nsteps:\n- compose: {{files: [compose.yaml], project: $NS, images: ['web={IMAGE}:{{{{tag}}}}']}}"
+        ),
+    );
+    project.start("apply --var tag=v2").finish().ok().changed(true);
+    project.start("plan --var tag=v2 --exit-code").finish().ok();
+    assert_eq!(project.states("web"), ["v2:running"]);
+    project.start("delete --var tag=v2 --yes").finish().ok().did("ComposeService/web", "deleted");
+    let _silent = std::os::unix::net::UnixListener::bind(project.0.path("silent.sock")).unwrap();
+    project.0.environment.push(("DOCKER_HOST", format!("unix://{}", project.0.path("silent.sock").display()).into()));
+    assert_eq!(
+        project.start("apply compose.yaml").finish().fails(3, "unreachable").json["changed"],
+        Value::Bool(false)
+    );
+    project.0.environment.pop();
+}

@@ -1,0 +1,220 @@
+//! Why a container is not healthy, in the codes of a Kubernetes deploy.
+
+use std::time::Duration;
+
+use ashore_health::model::Json;
+use ashore_report::{Code, Finding, text};
+use ashore_system::ProgramError;
+use serde_json::Value;
+
+use crate::{
+    Run,
+    container::{Container, State},
+    engine::{self, docker, explain},
+    service::Service,
+};
+
+const EVIDENCE_PATIENCE: Duration = Duration::from_secs(5);
+const LOG_LINES: &str = "--tail=12";
+const COMMAND: &[&str] = &["command", "entrypoint", "image", "build"];
+
+/// How a container last stopped.
+struct Exit {
+    code: i64,
+    out_of_memory: bool,
+}
+
+impl Run<'_> {
+    /// One finding for `failed`, with the evidence of the first. A read that fails becomes a note.
+    pub(crate) async fn diagnose(&self, service: &Service, failed: &[&Container]) -> Finding {
+        let (name, Some(container)) = (&service.name, failed.first()) else { return self.absent(service) };
+        let (log, exit) = tokio::join!(self.log(container), last_exit(container));
+        let state = &container.0["State"];
+        let runtime = state["Error"].text();
+        let finding = |code, cause: String, fix: &str, keys: &[&str]| {
+            self.project.locate(Finding::new(code, cause, fix), name, keys)
+        };
+        let mut found = match (container.state(), &exit) {
+            _ if !runtime.is_empty() => self.cannot_start(service, runtime),
+            (State::Unhealthy | State::Starting, None) | (State::Unhealthy, _) if service.one_shot.is_none() => {
+                let cause = format!("{name} runs, but does not pass its healthcheck");
+                finding(
+                    Code::ReadinessProbe,
+                    cause,
+                    "correct what the check reports; if the program is only slow, raise start_period",
+                    &["healthcheck.test", "image"],
+                )
+            }
+            (_, None) => finding(
+                Code::Timeout,
+                format!("{name} is still {}", container.state()),
+                "if it is only slow, raise --timeout",
+                &[],
+            ),
+            (_, Some(_)) if log.len() == 1 && log[0].contains("exec format error") => {
+                let image = engine::image(container.image_id()).await.ok().flatten().unwrap_or_default();
+                let platform = engine::platform().await.unwrap_or_default();
+                let cause = format!(
+                    "image {} is built for {}/{}, and the engine is {platform}",
+                    container.image(),
+                    image["Os"].text(),
+                    image["Architecture"].text()
+                );
+                finding(
+                    Code::WrongPlatform,
+                    cause,
+                    &format!("rebuild it with --platform {platform}; a script with no #! line fails the same way"),
+                    &["image", "build"],
+                )
+            }
+            (_, Some(Exit { out_of_memory: true, .. })) => {
+                let limit = Some(container.0["HostConfig"]["Memory"].count() >> 20).filter(|limit| *limit > 0);
+                let cause = format!(
+                    "{name} ran out of memory{}",
+                    limit.map(|limit| format!(" at its limit of {limit} MiB")).unwrap_or_default()
+                );
+                finding(
+                    Code::OutOfMemory,
+                    cause,
+                    "raise the limit, or make the program use less",
+                    &["mem_limit", "deploy.resources.limits.memory"],
+                )
+            }
+            (_, Some(Exit { code: 0, .. })) => {
+                let fix =
+                    "keep the program in the foreground; if it is meant to finish, give it x-ashore: {run: before}";
+                finding(Code::ExitsImmediately, format!("{name} exits with code 0"), fix, COMMAND)
+            }
+            (_, Some(Exit { code: 127, .. })) => finding(
+                Code::CommandNotFound,
+                format!("a command that {name} runs is not in its image"),
+                "correct the command, or add it to the image",
+                COMMAND,
+            ),
+            (_, Some(Exit { code: 126, .. })) => finding(
+                Code::CommandNotExecutable,
+                format!("a command that {name} runs cannot be executed"),
+                "make it an executable file",
+                COMMAND,
+            ),
+            (_, Some(Exit { code, .. })) => {
+                let fix = if log.is_empty() {
+                    "it logged nothing; run the image by hand to see why it stops"
+                } else {
+                    "correct what the log above reports"
+                };
+                finding(Code::CrashLoop, format!("{name} exited with code {code}"), fix, COMMAND)
+            }
+        };
+        if service.one_shot.is_some() && matches!(found.code, Code::CrashLoop | Code::OutOfMemory) {
+            found.code = Code::JobFailed;
+        }
+        let head = format!(
+            "container {}: {}",
+            text::list_at_most(3, failed.iter().map(|container| container.name())),
+            container.state()
+        );
+        let exit =
+            exit.map(|exit| format!("last exit: code {}; {}", exit.code, text::count(container.restarts(), "restart")));
+        let check = state["Health"]["Log"]
+            .items()
+            .iter()
+            .rfind(|check| check["ExitCode"] != 0)
+            .filter(|_| found.code == Code::ReadinessProbe);
+        let check = check.map(|check| {
+            format!(
+                "healthcheck, exit {}: {}",
+                check["ExitCode"],
+                text::shorten_between_words(check["Output"].text(), 400)
+            )
+        });
+        found.evidence.insert(0, head);
+        found
+            .quoting(exit)
+            .quoting(check)
+            .quoting(log.iter().map(|line| format!("log: {}", text::shorten_between_words(line, 400))))
+    }
+
+    pub(crate) fn absent(&self, service: &Service) -> Finding {
+        let cause = format!("{} has fewer containers than the {} declared", service.name, service.replicas());
+        self.project.locate(Finding::new(Code::NotFound, cause, "deploy it: ashore apply"), &service.name, &[])
+    }
+
+    /// For a `docker compose up` that failed.
+    pub(crate) fn could_not_come_up(&self, service: &Service, error: &ProgramError) -> Finding {
+        let plain = explain(error, &format!("start {}", service.name));
+        let said = error.said().lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+        if plain.is_about_the_connection() || said.is_empty() {
+            self.project.locate(plain, &service.name, &[])
+        } else {
+            self.cannot_start(service, said)
+        }
+    }
+
+    fn cannot_start(&self, service: &Service, said: &str) -> Finding {
+        let (name, says) = (&service.name, |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase)));
+        let (code, problem, fix, keys): (_, _, _, &[&str]) = match () {
+            () if says(&["port is already allocated", "address already in use"]) => {
+                (Code::HostPortConflict, "its host port is taken", "free the port, or publish another", &["ports"])
+            }
+            () if says(&["exec: "]) && says(&["permission denied", "is a directory"]) => {
+                (Code::CommandNotExecutable, "its command cannot be executed", "make it an executable file", COMMAND)
+            }
+            () if says(&["exec: "]) => (
+                Code::CommandNotFound,
+                "its command is not in the image",
+                "correct the command, or add it to the image",
+                COMMAND,
+            ),
+            () if says(&["mount", "volume"]) => {
+                (Code::VolumeMount, "a volume cannot be mounted", "correct what the message above names", &["volumes"])
+            }
+            () => (Code::ContainerConfig, "the engine refuses it", "correct what the message above names", &[]),
+        };
+        self.project.locate(
+            Finding::new(code, format!("{name} cannot start: {problem}"), fix).quoting([said]),
+            name,
+            keys,
+        )
+    }
+
+    /// The two streams arrive apart, so their timestamps put them back in order.
+    async fn log(&self, container: &Container) -> Vec<String> {
+        let log = docker(["logs", "--timestamps", LOG_LINES, container.id()])
+            .within(EVIDENCE_PATIENCE)
+            .all_text()
+            .await
+            .unwrap_or_else(|error| {
+                self.reporter.note(format!(
+                    "the log of {} could not be read: {}",
+                    container.name(),
+                    error.said().trim()
+                ));
+                String::new()
+            });
+        let mut lines: Vec<_> =
+            log.lines().filter_map(|line| line.split_once(' ')).filter(|(_, line)| !line.trim().is_empty()).collect();
+        lines.sort_by_key(|(time, _)| *time);
+        // A container that restarts says the same each time.
+        lines.dedup_by_key(|(_, line)| *line);
+        lines.into_iter().map(|(_, line)| line.into()).collect()
+    }
+}
+
+/// A container that is running again has its last exit only in the engine's events.
+async fn last_exit(container: &Container) -> Option<Exit> {
+    let state = &container.0["State"];
+    if container.is_stopped() || container.state() == State::Restarting {
+        return Some(Exit { code: state["ExitCode"].as_i64()?, out_of_memory: state["OOMKilled"] == true });
+    }
+    let (created, started) =
+        (container.0["Created"].text(), state["StartedAt"].as_str().filter(|_| container.restarts() > 0)?);
+    let events = docker(["events", "--since", created, "--until", started, "--format={{json .}}"])
+        .each("--filter", [format!("container={}", container.id())]);
+    let events = events.within(EVIDENCE_PATIENCE).text().await.unwrap_or_default();
+    let events: Vec<Value> = events.lines().filter_map(|line| line.parse().ok()).collect();
+    let code = events.iter().rev().find_map(|event| {
+        event["Actor"]["Attributes"]["exitCode"].text().parse().ok().filter(|_| event["Action"] == "die")
+    });
+    Some(Exit { code: code?, out_of_memory: events.iter().any(|event| event["Action"] == "oom") })
+}

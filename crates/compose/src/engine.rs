@@ -1,0 +1,117 @@
+//! The Docker engine, through its command line, which knows every way to reach one.
+
+use std::time::Duration;
+
+use ashore_health::model::Json;
+use ashore_report::{Code, Event, Failure, Finding};
+use ashore_system::{Program, ProgramError};
+use serde_json::Value;
+
+use crate::{Run, container::Container};
+
+const REACH: Duration = Duration::from_secs(8);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+/// Someone may remove a container between the list and the look at it.
+const LOOKS: usize = 3;
+
+pub(crate) fn docker<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Program {
+    Program::new("docker").args(arguments).within(PATIENCE)
+}
+
+/// The finding for a docker command that failed. A lost engine is the cause, whatever was being done.
+pub(crate) fn explain(error: &ProgramError, what: &str) -> Finding {
+    let is_cut_off = ["connect to the Docker daemon", "connect to the docker API", "error during connect"]
+        .iter()
+        .any(|words| error.said().contains(words));
+    let finding = error.finding(what);
+    if is_cut_off { unreachable(finding.evidence) } else { finding }
+}
+
+fn unreachable(evidence: Vec<String>) -> Finding {
+    let fix = "check DOCKER_HOST or the docker context, that the engine runs, and that you may use its socket";
+    Finding::new(Code::Unreachable, "cannot reach the Docker engine", fix).quoting(evidence)
+}
+
+/// One request of the engine's own API, for what the command line has no verb for.
+pub(crate) async fn request(method: &str, path: &str, body: &str) -> Result<Value, String> {
+    let request = format!(
+        "{method} {path} HTTP/1.0\r\nHost: docker\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let reply = docker(["system", "dial-stdio"])
+        .request(request)
+        .within(REACH * 3)
+        .text()
+        .await
+        .map_err(|error| error.to_string())?;
+    let answer: Value = reply.split_once("\r\n\r\n").and_then(|(_, body)| body.parse().ok()).unwrap_or_default();
+    let is_success = reply.split(' ').nth(1).is_some_and(|status| status.starts_with('2'));
+    if is_success { Ok(answer) } else { Err(answer["message"].as_str().unwrap_or("the engine gave no answer").into()) }
+}
+
+pub(crate) async fn image(reference: &str) -> Result<Option<Value>, Failure> {
+    match docker(["image", "inspect", "--", reference]).output().await {
+        Ok(json) => Ok(serde_json::from_slice::<Vec<Value>>(&json).unwrap_or_default().pop()),
+        Err(error) if error.said().to_lowercase().contains("no such image") => Ok(None),
+        Err(error) => Err(explain(&error, &format!("look at image {reference}")).into()),
+    }
+}
+
+/// Such as `linux/amd64`.
+pub(crate) async fn platform() -> Result<String, ProgramError> {
+    let version = docker(["version", "--format={{.Server.Os}}/{{.Server.Arch}}"]).within(REACH);
+    Ok(version.text().await?.trim().into())
+}
+
+impl Run<'_> {
+    /// Fails unless the engine answers. With `announce`, it says where the run is pointed.
+    pub async fn connect(&self, announce: bool) -> Result<(), Failure> {
+        let context = docker(["context", "show"]);
+        let (reached, context) = self.stop.or(async { Ok(tokio::join!(platform(), context.text())) }).await?;
+        let host = std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty());
+        let context = host.unwrap_or_else(|| context.unwrap_or_default().trim().into());
+        if announce {
+            self.reporter.emit(Event::Target {
+                context: context.clone(),
+                namespace: Some(String::new()),
+                app: Some(self.project.name.clone()),
+            });
+        }
+        reached.map(drop).map_err(|error| {
+            let said =
+                Some(error.said().to_owned()).filter(|said| !said.is_empty()).unwrap_or_else(|| error.to_string());
+            Finding { cause: format!("cannot reach the Docker engine of context {context}"), ..unreachable(vec![said]) }
+                .into()
+        })
+    }
+
+    /// The containers of the project, or of one service, running or not. Oldest first.
+    pub(crate) async fn containers(&self, service: Option<&str>) -> Result<Vec<Container>, Failure> {
+        let labels = [("project", self.project.name.as_str()), ("oneoff", "False")]
+            .into_iter()
+            .chain(service.map(|name| ("service", name)));
+        let list = docker(["ps", "--all", "--quiet"])
+            .each("--filter", labels.map(|(key, value)| format!("label=com.docker.compose.{key}={value}")));
+        let look = async || match list.text().await?.trim() {
+            "" => Ok(Vec::new()),
+            ids => docker(["container", "inspect"]).args(ids.lines()).output().await,
+        };
+        let mut answer = look().await;
+        for _ in 1..LOOKS {
+            if answer.as_ref().is_err_and(|error| error.said().contains("No such")) {
+                answer = look().await;
+            }
+        }
+        let json = answer.map_err(|error| explain(&error, "list the project's containers"))?;
+        let mut containers: Vec<_> =
+            serde_json::from_slice::<Vec<Value>>(&json).unwrap_or_default().into_iter().map(Container).collect();
+        containers.sort_by_key(|container| container.0["Created"].time());
+        Ok(containers)
+    }
+
+    /// Runs a command that changes something. Ctrl-C does not cut it short, so what it did is always known.
+    pub(crate) async fn execute(&self, program: &Program) -> Result<(), ProgramError> {
+        self.reporter.emit(Event::Trace(program.to_string()));
+        program.spawn()?.finish().await.map(drop)
+    }
+}

@@ -1,0 +1,45 @@
+//! `status` and `why`.
+
+use ashore_health::model::since;
+use ashore_report::Failure;
+use jiff::Timestamp;
+
+use crate::{
+    Run,
+    container::{Container, State},
+};
+
+impl Run<'_> {
+    /// Reports how each service is, and with `explain`, why. True if nothing is degraded or unhealthy.
+    pub async fn inspect(&self, explain: bool) -> Result<bool, Failure> {
+        let (all, mut is_well) = (self.containers(None).await?, true);
+        for service in &self.project.services {
+            let containers: Vec<_> =
+                all.iter().filter(|container| container.label("service") == service.name).cloned().collect();
+            let has_just_restarted = |container: &Container| {
+                container.restarts() > 0 && since(container.started(), Timestamp::now()) < self.options.settle
+            };
+            let verdict = |container: &Container| match (container.state(), service.one_shot.is_some()) {
+                (State::Exited(code), true) => Some(code == 0),
+                (State::Created | State::Restarting | State::Exited(_), _) | (State::Unhealthy, false) => Some(false),
+                (_, true) => None,
+                (State::Starting | State::Running, _) if has_just_restarted(container) => Some(false),
+                _ => container.is_serving().then_some(true),
+            };
+            let ready = containers.iter().filter(|container| verdict(container) == Some(true)).count();
+            // A stopped container beside enough that serve is only a leftover.
+            let failed: Vec<_> = containers
+                .iter()
+                .filter(|container| verdict(container) == Some(false) && ready < service.replicas())
+                .collect();
+            self.observe(service, &containers, ready, failed.first().copied());
+            if !failed.is_empty() || containers.len() < service.replicas() {
+                is_well = false;
+                if explain {
+                    self.reporter.found([self.diagnose(service, &failed).await]);
+                }
+            }
+        }
+        Ok(is_well)
+    }
+}

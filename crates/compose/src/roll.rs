@@ -1,0 +1,186 @@
+//! The rollout of one service.
+
+use ashore_report::{Action, Code, Event, Exit, Failure, Finding, ObjectReport, text};
+use futures::future::join_all;
+
+use crate::{
+    Run,
+    container::{Container, State},
+    engine::explain,
+    plan::{Step, pre_stop, remove, stop},
+    restore::Keepsake,
+    service::Service,
+    strategy::Strategy,
+};
+
+impl Run<'_> {
+    pub(crate) async fn roll(&self, step: &Step<'_>) -> Result<(), Failure> {
+        self.stop.check()?;
+        self.reporter.emit(Event::Acted(ObjectReport {
+            action: (step.strategy == Strategy::Unchanged).then_some(Action::Unchanged),
+            ..self.describe(step)
+        }));
+        if step.strategy != Strategy::Unchanged {
+            self.reporter.stage(format!("{}: {}, as {}", step.service.name, step.strategy.name(), step.reason));
+        }
+        let mut result = match step.strategy {
+            Strategy::Unchanged => {
+                return self.stop.or(self.await_healthy(step.service, &step.current, &step.current)).await;
+            }
+            Strategy::OneShot => self.run_once(step).await,
+            Strategy::StartFirst => self.start_first(step).await,
+            Strategy::StopFirst => self.stop_first(step).await,
+        };
+        if let (Err(Failure { exit: Exit::Failed, findings }), Some(command)) = (&mut result, self.start_command(step))
+        {
+            let first = findings.first_mut().filter(|first| first.code != Code::ProgramFailed);
+            first.into_iter().for_each(|first| first.fix += &format!("; the command was: {command}"));
+        }
+        let action = if result.is_ok() { step.action } else { Action::Failed };
+        self.reporter.emit(Event::Acted(ObjectReport { action: Some(action), ..self.describe(step) }));
+        result
+    }
+
+    async fn start_first(&self, step: &Step<'_>) -> Result<(), Failure> {
+        let Step { service, current, old, leftovers, .. } = step;
+        self.discard(leftovers).await?;
+        let before = [current.as_slice(), old].concat();
+        if let Err(mut failure) = self.bring_up(step, |container| !is_among(container, old), &before).await {
+            // What a killed run had started is as new as the rest.
+            let has_outdated = old.iter().any(|container| {
+                container.is_serving()
+                    && !current.iter().any(|own| {
+                        own.image_id() == container.image_id()
+                            && own.label("config-hash") == container.label("config-hash")
+                    })
+            });
+            self.clean_up(service, if has_outdated { old } else { &before }, &mut failure).await;
+            if old.iter().any(Container::is_serving) {
+                self.reporter.note(format!("the old containers of {} are still serving", service.name));
+            }
+            return Err(failure);
+        }
+        if old.is_empty() {
+            return Ok(());
+        }
+        // From here on Ctrl-C only shortens the drain: the new containers are proven, and the old ones on their way out.
+        self.prepare_to_stop(step).await;
+        self.reporter.stage(format!("{}: draining {}", service.name, text::count(old.len(), "old container")));
+        drop(tokio::time::timeout(self.options.drain, self.stop.requested()).await);
+        self.execute(&stop(old, service))
+            .await
+            .map_err(|error| explain(&error, &format!("stop the old containers of {}", service.name)))?;
+        self.discard(old).await
+    }
+
+    /// Compose itself replaces the containers, since only that hands their anonymous volumes on.
+    async fn stop_first(&self, step: &Step<'_>) -> Result<(), Failure> {
+        let keepsakes = Keepsake::of_all(step).await;
+        self.prepare_to_stop(step).await;
+        let Err(mut failure) = self.bring_up(step, |_| true, &step.current).await else { return Ok(()) };
+        let before = [step.current.as_slice(), &step.old].concat();
+        if self.clean_up(step.service, &before, &mut failure).await {
+            self.restore(step.service, keepsakes, &mut failure).await;
+        }
+        Err(failure)
+    }
+
+    async fn run_once(&self, step: &Step<'_>) -> Result<(), Failure> {
+        let service = step.service;
+        self.stop.or(self.outwait(service)).await?;
+        let earlier = self.containers(Some(&service.name)).await?;
+        let has_just_done_it = |container: &Container| {
+            container.state() == State::Exited(0)
+                && container.label("config-hash") == service.hash
+                && step.image.local["Id"] == container.image_id()
+        };
+        if earlier.len() == service.replicas() && earlier.iter().all(has_just_done_it) {
+            return self.await_healthy(service, &earlier, &earlier).await;
+        }
+        self.discard(&earlier).await?;
+        let Err(mut failure) = self.bring_up(step, |_| true, &[]).await else { return Ok(()) };
+        // A migration that is cut in half is worse than one that nobody watches.
+        let mut working = self.containers(Some(&service.name)).await.unwrap_or_default();
+        working.retain(|container| !container.is_stopped());
+        for container in &working {
+            self.reporter.note(format!(
+                "{} is left to finish; to end it: docker stop {}",
+                container.name(),
+                container.id()
+            ));
+        }
+        self.clean_up(service, &working, &mut failure).await;
+        Err(failure)
+    }
+
+    /// Runs the step's command, and waits for the containers that are then `wanted`.
+    async fn bring_up(
+        &self,
+        step: &Step<'_>,
+        wanted: impl Fn(&Container) -> bool,
+        known: &[Container],
+    ) -> Result<(), Failure> {
+        if let Some(command) = self.start_command(step) {
+            self.execute(&command).await.map_err(|error| self.could_not_come_up(step.service, &error))?;
+        }
+        let mut containers = self.containers(Some(&step.service.name)).await?;
+        containers.retain(wanted);
+        if containers.len() < step.service.replicas() {
+            return Err(self.absent(step.service).into());
+        }
+        self.stop.or(self.await_healthy(step.service, &containers, known)).await
+    }
+
+    /// A container that cannot be told to prepare must still make way.
+    async fn prepare_to_stop(&self, step: &Step<'_>) {
+        let commands = pre_stop(step);
+        let by_container = commands.chunks((commands.len() / step.old.len().max(1)).max(1)).map(async |own| {
+            for command in own {
+                if let Err(error) = self.execute(command).await {
+                    self.reporter.note(format!(
+                        "a pre-stop command of {} did not succeed: {error} {}",
+                        step.service.name,
+                        error.said().trim()
+                    ));
+                }
+            }
+        });
+        join_all(by_container).await;
+    }
+
+    pub(crate) async fn discard(&self, containers: &[Container]) -> Result<(), Failure> {
+        if containers.is_empty() {
+            return Ok(());
+        }
+        self.execute(&remove(containers)).await.map_err(|error| {
+            explain(&error, &format!("remove {}", text::list(containers.iter().map(Container::name)))).into()
+        })
+    }
+
+    /// Removes the service's containers, but for `kept`. False, with a second finding, if some are left.
+    async fn clean_up(&self, service: &Service, kept: &[Container], failure: &mut Failure) -> bool {
+        let Ok(mut new) = self.containers(Some(&service.name)).await else {
+            self.reporter.note(format!(
+                "the new containers of {} could not be looked for; the next run removes them",
+                service.name
+            ));
+            return false;
+        };
+        new.retain(|container| !is_among(container, kept));
+        let Err(Failure { findings, .. }) = self.discard(&new).await else { return true };
+        let cause = format!(
+            "the new containers of {} could not be removed, and may still be running: {}",
+            service.name,
+            text::list(new.iter().map(Container::name))
+        );
+        let finding = Finding::new(Code::CleanUpFailed, cause, format!("remove them: {}", remove(&new)));
+        failure.findings.push(
+            finding.on(&self.project.key(&service.name)).quoting(findings.iter().flat_map(|found| &found.evidence)),
+        );
+        false
+    }
+}
+
+fn is_among(container: &Container, others: &[Container]) -> bool {
+    others.iter().any(|other| other.id() == container.id())
+}
