@@ -52,6 +52,7 @@ push_program() { # push_program REPO:TAG PROGRAM: BusyBox, and one program with 
   cd "$STATE/images" || return
   rm -rf "$name" && cp -a root "$name"
   cp -L "$2" "$name/bin/$name"
-  { ldd "$2" || true; } | { grep -o '/[^ ]*' || true; } | xargs -r cp -L --parents -t "$name"
+  # A program with no libraries may still ask for the loader, which the shell has too.
+  ldd "$2" /bin/sh | grep -v ':$' | grep -o '/[^ ]*' | sort -u | xargs cp -L --parents -t "$name"
   push_image "$1" "$name" "$(dpkg --print-architecture)" "[], \"Entrypoint\": [\"$name\"]"
 }

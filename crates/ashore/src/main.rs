@@ -8,9 +8,9 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     ashore_system::install_tls();
-    let exit = match args::parse() {
-        Ok(cli) => commands::run(cli),
-        Err(refused) => output::refuse_usage(&refused),
+    let exit = match args::for_kubectl() {
+        Some(arguments) => commands::kubectl(&arguments),
+        None => args::parse().map_or_else(|refused| output::refuse_usage(&refused), commands::run),
     };
     exit.code().into()
 }

@@ -137,7 +137,7 @@ impl Cluster {
                 (session, renewed) = (endpoint.session(Some(&session)).await?, true);
                 continue;
             }
-            if status.is_success() {
+            if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
                 self.0.skew.get_or_init(|| skew(response.headers()));
                 return Ok(response);
             }

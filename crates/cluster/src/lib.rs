@@ -1,4 +1,4 @@
-//! The connection to a Kubernetes API server: discovery, requests, lists, watches and logs.
+//! The connection to a Kubernetes API server: discovery, requests, lists, watches, logs and tunnels.
 //!
 //! Internal to Ashore. Every call has a deadline, and tells an absent object from one that could not be read.
 
@@ -9,14 +9,16 @@ mod error;
 mod objects;
 mod request;
 mod resource;
+mod tunnel;
 mod watch;
 
 pub use client::{Cluster, Reply};
-pub use connect::Connection;
+pub use connect::{Connection, kubeconfig_paths};
 pub use error::{Cause, Details, Error, Status};
 pub use objects::RawObject;
 pub use request::{Patch, Request};
 pub use resource::{Resource, Selection};
+pub use tunnel::{Broken, Tunnel};
 pub use watch::Change;
 
 /// How many requests a run keeps in flight. API servers allow 100 streams on a connection by default.

@@ -27,12 +27,22 @@ pub struct Request {
     pub(crate) content_type: &'static str,
     pub(crate) body: Bytes,
     pub(crate) patience: Duration,
+    /// The WebSocket protocol to switch to.
+    pub(crate) upgrade: Option<&'static str>,
 }
 
 impl Request {
     pub fn get(path: impl Into<String>) -> Self {
         let (accept, content_type) = ("application/json, */*", JSON);
-        Self { method: Method::GET, path: path.into(), accept, content_type, body: Bytes::new(), patience: PATIENCE }
+        Self {
+            method: Method::GET,
+            path: path.into(),
+            accept,
+            content_type,
+            body: Bytes::new(),
+            patience: PATIENCE,
+            upgrade: None,
+        }
     }
 
     pub fn list(resource: &Resource, selection: &Selection) -> Self {

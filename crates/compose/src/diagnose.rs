@@ -67,6 +67,12 @@ impl Run<'_> {
                     &["image", "build"],
                 )
             }
+            (_, Some(_))
+                if log.len() == 1 && log[0].starts_with("exec ") && log[0].ends_with("no such file or directory") =>
+            {
+                let fix = "if the file is there, its #! interpreter or its C library is not";
+                finding(Code::CommandNotFound, format!("the command of {name} is not in its image"), fix, COMMAND)
+            }
             (_, Some(Exit { out_of_memory: true, .. })) => {
                 let limit = Some(container.0["HostConfig"]["Memory"].count() >> 20).filter(|limit| *limit > 0);
                 let cause = format!(

@@ -1,5 +1,7 @@
 //! Reading records.
 
+use std::collections::BTreeSet;
+
 use ashore_observe::{Selected, Session};
 use ashore_report::{Event, Failure};
 use futures::future::{join_all, try_join_all};
@@ -68,4 +70,21 @@ pub async fn members(session: &Session, app: &AppId) -> Result<Vec<Selected>, Fa
         Ok::<_, Failure>(found.map(|resource| Selected::new(resource, &key.namespace, Some(&key.name))))
     });
     Ok(try_join_all(members).await?.into_iter().flatten().collect())
+}
+
+/// The images of every revision that an app or a Helm release in `namespace` can go back to. Anything unreadable fails it.
+pub async fn recorded_images(session: &Session, namespace: &str) -> Result<Vec<String>, Failure> {
+    let cluster = &session.cluster;
+    let (heads, mut images) =
+        tokio::try_join!(Store::heads(cluster, namespace), crate::helm::images(session, namespace))?;
+    for (app, head) in heads {
+        let store = Store::empty(cluster, &app).open(&head).await?;
+        let contents: BTreeSet<_> =
+            store.stored.revisions.iter().filter_map(|revision| Some(&revision.content.as_ref()?.chunks)).collect();
+        let read = async |chunks: &Vec<String>| {
+            Ok::<_, Failure>(ashore_manifest::images_in(&store.read_objects(chunks).await?.into()))
+        };
+        images.extend(try_join_all(contents.into_iter().map(read)).await?.concat());
+    }
+    Ok(images)
 }

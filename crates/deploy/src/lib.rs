@@ -38,7 +38,7 @@ pub use app::AppId;
 pub use apply::apply;
 pub use delete::delete;
 pub use helm::{Chart, Helm, Helmfile, Recipe, Release};
-pub use history::{apps, history, members};
+pub use history::{apps, history, members, recorded_images};
 pub use options::{ObjectName, Options, Preflight, Prompt, Pruning};
 pub use preview::preview;
 pub use rollback::rollback;

@@ -63,13 +63,24 @@ fn each_container(value: &mut Value, visit: &mut impl FnMut(&mut Value)) {
     }
 }
 
-/// Every string in a field called `image`, however deep.
-pub fn images_in(value: &Value) -> Vec<&str> {
+/// The images that `value` names, however deep, by the field names that Kubernetes and operators use.
+pub fn images_in(value: &Value) -> Vec<String> {
+    let in_field = |(key, field): (&String, &Value)| match field {
+        _ if !(key.to_lowercase().ends_with("image") || key == "imageName") => images_in(field),
+        Value::String(image) => vec![image.clone()],
+        _ => {
+            let part =
+                |name: &str, around: [&str; 2]| field[name].as_str().map(|part| around.join(part)).unwrap_or_default();
+            let parts = field["repository"]
+                .as_str()
+                .map(|path| format!("{}{path}{}", part("registry", ["", "/"]), part("tag", [":", ""])));
+            field["reference"].as_str().map(str::to_owned).or(parts).into_iter().collect()
+        }
+    };
     match value {
         Value::Array(items) => items.iter().flat_map(images_in).collect(),
-        Value::Object(fields) => {
-            let own = fields.get("image").and_then(Value::as_str).filter(|image| !image.is_empty());
-            own.into_iter().chain(fields.values().flat_map(images_in)).collect()
+        Value::Object(fields) if !matches!(value["kind"].text(), "Secret" | "ConfigMap") => {
+            fields.iter().flat_map(in_field).collect()
         }
         _ => Vec::new(),
     }

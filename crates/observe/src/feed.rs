@@ -136,7 +136,7 @@ async fn read(cluster: &Cluster, resource: &Resource, scope: &Scope, labels: &st
 }
 
 /// Watches `scope`, or reads it again and again where watching is forbidden. Returns only when it cannot go on.
-pub(crate) async fn follow(
+pub async fn follow(
     cluster: &Cluster,
     resource: &Resource,
     scope: &Scope,

@@ -20,6 +20,7 @@ use ashore_report::Reporter;
 use ashore_system::Stop;
 pub use condition::{Condition, wait_for, wait_until_gone};
 pub use dump::Dump;
+pub use feed::follow;
 pub use get::{fetch, get};
 pub use inspect::{Inspection, Subjects};
 pub use observer::{Mode, Observer};

@@ -70,6 +70,8 @@ codes! {
         RecordUnreadable = "record-unreadable",
         ReleasePending = "release-pending",
         StepFailed = "step-failed",
+        ProbeFailed = "probe-failed",
+        DownloadFailed = "download-failed",
         CleanUpFailed = "clean-up-failed",
         ImageNameInvalid = "image-name-invalid",
         ImageNeverPull = "image-never-pull",

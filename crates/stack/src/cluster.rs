@@ -58,6 +58,15 @@ impl OnCluster<'_> {
             (Work::Manifests(manifests), State::Absent) => {
                 self.series.remove_manifests(step.namespace.as_deref(), manifests.objects).await?
             }
+            (Work::Probe(_), _) if self.mode == Mode::Plan => {
+                self.session.reporter.note(format!("step {name} is deferred: a plan makes no pod"));
+                return Ok(Ending::Deferred);
+            }
+            (Work::Probe(probe), _) => {
+                let namespace =
+                    self.placed(&Query { namespace: self.stack.namespace_of(step), ..Query::default() }).namespace;
+                probe.run(self.session, &namespace, &self.options.policy).await?;
+            }
             (Work::Releases(mut releases, _), state) => {
                 (state == State::Absent).then(|| releases.reverse());
                 for release in &releases {

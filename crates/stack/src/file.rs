@@ -56,6 +56,8 @@ pub(crate) struct Step {
     pub helm: Option<Helm>,
     pub helmfile: Option<Helmfile>,
     pub compose: Option<Compose>,
+    /// A smoke test from inside the cluster.
+    pub probe: Option<Probe>,
     /// Objects on the cluster, written as for kubectl: service/db, or pods with a selector.
     pub resource: Option<String>,
     /// A label selector for `resource`.
@@ -148,6 +150,15 @@ pub(crate) enum Compose {
 
 #[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(JsonSchema))]
+#[serde(untagged, deny_unknown_fields, expecting = "write a URL, or a map of url or command, and image and ca")]
+pub(crate) enum Probe {
+    Url(String),
+    OfUrl { url: String, image: Option<String>, ca: Option<String> },
+    OfCommand { command: Vec<Text>, image: Option<String>, ca: Option<String> },
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct WaitFor {
     pub kind: String,
@@ -182,7 +193,7 @@ impl std::fmt::Display for Text {
     }
 }
 
-pub(crate) const SOURCES: [&str; 6] = ["manifest", "kustomize", "helm", "helmfile", "compose", "resource"];
+pub(crate) const SOURCES: [&str; 7] = ["manifest", "kustomize", "helm", "helmfile", "compose", "probe", "resource"];
 /// The fields of a step that are CEL.
 pub(crate) const EXPRESSIONS: [&str; 4] = ["when", "items", "failed_when", "changed_when"];
 

@@ -250,20 +250,29 @@ impl Run<'_> {
             named(Ending::Failed)
                 .for_each(|name| reporter.note(format!("the run stopped at step {name}; not reached: {unreached}")));
         }
-        let idle: Vec<_> = outcomes
-            .iter()
-            .filter(|(_, outcome)| outcome.ending != Ending::Done)
-            .map(|(name, _)| name.as_str())
-            .collect();
-        // A step that did not run may have been renamed or moved since it made its objects.
-        let spares = |owner: Option<&str>| {
-            let step = owner.and_then(|owner| owner.split('[').next()).filter(|step| !step.starts_with('#'));
-            let is_listed = self.stack.entries.iter().any(|entry| Some(entry.name.as_str()) == step);
-            idle.iter().any(|idle| !is_listed || Some(*idle) == owner || Some(*idle) == step)
-        };
+        let spares = |owner: Option<&str>| self.stack.spares(outcomes, owner);
         match self.cluster {
             Some(cluster) => cluster.series.end(result, spares).await,
             None => result,
         }
+    }
+}
+
+impl Stack {
+    /// Whether the objects that the record has for the task `owner` stay, though no task has declared them.
+    fn spares(&self, outcomes: &[(String, Outcome)], owner: Option<&str>) -> bool {
+        let step_of = |task: &str| self.entries.iter().find(|entry| task.split('[').next() == Some(&entry.name));
+        // A step that is known only by its position may be another one by now.
+        let own = owner.and_then(step_of).filter(|entry| !entry.name.starts_with('#'));
+        outcomes.iter().filter(|(_, outcome)| outcome.ending != Ending::Done).any(|(idle, outcome)| match own {
+            Some(entry) => Some(idle.as_str()) == owner || *idle == entry.name,
+            None if Some(idle.as_str()) == owner || !self.only.is_empty() => true,
+            // The step that made them may have been renamed to one that was left out.
+            None => {
+                outcome.ending != Ending::Deferred
+                    && step_of(idle)
+                        .is_some_and(|entry| entry.step.manifest.is_some() || entry.step.kustomize.is_some())
+            }
+        })
     }
 }

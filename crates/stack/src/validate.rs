@@ -94,6 +94,7 @@ impl Stack {
             ([source], State::Fetched) if !matches!(*source, "manifest" | "kustomize" | "resource") => {
                 refuse("state", &format!("cannot fetch from {source}"), "fetch a resource")
             }
+            (["probe"], State::Absent) => refuse("state", "is a probe, which cannot be absent", "remove the state"),
             (sources, _) if sources != ["resource"] && step.selector.is_some() => {
                 refuse("selector", "has a selector and no resource", "add a resource")
             }

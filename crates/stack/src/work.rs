@@ -6,6 +6,7 @@ use ashore_compose::{Project, Settings};
 use ashore_deploy::{AppId, Chart, Helmfile, Recipe, Release};
 use ashore_manifest::{Loader, Manifests, Provenance, Source, SourceFile, SourceKind, Template, merge, to_yaml};
 use ashore_observe::{Condition, Query};
+use ashore_reach::{Probe, Test};
 use ashore_report::{Failure, FieldPath, Finding, text};
 use serde_json::{Map, Value};
 
@@ -21,6 +22,7 @@ pub(crate) enum Work {
     /// And the context that a helmfile pins them to.
     Releases(Vec<Release>, Option<String>),
     Compose(Box<Project>),
+    Probe(Probe),
     Resource(Query),
     /// The step only waits.
     Nothing,
@@ -63,6 +65,7 @@ impl Stack {
             Step { compose: Some(compose), .. } => {
                 Work::Compose(self.project(compose.clone(), &at("compose")).await?.into())
             }
+            Step { probe: Some(probe), .. } => Work::Probe(self.probe(probe.clone(), &at("probe"))?),
             Step { resource: Some(resource), .. } => {
                 let words = resource.split_whitespace().map(str::to_owned).collect();
                 let query = Query {
@@ -140,6 +143,20 @@ impl Stack {
             }
         };
         Project::load(settings, &self.reporter).await
+    }
+
+    fn probe(&self, probe: file::Probe, field: &FieldPath) -> Result<Probe, Failure> {
+        let (test, image, ca) = match probe {
+            file::Probe::Url(url) => (Test::Url(url), None, None),
+            file::Probe::OfUrl { url, image, ca } => (Test::Url(url), image, ca),
+            file::Probe::OfCommand { command, image, ca } => {
+                (Test::Command(command.iter().map(ToString::to_string).collect()), image, ca)
+            }
+        };
+        let ca = ca.map(|path| self.find(&path, field)).transpose()?;
+        let at_its_line = |finding: Finding| *self.fault(field, finding.cause, finding.fix);
+        Probe::new(test, image.as_deref(), ca.as_deref())
+            .map_err(|failure| Failure::bad_input(failure.findings.into_iter().map(at_its_line).collect()))
     }
 
     async fn release(&self, helm: &file::Helm, step: &Step, place: &FieldPath) -> Result<Release, Failure> {

@@ -11,6 +11,6 @@ mod stop;
 
 pub use child::Child;
 pub use download::{Download, install_tls};
-pub use file::write_private;
+pub use file::{write_executable, write_private};
 pub use program::{Program, ProgramError};
 pub use stop::Stop;

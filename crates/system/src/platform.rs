@@ -7,8 +7,17 @@ pub(crate) use windows::*;
 
 #[cfg(unix)]
 mod unix {
+    use std::{
+        fs::{File, Permissions},
+        os::unix::{
+            fs::PermissionsExt,
+            process::{CommandExt, ExitStatusExt},
+        },
+        process::ExitStatus,
+    };
+
     use ashore_report::Signal;
-    use rustix::process::{Pid, kill_process_group};
+    use rustix::process::{Pid, kill_process, kill_process_group};
     use tokio::{
         process::Command,
         signal::unix::{SignalKind, signal},
@@ -16,6 +25,27 @@ mod unix {
 
     pub fn detach(command: &mut Command) {
         command.process_group(0);
+    }
+
+    /// Returns only if the program cannot be started.
+    pub fn become_program(command: &mut std::process::Command) -> std::io::Result<u8> {
+        Err(command.exec())
+    }
+
+    pub fn pass_on(id: u32, signal: Signal) {
+        let signal =
+            if signal == Signal::Interrupt { rustix::process::Signal::INT } else { rustix::process::Signal::TERM };
+        // It may have ended already.
+        let _ = i32::try_from(id).ok().and_then(Pid::from_raw).map(|process| kill_process(process, signal));
+    }
+
+    /// As a shell gives it.
+    pub fn exit_code(status: ExitStatus) -> u8 {
+        status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+    }
+
+    pub fn make_executable(file: &File) -> std::io::Result<()> {
+        file.set_permissions(Permissions::from_mode(0o755))
     }
 
     /// Signals the group of a detached child. False if that cannot be done.
@@ -55,6 +85,21 @@ mod windows {
 
     pub fn detach(command: &mut Command) {
         command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+    }
+
+    pub fn become_program(command: &mut std::process::Command) -> std::io::Result<u8> {
+        command.status().map(exit_code)
+    }
+
+    /// The console gives Ctrl-C to the child itself.
+    pub fn pass_on(_: u32, _: Signal) {}
+
+    pub fn exit_code(status: std::process::ExitStatus) -> u8 {
+        status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
+    }
+
+    pub fn make_executable(_: &std::fs::File) -> std::io::Result<()> {
+        Ok(())
     }
 
     pub fn ask_to_stop(_: u32) -> bool {

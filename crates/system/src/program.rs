@@ -1,14 +1,14 @@
 use std::{
     ffi::{OsStr, OsString},
-    io::ErrorKind,
+    io::{ErrorKind, IsTerminal},
     process::Stdio,
     time::Duration,
 };
 
-use ashore_report::{Code, Failure, Finding, text};
+use ashore_report::{Code, Exit, Failure, Finding, Signal, text};
 use tokio::process::Command;
 
-use crate::{Child, child::Streams, platform};
+use crate::{Child, Stop, child::Streams, platform};
 
 const LINES_QUOTED: usize = 20;
 
@@ -18,6 +18,7 @@ pub struct Program {
     name: OsString,
     arguments: Vec<OsString>,
     environment: Vec<(String, OsString)>,
+    secrets: Vec<(String, String)>,
     input: Vec<u8>,
     /// Whether the input is no secret, and belongs to the command as one would type it.
     shows_input: bool,
@@ -40,11 +41,12 @@ pub enum ProgramError {
 
 impl Program {
     pub fn new(name: impl AsRef<OsStr>) -> Self {
-        let (arguments, environment, input, shows_input, holds_input_open) = Default::default();
+        let (arguments, environment, secrets, input, shows_input, holds_input_open) = Default::default();
         Self {
             name: name.as_ref().into(),
             arguments,
             environment,
+            secrets,
             input,
             shows_input,
             holds_input_open,
@@ -68,6 +70,12 @@ impl Program {
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.environment.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    /// The same, for a value that is left out where the command is shown.
+    pub fn secret_env(mut self, name: &str, value: String) -> Self {
+        self.secrets.push((name.into(), value));
         self
     }
 
@@ -113,9 +121,38 @@ impl Program {
         self.start(command)
     }
 
+    /// Gives it the terminal until it ends, and returns its exit code. With `quiet`, its output goes to standard error.
+    pub async fn attend(&self, stop: &Stop, quiet: bool) -> Result<u8, ProgramError> {
+        let stdout = if quiet { std::io::stderr().into() } else { Stdio::inherit() };
+        let mut child = self.command().stdout(stdout).spawn().map_err(|error| self.cannot_start(&error))?;
+        let id = child.id();
+        let pass_on = async {
+            // A terminal has already given its Ctrl-C to the child.
+            if let (Exit::Signalled(signal), Some(id)) = (stop.requested().await.exit, id)
+                && (signal == Signal::Terminate || !std::io::stdin().is_terminal())
+            {
+                platform::pass_on(id, signal);
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+        status = child.wait() => status.map(platform::exit_code).map_err(|error| self.cannot_start(&error)),
+        never = pass_on => never,
+        }
+    }
+
+    /// Runs it in Ashore's place. Where the system can do that, this returns only with an error.
+    pub fn take_over(&self) -> Result<u8, ProgramError> {
+        platform::become_program(self.command().as_std_mut()).map_err(|error| self.cannot_start(&error))
+    }
+
     pub(crate) fn command(&self) -> Command {
         let mut command = Command::new(&self.name);
-        command.args(&self.arguments).envs(self.environment.iter().cloned()).kill_on_drop(true);
+        command
+            .args(&self.arguments)
+            .envs(self.environment.iter().cloned())
+            .envs(self.secrets.iter().cloned())
+            .kill_on_drop(true);
         command
     }
 

@@ -15,6 +15,9 @@ pub enum Format {
     Json,
     /// For plan, in a pull request
     Markdown,
+    /// For paths
+    #[value(alias = "env")]
+    Shell,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -53,7 +56,7 @@ pub struct Global {
         global = true,
         value_name = "FORMAT",
         hide_possible_values = true,
-        help = "text, json or (for plan) markdown"
+        help = "text or json; markdown for plan; shell for paths"
     )]
     output: Option<Format>,
     /// Show every request
@@ -140,7 +143,7 @@ pub struct Changes {
 
 #[derive(Args)]
 #[command(next_help_heading = "Waiting")]
-pub struct Waiting {
+pub struct Patience {
     /// The longest to wait
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     timeout: Duration,
@@ -150,25 +153,32 @@ pub struct Waiting {
     /// How long a container with no readiness probe must stay up
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
     settle: Duration,
-    /// For Compose: how long the old containers stay after their pre-stop command
-    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
-    pub drain: Duration,
     /// End the deploy on this finding after --grace, not at --timeout
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     fail_on: Vec<Code>,
     /// Wait until --timeout despite this finding
     #[arg(long, value_name = "CODE", value_delimiter = ',')]
     tolerate: Vec<Code>,
-    /// Do not wait, and so do not prune
-    #[arg(long)]
-    pub no_wait: bool,
 }
 
-impl Waiting {
+impl Patience {
     pub fn policy(&self) -> Policy {
         let Self { timeout, grace, settle, .. } = *self;
         Policy { timeout, grace, settle, fail_on: self.fail_on.clone(), tolerate: self.tolerate.clone() }
     }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Waiting")]
+pub struct Waiting {
+    #[command(flatten)]
+    pub patience: Patience,
+    /// For Compose: how long the old containers stay after their pre-stop command
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
+    pub drain: Duration,
+    /// Do not wait, and so do not prune
+    #[arg(long)]
+    pub no_wait: bool,
 }
 
 #[derive(Args)]

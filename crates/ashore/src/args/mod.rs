@@ -1,17 +1,33 @@
 //! The command line.
 
 mod groups;
+mod reach;
 mod sources;
 
 use std::path::PathBuf;
 
 use ashore_observe::Condition;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
-pub use groups::{AppName, Changes, Color, Deleting, Format, Global, Offline, Targets, Waiting};
+pub use groups::{AppName, Changes, Color, Deleting, Format, Global, Offline, Patience, Targets, Waiting};
+pub use reach::{Forward, Images, Probe};
 pub use sources::{ComposeFlags, Sources};
 
+/// The name that Ashore was called by, which a link may have changed.
+fn program_name() -> String {
+    let called = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    called.file_stem().unwrap_or_default().to_string_lossy().into()
+}
+
+/// kubectl's arguments, if that is what is asked for. They never meet the parser, which would take some for its own.
+pub fn for_kubectl() -> Option<Vec<std::ffi::OsString>> {
+    let mut words = std::env::args_os().skip(1);
+    (program_name() == "kubectl" || words.next()? == "kubectl").then(|| words.collect())
+}
+
 pub fn parse() -> Result<Cli, clap::Error> {
-    let matches = Cli::command().try_get_matches()?;
+    let command =
+        if program_name() == "kubectl-ashore" { Cli::command().bin_name("kubectl ashore") } else { Cli::command() };
+    let matches = command.try_get_matches()?;
     let given = matches.subcommand().into_iter().flat_map(|(_, own)| {
         own.ids().map(|id| id.as_str()).filter(|id| own.value_source(id) == Some(ValueSource::CommandLine))
     });
@@ -74,6 +90,36 @@ pub enum Command {
         #[arg(short = 'A', long)]
         all_namespaces: bool,
     },
+    /// Reach a Service, a workload or a pod on a local port
+    #[command(after_help = "Example:\n  ashore forward service/web 80 -- sh -c 'curl -f $ASHORE_URL/'")]
+    Forward(Forward),
+    /// Print one key of a Secret, decoded
+    #[command(after_help = "Example:\n  ashore secret db-login password")]
+    Secret {
+        /// The Secret
+        name: String,
+        /// One of its keys
+        key: String,
+    },
+    /// Test a URL, or run a command, from inside the cluster
+    #[command(after_help = "Example:\n  ashore probe https://api.shop/healthz --ca ca.crt")]
+    Probe(Probe),
+    /// List the images that are still in use, as a keep list for a registry
+    #[command(after_help = "Example:\n  ashore images -A --kind rollouts.argoproj.io")]
+    Images(Images),
+    /// Run a kubectl that suits the server, downloading one if need be
+    #[command(disable_help_flag = true, after_help = "Example:\n  ashore kubectl --context prod get pods")]
+    Kubectl {
+        /// Passed on untouched
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<std::ffi::OsString>,
+    },
+    /// Print where files are read and kept
+    #[command(after_help = "Example:\n  eval \"$(ashore paths -o shell)\"")]
+    Paths,
+    /// Write the manual pages into a folder
+    #[command(hide = true, after_help = "Example:\n  ashore man /usr/local/share/man/man1")]
+    Man { folder: PathBuf },
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(ashore completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -187,7 +233,7 @@ pub struct Wait {
     #[arg(long = "for", value_name = "CONDITION")]
     pub conditions: Vec<Condition>,
     #[command(flatten)]
-    pub waiting: Waiting,
+    pub patience: Patience,
 }
 
 #[derive(Args)]
@@ -222,6 +268,13 @@ impl Command {
             Self::History(_) => "history",
             Self::Rollback(_) => "rollback",
             Self::Apps { .. } => "apps",
+            Self::Forward(_) => "forward",
+            Self::Secret { .. } => "secret",
+            Self::Probe(_) => "probe",
+            Self::Images(_) => "images",
+            Self::Kubectl { .. } => "kubectl",
+            Self::Paths => "paths",
+            Self::Man { .. } => "man",
             Self::Completions { .. } => "completions",
         }
     }

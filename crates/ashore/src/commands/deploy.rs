@@ -209,7 +209,7 @@ impl Invocation<'_> {
 
     fn options(&self, app: &AppName, deleting: &Deleting, waiting: &Waiting) -> Options {
         Options {
-            policy: waiting.policy(),
+            policy: waiting.patience.policy(),
             wait: !waiting.no_wait,
             delete_data: deleting.delete_data,
             yes: deleting.yes,

@@ -86,9 +86,9 @@ impl Invocation<'_> {
         session.stop.or(look).await
     }
 
-    pub async fn wait(&self, Wait { targets, conditions, waiting }: &Wait) -> Result<Done, Failure> {
+    pub async fn wait(&self, Wait { targets, conditions, patience }: &Wait) -> Result<Done, Failure> {
         let session = self.connect().await?;
-        let (query, policy) = (self.query(&session, targets), waiting.policy());
+        let (query, policy) = (self.query(&session, targets), patience.policy());
         if conditions.is_empty() {
             ashore_observe::wait_until_healthy(&session, &query, &policy).await?;
         } else {

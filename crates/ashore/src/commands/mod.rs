@@ -3,6 +3,8 @@
 mod compose;
 mod deploy;
 mod inspect;
+mod local;
+mod reach;
 mod records;
 mod subject;
 
@@ -14,7 +16,7 @@ use ashore_manifest::{SourceFile, read_documents};
 use ashore_observe::Session;
 use ashore_report::{Code, Exit, Failure, Reporter};
 use ashore_system::Stop;
-use clap::CommandFactory;
+pub use local::kubectl;
 
 use crate::{
     args::{Cli, Command, Format, Global},
@@ -60,22 +62,29 @@ pub fn run(Cli { command, global, given, app }: Cli) -> Exit {
             runtime.shutdown_background();
             result
         }
-        Err(error) => Err(Failure::usage(
-            format!("cannot start: {error}"),
-            "check this machine's limits on threads and open files",
-        )),
+        Err(error) => Err(cannot_start(&error)),
     };
+    finish(output, &reporter, result)
+}
+
+fn cannot_start(error: &std::io::Error) -> Failure {
+    Failure::usage(format!("cannot start: {error}"), "check this machine's limits on threads and open files")
+}
+
+fn finish(output: Output, reporter: &Reporter, result: Result<Done, Failure>) -> Exit {
     let Done { exit, shown } = result.unwrap_or_else(|failure| {
         reporter.found(failure.findings);
         Done { exit: failure.exit, shown: Shown::Report }
     });
-    output.finish(&reporter, exit, shown)
+    output.finish(reporter, exit, shown)
 }
 
 impl Invocation<'_> {
     async fn dispatch(&self, command: &Command) -> Result<Done, Failure> {
-        if self.global.format() == Format::Markdown && command.name() != "plan" {
-            return Err(Failure::usage("only plan prints Markdown", "use -o text or -o json"));
+        for (format, only) in [(Format::Markdown, "plan"), (Format::Shell, "paths")] {
+            if self.global.format() == format && command.name() != only {
+                return Err(Failure::usage(format!("only {only} has this output format"), "use -o text or -o json"));
+            }
         }
         match command {
             Command::Apply(arguments) => self.apply(arguments).await,
@@ -91,11 +100,16 @@ impl Invocation<'_> {
             Command::Get(targets) => self.get(targets).await,
             Command::History(app) => self.history(app).await,
             Command::Apps { all_namespaces } => self.apps(*all_namespaces).await,
-            Command::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(*shell, &mut Cli::command(), "ashore", &mut script);
-                Ok(Shown::Data(script).into())
+            Command::Forward(arguments) => self.forward(arguments).await,
+            Command::Secret { name, key } => self.secret(name, key).await,
+            Command::Probe(arguments) => self.probe(arguments).await,
+            Command::Images(arguments) => self.images(arguments).await,
+            Command::Kubectl { .. } => {
+                Err(Failure::usage("flags come after kubectl", "write: ashore kubectl --context NAME get pods"))
             }
+            Command::Paths => self.paths(),
+            Command::Man { folder } => local::man(folder),
+            Command::Completions { shell } => Ok(local::completions(*shell)),
         }
     }
 
@@ -118,6 +132,7 @@ impl Invocation<'_> {
             context,
             impersonate: impersonate.clone(),
             impersonate_groups: as_group.clone(),
+            ..Connection::default()
         };
         let rules = Arc::new(self.health_rules()?);
         Ok(Session {

@@ -14,7 +14,7 @@ use std::{io::IsTerminal, sync::Arc};
 
 use ashore_deploy::Prompt;
 use ashore_report::{Code, Exit, Finding, Printer, Redactor, Report, Reporter};
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 use stream::Stream;
 
 use crate::args::{Format, Global};
@@ -37,7 +37,7 @@ pub struct Output {
 impl Output {
     pub fn start(command: &str, global: &Global) -> (Self, Reporter) {
         let (out, err) = (Stream::stdout(global.color), Stream::stderr(global.color));
-        let narrates = matches!(command, "apply" | "delete" | "rollback" | "wait") && !global.quiet;
+        let narrates = matches!(command, "apply" | "delete" | "rollback" | "wait" | "probe") && !global.quiet;
         let is_live = narrates && err.is_interactive() && global.verbose == 0;
         let bar = is_live.then(live::bar);
         let printer: Box<dyn Printer> = match &bar {
@@ -63,10 +63,14 @@ impl Output {
         (std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then(|| Arc::new(ask) as Prompt)
     }
 
-    /// Prints one report of `status --watch`. False once nobody is reading.
+    /// Prints the report of a command that goes on: `status --watch` or `forward`. False once nobody is reading.
     pub fn show_update(&self, report: &Report) -> bool {
         match self.format {
             Format::Json => self.out.write_json(report, false),
+            _ if report.command == "forward" => {
+                let urls = report.extra.get("urls").and_then(|urls| urls.as_array()).into_iter().flatten();
+                self.out.write(&urls.map(|url| table::cell(url) + "\n").collect::<String>())
+            }
             _ if self.out.is_interactive() => {
                 self.out.write(&format!("\x1b[H\x1b[2J{}", table::status(report, self.out)))
             }
@@ -74,12 +78,32 @@ impl Output {
         }
     }
 
+    /// A bar on a terminal, and one line elsewhere. It is gone when it is dropped.
+    pub fn download_progress(&self) -> impl Fn(&str, u64, Option<u64>) {
+        let (err, bar) = (self.err, std::cell::OnceCell::new());
+        move |what, done, total| {
+            let bar = bar.get_or_init(|| {
+                if !err.is_interactive() {
+                    err.write(&format!("ashore: downloading {what}\n"));
+                }
+                let style = ProgressStyle::with_template("downloading {msg} {wide_bar} {bytes}/{total_bytes}");
+                live::bar()
+                    .with_message(what.to_owned())
+                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+            });
+            bar.set_length(total.unwrap_or(done));
+            bar.set_position(done);
+        }
+    }
+
     pub fn finish(self, reporter: &Reporter, exit: Exit, shown: Shown) -> Exit {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
         let report = reporter.report(matches!(exit, Exit::Done | Exit::Changes));
         let has_result = matches!(exit, Exit::Done | Exit::Changes | Exit::Failed) || !report.objects.is_empty();
-        let is_about_findings =
-            matches!(report.command.as_str(), "apply" | "plan" | "delete" | "rollback" | "wait" | "status" | "why");
+        let is_about_findings = matches!(
+            report.command.as_str(),
+            "apply" | "plan" | "delete" | "rollback" | "wait" | "status" | "why" | "probe"
+        );
         match (shown, self.format) {
             (Shown::Data(data), _) => {
                 self.err.write(&finding::all(&report, self.err));
@@ -114,7 +138,9 @@ impl Output {
             "why" => summary::why(report, self.out),
             "history" => table::history(report, self.out),
             "apps" => table::apps(report, self.out),
-            "get" | "render" => String::new(),
+            "probe" => summary::probes(report, self.out),
+            "paths" => table::paths(report, self.out),
+            "get" | "render" | "forward" | "secret" | "images" | "kubectl" => String::new(),
             _ => summary::deploy(report, self.out),
         }
     }

@@ -116,3 +116,24 @@ pub fn why(report: &Report, stream: Stream) -> String {
     }
     lines.into_iter().map(|line| line + "\n").collect()
 }
+
+/// A command's output, or how far a URL got.
+pub fn probes(report: &Report, stream: Stream) -> String {
+    let mut lines = Vec::new();
+    for probe in report.extra.get("probes").and_then(|probes| probes.as_array()).into_iter().flatten() {
+        lines.extend(probe["output"].as_str().unwrap_or_default().lines().map(text::escape_controls));
+        for (stage, detail) in [("dns", "address"), ("tcp", ""), ("tls", ""), ("http", "status")] {
+            let health = match probe[stage].as_str() {
+                Some("ok") => Health::Healthy,
+                Some("failed") => Health::Unhealthy,
+                _ => continue,
+            };
+            lines.push(
+                format!("  {} {:4}  {}", stream.mark(health), stage.to_uppercase(), table::cell(&probe[detail]))
+                    .trim_end()
+                    .into(),
+            );
+        }
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}

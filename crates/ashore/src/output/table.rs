@@ -112,3 +112,8 @@ pub fn apps(report: &Report, stream: Stream) -> String {
     };
     table(&["NAMESPACE", "APP", "REVISION", "OUTCOME", "OBJECTS", "WHEN", "BY"], apps.iter().map(row), stream)
 }
+
+pub fn paths(report: &Report, stream: Stream) -> String {
+    let Some(Value::Object(paths)) = report.extra.get("paths") else { return String::new() };
+    table(&["WHAT", "WHERE"], paths.iter().map(|(name, path)| vec![name.clone(), cell(path)]), stream)
+}

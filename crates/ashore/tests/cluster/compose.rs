@@ -345,7 +345,7 @@ fn a_stack_of_compose_steps_needs_no_cluster_and_a_silent_engine_is_exit_3() {
     project.start("apply --var tag=v2").finish().ok().changed(true);
     project.start("plan --var tag=v2 --exit-code").finish().ok();
     assert_eq!(project.states("web"), ["v2:running"]);
-    project.start("delete --var tag=v2 --yes").finish().ok().did("ComposeService/web", "deleted");
+    project.start("delete . --var tag=v2 --yes").finish().ok().did("ComposeService/web", "deleted");
     let _silent = std::os::unix::net::UnixListener::bind(project.0.path("silent.sock")).unwrap();
     project.0.environment.push(("DOCKER_HOST", format!("unix://{}", project.0.path("silent.sock").display()).into()));
     assert_eq!(

@@ -17,6 +17,7 @@ pub const IMAGE: &str = "registry.lab:5000/app";
 pub struct Lab {
     pub namespace: String,
     folder: TempDir,
+    is_on_the_cluster: bool,
     /// Variables for Ashore and for the programs beside it.
     pub environment: Vec<(&'static str, OsString)>,
 }
@@ -35,7 +36,8 @@ impl Lab {
 
     /// Its namespace has a name, and does not exist yet.
     pub fn without_namespace() -> Self {
-        let lab = Self::offline();
+        let mut lab = Self::offline();
+        lab.is_on_the_cluster = true;
         std::fs::copy(kubeconfig(), lab.path("kubeconfig")).unwrap();
         lab
     }
@@ -45,7 +47,7 @@ impl Lab {
         let folder = tempfile::tempdir().unwrap();
         let homes = ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELMFILE_CACHE_HOME", "ASHORE_CACHE_DIR"];
         let environment = homes.map(|name| (name, folder.path().join(".home").into())).into();
-        Self { namespace: format!("test-{:08x}", fastrand::u32(..)), folder, environment }
+        Self { namespace: format!("test-{:08x}", fastrand::u32(..)), folder, environment, is_on_the_cluster: false }
     }
 
     /// With Helm 3, and a kubectl that is several versions behind the server.
@@ -170,7 +172,7 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
-        if self.path("kubeconfig").exists() && std::env::var_os("ASHORE_TEST_KUBECONFIG").is_some() {
+        if self.is_on_the_cluster {
             let _ = self.program("kubectl", "delete namespace $NS --wait=false --ignore-not-found").output();
         }
     }

@@ -44,23 +44,32 @@ pub struct Running {
     lines: Receiver<String>,
     stderr: String,
     stdout: Option<thread::JoinHandle<String>>,
+    first_output: Receiver<String>,
 }
 
 impl Running {
     pub fn start(command: &mut Command, input: &[u8]) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(input).unwrap();
-        let (mut stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
+        let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
         let (sender, lines) = channel();
         thread::spawn(move || {
             BufReader::new(stderr).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
+        let (first_sender, first_output) = channel();
         let stdout = thread::spawn(move || {
-            let mut bytes = Vec::new();
+            let (mut stdout, mut bytes) = (BufReader::new(stdout), Vec::new());
+            stdout.read_until(b'\n', &mut bytes).unwrap();
+            let _ = first_sender.send(String::from_utf8_lossy(&bytes).trim().to_owned());
             stdout.read_to_end(&mut bytes).unwrap();
             String::from_utf8_lossy(&bytes).into_owned()
         });
-        Self { child, lines, stderr: String::new(), stdout: Some(stdout) }
+        Self { child, lines, stderr: String::new(), stdout: Some(stdout), first_output }
+    }
+
+    /// The first line of standard output, as soon as it is there.
+    pub fn first_output(&self) -> String {
+        self.first_output.recv_timeout(HANG).unwrap()
     }
 
     /// The next line of standard error, or `None` at its end.

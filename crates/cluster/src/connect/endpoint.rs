@@ -5,6 +5,7 @@ use http_body_util::Full;
 use jiff::Timestamp;
 use kube::{Config, client::ConfigExt};
 use tokio::sync::Mutex;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 use super::{
@@ -90,6 +91,14 @@ impl Endpoint {
             .header(header::USER_AGENT, USER_AGENT)
             .header(header::ACCEPT, request.accept)
             .header(header::CONTENT_TYPE, request.content_type);
+        if let Some(protocol) = request.upgrade {
+            builder = builder
+                .header(header::CONNECTION, "Upgrade")
+                .header(header::UPGRADE, "websocket")
+                .header(header::SEC_WEBSOCKET_VERSION, "13")
+                .header(header::SEC_WEBSOCKET_KEY, generate_key())
+                .header(header::SEC_WEBSOCKET_PROTOCOL, protocol);
+        }
         if let Some(bearer) = &session.bearer {
             builder = builder.header(header::AUTHORIZATION, bearer);
         }

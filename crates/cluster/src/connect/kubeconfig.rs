@@ -14,26 +14,30 @@ pub(super) const IN_CLUSTER: &str = "in-cluster";
 pub(super) async fn load(connection: &Connection) -> Result<(String, Config), Failure> {
     let paths = match &connection.kubeconfig {
         Some(path) => vec![path.clone()],
-        None => default_paths().into_iter().filter(|path| path.exists()).collect(),
+        None => kubeconfig_paths().into_iter().filter(|path| path.exists()).collect(),
     };
     // Never after a kubeconfig that is broken: that would deploy to the cluster that this runs in.
     if paths.is_empty() && connection.context.is_none() && env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
         return in_cluster();
     }
     if paths.is_empty() {
-        let cause =
-            format!("there is no kubeconfig: looked for {}", text::list(default_paths().iter().map(|p| p.display())));
+        let cause = format!(
+            "there is no kubeconfig: looked for {}",
+            text::list(kubeconfig_paths().iter().map(|p| p.display()))
+        );
         return Err(Failure::new(Code::Unreachable, cause, "set KUBECONFIG, or pass --kubeconfig"));
     }
-    let kubeconfig = merged(&paths)?;
+    let mut kubeconfig = merged(&paths)?;
     let context = choose_context(&kubeconfig, connection.context.as_deref())?;
+    override_parts(&mut kubeconfig, &context, connection);
     let config = settings(kubeconfig, &context).await.map_err(|problem| {
         Failure::usage(format!("context {context} cannot be used: {problem}"), "correct it in the kubeconfig")
     })?;
     Ok((context, config))
 }
 
-fn default_paths() -> Vec<PathBuf> {
+/// The files that are merged where none is given.
+pub fn kubeconfig_paths() -> Vec<PathBuf> {
     match env::var_os("KUBECONFIG").filter(|value| !value.is_empty()) {
         Some(value) => env::split_paths(&value).filter(|path| !path.as_os_str().is_empty()).collect(),
         None => env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
@@ -69,6 +73,22 @@ fn choose_context(kubeconfig: &Kubeconfig, asked: Option<&str>) -> Result<String
         )),
         None => Err(Failure::usage("the kubeconfig has no current context", choices)),
     }
+}
+
+fn override_parts(kubeconfig: &mut Kubeconfig, context: &str, Connection { cluster, user, server, .. }: &Connection) {
+    let Some(chosen) =
+        kubeconfig.contexts.iter_mut().find(|named| named.name == context).and_then(|named| named.context.as_mut())
+    else {
+        return;
+    };
+    cluster.iter().for_each(|cluster| chosen.cluster.clone_from(cluster));
+    chosen.user = user.clone().or(chosen.user.take());
+    let clusters = kubeconfig
+        .clusters
+        .iter_mut()
+        .filter(|named| named.name == chosen.cluster)
+        .filter_map(|named| named.cluster.as_mut());
+    clusters.for_each(|own| own.server = server.clone().or(own.server.take()));
 }
 
 async fn settings(kubeconfig: Kubeconfig, context: &str) -> Result<Config, String> {

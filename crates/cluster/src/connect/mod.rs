@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 use ashore_report::{Failure, Reporter};
 pub(crate) use endpoint::Endpoint;
+pub use kubeconfig::kubeconfig_paths;
 pub(crate) use transport::{Body, Lane};
 
 use crate::Cluster;
@@ -20,6 +21,12 @@ use crate::Cluster;
 pub struct Connection {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    /// Each of these three stands in for the context's own, as with kubectl's flags of the same names.
+    pub cluster: Option<String>,
+    pub user: Option<String>,
+    pub server: Option<String>,
+    /// Whether to leave out the login.
+    pub anonymous: bool,
     pub impersonate: Option<String>,
     pub impersonate_groups: Vec<String>,
 }
@@ -28,6 +35,9 @@ impl Connection {
     /// Reads the kubeconfig. Nothing is sent until the first request.
     pub async fn open(&self, reporter: &Reporter) -> Result<Cluster, Failure> {
         let (context, mut config) = kubeconfig::load(self).await?;
+        if self.anonymous {
+            config.auth_info = Default::default();
+        }
         if let Some(user) = &self.impersonate {
             config.auth_info.impersonate = Some(user.clone());
             config.auth_info.impersonate_groups = Some(self.impersonate_groups.clone());

@@ -17,7 +17,7 @@ use ashore_report::{Failure, Reporter};
 use ashore_system::Program;
 pub use chart::Chart;
 pub use helmfile::Helmfile;
-pub(crate) use records::summaries;
+pub(crate) use records::{images, summaries};
 
 use crate::Options;
 

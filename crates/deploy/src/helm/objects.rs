@@ -76,10 +76,7 @@ impl Release {
 impl Helm<'_> {
     /// The objects of `revision`, and the faults of those that cannot be read.
     pub(super) fn objects(&self, revision: &Stored) -> (Objects, Vec<ashore_report::Finding>) {
-        let hooks =
-            revision.hooks.iter().flatten().map(|hook| format!("\n---\n# Source: {}\n{}", hook.path, hook.manifest));
-        let text = [revision.manifest.clone()].into_iter().chain(hooks).collect();
-        let (manifests, faults) = self.release.read_leniently(text, &self.session.reporter);
+        let (manifests, faults) = self.release.read_leniently(revision.documents(), &self.session.reporter);
         let (mut hooks, regular): (Vec<_>, _) =
             manifests.objects.into_iter().partition(|object| object.annotation(HOOK).is_some());
         hooks.retain(|hook| !hook.annotation(HOOK).is_some_and(|events| events.trim().starts_with("test")));

@@ -1,7 +1,8 @@
 //! `history`, `rollback`, `status` and `delete` for a release.
 
-use ashore_cluster::Selection;
+use ashore_cluster::{Request, Selection};
 use ashore_health::model::{Json, since};
+use ashore_manifest::{SourceFile, images_in, read_documents};
 use ashore_observe::{Selected, Session};
 use ashore_report::{Code, Event, Exit, Failure, Finding, text};
 use serde_json::{Value, json};
@@ -243,4 +244,27 @@ pub(crate) async fn summaries(session: &Session, namespace: &str) -> Result<Vec<
     all.sort_by_key(|summary| (place(summary), std::cmp::Reverse(summary["revision"].count())));
     all.dedup_by_key(|summary| place(summary));
     Ok(all)
+}
+
+/// The images of every revision of every release in a namespace, or in all of them.
+pub(crate) async fn images(session: &Session, namespace: &str) -> Result<Vec<String>, Failure> {
+    let (resource, selection) = (store::resource()?, Selection::namespace(namespace).labelled("owner=helm"));
+    let (mut images, mut damaged) = (Vec::new(), Vec::new());
+    let read = |holder: &Value| {
+        let revision: Stored = store::unpack(holder)?;
+        let documents = read_documents(&SourceFile::new("", revision.documents()), &mut Vec::new());
+        documents.into_iter().map(|document| Some(images_in(&document.ok()?.value))).collect::<Option<Vec<_>>>()
+    };
+    let take = |page: Vec<Value>| {
+        for mut holder in page {
+            resource.stamp(&mut holder);
+            match read(&holder) {
+                Some(found) => images.extend(found.concat()),
+                None => damaged.push(store::damaged(&holder)),
+            }
+        }
+    };
+    let listed = session.cluster.each_page(Request::list(&resource, &selection), take).await;
+    listed.map_err(|error| error.failure("list Helm releases"))?;
+    damaged.pop().map_or(Ok(images), Err)
 }

@@ -56,6 +56,13 @@ impl Stored {
         Some(format!("{}-{}", metadata["name"].as_str()?, metadata["version"].text()))
     }
 
+    /// Its objects and its hooks, as one text.
+    pub fn documents(&self) -> String {
+        let hooks =
+            self.hooks.iter().flatten().map(|hook| format!("\n---\n# Source: {}\n{}", hook.path, hook.manifest));
+        [self.manifest.clone()].into_iter().chain(hooks).collect()
+    }
+
     pub fn is_pending(&self) -> bool {
         self.info.status.starts_with("pending") || self.info.status == "uninstalling"
     }
@@ -118,9 +125,8 @@ impl<'a> Store<'a> {
     pub async fn mark_failed(&self, number: u64) -> Result<(), Failure> {
         let holder = self.cluster.get::<Value>(&self.resource, &self.key(number)).await;
         let Some(holder) = holder.map_err(|error| self.cannot("read", &error))? else { return Ok(()) };
-        let mut release = unpack::<Value>(&holder)
-            .filter(|release| release["info"].is_object())
-            .ok_or_else(|| self.damaged(&holder))?;
+        let mut release =
+            unpack::<Value>(&holder).filter(|release| release["info"].is_object()).ok_or_else(|| damaged(&holder))?;
         (release["info"]["status"], release["info"]["description"]) = ("failed".into(), "Stopped by Ashore".into());
         let mut packer = GzEncoder::new(Vec::new(), Compression::default());
         // It cannot fail: the output is memory.
@@ -139,12 +145,7 @@ impl<'a> Store<'a> {
     }
 
     fn open(&self, holder: &Value) -> Result<Stored, Failure> {
-        unpack(holder).ok_or_else(|| self.damaged(holder))
-    }
-
-    fn damaged(&self, holder: &Value) -> Failure {
-        let cause = format!("{} is not what Helm writes for a release", holder.name());
-        Failure::new(Code::RecordUnreadable, cause, "restore it from a backup, or delete it")
+        unpack(holder).ok_or_else(|| damaged(holder))
     }
 
     fn cannot(&self, verb: &str, error: &Error) -> Failure {
@@ -160,4 +161,9 @@ pub(super) fn unpack<T: serde::de::DeserializeOwned>(holder: &Value) -> Option<T
     let mut json = Vec::new();
     GzDecoder::new(packed.as_slice()).take(LARGEST_UNPACKED).read_to_end(&mut json).ok()?;
     serde_json::from_slice(&json).ok()
+}
+
+pub(super) fn damaged(holder: &Value) -> Failure {
+    let cause = format!("{} is not what Helm writes for a release", holder.name());
+    Failure::new(Code::RecordUnreadable, cause, "restore it from a backup, or delete it")
 }

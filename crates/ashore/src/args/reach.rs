@@ -1,0 +1,65 @@
+//! The arguments of the commands that reach into a cluster.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use ashore_reach::PortChoice;
+use clap::Args;
+
+use super::Patience;
+
+#[derive(Args)]
+pub struct Forward {
+    /// A Service, a workload or a pod: service/web, deploy/web
+    pub target: String,
+    /// A number or a name, on a free local port unless one is given [default: its only port]
+    #[arg(value_name = "[LOCAL:]PORT")]
+    pub ports: Vec<PortChoice>,
+    /// Give the command one key of a Secret
+    #[arg(long, value_name = "VARIABLE=SECRET/KEY", requires = "command", value_parser = secret_variable)]
+    pub secret_env: Vec<[String; 3]>,
+    /// Run this with ASHORE_URL set, and end with its exit code
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
+}
+
+fn secret_variable(text: &str) -> Result<[String; 3], &'static str> {
+    let parts =
+        text.split_once('=').and_then(|(variable, rest)| rest.split_once('/').map(|(name, key)| [variable, name, key]));
+    parts
+        .filter(|parts| !parts.contains(&""))
+        .map(|parts| parts.map(str::to_owned))
+        .ok_or("write it as TOKEN=api-login/token")
+}
+
+#[derive(Args)]
+pub struct Probe {
+    /// Tested for DNS, TCP, TLS and HTTP
+    #[arg(required_unless_present = "command", conflicts_with = "command")]
+    pub url: Option<String>,
+    /// Trust this certificate authority; a command finds it at /ashore/ca.crt
+    #[arg(long, value_name = "FILE")]
+    pub ca: Option<PathBuf>,
+    #[arg(long, value_name = "REF", help = format!("[default: $ASHORE_PROBE_IMAGE, else {}]", ashore_reach::DEFAULT_IMAGE))]
+    pub image: Option<String>,
+    /// Run this in place of curl
+    #[arg(last = true)]
+    pub command: Vec<String>,
+    #[command(flatten)]
+    pub patience: Patience,
+}
+
+#[derive(Args)]
+pub struct Images {
+    /// In every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    pub all_namespaces: bool,
+    /// In the namespaces with these labels
+    #[arg(short = 'l', long, value_name = "SELECTOR", conflicts_with_all = ["namespace", "all_namespaces"])]
+    pub namespace_selector: Option<String>,
+    /// Also look in the objects of this kind
+    #[arg(long, value_delimiter = ',')]
+    pub kind: Vec<String>,
+    /// Add the digest that each container runs, which a moved tag no longer names
+    #[arg(long)]
+    pub digests: bool,
+}

@@ -1,0 +1,104 @@
+//! Asking curl for a URL, and telling from its answer which stage failed.
+
+use ashore_report::{Code, Finding};
+use serde_json::{Value, json};
+
+pub(crate) const CA_FOLDER: &str = "/ashore";
+const SUMMARY: &str = "ashore-probe";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Dns,
+    Tcp,
+    Tls,
+    Http,
+}
+
+pub(crate) fn command(url: &str, has_ca: bool) -> Vec<String> {
+    let summary = format!(
+        "--write-out\n\\n{SUMMARY} %{{time_connect}} %{{time_appconnect}} %{{response_code}} %{{time_total}} %{{remote_ip}}\\n"
+    );
+    let fixed = "curl --silent --show-error --fail --globoff --proto =http,https --connect-timeout 10 --max-time 30 --output /dev/null";
+    let ca = has_ca.then(|| ["--cacert".into(), format!("{CA_FOLDER}/ca.crt")]);
+    fixed
+        .split(' ')
+        .chain(summary.lines())
+        .chain(["--url", url])
+        .map(str::to_owned)
+        .chain(ca.into_iter().flatten())
+        .collect()
+}
+
+/// What curl found.
+pub(crate) struct Answer {
+    /// Its own words.
+    pub said: String,
+    pub fields: Value,
+    failed: Option<Stage>,
+    code: i64,
+}
+
+impl Answer {
+    pub fn read(url: &str, code: i64, output: &str) -> Self {
+        let (summary, said): (Vec<_>, Vec<_>) =
+            output.lines().filter(|line| !line.is_empty()).partition(|line| line.starts_with(SUMMARY));
+        let words: Vec<_> = summary.concat().split(' ').map(str::to_owned).collect();
+        let number =
+            |position: usize| words.get(position).and_then(|word| word.parse::<f64>().ok()).unwrap_or_default();
+        let (said, is_https) = (said.join("\n"), url.to_lowercase().starts_with("https:"));
+        let failed = match code {
+            0 => None,
+            5 | 6 => Some(Stage::Dns),
+            28 if said.contains("Resolving") => Some(Stage::Dns),
+            35 | 51 | 58..=60 | 77 | 83 => Some(Stage::Tls),
+            7 => Some(Stage::Tcp),
+            28 if number(1) == 0.0 && !said.contains("SSL") => Some(Stage::Tcp),
+            28 if is_https && number(2) == 0.0 => Some(Stage::Tls),
+            _ => Some(Stage::Http),
+        };
+        let outcome = |stage: Stage| match failed {
+            Some(failed) if failed == stage => "failed",
+            _ if failed.is_some_and(|failed| failed < stage) || (stage == Stage::Tls && !is_https) => "skipped",
+            _ => "ok",
+        };
+        let fields = json!({
+            "dns": outcome(Stage::Dns), "tcp": outcome(Stage::Tcp), "tls": outcome(Stage::Tls), "http": outcome(Stage::Http),
+            "status": Some(number(3) as u64).filter(|status| *status > 0),
+            "seconds": number(4),
+            "address": words.get(5).filter(|address| !address.is_empty()),
+        });
+        Self { said, fields, failed, code }
+    }
+
+    pub fn finding(&self, url: &str) -> Option<Finding> {
+        let (problem, fix) = match self.failed? {
+            Stage::Dns => (
+                "DNS failed: its name does not resolve".into(),
+                "check the name and its namespace, the cluster's DNS, and that a NetworkPolicy allows port 53",
+            ),
+            Stage::Tcp if self.code == 7 => (
+                "TCP failed: the connection is refused, or has no route".into(),
+                "check the port, and that the Service has ready pods: ashore why service/NAME",
+            ),
+            Stage::Tcp => {
+                ("TCP failed: nothing answers".into(), "look for a NetworkPolicy or a firewall that drops the packets")
+            }
+            Stage::Tls if self.code == 60 => (
+                "TLS failed: its certificate is not trusted for this name".into(),
+                "check the name in the certificate; for a private CA, pass --ca FILE",
+            ),
+            Stage::Tls => (
+                "TLS failed: there is no handshake".into(),
+                "check that this port speaks TLS, and the file given to --ca",
+            ),
+            Stage::Http => match self.fields["status"].as_u64().filter(|_| self.code == 22) {
+                Some(status) => (format!("HTTP failed: it answers {status}"), "check the path, and the server's log"),
+                None => (
+                    "HTTP failed: there is no whole answer".into(),
+                    "check that this port speaks HTTP, and the server's log",
+                ),
+            },
+        };
+        Some(Finding::new(Code::ProbeFailed, format!("{url}: {problem}"), fix).quoting([&self.said]))
+    }
+}
