@@ -1,0 +1,66 @@
+"""What every benchmark shares: the dev cluster, and timing a command."""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Object = dict[str, Any]
+
+ROOT = Path(__file__).resolve().parent.parent
+IMAGE = "registry.lab:5000/app"
+NODE = "10.213.0.2"
+
+
+@dataclass
+class Measure:
+    seconds: float
+    peak_mib: float
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--ashore", default=str(ROOT / "target/release/ashore"))
+    return parser
+
+
+def kubectl(*words: str | Path, stdin: str | None = None) -> str:
+    return subprocess.run(["kubectl", *words], input=stdin, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def kubeconfig() -> Object:
+    """The current kubeconfig, which must be the dev cluster's."""
+    shown = subprocess.run(["kubectl", "config", "view", "--raw", "-o", "json"], check=True, capture_output=True)
+    config: Object = json.loads(shown.stdout)
+    if config["current-context"] != "lab":
+        raise SystemExit('the current context is not the dev cluster; run: eval "$(scripts/dev-cluster env)"')
+    return config
+
+
+def new_namespace(prefix: str) -> str:
+    name = f"{prefix}-{uuid.uuid4().hex[:8]}"
+    kubectl("create", "namespace", name)
+    return name
+
+
+def deployment(name: str, replicas: int, pod: Object) -> Object:
+    labels = {"app": name}
+    template = {"metadata": {"labels": labels}, "spec": pod}
+    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name, "labels": labels}, "spec": spec}
+
+
+def measure(argv: list[str], status: int = 0, env: dict[str, str] | None = None) -> Measure:
+    with tempfile.NamedTemporaryFile("r") as peak:
+        start = time.monotonic()
+        timed = ["/usr/bin/time", "-qf", "%M", "-o", peak.name, *argv]
+        done = subprocess.run(timed, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False)
+        seconds = time.monotonic() - start
+        if done.returncode != status:
+            raise SystemExit(f"{' '.join(argv[:2])} exited with {done.returncode}: {done.stderr[-500:]}")
+        return Measure(seconds, int(peak.read()) / 1024)
