@@ -49,6 +49,22 @@ launch() {
   exec unshare --net --mount --pid --uts --ipc --cgroup --fork --kill-child --mount-proc "$SELF" boot
 }
 
+api_server() { # api_server NAME FLAG...
+  daemon "$1" kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$NODE_IP" \
+    --service-cluster-ip-range "$SERVICE_CIDR" --tls-cert-file server.crt --tls-private-key-file server.key \
+    --client-ca-file ca.crt --token-auth-file tokens.csv --authorization-mode RBAC --allow-privileged \
+    --service-account-issuer https://lab --service-account-key-file sa.key --service-account-signing-key-file sa.key \
+    --kubelet-preferred-address-types Hostname "${@:2}"
+}
+
+run_spare() { # so that a test can kill an API server that no other test is using
+  cd "$STATE" || return
+  api_server "spare-$1" --secure-port "$1" --endpoint-reconciler-type none
+  read -r || true
+  kill -9 $!
+  wait 2>/dev/null
+}
+
 boot() { # PID 1 of the node
   cd "$STATE" || return
   unset "${!KUBERNETES_@}" {HTTP,HTTPS,ALL}_PROXY {http,https,all}_proxy
@@ -71,11 +87,7 @@ boot() { # PID 1 of the node
   daemon registry env REGISTRY_HTTP_ADDR=127.0.0.1:5000 docker-registry serve registry.yaml
   daemon private-registry env REGISTRY_HTTP_ADDR=127.0.0.1:5001 REGISTRY_AUTH=htpasswd \
     REGISTRY_AUTH_HTPASSWD_REALM=lab REGISTRY_AUTH_HTPASSWD_PATH=registry.users docker-registry serve registry.yaml
-  daemon apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise-address "$NODE_IP" \
-    --service-cluster-ip-range "$SERVICE_CIDR" --tls-cert-file server.crt --tls-private-key-file server.key \
-    --client-ca-file ca.crt --token-auth-file tokens.csv --authorization-mode RBAC --allow-privileged \
-    --service-account-issuer https://lab --service-account-key-file sa.key --service-account-signing-key-file sa.key \
-    --kubelet-preferred-address-types Hostname --audit-policy-file audit.yaml --audit-log-path log/audit.jsonl
+  api_server apiserver --audit-policy-file audit.yaml --audit-log-path log/audit.jsonl
   await "the registry" curl -fs "http://$REGISTRY/v2/"
   (push_images)
   await "the API server" kubectl --kubeconfig kubeconfig get --raw /readyz

@@ -1,5 +1,5 @@
 use std::{
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -16,6 +16,7 @@ use crate::{
     connect::{Body, Endpoint, Lane},
     discovery::Discovered,
     error::root_cause,
+    throttle::Throttle,
 };
 
 /// How long a cluster may take to give its first answer.
@@ -33,8 +34,7 @@ pub(crate) struct Shared {
     reporter: Reporter,
     /// The server's clock less ours, from its first answer. Unset until there has been one.
     skew: OnceLock<SignedDuration>,
-    /// Until when every request holds back, because the server answered 429.
-    throttled: Mutex<Instant>,
+    throttle: Throttle,
 }
 
 /// A successful answer.
@@ -53,8 +53,8 @@ impl Reply {
 
 impl Cluster {
     pub(crate) fn new(endpoint: Endpoint, connection: crate::Connection, reporter: Reporter) -> Self {
-        let (discovered, skew, throttled) = (Discovered::default(), OnceLock::new(), Mutex::new(Instant::now()));
-        Self(Arc::new(Shared { endpoint, discovered, connection, reporter, skew, throttled }))
+        let (discovered, skew, throttle) = (Discovered::default(), OnceLock::new(), Throttle::new());
+        Self(Arc::new(Shared { endpoint, discovered, connection, reporter, skew, throttle }))
     }
 
     pub fn context(&self) -> &str {
@@ -86,8 +86,6 @@ impl Cluster {
         let deadline = Instant::now() + request.patience;
         let mut backoff = Backoff::default();
         loop {
-            let throttled = *self.0.throttled.lock().unwrap_or_else(PoisonError::into_inner);
-            sleep_until(throttled.min(deadline)).await;
             let error = match self.exchange(request, deadline).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
@@ -109,8 +107,10 @@ impl Cluster {
     }
 
     async fn exchange(&self, request: &Request, deadline: Instant) -> Result<Reply, Error> {
+        let _slot = timeout_at(deadline, self.0.throttle.admit()).await.map_err(|_| overloaded())?;
         let (head, body) = self.open(request, Lane::Requests, deadline).await?.into_parts();
         let body = self.read(body, deadline).await?;
+        self.0.throttle.succeeded();
         Ok(Reply { created: head.status == StatusCode::CREATED, warnings: warnings(&head.headers), body })
     }
 
@@ -158,8 +158,7 @@ impl Cluster {
         self.0.skew.get_or_init(|| skew(&head.headers));
         if head.status == StatusCode::TOO_MANY_REQUESTS {
             let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            let until = Instant::now() + Duration::from_secs(asked.unwrap_or(1).min(30));
-            *self.0.throttled.lock().unwrap_or_else(PoisonError::into_inner) = until;
+            self.0.throttle.refused(Duration::from_secs(asked.unwrap_or(1)));
         }
         if head.status == StatusCode::UNAUTHORIZED {
             return self.0.endpoint.login_failed(format!("the server refused the credentials ({})", status.message));
@@ -179,6 +178,11 @@ impl Cluster {
     pub fn silent(&self, waited: Duration) -> Error {
         self.0.endpoint.unreachable(format!("no answer in {:.0} seconds", waited.as_secs_f64()))
     }
+}
+
+fn overloaded() -> Error {
+    let message = "the server is overloaded, and has answered 429 Too Many Requests".into();
+    Error::Refused(Box::new(Status { code: 429, message, ..Status::default() }))
 }
 
 /// Delays that double up to a few seconds, with jitter so that many requests do not return at once.

@@ -44,7 +44,7 @@ struct Version {
 impl Cluster {
     /// Lists, then follows changes through dropped, silent and expired watches. Returns only when it cannot go on.
     pub async fn watch(&self, resource: &Resource, selection: &Selection, mut report: impl FnMut(Change)) -> Error {
-        let list = Request::list(resource, selection);
+        let (list, mut backoff) = (Request::list(resource, selection), Backoff::default());
         loop {
             let mut objects = Vec::new();
             let version = match self.each_page(list.clone(), |page| objects.extend(page)).await {
@@ -56,7 +56,7 @@ impl Cluster {
             if !error.has_code(410) {
                 return error;
             }
-            sleep(Backoff::default().next()).await;
+            sleep(backoff.next()).await;
         }
     }
 

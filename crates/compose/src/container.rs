@@ -68,6 +68,11 @@ impl Container {
         matches!(self.state(), State::Healthy | State::Running)
     }
 
+    /// Its last check failed, and it has retries left.
+    pub fn is_turning_unhealthy(&self) -> bool {
+        self.state() == State::Healthy && self.0["State"]["Health"]["FailingStreak"].count() > 0
+    }
+
     pub fn is_stopped(&self) -> bool {
         matches!(self.state(), State::Created | State::Exited(_))
     }

@@ -66,7 +66,7 @@ impl Run<'_> {
         // From here on Ctrl-C only shortens the drain: the new containers are proven, and the old ones on their way out.
         self.prepare_to_stop(step).await;
         self.reporter.stage(format!("{}: draining {}", service.name, text::count(old.len(), "old container")));
-        drop(tokio::time::timeout(self.options.drain, self.stop.requested()).await);
+        drop(self.stop.or(self.drain(service, old)).await);
         self.execute(&stop(old, service))
             .await
             .map_err(|error| explain(&error, &format!("stop the old containers of {}", service.name)))?;

@@ -3,6 +3,8 @@
 mod groups;
 mod reach;
 mod sources;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 
@@ -276,24 +278,6 @@ impl Command {
             Self::Paths => "paths",
             Self::Man { .. } => "man",
             Self::Completions { .. } => "completions",
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    use super::*;
-
-    #[test]
-    fn every_command_has_an_example_that_parses() {
-        Cli::command().debug_assert();
-        for command in Cli::command().get_subcommands() {
-            let help = command.get_after_help().unwrap().to_string();
-            let example = &help[help.find("ashore ").unwrap()..];
-            let cli = Cli::try_parse_from(example.trim_end_matches(')').split(' ')).unwrap();
-            assert_eq!(cli.command.name(), command.get_name());
         }
     }
 }

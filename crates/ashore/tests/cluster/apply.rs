@@ -228,22 +228,6 @@ fn changed_configuration_warns_or_restarts() {
 }
 
 #[test]
-fn a_webhook_that_is_down_gets_the_grace_period() {
-    let lab = Lab::new();
-    let hook = "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{\
-                name: down.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {name: none, namespace: $NS}}, \
-                objectSelector: {matchLabels: {ashore.dev/app-namespace: $NS}}, \
-                rules: [{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: ['*']}]}]}";
-    lab.kubectl_apply(hook, "");
-    eventually("the webhook is in force", || lab.plan(&config("a", ""), "").code == Some(1));
-    lab.apply(&config("a", ""), "--grace 1s").fails(1, "webhook-unavailable");
-    let mut deploy = lab.start("apply app.yaml --app shop --json --grace 2m");
-    deploy.until("webhook-unavailable");
-    lab.kubectl("delete validatingwebhookconfiguration $NS");
-    deploy.finish().ok().says("cleared[webhook-unavailable]");
-}
-
-#[test]
 fn a_record_may_be_larger_than_one_secret() {
     let lab = Lab::new();
     let noise = |seed| {

@@ -76,7 +76,7 @@ fn the_example_drops_no_request_over_ten_rollouts_and_a_broken_one() {
         &std::fs::read_to_string(crate::support::repository().join("examples/compose/compose.yaml")).unwrap(),
     );
     project.0.environment.push(("PORT", port.to_string().into()));
-    let apply = |flags: &str| project.start(&format!("apply compose.yaml --drain 3s {flags}")).finish();
+    let apply = |flags: &str| project.start(&format!("apply compose.yaml {flags}")).finish();
     apply("").ok();
     let address = format!("10.213.0.2:{port}");
     eventually("an answer", || traffic::get(&address).is_ok());
@@ -180,7 +180,7 @@ fn a_tag_that_was_pushed_again_and_a_new_build_are_changes() {
 fn each_failure_is_named_and_the_old_container_keeps_serving() {
     let project = Project::new();
     project.apply(&web("v1", ""), "").ok();
-    let hog = "command: [sh, -c, 'x=$$(yes | head -c 90000000)']; mem_limit: 16m; memswap_limit: 16m";
+    let hog = "command: [dd, if=/dev/zero, of=/dev/null, bs=90M]; mem_limit: 16m; memswap_limit: 16m";
     for (tag, more, code, line, said) in [
         ("v9", "", "image-not-found", 3, "docker pull"),
         ("v2", "command: [sh, -c, 'echo no table $$((6 * 7)) >&2 && exit 3']", "crash-loop", 5, "log: no table 42"),
@@ -353,4 +353,19 @@ fn a_stack_of_compose_steps_needs_no_cluster_and_a_silent_engine_is_exit_3() {
         Value::Bool(false)
     );
     project.0.environment.pop();
+}
+
+#[test]
+fn the_drain_counts_from_when_the_old_container_is_unhealthy() {
+    let project = Project::new();
+    let check = "healthcheck: {test: 'test ! -e /tmp/drain', interval: 500ms, retries: 20}";
+    project
+        .write(&format!("  web: {{image: '${{IMAGE:-$APP:v1}}', {check}, x-ashore: {{pre_stop: touch /tmp/drain}}}}"));
+    project.start("apply compose.yaml").finish().ok();
+    let (old, since) = (project.docker("compose -p $NS ps --quiet"), project.docker("info --format {{.SystemTime}}"));
+    let mut events = project.0.program("docker", &format!("events --filter container={old} --since {since}"));
+    events.args(["--filter=event=health_status", "--filter=event=kill", "--format={{.Action}}"]);
+    let events = Running::start(&mut events, b"");
+    project.start(&format!("apply compose.yaml --drain 5s --image {IMAGE}:v2")).finish().ok();
+    assert_eq!(events.first_output(), "health_status: unhealthy");
 }

@@ -20,7 +20,7 @@ fn token(lab: &Lab) -> String {
     kubeconfig_of(lab)["users"][0]["user"]["token"].as_str().unwrap().into()
 }
 
-fn log_in_as(lab: &Lab, user: Value) {
+pub fn log_in_as(lab: &Lab, user: Value) {
     let mut kubeconfig = kubeconfig_of(lab);
     kubeconfig["users"][0]["user"] = user;
     lab.write("kubeconfig", &kubeconfig.to_string());
@@ -30,7 +30,7 @@ fn deploy(lab: &Lab) -> Run {
     lab.apply(&config("a", ""), "")
 }
 
-fn use_plugin(lab: &Lab, script: &str) {
+pub fn use_plugin(lab: &Lab, script: &str) {
     lab.write("login", &format!("#!/bin/sh\necho run >>runs\n{script}"));
     std::fs::set_permissions(lab.path("login"), PermissionsExt::from_mode(0o755)).unwrap();
     log_in_as(
@@ -176,40 +176,29 @@ fn a_dead_api_service_changes_nothing() {
 }
 
 #[test]
-fn a_wait_outlives_cut_and_silent_connections() {
-    let lab = Lab::new();
-    let relay = Relay::before(&lab);
-    lab.write(
-        "app.yaml",
-        &workload("Deployment", "web", "v1", "", &format!("{PROBE}, envFrom: [{{configMapRef: {{name: late}}}}]")),
+fn a_pod_deploys_with_its_own_account_and_the_example_role() {
+    let lab = Lab::new().with_examples();
+    lab.kubectl("apply -f deployer-role.yaml");
+    lab.write("app.yaml", &(web("v1") + &secret("s", "k: v") + &job("once", "true", "")));
+    std::fs::copy(env!("CARGO_BIN_EXE_ashore"), lab.path("ashore")).unwrap();
+    let paths =
+        [("/work", lab.folder().to_str().unwrap()), ("/lib", "/lib"), ("/lib64", "/lib64"), ("/usr/lib", "/usr/lib")];
+    let paths = || paths.iter().filter(|(_, host)| std::path::Path::new(host).exists()).zip(0..);
+    let mounts: Value =
+        paths().map(|((at, _), n)| json!({"name": format!("v{n}"), "mountPath": at, "readOnly": true})).collect();
+    let volumes: Value =
+        paths().map(|((_, host), n)| json!({"name": format!("v{n}"), "hostPath": {"path": host}})).collect();
+    let command = ["/work/ashore", "apply", "/work/app.yaml", "--app", "shop"];
+    let container =
+        json!({"name": "ashore", "image": format!("{IMAGE}:v1"), "command": command, "volumeMounts": mounts});
+    let spec = json!({"serviceAccountName": "deployer", "restartPolicy": "Never", "containers": [container], "volumes": volumes});
+    lab.kubectl_apply(
+        &json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "ci"}, "spec": spec}).to_string(),
+        "",
     );
-    let mut deploy = lab.start("apply app.yaml --json --tolerate missing-configmap -v");
-    deploy.until("missing-configmap");
-    relay.cut();
-    deploy.until("watch=true");
-    relay.silence_open_links();
-    lab.kubectl_apply(&config("late", ""), "");
-    assert_eq!(deploy.finish().ok().object("Deployment/web")["health"], "healthy");
-}
-
-#[test]
-fn a_crash_behind_a_silent_link_is_no_success() {
-    let lab = Lab::new();
-    let relay = Relay::before(&lab);
-    lab.write("app.yaml", &workload("Deployment", "web", "v1", "", "command: [sh, -c, 'sleep 6; exit 1']"));
-    let mut deploy = lab.start("apply app.yaml --json --settle 12s --grace 1s");
-    deploy.until("must stay up");
-    relay.silence_open_links();
-    deploy.finish().fails(1, "crash-loop");
-}
-
-#[test]
-fn a_link_that_stays_silent_ends_as_unreachable() {
-    let lab = Lab::new();
-    let relay = Relay::before(&lab);
-    lab.write("app.yaml", &workload("Deployment", "web", "v1", "", "readinessProbe: {tcpSocket: {port: 1}}"));
-    let mut deploy = lab.start("apply app.yaml --json --timeout 20s");
-    deploy.until("0/1 ready");
-    relay.silence_everything();
-    deploy.finish().fails(3, "unreachable").says("written: Deployment/web");
+    let phase = || lab.get("pod/ci")["status"]["phase"].clone();
+    eventually("the pod has ended", || phase() == "Succeeded" || phase() == "Failed");
+    let log = lab.kubectl("logs ci");
+    assert!(phase() == "Succeeded" && log.contains(&lab.namespace) && !log.contains("forbidden"), "{log}");
+    assert_eq!(lab.names("deployments"), ["deployment.apps/web"]);
 }

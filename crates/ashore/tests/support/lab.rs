@@ -59,7 +59,12 @@ impl Lab {
 
     /// Copies the repository's examples into its folder.
     pub fn with_examples(self) -> Self {
-        super::run(Command::new("cp").arg("-r").arg(super::repository().join("examples/.")).arg(self.folder())).ok();
+        let examples = super::repository().join("examples");
+        let files = walkdir::WalkDir::new(&examples).into_iter().map(|entry| entry.unwrap().into_path());
+        for file in files.filter(|path| path.is_file()) {
+            let name = file.strip_prefix(&examples).unwrap().to_str().unwrap();
+            self.write(name, &std::fs::read_to_string(&file).unwrap());
+        }
         self
     }
 

@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test target uses a part of this")]
 
 pub mod lab;
+mod schema;
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
@@ -107,7 +108,9 @@ impl Running {
         while self.next_line().is_some() {}
         let code = self.child.wait().unwrap().code();
         let stdout = self.stdout.take().unwrap().join().unwrap();
-        Run { code, json: serde_json::from_str(&stdout).unwrap_or_default(), stdout, stderr: self.stderr.clone() }
+        let json = serde_json::from_str(&stdout).unwrap_or_default();
+        schema::check(&json);
+        Run { code, json, stdout, stderr: self.stderr.clone() }
     }
 }
 

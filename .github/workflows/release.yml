@@ -1,0 +1,32 @@
+name: Release
+on:
+  push: {tags: ["v*"]}
+permissions: {contents: read}
+jobs:
+  package:
+    strategy:
+      matrix:
+        # The oldest Ubuntu on offer, so that the program runs with an older C library too.
+        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    defaults: {run: {shell: bash}}
+    steps:
+      - uses: actions/checkout@v5
+      - run: cargo test --locked --workspace
+      - run: scripts/package
+      - uses: actions/upload-artifact@v4
+        with: {name: "${{ matrix.os }}", path: dist/}
+  publish:
+    needs: package
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    permissions: {contents: write}
+    steps:
+      - uses: actions/download-artifact@v5
+        with: {merge-multiple: true}
+      - run: sha256sum ashore* >SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --draft --generate-notes ashore* SHA256SUMS
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}

@@ -1,0 +1,10 @@
+//! The real binary, where it needs no cluster.
+#![cfg(test)]
+
+mod connection;
+mod docs;
+mod saved_files;
+mod stack;
+#[path = "../support/mod.rs"]
+mod support;
+mod usage;
