@@ -1,5 +1,5 @@
 use std::{
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     time::Duration,
 };
 
@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     /// The server's clock less ours, from its first answer. Unset until there has been one.
     skew: OnceLock<SignedDuration>,
     throttle: Throttle,
+/// The server's last answer, if that was an error of its own.
+last_fault: Mutex<Option<String>>,
 }
 
 /// A successful answer.
@@ -54,7 +56,7 @@ impl Reply {
 impl Cluster {
     pub(crate) fn new(endpoint: Endpoint, connection: crate::Connection, reporter: Reporter) -> Self {
         let (discovered, skew, throttle) = (Discovered::default(), OnceLock::new(), Throttle::new());
-        Self(Arc::new(Shared { endpoint, discovered, connection, reporter, skew, throttle }))
+        Self(Arc::new(Shared { endpoint, discovered, connection, reporter, skew, throttle, last_fault: Mutex::default() }))
     }
 
     pub fn context(&self) -> &str {
@@ -86,7 +88,10 @@ impl Cluster {
         let deadline = Instant::now() + request.patience;
         let mut backoff = Backoff::default();
         loop {
-            let error = match self.exchange(request, deadline).await {
+            let answer = self.exchange(request, deadline).await;
+            let status = answer.as_ref().err().and_then(Error::status).filter(|status| status.is_transient());
+            *self.last_fault() = status.map(|status| status.message.clone());
+            let error = match answer {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
@@ -176,7 +181,12 @@ impl Cluster {
     }
 
     pub fn silent(&self, waited: Duration) -> Error {
-        self.0.endpoint.unreachable(format!("no answer in {:.0} seconds", waited.as_secs_f64()))
+        let but = self.last_fault().as_ref().map(|fault| format!(", but for the error: {fault}")).unwrap_or_default();
+        self.0.endpoint.unreachable(format!("no answer in {:.0} seconds{but}", waited.as_secs_f64()))
+    }
+
+    fn last_fault(&self) -> std::sync::MutexGuard<'_, Option<String>> {
+        self.0.last_fault.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -68,13 +68,12 @@ impl Lock {
         let holder = format!("{who} (run {:08x})", fastrand::u32(..));
         let lease = Lease { cluster: session.cluster.clone(), app: app.clone(), holder };
         let deadline = Instant::now() + patience;
-        let mut announced = None;
+        let (mut announced, mut asked) = (None, Instant::now());
         loop {
-            let asked = Instant::now();
             let current = match lease.try_take().await {
                 Ok(None) => return Ok(Some(lease.keep(session, asked))),
                 Ok(Some(current)) => current,
-                Err(error) if error.has_code(409) => continue,
+                Err(error) if error.has_code(409) && Instant::now() < deadline => continue,
                 Err(error) if error.status().is_some_and(|status| status.is_permission()) => {
                     session
                         .reporter
@@ -96,6 +95,7 @@ impl Lock {
                 session.reporter.emit(Event::Suspected(finding.with_severity(Severity::Warning)));
             }
             lease.await_release(deadline.min(Instant::now() + time_left(&session.cluster, &current))).await;
+            asked = Instant::now();
         }
     }
 
@@ -139,27 +139,22 @@ impl Lease {
         self.cluster.send(&Request::put(leases().path(&lease_key(&self.app)), &self.body(current))).await.map(drop)
     }
 
-    /// Takes the lock, or returns the Lease of whoever holds it.
+    /// Takes the lock, or returns the Lease of whoever holds it. A 409 means that it is worth another try.
     async fn try_take(&self) -> Result<Option<Value>, Error> {
-        loop {
-            match self
-                .cluster
-                .send(&Request::post(leases().collection_path(&self.app.namespace), &self.body(&Value::Null)))
-                .await
-            {
-                Err(error) if error.has_code(409) => {}
-                created => return created.map(|_| None),
-            }
-            match self.read().await? {
-                Some(current) if !self.is_mine(&current) && !time_left(&self.cluster, &current).is_zero() => {
-                    return Ok(Some(current));
-                }
-                Some(current) => match self.overwrite(&current).await {
-                    Err(error) if error.is_not_found() => {}
-                    taken => return taken.map(|()| None),
-                },
-                None => {}
-            }
+        let create = Request::post(leases().collection_path(&self.app.namespace), &self.body(&Value::Null));
+        let exists = match self.cluster.send(&create).await {
+            Err(error) if error.has_code(409) => error,
+            created => return created.map(|_| None),
+        };
+        match self.read().await? {
+            // A write whose answer was lost has taken it.
+            Some(current) if self.is_mine(&current) => Ok(None),
+            Some(current) if !time_left(&self.cluster, &current).is_zero() => Ok(Some(current)),
+            Some(current) => match self.overwrite(&current).await {
+                Err(error) if error.is_not_found() => Err(exists),
+                taken => taken.map(|()| None),
+            },
+            None => Err(exists),
         }
     }
 

@@ -184,7 +184,12 @@ impl Dump {
         } else {
             Subjects::Chosen(self.resolve(query)?, query.selector()?)
         };
-        Ok(emit(reporter, subjects.assess(&View::new(&self.snapshot, rules, time), depth), depth))
+        let assessed = subjects.assess(&View::new(&self.snapshot, rules, time), depth);
+        if assessed.is_empty() {
+            let fix = "check -n and -l, and that it has workloads or pods: kubectl get all,events -o yaml";
+            return Err(Failure::new(Code::NotFound, "the dump holds nothing to judge", fix));
+        }
+        Ok(emit(reporter, assessed, depth))
     }
 }
 

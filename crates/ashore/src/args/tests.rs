@@ -7,7 +7,7 @@ use super::Cli;
 /// The command at the start of `text`, up to where the shell or the prose goes on.
 fn parse(text: &str) -> Cli {
     let command =
-        text.split([')', '`', '|', '>']).next().unwrap().trim_end_matches('"').replace("{{ github.sha }}", "x");
+        text.split([')', '`', '|', '>']).next().unwrap().trim_end_matches('"').replace("${{ github.sha }}", "x");
     Cli::try_parse_from(shlex::split(&command).unwrap()).unwrap_or_else(|error| panic!("{command}\n{error}"))
 }
 

@@ -47,7 +47,7 @@ fn manifests_templates_and_variables() {
 #[test]
 fn a_dump_and_a_stack() {
     let lab = Lab::offline().with_examples();
-    reads_alike(&lab, "dump/shop.yaml", "why --dump dump/shop.yaml --json");
+    reads_alike(&lab, "dump/shop.yaml", "why -n shop --dump dump/shop.yaml --json");
     let step = "manifest: |\n      apiVersion: v1\n      kind: ConfigMap\n      metadata: {name: a}\n      data: {k: '{{word}}'}";
     lab.write("ashore.yaml", &format!("name: shop\nvars: {{word: süß}}\nsteps:\n  - {step}\n"));
     lab.ashore("render --json").ok().has("/items/0/data/k", "süß");

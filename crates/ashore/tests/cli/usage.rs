@@ -43,19 +43,20 @@ fn a_source_that_cannot_be_read_is_named_with_its_line() {
 #[test]
 fn the_example_dump_is_explained_with_no_cluster() {
     let lab = Lab::offline().with_examples();
-    let why = lab.ashore("why --dump dump/shop.yaml --json").exits(1);
+    let why = lab.ashore("why -n shop --dump dump/shop.yaml --json").exits(1);
     assert_eq!(why.codes("error"), ["crash-loop", "missing-key"]);
     why.says("did you mean").says("connection refused");
-    lab.ashore("status --dump dump/shop.yaml").exits(1).says("CreateContainerConfigError");
-    lab.edit("dump/shop.yaml", "version: 1\n", "version: 2\n");
-    lab.ashore("why --dump dump/shop.yaml --json").fails(2, "unreadable-source").says("newer Ashore");
+    lab.ashore("status -n shop --dump dump/shop.yaml").exits(1).says("CreateContainerConfigError");
+    lab.ashore("why -n other --dump dump/shop.yaml --json").fails(1, "not-found");
+lab.edit("dump/shop.yaml", "version: 1\n", "version: 2\n");
+    lab.ashore("why -n shop --dump dump/shop.yaml --json").fails(2, "unreadable-source").says("newer Ashore");
 }
 
 #[test]
 fn colour_is_only_for_those_who_ask() {
     let lab = Lab::offline().with_examples();
-    lab.ashore("why --dump dump/shop.yaml").never_says("\x1b");
-    run(lab.command("why --dump dump/shop.yaml --color always").env("NO_COLOR", "1")).says("\x1b[");
+    lab.ashore("why -n shop --dump dump/shop.yaml").never_says("\x1b");
+    run(lab.command("why -n shop --dump dump/shop.yaml --color always").env("NO_COLOR", "1")).says("\x1b[");
 }
 
 #[test]
