@@ -35,8 +35,8 @@ pub(crate) struct Shared {
     /// The server's clock less ours, from its first answer. Unset until there has been one.
     skew: OnceLock<SignedDuration>,
     throttle: Throttle,
-/// The server's last answer, if that was an error of its own.
-last_fault: Mutex<Option<String>>,
+    /// The server's last answer, if that was an error of its own.
+    last_fault: Mutex<Option<String>>,
 }
 
 /// A successful answer.
@@ -56,7 +56,15 @@ impl Reply {
 impl Cluster {
     pub(crate) fn new(endpoint: Endpoint, connection: crate::Connection, reporter: Reporter) -> Self {
         let (discovered, skew, throttle) = (Discovered::default(), OnceLock::new(), Throttle::new());
-        Self(Arc::new(Shared { endpoint, discovered, connection, reporter, skew, throttle, last_fault: Mutex::default() }))
+        Self(Arc::new(Shared {
+            endpoint,
+            discovered,
+            connection,
+            reporter,
+            skew,
+            throttle,
+            last_fault: Mutex::default(),
+        }))
     }
 
     pub fn context(&self) -> &str {

@@ -6,6 +6,7 @@ use ashore_report::{Action, Event, Failure, GroupKind, Health, ObjectReport};
 
 use crate::{
     Run,
+    container::{Container, ids},
     engine::{PATIENCE, docker, explain},
     strategy::Strategy,
 };
@@ -27,14 +28,20 @@ impl Run<'_> {
                 return Err(failure);
             }
         }
-        let orphans = self.orphans().await?;
+        if self.options.prune {
+            let orphans = self.orphans().await?;
+            self.remove_orphans(&orphans).await?;
+            self.report_deleted(&orphans);
+        }
+        Ok(())
+    }
+
+    async fn remove_orphans(&self, orphans: &[Container]) -> Result<(), Failure> {
         if !orphans.is_empty() {
-            let stop = docker(["stop"]).args(crate::container::ids(&orphans)).within(self.options.timeout + PATIENCE);
+            let stop = docker(["stop"]).args(ids(orphans)).within(self.options.timeout + PATIENCE);
             self.execute(&stop).await.map_err(|error| explain(&error, "stop the services that have left the file"))?;
         }
-        self.discard(&orphans).await?;
-        self.report_deleted(&orphans);
-        Ok(())
+        self.discard(orphans).await
     }
 
     /// Removes the project's containers and networks, if `confirm` agrees to what it is told. With `preview` it only reports.
@@ -46,9 +53,18 @@ impl Run<'_> {
         let _lock = if preview { None } else { Some(self.stop.or(self.lock()).await?) };
         let list = docker(["volume", "ls", "--quiet"])
             .each("--filter", [format!("label=com.docker.compose.project={}", self.project.name)]);
-        let (containers, volumes) = tokio::join!(self.containers(None), list.text());
-        let (containers, volumes) =
-            (containers?, volumes.map_err(|error| explain(&error, "list the project's volumes"))?);
+        let (containers, orphans, declared, volumes) =
+            tokio::join!(self.containers(None), self.orphans(), self.project.all_services(), list.text());
+        let (containers, orphans, declared) = (containers?, orphans?, declared?);
+        // Other files may share the project's name, and their services stay.
+        let (containers, others): (Vec<_>, Vec<_>) = containers.into_iter().partition(|container| {
+            declared.iter().any(|name| name == container.label("service"))
+                || orphans.iter().any(|orphan| orphan.name() == container.name())
+        });
+        for other in others {
+            self.reporter.note(format!("{} stays: it was started from other files", other.name()));
+        }
+        let volumes = volumes.map_err(|error| explain(&error, "list the project's volumes"))?;
         let volumes: BTreeSet<_> = volumes.lines().collect();
         let going = containers
             .iter()
@@ -59,12 +75,10 @@ impl Run<'_> {
             if !going.is_empty() {
                 confirm(format!("delete {}", ashore_report::text::list(going))).await?;
             }
-            let down = self
-                .project
-                .compose()
-                .args(["--profile=*", "down", "--remove-orphans"])
-                .flag_if(self.options.delete_data, "--volumes");
+            let down =
+                self.project.compose().args(["--profile=*", "down"]).flag_if(self.options.delete_data, "--volumes");
             self.reporter.stage("deleting");
+            self.remove_orphans(&orphans).await?;
             self.execute(&down.within(self.options.timeout + PATIENCE))
                 .await
                 .map_err(|error| explain(&error, "delete the project"))?;

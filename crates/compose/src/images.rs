@@ -38,6 +38,13 @@ impl Service {
             (_, Some(image)) => !is_pinned && !is_only_local(image),
         }
     }
+
+    /// containerd's image store gives a local build a digest too, so only the failed pull tells it from a pulled image.
+    fn may_be_a_local_build(&self, failed_pull: &Finding) -> bool {
+        matches!(failed_pull.code, Code::ImageNotFound | Code::ImageAuth | Code::RegistryUnreachable)
+            && self.config["pull_policy"] != "always"
+            && Image::parse(&self.image).is_ok_and(|image| image.registry().is_none())
+    }
 }
 
 impl Run<'_> {
@@ -63,7 +70,14 @@ impl Run<'_> {
         let fetch = async |service: &Service| {
             let local = engine::image(&service.image).await?;
             if service.is_built || service.is_pulled(local.as_ref()) {
-                self.fetch_command(service).output().await.map_err(|error| self.cannot_fetch(service, &error))?;
+                let fetched =
+                    self.fetch_command(service).output().await.map_err(|error| self.cannot_fetch(service, &error));
+                match fetched {
+                    Err(finding) if local.is_some() && service.may_be_a_local_build(&finding) => {
+                        self.reporter.note(format!("{}, so the engine's own copy is used", finding.cause));
+                    }
+                    fetched => drop(fetched?),
+                }
             } else if local.is_none() {
                 let cause = format!("image {} is not on the engine, and pull_policy is never", service.image);
                 let finding = Finding::new(Code::ImageNeverPull, cause, "load the image, or remove pull_policy");

@@ -136,7 +136,7 @@ impl<'a> Run<'a> {
     pub(crate) async fn orphans(&self) -> Result<Vec<Container>, Failure> {
         let absolute = self.project.files.iter().filter_map(|file| std::path::absolute(file).ok());
         let files: Vec<_> = absolute.map(|file| file.display().to_string()).collect();
-        let mut containers = if self.options.prune { self.containers(None).await? } else { Vec::new() };
+        let mut containers = self.containers(None).await?;
         containers.retain(|container| {
             let is_of_these_files =
                 container.label("project.config_files").split(',').filter(|file| *file != "-").eq(&files);
@@ -163,7 +163,9 @@ impl<'a> Run<'a> {
             for step in self.plan(self.foresee_images().await?).await? {
                 self.reporter.emit(Event::Acted(self.describe(&step)));
             }
-            self.report_deleted(&self.orphans().await?);
+            if self.options.prune {
+                self.report_deleted(&self.orphans().await?);
+            }
             Ok(())
         };
         self.stop.or(work).await

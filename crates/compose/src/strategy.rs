@@ -33,6 +33,10 @@ pub(crate) fn choose(service: &Service, others: &[Service], old: &[Container], i
     match (cannot_coexist(service, others), writable_volume(service, old, image), order) {
         (Some(reason), ..) => (Strategy::StopFirst, reason),
         (_, _, "stop-first") => (Strategy::StopFirst, "its update_config.order says so".into()),
+        (_, Some(target), "start-first") if is_anonymous(service, target) => (
+            Strategy::StartFirst,
+            format!("its update_config.order says so; the new copy gets an empty volume at {target}"),
+        ),
         (_, Some(_), "start-first") => {
             (Strategy::StartFirst, "its update_config.order says that two copies may share its volume".into())
         }
@@ -82,4 +86,9 @@ fn writable_volume<'a>(service: &'a Service, old: &'a [Container], image: &'a Va
     let borrowed = service.config["volumes_from"].items().iter().map(Json::text).filter(|from| !from.ends_with(":ro"));
     let declared = volumes.iter().filter(is_writable).map(|volume| volume["target"].text());
     declared.chain(of_the_image.chain(in_use).filter(|target| !is_overlaid(target))).chain(borrowed).next()
+}
+
+fn is_anonymous(service: &Service, target: &str) -> bool {
+    let is_named = |volume: &Value| volume["target"] == target && volume["source"].is_string();
+    target.starts_with('/') && !service.config["volumes"].items().iter().any(is_named)
 }

@@ -105,10 +105,11 @@ impl Run<'_> {
 
     /// Prunes, records the outcome, rolls back if that was asked for, and lets go of the lock.
     pub async fn end(mut self, result: Result<(), Failure>) -> Result<(), Failure> {
+        let is_lost = result.as_ref().is_err_and(|failure| failure.exit == Exit::Failed);
         let mut result = self.conclude(result).await;
         if let Err(failure) = &mut result {
             self.say_what_was_written(failure);
-            if failure.exit == Exit::Failed && self.options.rollback_on_failure && self.purpose == Purpose::Deploy {
+            if is_lost && self.options.rollback_on_failure && self.purpose == Purpose::Deploy {
                 self.roll_back_failure(failure).await;
             }
         }

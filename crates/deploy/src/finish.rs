@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use crate::{
     fields::Hasher,
-    prune::{Fate, Propagation},
+    prune::{Candidate, Fate, Propagation},
     record::{Content, Outcome},
     run::Run,
 };
@@ -17,23 +17,31 @@ use crate::{
 const LAST_WORDS: Duration = Duration::from_secs(4);
 
 impl Run<'_> {
-    /// Prunes after a success, and records the outcome. A second error never replaces the first.
-    pub async fn conclude(&mut self, mut result: Result<(), Failure>) -> Result<(), Failure> {
-        if result.is_ok() {
-            result = self.prune().await;
-        }
+    /// Prunes after a success, and records the outcome, which a failure to prune does not change.
+    /// A second error never replaces the first.
+    pub async fn conclude(&mut self, result: Result<(), Failure>) -> Result<(), Failure> {
         let outcome = match &result {
             Ok(()) if self.options.wait => Outcome::Healthy,
             Ok(()) => Outcome::Unverified,
             Err(Failure { exit: Exit::Failed | Exit::BadInput, .. }) => Outcome::Failed,
             Err(_) => Outcome::Interrupted,
         };
+        let result = match result {
+            Ok(()) => self.prune().await,
+            failed => failed,
+        };
         let Err(failure) = result else { return self.record_outcome(outcome, None).await };
         if self.ledger.as_ref().is_some_and(|ledger| ledger.is_open) {
-            let patience =
-                if outcome == Outcome::Interrupted { LAST_WORDS } else { self.options.policy.timeout.max(LAST_WORDS) };
-            let error =
-                failure.findings.iter().find(|finding| finding.is_error()).map(|finding| finding.code.to_string());
+            let patience = if matches!(failure.exit, Exit::Failed | Exit::BadInput) {
+                self.options.policy.timeout.max(LAST_WORDS)
+            } else {
+                LAST_WORDS
+            };
+            let error = failure
+                .findings
+                .iter()
+                .find(|finding| finding.is_error() && outcome != Outcome::Healthy)
+                .map(|finding| finding.code.to_string());
             if !matches!(timeout(patience, self.record_outcome(outcome, error)).await, Ok(Ok(()))) {
                 self.session.reporter.note("the outcome could not be recorded; the record still lists every object, and the next run repairs it");
             }
@@ -59,6 +67,11 @@ impl Run<'_> {
             self.session.reporter.stage("pruning");
         }
         let stuck = self.remove(&candidates, Propagation::Background, self.options.policy.grace).await?;
+        let is_autoscaler =
+            |found: &&Candidate| found.fate == Fate::Delete && found.key.is("autoscaling", "HorizontalPodAutoscaler");
+        for Candidate { key, .. } in candidates.iter().filter(is_autoscaler) {
+            self.session.reporter.note(format!("the replicas that {key} set stay until the next apply"));
+        }
         self.session.reporter.found(stuck.into_iter().map(|finding| finding.with_severity(Severity::Warning)));
         Ok(())
     }

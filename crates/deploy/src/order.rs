@@ -63,10 +63,16 @@ pub(crate) fn places(objects: &[Desired]) -> Result<Vec<Place>, Failure> {
         .enumerate()
         .flat_map(|(index, object)| defined_by(object.body()).into_iter().map(move |found| (found.kind, index)));
     let definitions: HashMap<GroupKind, usize> = defined.collect();
+    let limits: Vec<_> = objects.iter().map(Desired::key).zip(0..).filter(|(key, _)| is_limit(key)).collect();
     let mut places = Vec::new();
     for object in objects {
         let named = needed_keys(object).into_iter().filter_map(|key| positions.get(&key).copied());
-        let needs = named.chain(definitions.get(&object.key().kind).copied()).collect();
+        let is_limited = matches!(object.key().kind.parts(), ("", "Pod" | "PersistentVolumeClaim" | "Service"));
+        let limits = limits
+            .iter()
+            .filter(|(key, _)| is_limited && key.namespace == object.key().namespace)
+            .map(|(_, index)| *index);
+        let needs = named.chain(limits).chain(definitions.get(&object.key().kind).copied()).collect();
         places.push(Place { needs, after: awaited(object, objects)?, wave: 0 });
     }
     let edges: Vec<Vec<_>> = places
@@ -87,6 +93,10 @@ pub(crate) fn places(objects: &[Desired]) -> Result<Vec<Place>, Failure> {
         place.wave = if tier(&objects[index]) == Tier::Interceptors && !is_awaited() { last } else { waves[index] };
     }
     Ok(places)
+}
+
+pub(crate) fn is_limit(key: &ObjectKey) -> bool {
+    matches!(key.kind.parts(), ("", "ResourceQuota" | "LimitRange"))
 }
 
 fn needed_keys(object: &Desired) -> Vec<ObjectKey> {

@@ -1,9 +1,13 @@
 //! The deletes that are part of a write.
 
 use ashore_cluster::Resource;
-use ashore_health::{JobOutcome, View, job_outcome, model::Json};
+use ashore_health::{
+    JobOutcome, View, classify, job_outcome,
+    model::{Json, Pod},
+};
 use ashore_observe::{Mode, Observer, wait_until_gone};
 use ashore_report::{Code, Failure, ObjectKey, text};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
@@ -36,10 +40,8 @@ impl Run<'_> {
 
     /// A Job that is doing work is never cut short. One that is stuck before its work is not waited for.
     async fn let_job_finish(&self, key: &ObjectKey, uid: &str) -> Result<(), Failure> {
-        let is_idle = |view: &View| match view.pods_of(key, uid) {
-            Some(pods) => !pods.iter().any(|pod| pod.is_active() && pod.statuses().any(|status| status.is_running())),
-            None => view.object(key).found().is_none_or(|job| job["status"]["ready"].count() == 0),
-        };
+        let is_idle =
+            |view: &View| view.object(key).found().is_none_or(|job| !is_at_work(job, view.pods_of(key, uid), view));
         if self.await_view(&format!("the running {key} to finish"), is_idle).await? {
             return Ok(());
         }
@@ -103,4 +105,17 @@ impl Run<'_> {
         }
         Ok(())
     }
+}
+
+/// A Job is also at work between two of its pods, and between two containers of a pod.
+fn is_at_work(job: &Value, pods: Option<Vec<&Pod>>, view: &View) -> bool {
+    let goes_on = matches!(job_outcome(job), JobOutcome::Unfinished) && job["spec"]["suspend"] != true;
+    let has_begun = job["status"]["succeeded"].count() > 0;
+    let Some(pods) = pods else { return job["status"]["ready"].count() > 0 || (goes_on && has_begun) };
+    let active = || pods.iter().filter(|pod| pod.is_active());
+    let has_succeeded =
+        |pod: &&Pod| pod.statuses().filter_map(|status| status.last_exit()).any(|exit| exit.is_success());
+    let is_stuck = active().any(|pod| classify(pod, view.now).displayed.is_bad());
+    active().any(|pod| pod.statuses().any(|status| status.is_running()))
+        || (goes_on && !is_stuck && (has_begun || pods.iter().any(has_succeeded)))
 }

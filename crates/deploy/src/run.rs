@@ -163,6 +163,9 @@ impl<'a> Run<'a> {
         plan.steps.iter_mut().for_each(|step| (step.state, step.force, step.rolls) = (State::Open, false, false));
         let ((), is_taken, is_absent) =
             tokio::try_join!(read_live(&session.cluster, &mut plan.steps), record, is_absent)?;
+        // All at once, since the masking is rebuilt after each new value.
+        let secrets = plan.steps.iter().filter(|step| step.key().is("", "Secret")).filter_map(Step::live);
+        secrets.for_each(|secret| session.reporter.hide_secret(&secret));
         plan.new_namespace = to_create.filter(|_| is_absent);
         if let Some(ledger) = self.ledger.as_mut().filter(|_| is_taken && purpose != Purpose::Preview) {
             ledger.lock(options).await?;

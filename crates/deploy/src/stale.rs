@@ -88,6 +88,7 @@ pub(crate) async fn warn_or_restart(run: &Run<'_>, plan: &mut Plan) -> Result<Ve
     for reader in readers(run.session, plan).await {
         if !run.options.restart {
             reporter.found([plan.locate(reader.finding())]);
+            plan.steps.iter_mut().filter(|step| *step.key() == reader.key).for_each(|step| step.has_new_config = true);
             continue;
         }
         run.may_write()?;

@@ -35,11 +35,13 @@ pub struct Diagnosis {
     pub retrying: bool,
     /// How often the container has been started, if it is one that keeps stopping.
     pub starts: Option<u32>,
+    /// When a controller set the condition that it rests on.
+    pub reported: Option<Timestamp>,
 }
 
 impl From<Finding> for Diagnosis {
     fn from(finding: Finding) -> Self {
-        Self { finding, pods: Vec::new(), retrying: false, starts: None }
+        Self { finding, pods: Vec::new(), retrying: false, starts: None, reported: None }
     }
 }
 

@@ -17,11 +17,24 @@ pub struct Target {
     pub written: Option<Written>,
     /// Its own limit, in place of `--timeout`.
     pub timeout: Option<Duration>,
+    /// Its manifest does not suspend it, so a suspension is someone else's, and is waited out.
+    pub is_meant_to_run: bool,
+    /// The deploy changed configuration that its pods read only when they next start.
+    pub has_new_config: bool,
 }
 
 impl Target {
     pub fn new(key: ObjectKey, api_version: &str) -> Self {
-        Self { key, api_version: api_version.into(), has_status: false, named: false, written: None, timeout: None }
+        Self {
+            key,
+            api_version: api_version.into(),
+            has_status: false,
+            named: false,
+            written: None,
+            timeout: None,
+            is_meant_to_run: false,
+            has_new_config: false,
+        }
     }
 }
 

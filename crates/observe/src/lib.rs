@@ -10,6 +10,7 @@ mod inspect;
 mod job_logs;
 mod observer;
 mod query;
+mod until;
 mod wait;
 
 use std::sync::Arc;
@@ -18,13 +19,14 @@ use ashore_cluster::Cluster;
 use ashore_health::HealthRules;
 use ashore_report::Reporter;
 use ashore_system::Stop;
-pub use condition::{Condition, wait_for, wait_until_gone};
+pub use condition::Condition;
 pub use dump::Dump;
 pub use feed::follow;
 pub use get::{fetch, get};
 pub use inspect::{Inspection, Subjects};
 pub use observer::{Mode, Observer};
 pub use query::{Query, Selected, is_called};
+pub use until::{wait_for, wait_until_gone};
 pub use wait::{Wait, wait_until_healthy};
 
 /// What every part of a run against one cluster shares.

@@ -1,4 +1,7 @@
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use ashore_cluster::Resource;
 use ashore_health::{Judge, Policy, Scope, Stage, Target, Verdict, Want, assess, model::kind, template_path};
@@ -46,7 +49,6 @@ impl Wait {
 
     pub fn add(&mut self, target: Target, resource: &Resource) {
         self.expect(&target.key, resource);
-        self.remove(&target.key);
         self.targets.push(target);
     }
 
@@ -169,12 +171,14 @@ impl Wait {
     fn show(&mut self, findings: Vec<Finding>, locate: &dyn Fn(Finding) -> Finding) {
         let reporter = &self.session.reporter;
         // A finding that has only turned into another about the same object has not cleared.
-        for gone in self.shown.extract_if(.., |shown| !findings.iter().any(|finding| finding.object == shown.object)) {
+        let troubled: HashSet<_> = findings.iter().map(|finding| &finding.object).collect();
+        for gone in self.shown.extract_if(.., |shown| !troubled.contains(&shown.object)) {
             reporter.emit(Event::Cleared(gone));
         }
-        let mut current = Vec::new();
+        let (mut current, mut by_object) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        self.shown.iter().for_each(|shown| by_object.entry(shown.object.clone()).or_default().push(shown));
         for finding in findings {
-            match self.shown.iter().find(|shown| shown.is_same_as(&finding)) {
+            match by_object.get(&finding.object).into_iter().flatten().find(|shown| shown.is_same_as(&finding)) {
                 Some(shown) => current.push(Finding { source: shown.source.clone(), ..finding }),
                 None => {
                     let finding = locate(finding);

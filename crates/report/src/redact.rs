@@ -184,7 +184,8 @@ fn secret_values(object: &Value) -> Vec<String> {
     let mut values: Vec<String> = strings("stringData").map(str::to_owned).collect();
     for encoded in strings("data") {
         // What is not base64 was meant as plain text; what is not text can only leak as base64.
-        let decoded = STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        let decoded =
+            STANDARD.decode(encoded.replace(['\r', '\n'], "")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         values.push(decoded.unwrap_or_else(|| encoded.to_owned()));
     }
     if let Some(Ok(earlier)) = object["metadata"]["annotations"][LAST_APPLIED].as_str().map(serde_json::from_str) {
@@ -248,5 +249,13 @@ mod tests {
                 prop_assert!(!text.contains(&form), "{text}");
             }
         }
+    }
+
+    #[test]
+    fn base64_in_wrapped_lines_is_decoded_as_the_server_does() {
+        let mut redactor = Redactor::default();
+        redactor
+            .learn_secret(&json!({"apiVersion": "v1", "kind": "Secret", "data": {"key": "Y29ycmVj\ndC1ob3JzZQ==\n"}}));
+        assert!(!redactor.mask("it is correct-horse").contains("correct-horse"));
     }
 }

@@ -4,7 +4,7 @@ use ashore_deploy::{Options, Series, set_labels};
 use ashore_health::{Policy, model::Json};
 use ashore_manifest::set_images;
 use ashore_observe::{Query, Session};
-use ashore_report::{Code, Failure, ObjectKey, Severity};
+use ashore_report::{Code, Failure, Finding, ObjectKey, Severity};
 use serde_json::Value;
 
 use crate::{
@@ -22,6 +22,8 @@ pub(crate) struct OnCluster<'a> {
     pub series: Series<'a>,
     /// Whether an earlier step has changed anything, or would.
     pub has_written: bool,
+    /// For the `--image` choices that no step has matched so far. `None` before the first.
+    pub unmatched_images: Option<Vec<Finding>>,
 }
 
 pub(crate) fn check_context(work: &Work, session: &Session) -> Result<(), Failure> {
@@ -52,7 +54,9 @@ impl OnCluster<'_> {
             }
             (Work::Manifests(mut manifests), State::Present) => {
                 self.session.reporter.found(manifests.warnings);
-                set_images(&mut manifests.objects, &self.stack.images);
+                let unmatched = set_images(&mut manifests.objects, &self.stack.images);
+                let so_far = self.unmatched_images.get_or_insert_with(|| unmatched.clone());
+                so_far.retain(|earlier| unmatched.iter().any(|finding| finding.cause == earlier.cause));
                 is_known = self.series.apply(name, step.namespace.as_deref(), manifests.objects).await?;
             }
             (Work::Manifests(manifests), State::Absent) => {
@@ -126,6 +130,15 @@ impl OnCluster<'_> {
 
     /// A kind that the cluster does not have has no objects.
     pub async fn fetch(&self, query: &Query) -> Result<Vec<Value>, Failure> {
+        let mut objects = Vec::new();
+        for (kind, name) in query.parts()? {
+            let words = [kind].into_iter().chain(name).map(str::to_owned).collect();
+            objects.extend(self.fetch_part(&Query { words, ..query.clone() }).await?);
+        }
+        Ok(objects)
+    }
+
+    async fn fetch_part(&self, query: &Query) -> Result<Vec<Value>, Failure> {
         match self.session.stop.or(ashore_observe::fetch(self.session, &self.placed(query))).await {
             Err(failure) if failure.findings.iter().all(|finding| finding.code == Code::UnknownKind) => {
                 self.session

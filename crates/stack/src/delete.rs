@@ -31,6 +31,11 @@ impl Stack {
                 _ => {}
             }
         }
+        for (session, release) in
+            session.iter().flat_map(|session| releases.iter().map(move |release| (session, release)))
+        {
+            release.on(session, &self.options(options)).check_delete().await?;
+        }
         if !options.yes {
             let app = session.iter().map(|_| format!("app {}", self.name));
             let all = app
@@ -68,11 +73,13 @@ impl Stack {
         };
         let mut all = Vec::new();
         for entry in self.entries.iter().filter(deploys) {
+            if let Err(Obstacle::Needs(name)) = self.evaluate(entry, "when", known) {
+                // Its condition may well be that someone else has installed the same thing.
+                self.reporter.note(format!("step {} is left alone: whether it ran depends on {name}", entry.name));
+                continue;
+            }
             let mut raw = entry.raw.clone();
-            let is_undecided = matches!(self.evaluate(entry, "when", known), Err(Obstacle::Needs(_)));
-            for path in
-                ["helm.set", "helm.values", "helm.image", "wait_for"].into_iter().chain(is_undecided.then_some("when"))
-            {
+            for path in ["helm.set", "helm.values", "helm.image", "wait_for"] {
                 FieldPath::parse(path).remove(&mut raw);
             }
             raw["state"] = "absent".into();

@@ -62,7 +62,15 @@ impl Stack {
                 .flat_map(|task| &task.work)
                 .try_for_each(|work| check_context(work, session))?;
             let series = Series::begin(session, options, setting.mode == Mode::Plan).await?;
-            cluster = Some(OnCluster { stack: self, session, options, mode: setting.mode, series, has_written: false });
+            cluster = Some(OnCluster {
+                stack: self,
+                session,
+                options,
+                mode: setting.mode,
+                series,
+                has_written: false,
+                unmatched_images: None,
+            });
         }
         let (variables, unknown, outcomes) = (self.variables.clone(), Vec::new(), Vec::new());
         let mut run = Run { stack: self, setting, cluster, variables, unknown, outcomes, has_written: false };
@@ -98,9 +106,12 @@ impl Run<'_> {
             None => self.stack.expand(entry, Known { variables: &self.variables, unknown: &self.unknown }).await,
         };
         let (tasks, ending, mut result) = match tasks {
-            Ok(_) if !self.stack.is_chosen(entry) => (Vec::new(), Some(Ending::Skipped), Ok(())),
+            _ if !self.stack.is_chosen(entry) => (Vec::new(), Some(Ending::Skipped), Ok(())),
             Ok(tasks) => (tasks, None, Ok(())),
             Err(Obstacle::Fault(failure)) => (Vec::new(), Some(Ending::Failed), Err(failure)),
+            Err(Obstacle::Needs(name)) if self.stack.is_left_out(&name) => {
+                (Vec::new(), Some(Ending::Failed), Err(self.stack.needs_what_is_left_out(entry, &name).into()))
+            }
             Err(Obstacle::Needs(name)) => {
                 reporter.note(format!(
                     "step {} is deferred: it reads {name}, which depends on what an earlier step does",
@@ -120,7 +131,8 @@ impl Run<'_> {
         if let Some(save) = &entry.step.save {
             let own: Vec<_> = self.outcomes[first..].iter().map(|(_, outcome)| outcome).collect();
             self.variables.provided.insert(save.clone(), Outcome::result(&own));
-            self.unknown.extend(own.iter().any(|outcome| !outcome.is_certain).then(|| save.clone()));
+            let is_known = self.stack.is_chosen(entry) && own.iter().all(|outcome| outcome.is_certain);
+            self.unknown.extend((!is_known).then(|| save.clone()));
         }
         result
     }
@@ -240,6 +252,14 @@ impl Run<'_> {
         reporter.set_changed(outcomes.iter().any(|(_, outcome)| outcome.changed));
         let describe = |(name, outcome): &(String, Outcome)| json!({"name": name, "outcome": outcome.ending, "changed": outcome.changed});
         reporter.attach("steps", outcomes.iter().map(describe).collect());
+        // Where a step's source depends on a result, only now is it known that an --image matches nothing.
+        let is_whole = outcomes.iter().all(|(_, outcome)| outcome.ending != Ending::Deferred);
+        if let Some(cluster) = self.cluster.as_ref().filter(|_| result.is_ok() && is_whole) {
+            let unmatched = cluster.unmatched_images.clone();
+            result = Failure::unless_empty(
+                unmatched.unwrap_or_else(|| ashore_manifest::set_images(&mut [], &self.stack.images)),
+            );
+        }
         if self.has_written && self.setting.mode == Mode::Apply {
             result = result.map_err(Failure::after_writing);
         }
@@ -264,15 +284,17 @@ impl Stack {
         let step_of = |task: &str| self.entries.iter().find(|entry| task.split('[').next() == Some(&entry.name));
         // A step that is known only by its position may be another one by now.
         let own = owner.and_then(step_of).filter(|entry| !entry.name.starts_with('#'));
-        outcomes.iter().filter(|(_, outcome)| outcome.ending != Ending::Done).any(|(idle, outcome)| match own {
-            Some(entry) => Some(idle.as_str()) == owner || *idle == entry.name,
-            None if Some(idle.as_str()) == owner || !self.only.is_empty() => true,
-            // The step that made them may have been renamed to one that was left out.
-            None => {
-                outcome.ending != Ending::Deferred
-                    && step_of(idle)
-                        .is_some_and(|entry| entry.step.manifest.is_some() || entry.step.kustomize.is_some())
-            }
-        })
+        // An object may have moved to a step that --only leaves out.
+        !self.only.is_empty()
+            || outcomes.iter().filter(|(_, outcome)| outcome.ending != Ending::Done).any(|(idle, outcome)| match own {
+                Some(entry) => Some(idle.as_str()) == owner || *idle == entry.name,
+                None if Some(idle.as_str()) == owner => true,
+                // The step that made them may have been renamed to one that was left out.
+                None => {
+                    outcome.ending != Ending::Deferred
+                        && step_of(idle)
+                            .is_some_and(|entry| entry.step.manifest.is_some() || entry.step.kustomize.is_some())
+                }
+            })
     }
 }

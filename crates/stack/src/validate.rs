@@ -40,6 +40,9 @@ impl Stack {
             match expanded {
                 Ok(tasks) => prepared.push(Ok(tasks)),
                 Err(Obstacle::Fault(failure)) => faults.extend(failure.findings),
+                Err(Obstacle::Needs(name)) if self.is_left_out(&name) => {
+                    faults.push(*self.needs_what_is_left_out(entry, &name))
+                }
                 Err(Obstacle::Needs(name)) => {
                     faults.extend(self.check_deferred(entry, known).await);
                     prepared.push(Err(name));
@@ -60,6 +63,16 @@ impl Stack {
             && entry.step.save.is_some()
             && from_here.any(|later| self.only.contains(&later.name));
         self.only.is_empty() || self.only.contains(&entry.name) || feeds
+    }
+
+    /// Whether `--only` leaves out the step that saves this result.
+    pub(crate) fn is_left_out(&self, result: &str) -> bool {
+        self.entries.iter().any(|entry| entry.step.save.as_deref() == Some(result) && !self.is_chosen(entry))
+    }
+
+    pub(crate) fn needs_what_is_left_out(&self, entry: &Entry, result: &str) -> Box<Finding> {
+        let cause = format!("step {} reads {result}, and --only leaves out the step that saves it", entry.name);
+        self.fault(&entry.place, cause, "name that step with --only too")
     }
 
     fn unknown_in_only(&self) -> Vec<Finding> {

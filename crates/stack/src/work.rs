@@ -70,7 +70,7 @@ impl Stack {
                 let words = resource.split_whitespace().map(str::to_owned).collect();
                 let query = Query {
                     words,
-                    labels: step.selector.clone().unwrap_or_default(),
+                    labels: step.selector.as_deref().unwrap_or_default().trim_matches([' ', ',', '\n', '\t']).into(),
                     namespace: self.namespace_of(step),
                 };
                 self.check_query(&query, &at("resource"))?;

@@ -1,9 +1,9 @@
 //! Everything that differs between Unix and Windows.
 
 #[cfg(unix)]
-pub(crate) use unix::*;
+pub use unix::*;
 #[cfg(windows)]
-pub(crate) use windows::*;
+pub use windows::*;
 
 #[cfg(unix)]
 mod unix {
@@ -17,11 +17,22 @@ mod unix {
     };
 
     use ashore_report::Signal;
-    use rustix::process::{Pid, kill_process, kill_process_group};
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, kill_process, kill_process_group, setrlimit};
     use tokio::{
         process::Command,
         signal::unix::{SignalKind, signal},
     };
+
+    /// Enough for a watch on each kind in each of many namespaces, and the most that macOS grants.
+    const OPEN_FILES: u64 = 10_240;
+
+    /// macOS starts a shell with 256 open files, and Linux with 1,024.
+    pub fn allow_many_connections() {
+        let limit = getrlimit(Resource::Nofile);
+        let wanted = limit.maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES));
+        // Most runs need far fewer.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|own| own.max(wanted)), ..limit });
+    }
 
     pub fn detach(command: &mut Command) {
         command.process_group(0);
@@ -82,6 +93,8 @@ mod windows {
     };
 
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+
+    pub fn allow_many_connections() {}
 
     pub fn detach(command: &mut Command) {
         command.creation_flags(CREATE_NEW_PROCESS_GROUP);

@@ -1,6 +1,8 @@
 //! The command line.
 
+mod deploy;
 mod groups;
+mod inspect;
 mod reach;
 mod sources;
 #[cfg(test)]
@@ -8,9 +10,10 @@ mod tests;
 
 use std::path::PathBuf;
 
-use ashore_observe::Condition;
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
+pub use deploy::{Apply, Delete, Plan, Render, Review, Rollback};
 pub use groups::{AppName, Changes, Color, Deleting, Format, Global, Offline, Patience, Targets, Waiting};
+pub use inspect::{Status, Wait, Why};
 pub use reach::{Forward, Images, Probe};
 pub use sources::{ComposeFlags, Sources};
 
@@ -125,135 +128,6 @@ pub enum Command {
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(ashore completions bash)")]
     Completions { shell: clap_complete::Shell },
-}
-
-#[derive(Args)]
-pub struct Apply {
-    #[command(flatten)]
-    pub sources: Sources,
-    #[command(flatten)]
-    pub changes: Changes,
-    /// Carry out a plan saved by `plan --out`, or refuse if what it touches has moved
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "filename", "kustomize", "image", "var", "var_file", "values", "set", "set_string", "env", "only", "dry_run", "adopt", "force_conflicts", "replace", "restart", "delete_data", "no_prune", "create_namespace", "no_preflight"])]
-    pub plan: Option<PathBuf>,
-    /// The same as `plan`
-    #[arg(long)]
-    pub dry_run: bool,
-    /// Write without a dry run first
-    #[arg(long, conflicts_with_all = ["full", "dry_run"])]
-    pub no_preflight: bool,
-    /// Stream the logs of the deploy's Jobs
-    #[arg(long, conflicts_with = "no_wait")]
-    pub logs: bool,
-    /// After a failure, restore the last healthy revision
-    #[arg(long, conflicts_with = "no_wait")]
-    pub rollback_on_failure: bool,
-    #[command(flatten)]
-    pub waiting: Waiting,
-}
-
-#[derive(Args)]
-pub struct Plan {
-    #[command(flatten)]
-    pub sources: Sources,
-    #[command(flatten)]
-    pub changes: Changes,
-    #[command(flatten)]
-    pub review: Review,
-    #[command(flatten)]
-    pub waiting: Waiting,
-}
-
-#[derive(Args, Default)]
-pub struct Review {
-    /// Exit with 4 if anything would change
-    #[arg(long)]
-    pub exit_code: bool,
-    /// Exit with 1 on any warning
-    #[arg(long)]
-    pub strict: bool,
-    /// Save the plan for `apply --plan`; the file holds the Secrets, and only you may read it
-    #[arg(long, value_name = "FILE")]
-    pub out: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub struct Render {
-    #[command(flatten)]
-    pub sources: Sources,
-    #[command(flatten)]
-    pub app: AppName,
-}
-
-#[derive(Args)]
-pub struct Delete {
-    #[command(flatten)]
-    pub sources: Sources,
-    #[command(flatten)]
-    pub app: AppName,
-    #[command(flatten)]
-    pub deleting: Deleting,
-    #[command(flatten)]
-    pub waiting: Waiting,
-}
-
-#[derive(Args)]
-pub struct Status {
-    #[command(flatten)]
-    pub targets: Targets,
-    #[command(flatten)]
-    pub app: AppName,
-    /// Keep following it
-    #[arg(short, long, conflicts_with = "dump")]
-    pub watch: bool,
-    #[command(flatten)]
-    pub offline: Offline,
-    #[command(flatten)]
-    pub compose: ComposeFlags,
-}
-
-#[derive(Args)]
-pub struct Why {
-    #[command(flatten)]
-    pub targets: Targets,
-    #[command(flatten)]
-    pub app: AppName,
-    /// Write what was read, with events and logs and with secrets masked, for `--dump`
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["dump", "show_secrets"])]
-    pub save: Option<PathBuf>,
-    #[command(flatten)]
-    pub offline: Offline,
-    #[command(flatten)]
-    pub compose: ComposeFlags,
-}
-
-#[derive(Args)]
-pub struct Wait {
-    #[command(flatten)]
-    pub targets: Targets,
-    /// condition=Ready, jsonpath={.status.phase}=Running, create or delete [default: healthy]
-    #[arg(long = "for", value_name = "CONDITION")]
-    pub conditions: Vec<Condition>,
-    #[command(flatten)]
-    pub patience: Patience,
-}
-
-#[derive(Args)]
-pub struct Rollback {
-    /// [default: the last healthy one before the current]
-    pub revision: Option<u64>,
-    #[command(flatten)]
-    pub app: AppName,
-    /// Take fields that a controller has set to other values
-    #[arg(long)]
-    pub force_conflicts: bool,
-    /// Delete this object and make it again if a field that cannot change has changed
-    #[arg(long, value_name = "KIND/NAME")]
-    pub replace: Vec<ashore_deploy::ObjectName>,
-    #[command(flatten)]
-    pub deleting: Deleting,
-    #[command(flatten)]
-    pub waiting: Waiting,
 }
 
 impl Command {

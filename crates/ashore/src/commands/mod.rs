@@ -46,6 +46,7 @@ pub struct Invocation<'a> {
 }
 
 pub fn run(Cli { command, global, given, app }: Cli) -> Exit {
+    ashore_system::allow_many_connections();
     let (output, reporter) = Output::start(command.name(), &global);
     let invocation = Invocation {
         global: &global,

@@ -50,8 +50,12 @@ fn every_variable_is_on_the_one_page() {
     let files = walkdir::WalkDir::new(repository().join("crates")).into_iter().map(|entry| entry.unwrap().into_path());
     let sources = files.filter(|path| path.is_file() && path.iter().all(|part| part != "tests"));
     let code: String = sources.map(|path| read_to_string(path).unwrap()).collect();
-    let names: Vec<_> =
-        code.replace("\\\"", "").split("\"ASHORE_").skip(1).map(|rest| rest.split(['"', ' ', '=']).next().unwrap().to_owned()).collect();
+    let names: Vec<_> = code
+        .replace("\\\"", "")
+        .split("\"ASHORE_")
+        .skip(1)
+        .map(|rest| rest.split(['"', ' ', '=']).next().unwrap().to_owned())
+        .collect();
     assert!(!names.is_empty());
     names.iter().for_each(|name| assert!(page.contains(&format!("`ASHORE_{name}`")), "ASHORE_{name}"));
 }

@@ -48,7 +48,7 @@ fn the_example_dump_is_explained_with_no_cluster() {
     why.says("did you mean").says("connection refused");
     lab.ashore("status -n shop --dump dump/shop.yaml").exits(1).says("CreateContainerConfigError");
     lab.ashore("why -n other --dump dump/shop.yaml --json").fails(1, "not-found");
-lab.edit("dump/shop.yaml", "version: 1\n", "version: 2\n");
+    lab.edit("dump/shop.yaml", "version: 1\n", "version: 2\n");
     lab.ashore("why -n shop --dump dump/shop.yaml --json").fails(2, "unreadable-source").says("newer Ashore");
 }
 

@@ -245,3 +245,17 @@ fn a_record_may_be_larger_than_one_secret() {
     lab.ashore("rollback --app shop").ok();
     assert!(lab.get("configmap/c2")["data"]["k"] == format!("x{}", noise(2)));
 }
+
+#[test]
+fn a_quota_that_the_same_deploy_raises_is_no_obstacle() {
+    let lab = Lab::new();
+    let quota = |most: u8| {
+        format!(
+            "---\n{{apiVersion: v1, kind: ResourceQuota, metadata: {{name: q}}, spec: {{hard: {{services: {most}}}}}}}\n"
+        )
+    };
+    let entry = service("web", "ports: [{port: 1}]");
+    lab.apply(&quota(0), "").ok();
+    lab.apply(&(quota(0) + &entry), "--no-wait").fails(1, "quota-exceeded");
+    lab.apply(&(quota(1) + &entry), "--no-wait").ok().did("Service/web", "created");
+}

@@ -369,3 +369,13 @@ fn the_drain_counts_from_when_the_old_container_is_unhealthy() {
     project.start(&format!("apply compose.yaml --drain 5s --image {IMAGE}:v2")).finish().ok();
     assert_eq!(events.first_output(), "health_status: unhealthy");
 }
+
+#[test]
+fn delete_leaves_the_services_of_other_files_in_the_project() {
+    let project = Project::new();
+    project.apply(&web("v1", "stop_grace_period: 1s"), "").ok();
+    project.0.write("other/compose.yaml", &project.0.read("compose.yaml").replace("web:", "other:"));
+    project.start("apply other/compose.yaml").finish().ok();
+    project.start("delete compose.yaml --yes").finish().ok().says("started from other files");
+    assert_eq!((project.states("web").len(), project.states("other").len()), (0, 1));
+}

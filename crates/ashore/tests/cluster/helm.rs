@@ -159,6 +159,10 @@ fn data_is_not_deleted_unasked(lab: &Lab) {
     lab.write("chart/templates/claim.yaml", claim);
     apply(lab, "--no-wait").ok();
     lab.ashore("delete --app web --yes --json").fails(2, "not-confirmed");
+    // An uninstall goes by the stored manifest, and would ignore this.
+    lab.kubectl("annotate pvc data helm.sh/resource-policy=keep");
+    lab.ashore("delete --app web --yes --json").fails(2, "not-confirmed");
+    lab.kubectl("annotate pvc data helm.sh/resource-policy-");
     lab.write("chart/templates/claim.yaml", "");
     apply(lab, "--no-wait").fails(2, "not-confirmed");
     assert!(lab.get("pvc/data").is_object());

@@ -43,4 +43,12 @@ fn a_pinned_context_is_never_overruled() {
     lab.write("helmfile.yaml", "helmDefaults: {kubeContext: prod}\nreleases: [{name: web, chart: ./chart}]");
     lab.ashore("apply helmfile.yaml --json --context lab").fails(2, "usage").says("the helmfile says prod");
     lab.ashore("apply helmfile.yaml --json").fails(2, "usage").says("no context prod");
+    lab.write(
+        "helmfile.yaml",
+        "environments: {live: {kubeContext: prod}}\n---\nreleases: [{name: web, chart: ./chart}]",
+    );
+    lab.ashore("apply helmfile.yaml --json --env live --context lab").fails(2, "usage").says("the helmfile says prod");
+    crate::support::run(lab.command("apply chart --app web --json").env("HELM_KUBECONTEXT", "prod"))
+        .fails(2, "usage")
+        .says("HELM_KUBECONTEXT");
 }

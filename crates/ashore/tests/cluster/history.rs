@@ -72,9 +72,14 @@ fn a_statefulset_is_rolled_back_past_its_broken_pod() {
 fn a_rollback_leaves_a_secret_that_was_rotated_since() {
     let lab = Lab::new();
     lab.apply(&(secret("rotated", "k: one") + &secret("own", "k: one")), "").ok();
-    lab.apply(&(secret("rotated", "k: two") + &secret("own", "k: two")), "").ok();
+    lab.apply(&(secret("rotated", "k: two") + &secret("own", "k: two") + &secret("added", "k: two")), "").ok();
+    lab.kubectl(r#"patch secret added -p {"stringData":{"k":"new"}}"#);
     lab.kubectl(r#"patch secret rotated -p {"stringData":{"k":"new"}}"#);
-    lab.ashore("rollback --app shop --json").ok().did("Secret/rotated", "skipped").did("Secret/own", "updated");
+    lab.ashore("rollback --app shop --json")
+        .ok()
+        .did("Secret/rotated", "skipped")
+        .did("Secret/own", "updated")
+        .did("Secret/added", "kept");
     assert_eq!(lab.kubectl("get secret rotated own -o jsonpath={..data.k}"), "bmV3 b25l");
 }
 

@@ -80,3 +80,26 @@ fn a_statefulsets_fixed_field_is_named() {
     lab.apply(&set("a"), "").ok();
     lab.apply(&set("b"), "").fails(1, "immutable-field").says("spec.serviceName of StatefulSet/db cannot change");
 }
+
+#[test]
+fn a_job_is_not_cut_short_between_two_of_its_pods() {
+    let lab = Lab::new();
+    lab.apply(&job("j", "sleep 1", "completions: 3"), "--no-wait").ok();
+    eventually("one pod has succeeded", || lab.get("job/j")["status"]["succeeded"].is_number());
+    lab.apply(&job("j", "true", ""), "").ok().did("Job/j", "replaced");
+    eventually("the first Job has completed too", || {
+        lab.kubectl("get events --field-selector reason=Completed -o name").lines().count() == 2
+    });
+}
+
+#[test]
+fn a_job_that_someone_else_suspends_is_waited_for() {
+    let lab = Lab::new();
+    lab.apply(&job("resting", "true", "suspend: true"), "").ok().says("at rest");
+    lab.kubectl_apply(&job("j", "true", "suspend: true"), "--server-side --field-manager queue");
+    lab.write("app.yaml", &job("j", "true", ""));
+    let mut deploy = lab.start("apply app.yaml --json");
+    deploy.until("suspended by someone else");
+    lab.kubectl(r#"patch job j -p {"spec":{"suspend":false}}"#);
+    assert_eq!(deploy.finish().ok().object("Job/j")["message"], "complete");
+}

@@ -143,3 +143,54 @@ fn deleting_a_source_leaves_another_apps_objects() {
     lab.write("both.yaml", &(config("theirs", "") + &config("loose", "")));
     lab.ashore("delete both.yaml --yes --json").ok().did("ConfigMap/theirs", "kept").did("ConfigMap/loose", "deleted");
 }
+
+#[test]
+fn a_wrong_source_that_was_never_proven_does_not_make_the_loss_look_small() {
+    let lab = Lab::new();
+    let wrong = base().replace("base", "wrong") + &config("more", "");
+    lab.apply(&base(), "").ok();
+    lab.apply(&wrong, "--no-wait").ok();
+    lab.apply(&wrong, "").fails(2, "not-confirmed").says("6 of the app's 6 objects");
+}
+
+#[test]
+fn a_failure_to_prune_leaves_the_revision_healthy_and_in_place() {
+    let lab = Lab::new();
+    lab.apply(&(base() + &config("a", "k: one") + &service("old", "ports: [{port: 1}]")), "").ok();
+    let account = lab.account(
+        "[{apiGroups: ['', coordination.k8s.io], resources: [configmaps, secrets, leases], verbs: ['*']},
+          {apiGroups: [''], resources: [services], verbs: [get, list, patch]}]",
+    );
+    lab.apply(&(base() + &config("a", "k: two")), &format!("{account} --rollback-on-failure")).fails(1, "forbidden");
+    assert_eq!(lab.get("configmap/a")["data"]["k"], "two");
+    lab.ashore("history --app shop --json").ok().has("/revisions/1/outcome", "healthy");
+}
+
+#[test]
+fn configuration_stays_while_the_old_pods_of_a_held_back_workload_read_it() {
+    let lab = Lab::new();
+    let set = |name: &str| {
+        let container = format!("{PROBE}, envFrom: [{{configMapRef: {{name: {name}}}}}]");
+        base()
+            + &config(name, "")
+            + &workload("StatefulSet", "db", "v1", "updateStrategy: {type: OnDelete}", &container)
+    };
+    lab.apply(&(set("first") + &config("unread", "")), "").ok();
+    lab.apply(&set("second"), "").ok().did("ConfigMap/first", "kept").did("ConfigMap/unread", "deleted");
+    lab.kubectl("delete pod db-0");
+    lab.apply(&set("second"), "").ok().did("ConfigMap/first", "deleted");
+}
+
+#[test]
+fn a_replacement_has_the_protections_of_a_delete() {
+    let lab = Lab::new();
+    let immutable =
+        |value| annotated(&config("kept", value), "ashore.dev/keep: 'true'").replace("data:", "immutable: true, data:");
+    lab.apply(&(immutable("k: a") + claim()), "--no-wait").ok();
+    lab.apply(&(immutable("k: b") + claim()), "--replace cm/kept")
+        .fails(1, "immutable-field")
+        .says("take ashore.dev/keep off");
+    let shared = immutable("k: a") + &claim().replace("ReadWriteOnce", "ReadWriteMany");
+    lab.apply(&shared, "--replace pvc/data").fails(1, "immutable-field").says("--delete-data");
+    lab.apply(&shared, "--no-wait --replace pvc/data --delete-data").ok().did("PersistentVolumeClaim/data", "replaced");
+}

@@ -122,3 +122,40 @@ fn a_number_stays_a_number_in_helm_values() {
     );
     apply(&lab, "- {helm: {release: web}, state: absent}", "").ok().did("Deployment/web", "deleted");
 }
+
+#[test]
+fn only_is_refused_where_a_step_reads_what_a_step_left_out_saves() {
+    let lab = Lab::new();
+    let steps = inline("a", "save: a") + "- {name: clear, resource: cm/b, state: absent, when: '!a.found'}\n";
+    apply(&lab, &steps, "--only clear").fails(2, "invalid-manifest").says("--only leaves out");
+    apply(&lab, &steps, "--only clear --only a").ok();
+}
+
+#[test]
+fn an_unknown_kind_hides_no_other_target_and_a_blank_selector_is_none() {
+    let lab = Lab::new();
+    lab.kubectl_apply(&(config("a", "") + &config("b", "")), "");
+    apply(&lab, "- {resource: nothings.example.com/a cm/a, state: absent}", "").ok().did("ConfigMap/a", "deleted");
+    apply(&lab, "- {resource: cm, selector: ' ', state: absent}", "")
+        .fails(2, "invalid-manifest")
+        .says("would delete all");
+}
+
+#[test]
+fn an_image_that_matches_nothing_fails_a_stack_whose_steps_depend_on_results() {
+    let lab = Lab::new();
+    lab.write("web.yaml", &idle("web", ""));
+    let steps = "- {state: fetched, resource: cm/none, save: none}\n- {manifest: web.yaml, when: '!none.found'}\n";
+    apply(&lab, steps, &format!("--image app={IMAGE}:v2")).ok();
+    apply(&lab, steps, &format!("--image ap={IMAGE}:v2")).fails(1, "usage").says("no container or image is called ap");
+}
+
+#[test]
+fn delete_leaves_a_release_that_the_stack_may_never_have_installed() {
+    let lab = Lab::new().with_examples();
+    lab.helm("install web chart --set replicas=0");
+    let steps = "- {state: fetched, resource: deploy/web, save: web}\n- {helm: {chart: chart, release: web}, when: '!web.found'}\n";
+    apply(&lab, steps, "").ok();
+    lab.ashore("delete ashore.yaml --yes --json").ok().says("left alone");
+    assert_eq!(lab.helm("list -q"), "web\n");
+}

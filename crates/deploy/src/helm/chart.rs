@@ -116,7 +116,8 @@ impl Chart {
                 && if wanted.digest.is_some() {
                     image.digest == wanted.digest
                 } else {
-                    wanted.tag.is_none_or(|tag| image.tag == Some(tag))
+                    // A digest that the chart adds would overrule the tag.
+                    wanted.tag.is_none_or(|tag| image.tag == Some(tag) && image.digest.is_none())
                 }
         };
         let used: Vec<_> = objects.flat_map(|object| images_in(&object.body)).collect();

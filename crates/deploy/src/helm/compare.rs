@@ -50,7 +50,7 @@ impl Helm<'_> {
         let ((), (), leftovers) = tokio::try_join!(
             read_live(cluster, &mut plan.steps),
             read_live(cluster, &mut hooks.steps),
-            self.leftovers(&gone)
+            self.leftovers(&gone, operation)
         )?;
         let earlier: HashMap<&ObjectKey, &Value> = kept.iter().map(|step| (step.key(), step.object.body())).collect();
         let decisions = plan.steps.iter_mut().map(|step| self.decide(earlier.get(step.key()).copied(), step));
@@ -60,13 +60,15 @@ impl Helm<'_> {
         Ok(Comparison { operation, plan, hooks, unknown, leftovers, refusals })
     }
 
-    async fn leftovers(&self, gone: &[Step]) -> Result<Vec<Candidate>, Failure> {
+    async fn leftovers(&self, gone: &[Step], operation: Operation) -> Result<Vec<Candidate>, Failure> {
         let mut candidates: Vec<_> =
             gone.iter().map(|step| Candidate::new(step.key(), &step.object.resource.api_version, None)).collect();
         prune::look_up_all(&self.session.cluster, &mut candidates).await?;
-        for candidate in &mut candidates {
+        for (candidate, step) in candidates.iter_mut().zip(gone) {
             let Some((_, live)) = &candidate.live else { continue };
-            let is_kept = directives::has_helm_keep(live);
+            // An upgrade reads the policy from the cluster, and an uninstall from the stored manifest.
+            let is_kept =
+                directives::has_helm_keep(if operation == Operation::Delete { step.object.body() } else { live });
             candidate.fate =
                 if is_kept { Fate::Release("it is marked helm.sh/resource-policy".into()) } else { Fate::Delete };
         }

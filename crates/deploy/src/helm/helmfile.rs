@@ -51,7 +51,21 @@ impl Helmfile {
         };
         let listing = |release: &Value| listed.iter().find(|row| row["enabled"] == true && is_same(row, release));
         let selected: Vec<_> = all.iter().copied().filter(|release| listing(release).is_some()).collect();
-        let contexts: BTreeSet<_> = selected.iter().map(|release| release["kubeContext"].text()).collect();
+        let environment = self.environment.as_deref().unwrap_or("default");
+        let context_of = |(state, release): (&Value, &Value)| {
+            let places = [release, &state["environments"][environment], &state["helmDefaults"]];
+            places
+                .iter()
+                .map(|place| place["kubeContext"].text())
+                .find(|name| !name.is_empty())
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let placed = states
+            .iter()
+            .flatten()
+            .flat_map(|state| state.value["releases"].items().iter().map(|release| (&state.value, release)));
+        let contexts: BTreeSet<_> = placed.filter(|(_, release)| listing(release).is_some()).map(context_of).collect();
         if contexts.len() > 1 {
             let cause = format!("the releases of {} are for different contexts", self.path.display());
             return Err(Failure::usage(cause, "deploy those of one context at a time, with --selector"));

@@ -14,7 +14,11 @@ use super::{
     store::{self, Store, Stored},
     upgrade::next_number,
 };
-use crate::{AppId, prune::Fate, record};
+use crate::{
+    AppId,
+    prune::{Candidate, Fate},
+    record,
+};
 
 impl Release {
     /// Whether it exists, and no app has its name. What cannot be read is left for the app's own command to report.
@@ -105,6 +109,22 @@ impl Helm<'_> {
         crate::rollback::tell_of_rollback(reporter, good.version, restored.await, failure);
     }
 
+    /// Fails where [`Self::delete`] would refuse.
+    pub async fn check_delete(&self) -> Result<(), Failure> {
+        match self.revisions().await?.last().filter(|last| last.info.status != "uninstalled") {
+            Some(last) => self.uninstalled_with(last).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// The objects of `last`, each with its fate. It refuses to lose data.
+    async fn uninstalled_with(&self, last: &Stored) -> Result<Vec<Candidate>, Failure> {
+        let (before, after) = (self.objects(last).0, Objects::default());
+        let leftovers = self.session.stop.or(self.compare(&before, &after, Operation::Delete)).await?.leftovers;
+        Failure::unless_empty(self.loses_data(&leftovers).into_iter().collect()).map_err(Failure::into_bad_input)?;
+        Ok(leftovers)
+    }
+
     /// Uninstalls. With `preview` it only reports what would go.
     pub async fn delete(&self, preview: bool) -> Result<(), Failure> {
         let Session { stop, reporter, .. } = self.session;
@@ -114,9 +134,7 @@ impl Helm<'_> {
             self.report_release(None, None);
             return Ok(());
         };
-        let leftovers =
-            stop.or(self.compare(&self.objects(last).0, &Objects::default(), Operation::Delete)).await?.leftovers;
-        Failure::unless_empty(self.loses_data(&leftovers).into_iter().collect()).map_err(Failure::into_bad_input)?;
+        let leftovers = self.uninstalled_with(last).await?;
         if !preview {
             let going: Vec<_> =
                 leftovers.iter().filter(|found| found.fate == Fate::Delete).map(|found| &found.key).collect();

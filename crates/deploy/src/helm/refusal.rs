@@ -60,3 +60,9 @@ fn template_named(said: &str, release: &Release) -> Option<Location> {
     let line = named.get(2).and_then(|line| line.as_str().parse().ok());
     Some(line.map_or_else(|| file.place(), |line| file.location(line, !file.text.contains("Secret"))))
 }
+
+/// Helm has succeeded, and its revision is not where Ashore looks.
+pub(super) fn unrecorded(release: &Release, number: u64) -> Failure {
+    let cause = format!("Helm has ended, and revision {number} of {release} is not on the cluster");
+    Failure::new(Code::Timeout, cause, "check that Helm is pointed at the same cluster and namespace")
+}

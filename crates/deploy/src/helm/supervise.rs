@@ -63,7 +63,8 @@ impl Helm<'_> {
                 self.report_writes(expected, true).await;
                 let confirm = async {
                     if !is_following {
-                        self.follow(&mut watcher, number, preview, expected).await?;
+                        let followed = timeout(STOPPING, self.follow(&mut watcher, number, preview, expected)).await;
+                        followed.unwrap_or_else(|_| Err(refusal::unrecorded(&self.release, number)))?;
                     }
                     watcher.finish().await
                 };

@@ -180,6 +180,7 @@ impl<'a> Watcher<'a> {
             }
         }
         for (step, written) in &fresh {
+            self.wait.remove(step.key());
             self.wait.add(step.target(Some(written)), &step.object.resource);
             self.judged.insert(step.key().clone(), written.clone());
         }

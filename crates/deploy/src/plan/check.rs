@@ -1,12 +1,9 @@
 //! Decides one step, by the record where it can and by a dry run where it cannot.
 
-use std::{borrow::Cow, time::Duration};
-
 use ashore_cluster::{Error, Patch, Reply, Request};
 use ashore_health::{JobOutcome, job_outcome, model::Json, pods_wanted, template_path};
-use ashore_report::{Action, Code, Event, FieldPath, Finding, Severity, differences};
+use ashore_report::{Action, Code, FieldPath, Finding, Severity};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
 
 use super::{Context, Live, Need, Purpose, State, Step};
 use crate::{
@@ -15,19 +12,6 @@ use crate::{
     ownership::{self, Conflict},
     refusal, schema,
 };
-
-/// How long a new CRD or a new namespace's default account may take to be known everywhere in the API server.
-const PROPAGATION: Duration = Duration::from_secs(5);
-const RETRY: Duration = Duration::from_millis(250);
-const MUTABLE_IN_A_STATEFULSET: [&str; 7] = [
-    "replicas",
-    "ordinals",
-    "template",
-    "updateStrategy",
-    "revisionHistoryLimit",
-    "persistentVolumeClaimRetentionPolicy",
-    "minReadySeconds",
-];
 
 pub(crate) struct Checker<'a> {
     pub context: Context<'a>,
@@ -38,7 +22,6 @@ impl Checker<'_> {
     /// Sets the step's state, and returns its errors.
     pub async fn decide(mut self, unmet: Option<Need>) -> Vec<Finding> {
         let live = self.step.live();
-        live.iter().for_each(|live| self.context.session.reporter.hide_secret(live));
         if let Some(errors) = self.decide_without_asking(live.as_ref(), unmet.as_ref()) {
             return self.fail(errors);
         }
@@ -130,7 +113,7 @@ impl Checker<'_> {
             Err(error) => error,
         };
         match error.status() {
-            Some(status) if refusal::is_only_immutable(status) && self.may_replace() => {
+            Some(status) if refusal::is_only_immutable(status) && self.may_replace(live) => {
                 self.plan_replacement(live).await
             }
             Some(status) if self.is_rotated_secret(live, status) => {
@@ -160,85 +143,6 @@ impl Checker<'_> {
         }
         let answer = self.send(live.as_ref(), true).await;
         self.judge_answer(live.as_ref(), answer).await
-    }
-
-    /// Applies the object, taking the fields that it may take, and trying again while a fault may pass.
-    pub async fn send(&mut self, live: Option<&Value>, dry: bool) -> Result<Reply, Error> {
-        let Context { session, options, .. } = self.context;
-        let started = Instant::now();
-        let mut warning = None;
-        let result = loop {
-            let request = Request::patch(self.step.object.path(), Patch::Apply, &self.body(live))
-                .query("fieldManager", MANAGER)
-                .query("fieldValidation", "Strict")
-                .query("force", if self.step.force { "true" } else { "" });
-            let error = match session.cluster.send(&if dry { request.dry_run() } else { request }).await {
-                Ok(reply) => break Ok(reply),
-                Err(error) => error,
-            };
-            let Some(status) = error.status() else { break Err(error) };
-            let conflicts = Conflict::all_in(status);
-            let may_take =
-                options.force_conflicts || conflicts.iter().all(|conflict| conflict.may_be_taken(self.step.autoscaled));
-            if !conflicts.is_empty()
-                && may_take
-                && !self.step.force
-                && !live.is_some_and(|live| self.is_rotated_secret(live, status))
-            {
-                self.step.force = true;
-                continue;
-            }
-            if started.elapsed() >= self.patience_for(status) {
-                break Err(error);
-            }
-            if status.is_webhook_failure() && warning.is_none() {
-                warning = refusal::explain(&self.step.object, &error)
-                    .pop()
-                    .map(|found| self.step.object.manifest.locate(found));
-                warning.iter().for_each(|found| {
-                    session.reporter.emit(Event::Suspected(found.clone().with_severity(Severity::Warning)))
-                });
-            }
-            sleep(RETRY.max(started.elapsed() / 8)).await;
-        };
-        if let Ok(reply) = &result {
-            warning.into_iter().for_each(|found| session.reporter.emit(Event::Cleared(found)));
-            self.step.warnings.extend(reply.warnings.iter().cloned());
-        }
-        result
-    }
-
-    fn patience_for(&self, status: &ashore_cluster::Status) -> Duration {
-        let Context { options, purpose, .. } = self.context;
-        let is_new_kind = !self.step.object.is_served && status.code == 404 && status.details.kind != "namespaces";
-        // A quota that has just been written admits nothing until its use has been counted.
-        let is_catching_up = status.message.contains("serviceaccount \"default\" not found")
-            || status.message.contains("status unknown for quota");
-        match () {
-            () if purpose == Purpose::Preview => Duration::ZERO,
-            () if status.is_webhook_failure() && options.policy.tolerate.contains(&Code::WebhookUnavailable) => {
-                options.policy.timeout
-            }
-            () if status.is_webhook_failure() => options.policy.grace.min(options.policy.timeout),
-            () if is_new_kind || is_catching_up => PROPAGATION,
-            () => Duration::ZERO,
-        }
-    }
-
-    /// What is sent. Under an autoscaler `replicas` is left out, unless that would reset it because Ashore still owns it.
-    fn body(&self, live: Option<&Value>) -> Cow<'_, Value> {
-        let body = self.step.object.body();
-        let Some(live) = live.filter(|_| self.step.autoscaled && body["spec"].is_object()) else {
-            return Cow::Borrowed(body);
-        };
-        let mut body = body.clone();
-        let managed = ownership::handover(live, &body).unwrap_or_else(|| fields::entries(live).to_vec());
-        if managed.iter().any(|entry| fields::is_ours(entry) && entry["fieldsV1"]["f:spec"]["f:replicas"].is_object()) {
-            body["spec"]["replicas"] = live["spec"]["replicas"].clone();
-        } else {
-            FieldPath::parse("spec.replicas").remove(&mut body);
-        }
-        Cow::Owned(body)
     }
 
     /// A dry run cannot change managed fields first, so the result is worked out here and the server checks and defaults that.
@@ -296,7 +200,7 @@ impl Checker<'_> {
     }
 
     /// What the object would become, without the server's help.
-    fn merged(&self, live: &Value) -> Value {
+    pub(super) fn merged(&self, live: &Value) -> Value {
         let body = self.body(Some(live));
         let mut next = live.clone();
         diff::overlay(&mut next, &body);
@@ -321,49 +225,9 @@ impl Checker<'_> {
         self.context.session.reporter.found(lacking.map(|found| found.with_severity(Severity::Warning)));
     }
 
-    /// A Job that has finished runs again if it failed or has changed.
-    fn is_rerun(&self, live: &Value, answer: &Value) -> bool {
-        self.step.key().is("batch", "Job")
-            && match job_outcome(live) {
-                JobOutcome::Failed(_) => true,
-                JobOutcome::Complete => !diff::changes(live, answer, false).is_empty(),
-                JobOutcome::Unfinished => false,
-            }
-    }
-
-    fn may_replace(&self) -> bool {
-        let key = self.step.key();
-        key.is("batch", "Job")
-            || self.step.object.directives.replace
-            || self.context.options.replace.iter().any(|name| name.names(key))
-    }
-
     /// A rollback must not bring back a credential that someone else has since replaced.
-    fn is_rotated_secret(&self, live: &Value, status: &ashore_cluster::Status) -> bool {
+    pub(super) fn is_rotated_secret(&self, live: &Value, status: &ashore_cluster::Status) -> bool {
         self.context.purpose == Purpose::Rollback && live["kind"] == "Secret" && !Conflict::all_in(status).is_empty()
-    }
-
-    /// Nothing is deleted before its replacement has passed validation, which the server does before it sees that the name is taken.
-    async fn plan_replacement(&mut self, live: &Value) -> Result<(), Error> {
-        let object = &self.step.object;
-        let create = Request::post(object.resource.collection_path(&object.key().namespace), object.body())
-            .query("fieldValidation", "Strict");
-        match self.context.session.cluster.send(&create.dry_run()).await {
-            // The old object gives back its share of the quota, and its ports, when it goes.
-            Err(error)
-                if !error.has_code(409)
-                    && !["exceeded quota", "already allocated"]
-                        .iter()
-                        .any(|words| error.to_string().contains(words)) =>
-            {
-                return Err(error);
-            }
-            _ => {}
-        }
-        self.describe(live, &self.merged(live));
-        self.step.rolls = template_path(&self.step.key().kind).is_some();
-        self.step.state = State::Due(Action::Replaced);
-        Ok(())
     }
 
     /// Marks the step as failed, and explains why at the line of the manifest.
@@ -376,27 +240,11 @@ impl Checker<'_> {
                     .await
                     .unwrap_or_default();
             }
-            if let Some(field) = self
-                .step
-                .live()
-                .filter(|_| finding.code == Code::ImmutableField)
-                .and_then(|live| self.changed_within(&live, &finding.field))
-            {
-                finding.cause = format!("{field} of {} cannot change", object.key());
-                finding.field = field;
+            if let Some(live) = self.step.live().filter(|_| finding.code == Code::ImmutableField) {
+                self.explain_immutable(&live, finding);
             }
         }
         self.fail(findings)
-    }
-
-    /// The server blames all of `spec` for a StatefulSet, a claim or a pod.
-    fn changed_within(&self, live: &Value, blamed: &FieldPath) -> Option<FieldPath> {
-        let next = self.merged(live);
-        let is_fixed = |path: &FieldPath| {
-            !MUTABLE_IN_A_STATEFULSET.iter().any(|name| path.0.starts_with(&blamed.clone().key(name).0))
-        };
-        let mut changed = differences(live, &next).into_iter().map(|difference| difference.path);
-        changed.find(|path| blamed.to_string() == "spec" && path.0.starts_with(&blamed.0) && is_fixed(path))
     }
 
     fn fail(&mut self, errors: Vec<Finding>) -> Vec<Finding> {

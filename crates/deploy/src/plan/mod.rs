@@ -2,6 +2,8 @@
 
 mod check;
 mod live;
+mod replacement;
+mod send;
 mod step;
 
 use std::collections::HashSet;
@@ -14,7 +16,7 @@ use futures::{StreamExt, stream};
 pub(crate) use live::{Live, read_live};
 pub(crate) use step::{State, Step};
 
-use crate::{AppId, Options, record::Record, refusal};
+use crate::{AppId, Options, order::is_limit, record::Record, refusal};
 
 /// Why the plan is made, which decides what to do when the server cannot check something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +101,8 @@ impl Plan {
         let needed = step.place.needs.iter().map(|index| &self.steps[*index]).filter(|needed| !needed.is_in_place());
         let needed = needed
             .filter(|needed| needed.live.is_absent() || !needed.key().is("", "Namespace") || step.key().is("", "Pod"));
+        // A new limit can only make the check stricter.
+        let needed = needed.filter(|needed| !(needed.live.is_absent() && is_limit(needed.key())));
         let needed = needed.max_by_key(|needed| needed.live.is_absent())?;
         let name = needed.key().to_string();
         Some(if needed.live.is_absent() || !step.object.is_served { Need::Absent(name) } else { Need::MayChange(name) })

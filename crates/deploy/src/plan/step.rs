@@ -49,6 +49,8 @@ pub(crate) struct Step {
     pub changes: Vec<FieldChange>,
     /// Whether it gets new pods.
     pub rolls: bool,
+    /// Whether it keeps its pods though configuration that they read has changed.
+    pub has_new_config: bool,
     /// Why the server did not check it, where it did not.
     pub unchecked: Option<String>,
     pub warnings: BTreeSet<String>,
@@ -69,6 +71,7 @@ impl Step {
             force: false,
             changes: Vec::new(),
             rolls: false,
+            has_new_config: false,
             unchecked: None,
             warnings: BTreeSet::new(),
             pod_checked: false,
@@ -116,6 +119,8 @@ impl Step {
             has_status: self.object.resource.has_status,
             written: written.cloned(),
             timeout: self.object.directives.timeout,
+            is_meant_to_run: self.object.body()["spec"]["suspend"] != true,
+            has_new_config: self.has_new_config,
             ..Target::new(self.key().clone(), &self.object.resource.api_version)
         }
     }

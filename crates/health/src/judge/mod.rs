@@ -1,14 +1,20 @@
 //! Whether a deploy should stop.
 
-use std::{collections::HashMap, time::Duration};
+mod clock;
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use ashore_report::{Code, Ends, Finding, Health, ObjectKey, Severity, text};
 use jiff::Timestamp;
 
-use crate::{Assessment, Depth, Policy, Stage, Target, assessment::Diagnosis, custom::is_custom, model::since};
+use self::clock::{Clock, Moment};
+use crate::{Assessment, Depth, Policy, Stage, Target, custom::is_custom, model::since};
 
-/// How many grace periods a clock may be held for.
-const LONGEST_HOLD: u32 = 4;
+/// A condition that is this much older than the wait is not about the writes just made.
+const EARLIER_RUN: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub enum Verdict {
@@ -28,6 +34,8 @@ pub struct Judge {
     started: Timestamp,
     /// When it last judged.
     last: Option<Timestamp>,
+    /// No wait outlasts the longest timeout of its objects.
+    longest: Duration,
     tracks: HashMap<ObjectKey, Track>,
 }
 
@@ -38,24 +46,19 @@ struct Track {
     most_settled: usize,
     clocks: HashMap<Code, Clock>,
     waited_to_settle: bool,
-}
-
-/// The grace clock of one code on one object.
-struct Clock {
-    elapsed: Duration,
-    held: Duration,
-    last_seen: Timestamp,
-    /// The container's starts when it was last held. It gets one more.
-    starts_when_held: Option<u32>,
+    last_done: Option<Timestamp>,
 }
 
 impl Judge {
     pub fn new(policy: Policy, started: Timestamp) -> Self {
-        Self { policy, started, last: None, tracks: HashMap::new() }
+        Self { longest: policy.timeout, policy, started, last: None, tracks: HashMap::new() }
     }
 
+    /// An object that was done, and has slipped while others are awaited, gets its time again.
     pub fn is_overdue(&self, target: &Target, now: Timestamp) -> bool {
-        since(Some(self.started), now) >= self.timeout(target)
+        let last_done = self.tracks.get(&target.key).and_then(|track| track.last_done);
+        since(last_done.or(Some(self.started)), now) >= self.timeout(target)
+            || since(Some(self.started), now) >= self.longest.max(self.timeout(target))
     }
 
     fn timeout(&self, target: &Target) -> Duration {
@@ -70,6 +73,7 @@ impl Judge {
     /// Judges the objects together, and corrects each one's health to what the deploy makes of it.
     pub fn judge(&mut self, objects: &mut [(&Target, Assessment)], now: Timestamp) -> Verdict {
         let tick = since(self.last, now);
+        self.longest = objects.iter().filter_map(|(target, _)| target.timeout).fold(self.longest, Duration::max);
         let risen: Vec<bool> = objects.iter_mut().map(|(target, object)| self.settle(target, object, now)).collect();
         self.last = Some(now);
 
@@ -87,10 +91,10 @@ impl Judge {
         }
         let findings = conclude(findings);
 
-        for (target, object) in objects.iter_mut() {
-            if findings.iter().any(|finding| finding.is_error() && finding.object.as_ref() == Some(&target.key)) {
-                object.health = Health::Unhealthy;
-            }
+        let failed: HashSet<_> =
+            findings.iter().filter(|found| found.is_error()).flat_map(|found| &found.object).collect();
+        for (_, object) in objects.iter_mut().filter(|(target, _)| failed.contains(&target.key)) {
+            object.health = Health::Unhealthy;
         }
         if findings.iter().any(Finding::is_error) {
             Verdict::Failed(findings)
@@ -142,7 +146,8 @@ impl Judge {
     /// The findings of one object. Those that end the deploy now are errors.
     fn findings(&mut self, target: &Target, object: &Assessment, moment: &Moment) -> Vec<Finding> {
         if object.stage == Stage::Done {
-            self.tracks.entry(target.key.clone()).or_default().clocks.clear();
+            let track = self.tracks.entry(target.key.clone()).or_default();
+            (track.clocks, track.last_done) = (HashMap::new(), Some(moment.now));
             let unknown = (object.health == Health::Unknown).then(|| unknown(target, object));
             let advice = object.diagnoses.iter().map(|found| found.finding.clone().with_severity(Severity::Warning));
             return advice.chain(unknown).collect();
@@ -154,14 +159,17 @@ impl Judge {
         let mut findings = Vec::new();
         for diagnosis in &object.diagnoses {
             let Finding { code, .. } = diagnosis.finding;
-            let ends = policy.ends(&diagnosis.finding);
+            // What a controller said before this run may have been cured since.
+            let is_old = diagnosis.reported.is_some_and(|at| since(Some(at), self.started) > EARLIER_RUN);
+            let ends = policy.ends(&diagnosis.finding).max(if is_old { Ends::AfterGrace } else { Ends::AtOnce });
             let awaited =
                 moment.awaited && matches!(code, Code::MissingSecret | Code::MissingConfigMap | Code::MissingKey);
             let fatal = match ends {
                 Ends::AtOnce => true,
                 _ if awaited => false,
                 Ends::AfterGrace => {
-                    let clock = clocks.entry(code).or_insert_with(|| Clock::new(moment.now));
+                    let owed = diagnosis.starts.filter(|_| target.has_new_config);
+                    let clock = clocks.entry(code).or_insert_with(|| Clock::new(moment.now, owed));
                     if !ticked.contains(&code) {
                         clock.advance(diagnosis, moment, policy.grace);
                         ticked.push(code);
@@ -183,54 +191,11 @@ impl Judge {
     }
 }
 
-/// What bears on one object's clocks at one time.
-struct Moment {
-    now: Timestamp,
-    tick: Duration,
-    /// More of its pods have settled than ever before.
-    risen: bool,
-    /// Something that it may be waiting for is still on its way.
-    held: bool,
-    /// A resource that may produce a Secret or ConfigMap is not ready.
-    awaited: bool,
-}
-
-impl Clock {
-    fn new(now: Timestamp) -> Self {
-        Self { elapsed: Duration::ZERO, held: Duration::ZERO, last_seen: now, starts_when_held: None }
-    }
-
-    fn advance(&mut self, diagnosis: &Diagnosis, moment: &Moment, grace: Duration) {
-        let tick = moment.tick.min(since(Some(self.last_seen), moment.now));
-        self.last_seen = moment.now;
-        self.elapsed += tick;
-        let wanted = match moment {
-            Moment { risen: true, .. } => self.elapsed,
-            Moment { held: true, .. } => tick,
-            _ => Duration::ZERO,
-        };
-        let granted = wanted.min((grace * LONGEST_HOLD).saturating_sub(self.held));
-        if !granted.is_zero() {
-            self.elapsed -= granted;
-            self.held += granted;
-            self.starts_when_held = diagnosis.starts;
-        }
-    }
-
-    fn has_run_out(&self, diagnosis: &Diagnosis, grace: Duration) -> bool {
-        let owed_a_start = self.starts_when_held.zip(diagnosis.starts).is_some_and(|(then, now)| now == then);
-        self.elapsed >= grace && !diagnosis.retrying && !owed_a_start
-    }
-}
-
 /// One finding for one cause. A cause that ends the deploy on one object is an error on every object.
 fn conclude(mut findings: Vec<Finding>) -> Vec<Finding> {
-    let fatal: Vec<_> =
+    let fatal: HashSet<_> =
         findings.iter().filter(|found| found.is_error()).map(|found| (found.code, found.cause.clone())).collect();
-    for finding in findings
-        .iter_mut()
-        .filter(|found| fatal.iter().any(|(code, cause)| (*code, cause) == (found.code, &found.cause)))
-    {
+    for finding in findings.iter_mut().filter(|found| fatal.contains(&(found.code, found.cause.clone()))) {
         finding.severity = Severity::Error;
     }
     let is_claim = |finding: &Finding| finding.object.as_ref().is_some_and(|key| key.is("", "PersistentVolumeClaim"));

@@ -28,8 +28,18 @@ fn unprobed(run: &str) -> Assessment {
 
 /// Judges a Deployment and an object of `group` once a second. Returns the second of the verdict, and its error.
 fn run(policy: Policy, group: &str, script: impl Fn(i64) -> [Assessment; 2]) -> (i64, Option<Code>) {
-    let targets = [("apps", "web"), (group, "other")]
+    run_with(|web| web, policy, group, script)
+}
+
+fn run_with(
+    adjust: fn(Target) -> Target,
+    policy: Policy,
+    group: &str,
+    script: impl Fn(i64) -> [Assessment; 2],
+) -> (i64, Option<Code>) {
+    let [web, other] = [("apps", "web"), (group, "other")]
         .map(|(group, name)| Target::new(GroupKind::new(group, "Deployment").named("shop", name), "v1"));
+    let targets = [adjust(web), other];
     let mut judge = Judge::new(policy, Timestamp::UNIX_EPOCH);
     let verdict = |second| {
         let mut objects: Vec<_> = targets.iter().zip(script(second)).collect();
@@ -118,4 +128,35 @@ fn an_object_with_no_status_passes_after_a_bounded_wait() {
         alone(Policy::default(), |_| Assessment { stage: Stage::Unreported(None), ..Assessment::default() }),
         (30, None)
     );
+}
+
+#[test]
+fn a_condition_from_before_the_run_gets_its_grace() {
+    let missed = |at| {
+        let mut assessment = failing(Code::ProgressDeadline);
+        assessment.diagnoses[0].reported = Timestamp::from_second(at).ok();
+        assessment
+    };
+    assert_eq!(alone(Policy::default(), |_| missed(-1)), (0, Some(Code::ProgressDeadline)));
+    assert_eq!(alone(Policy::default(), |_| missed(-60)), (30, Some(Code::ProgressDeadline)));
+    assert_eq!(alone(Policy::default(), |second| if second < 20 { missed(-60) } else { healthy() }), (20, None));
+}
+
+#[test]
+fn a_crashing_container_gets_one_start_with_its_new_configuration() {
+    let fed = |target| Target { has_new_config: true, ..target };
+    let script = |then: fn() -> Assessment| move |second| [if second < 200 { crashing(9) } else { then() }, healthy()];
+    assert_eq!(run_with(fed, Policy::default(), "apps", script(healthy)), (200, None));
+    assert_eq!(run_with(fed, Policy::default(), "apps", script(|| crashing(10))), (200, Some(Code::CrashLoop)));
+}
+
+#[test]
+fn an_object_that_slips_after_its_own_timeout_gets_that_time_again() {
+    let brief = |target| Target { timeout: Some(Duration::from_secs(10)), ..target };
+    let slips_until = |end| {
+        let state = |is_ready| if is_ready { healthy() } else { starting() };
+        run_with(brief, Policy::default(), "apps", |second| [state(!(50..end).contains(&second)), state(second >= 100)])
+    };
+    assert_eq!(slips_until(55), (100, None));
+    assert_eq!(slips_until(90), (59, Some(Code::Timeout)));
 }

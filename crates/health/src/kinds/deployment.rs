@@ -4,6 +4,7 @@ use serde_json::Value;
 use super::{Subject, rollout::Rollout};
 use crate::{
     Assessment, Depth, Scope,
+    assessment::Diagnosis,
     model::{Json, Meta, Pod, kind},
 };
 
@@ -127,5 +128,7 @@ fn give_up(subject: Subject, assessment: &mut Assessment) {
         }
         None => Finding::new(Code::ProgressDeadline, cause, raise),
     };
-    assessment.diagnoses.push(finding.at(FieldPath::parse("spec.progressDeadlineSeconds")).quoting(quote).into());
+    let finding = finding.at(FieldPath::parse("spec.progressDeadlineSeconds")).quoting(quote);
+    let reported = subject.object.condition("Progressing").and_then(|condition| condition.since);
+    assessment.diagnoses.push(Diagnosis { reported, ..finding.into() });
 }

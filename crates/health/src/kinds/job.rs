@@ -38,6 +38,9 @@ pub(super) fn assess(subject: Subject) -> Assessment {
     let assessment = match job_outcome(object) {
         JobOutcome::Complete => Assessment::done(Health::Healthy, "complete").because("Completed"),
         JobOutcome::Failed(condition) => failed(subject, &condition, &pods),
+        JobOutcome::Unfinished if object["spec"]["suspend"] == true && subject.target.is_meant_to_run => {
+            Assessment::underway(Health::Progressing, "suspended by someone else, such as a queue").because("Suspended")
+        }
         JobOutcome::Unfinished if object["spec"]["suspend"] == true || object["spec"]["parallelism"] == 0 => {
             Assessment {
                 note: Some(format!("{} is at rest: suspended", subject.key())),

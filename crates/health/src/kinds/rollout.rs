@@ -6,8 +6,9 @@ use serde_json::Value;
 use super::Subject;
 use crate::{
     Assessment, Depth, Stage,
-    assessment::ReadyPod,
+    assessment::{Diagnosis, ReadyPod},
     classify,
+    model::Json,
     model::{Pod, Role},
     rules::{self, Workload},
     template_changes,
@@ -103,7 +104,8 @@ impl<'a> Rollout<'a> {
         {
             assessment.health = assessment.health.max(if made == 0 { Health::Unhealthy } else { Health::Degraded });
             assessment.reason.get_or_insert_with(|| "FailedCreate".into());
-            assessment.diagnoses.push(refused.into());
+            let reported = self.creator.and_then(|creator| creator.condition("ReplicaFailure")?.since);
+            assessment.diagnoses.push(Diagnosis { reported, ..refused.into() });
         }
         if subject.depth == Depth::Health {
             return;

@@ -48,7 +48,7 @@ pub(super) fn rejected(case: &PodCase) -> Option<Finding> {
     Some(case.finding(Code::PodRejected, &FieldPath::parse(field), cause, fix).quoting([&status.message]))
 }
 
-/// The recent ones among a workload's `pods`. One such loss is not yet a pattern, while a replacement is on its way.
+/// The recent ones among a workload's `pods`. Losses are no pattern until a replacement is lost too.
 pub(crate) fn diagnose_lost<'a>(workload: &'a Workload<'a>, pods: &[&'a Pod], live: &[&Pod]) -> Option<Diagnosis> {
     let ended = |pod: &Pod| {
         pod.status.conditions.iter().filter_map(|condition| condition.since).max().or(pod.metadata.creation_timestamp)
@@ -57,9 +57,7 @@ pub(crate) fn diagnose_lost<'a>(workload: &'a Workload<'a>, pods: &[&'a Pod], li
     let lost: Vec<_> = pods.iter().copied().filter(recent).collect();
     let mut diagnoses = diagnose_pods(workload, &lost).into_iter();
     let diagnosis = diagnoses.find(|found| matches!(found.finding.code, Code::Evicted | Code::PodRejected))?;
-    Some(Diagnosis {
-        retrying: lost.len() == 1 && live.iter().any(|pod| !pod.is_ready()),
-        pods: Vec::new(),
-        ..diagnosis
-    })
+    let first_loss = lost.iter().filter_map(|pod| ended(pod)).min();
+    let is_repeated = lost.len() > 1 && lost.iter().any(|pod| pod.metadata.creation_timestamp >= first_loss);
+    Some(Diagnosis { retrying: !is_repeated && live.iter().any(|pod| !pod.is_ready()), pods: Vec::new(), ..diagnosis })
 }

@@ -1,0 +1,95 @@
+//! The arguments of the commands that change something, or show what would change.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{AppName, Changes, Deleting, Sources, Waiting};
+
+#[derive(Args)]
+pub struct Apply {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub changes: Changes,
+    /// Carry out a plan saved by `plan --out`, or refuse if what it touches has moved
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "filename", "kustomize", "image", "var", "var_file", "values", "set", "set_string", "env", "only", "dry_run", "adopt", "force_conflicts", "replace", "restart", "delete_data", "no_prune", "create_namespace", "no_preflight"])]
+    pub plan: Option<PathBuf>,
+    /// The same as `plan`
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Write without a dry run first
+    #[arg(long, conflicts_with_all = ["full", "dry_run"])]
+    pub no_preflight: bool,
+    /// Stream the logs of the deploy's Jobs
+    #[arg(long, conflicts_with = "no_wait")]
+    pub logs: bool,
+    /// After a failure, restore the last healthy revision
+    #[arg(long, conflicts_with = "no_wait")]
+    pub rollback_on_failure: bool,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub changes: Changes,
+    #[command(flatten)]
+    pub review: Review,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args, Default)]
+pub struct Review {
+    /// Exit with 4 if anything would change
+    #[arg(long)]
+    pub exit_code: bool,
+    /// Exit with 1 on any warning
+    #[arg(long)]
+    pub strict: bool,
+    /// Save the plan for `apply --plan`; the file holds the Secrets, and only you may read it
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Render {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub app: AppName,
+}
+
+#[derive(Args)]
+pub struct Delete {
+    #[command(flatten)]
+    pub sources: Sources,
+    #[command(flatten)]
+    pub app: AppName,
+    #[command(flatten)]
+    pub deleting: Deleting,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    /// [default: the last healthy one before the current]
+    pub revision: Option<u64>,
+    #[command(flatten)]
+    pub app: AppName,
+    /// Take fields that a controller has set to other values
+    #[arg(long)]
+    pub force_conflicts: bool,
+    /// Delete this object and make it again if a field that cannot change has changed
+    #[arg(long, value_name = "KIND/NAME")]
+    pub replace: Vec<ashore_deploy::ObjectName>,
+    #[command(flatten)]
+    pub deleting: Deleting,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}

@@ -1,0 +1,49 @@
+//! The arguments of the commands that judge health.
+
+use std::path::PathBuf;
+
+use ashore_observe::Condition;
+use clap::Args;
+
+use super::{AppName, ComposeFlags, Offline, Patience, Targets};
+
+#[derive(Args)]
+pub struct Status {
+    #[command(flatten)]
+    pub targets: Targets,
+    #[command(flatten)]
+    pub app: AppName,
+    /// Keep following it
+    #[arg(short, long, conflicts_with = "dump")]
+    pub watch: bool,
+    #[command(flatten)]
+    pub offline: Offline,
+    #[command(flatten)]
+    pub compose: ComposeFlags,
+}
+
+#[derive(Args)]
+pub struct Why {
+    #[command(flatten)]
+    pub targets: Targets,
+    #[command(flatten)]
+    pub app: AppName,
+    /// Write what was read, with events and logs and with secrets masked, for `--dump`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["dump", "show_secrets"])]
+    pub save: Option<PathBuf>,
+    #[command(flatten)]
+    pub offline: Offline,
+    #[command(flatten)]
+    pub compose: ComposeFlags,
+}
+
+#[derive(Args)]
+pub struct Wait {
+    #[command(flatten)]
+    pub targets: Targets,
+    /// condition=Ready, jsonpath={.status.phase}=Running, create or delete [default: healthy]
+    #[arg(long = "for", value_name = "CONDITION")]
+    pub conditions: Vec<Condition>,
+    #[command(flatten)]
+    pub patience: Patience,
+}

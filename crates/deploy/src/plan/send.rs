@@ -1,0 +1,103 @@
+//! One server-side apply, dry or real.
+
+use std::{borrow::Cow, time::Duration};
+
+use ashore_cluster::{Error, Patch, Reply, Request};
+use ashore_report::{Code, Event, FieldPath, Severity};
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::{Checker, Context, Purpose, State};
+use crate::{
+    fields::{self, MANAGER},
+    ownership::{self, Conflict},
+    refusal,
+};
+
+/// How long a new CRD or a new namespace's default account may take to be known everywhere in the API server.
+const PROPAGATION: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(250);
+
+impl Checker<'_> {
+    /// Applies the object, taking the fields that it may take, and trying again while a fault may pass.
+    pub async fn send(&mut self, live: Option<&Value>, dry: bool) -> Result<Reply, Error> {
+        let Context { session, options, .. } = self.context;
+        let started = Instant::now();
+        let mut warning = None;
+        let result = loop {
+            let request = Request::patch(self.step.object.path(), Patch::Apply, &self.body(live))
+                .query("fieldManager", MANAGER)
+                .query("fieldValidation", "Strict")
+                .query("force", if self.step.force { "true" } else { "" });
+            let error = match session.cluster.send(&if dry { request.dry_run() } else { request }).await {
+                Ok(reply) => break Ok(reply),
+                Err(error) => error,
+            };
+            let Some(status) = error.status() else { break Err(error) };
+            let conflicts = Conflict::all_in(status);
+            let may_take =
+                options.force_conflicts || conflicts.iter().all(|conflict| conflict.may_be_taken(self.step.autoscaled));
+            if !conflicts.is_empty()
+                && may_take
+                && !self.step.force
+                && !live.is_some_and(|live| self.is_rotated_secret(live, status))
+            {
+                self.step.force = true;
+                continue;
+            }
+            if started.elapsed() >= self.patience_for(status) {
+                break Err(error);
+            }
+            if status.is_webhook_failure() && warning.is_none() {
+                warning = refusal::explain(&self.step.object, &error)
+                    .pop()
+                    .map(|found| self.step.object.manifest.locate(found));
+                warning.iter().for_each(|found| {
+                    session.reporter.emit(Event::Suspected(found.clone().with_severity(Severity::Warning)))
+                });
+            }
+            sleep(RETRY.max(started.elapsed() / 8)).await;
+        };
+        if let Ok(reply) = &result {
+            warning.into_iter().for_each(|found| session.reporter.emit(Event::Cleared(found)));
+            self.step.warnings.extend(reply.warnings.iter().cloned());
+        }
+        result
+    }
+
+    fn patience_for(&self, status: &ashore_cluster::Status) -> Duration {
+        let Context { options, purpose, .. } = self.context;
+        let is_new_kind = !self.step.object.is_served && status.code == 404 && status.details.kind != "namespaces";
+        // A quota that has just been written admits nothing until its use has been counted.
+        let is_catching_up = status.message.contains("serviceaccount \"default\" not found")
+            || status.message.contains("status unknown for quota");
+        // A limit that has just been raised is enforced as it was for a moment longer.
+        let meets_an_old_limit = matches!(self.step.state, State::Deferred(_))
+            && ["exceeded quota", "usage per"].iter().any(|words| status.message.contains(words));
+        match () {
+            () if purpose == Purpose::Preview => Duration::ZERO,
+            () if status.is_webhook_failure() && options.policy.tolerate.contains(&Code::WebhookUnavailable) => {
+                options.policy.timeout
+            }
+            () if status.is_webhook_failure() => options.policy.grace.min(options.policy.timeout),
+            () if is_new_kind || is_catching_up || meets_an_old_limit => PROPAGATION,
+            () => Duration::ZERO,
+        }
+    }
+
+    /// What is sent. Under an autoscaler `replicas` is left out, unless that would reset it because Ashore still owns it.
+    pub(super) fn body(&self, live: Option<&Value>) -> Cow<'_, Value> {
+        let body = self.step.object.body();
+        let Some(live) = live.filter(|_| self.step.autoscaled && body["spec"].is_object()) else {
+            return Cow::Borrowed(body);
+        };
+        let mut body = body.clone();
+        let managed = ownership::handover(live, &body).unwrap_or_else(|| fields::entries(live).to_vec());
+        if managed.iter().any(|entry| fields::is_ours(entry) && entry["fieldsV1"]["f:spec"]["f:replicas"].is_object()) {
+            body["spec"]["replicas"] = live["spec"]["replicas"].clone();
+        } else {
+            FieldPath::parse("spec.replicas").remove(&mut body);
+        }
+        Cow::Owned(body)
+    }
+}
