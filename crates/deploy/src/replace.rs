@@ -2,7 +2,7 @@
 
 use ashore_cluster::Resource;
 use ashore_health::{
-    JobOutcome, View, classify, job_outcome,
+    JobOutcome, Lookup, View, classify, job_outcome,
     model::{Json, Pod},
 };
 use ashore_observe::{Mode, Observer, wait_until_gone};
@@ -22,7 +22,7 @@ impl Run<'_> {
         let Some(live) = step.live() else { return Ok(()) };
         let (key, resource) = (step.key(), &step.object.resource);
         if key.is("batch", "Job") && matches!(job_outcome(&live), JobOutcome::Unfinished) {
-            self.let_job_finish(key, live.uid()).await?;
+            self.let_job_finish(key, &live).await?;
         }
         self.may_write()?;
         // Two runs of a Job must not overlap, and a StatefulSet's pods hold the names that the new ones need.
@@ -39,9 +39,11 @@ impl Run<'_> {
     }
 
     /// A Job that is doing work is never cut short. One that is stuck before its work is not waited for.
-    async fn let_job_finish(&self, key: &ObjectKey, uid: &str) -> Result<(), Failure> {
-        let is_idle =
-            |view: &View| view.object(key).found().is_none_or(|job| !is_at_work(job, view.pods_of(key, uid), view));
+    async fn let_job_finish(&self, key: &ObjectKey, as_read: &Value) -> Result<(), Failure> {
+        let is_idle = |view: &View| match view.object(key) {
+            Lookup::Absent => true,
+            job => !is_at_work(job.found().unwrap_or(as_read), view.pods_of(key, as_read.uid()), view),
+        };
         if self.await_view(&format!("the running {key} to finish"), is_idle).await? {
             return Ok(());
         }

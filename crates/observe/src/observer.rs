@@ -39,6 +39,8 @@ pub struct Observer {
     resources: HashMap<GroupKind, Resource>,
     /// Objects that a plan has put in place or taken away, whatever the cluster says of them.
     assumed: HashSet<ObjectKey>,
+    /// Why a kind could not be read, where that was no matter of permission.
+    pub(crate) faults: HashMap<GroupKind, Error>,
     asked: HashSet<Want>,
     pending: HashSet<Want>,
     feeds: JoinSet<()>,
@@ -56,6 +58,7 @@ impl Observer {
             kept: None,
             resources: HashMap::new(),
             assumed: HashSet::new(),
+            faults: HashMap::new(),
             asked: HashSet::new(),
             pending: HashSet::new(),
             feeds: JoinSet::new(),
@@ -183,6 +186,7 @@ impl Observer {
         let why = if error.has_code(403) { format!("forbidden (needs {permission})") } else { error.to_string() };
         self.session.reporter.note(format!("{what} could not be read: {why}"));
         if let Want::Objects(scope) = want {
+            self.faults.extend((!error.has_code(403)).then(|| (scope.kind.clone(), error.clone())));
             // What was read before is no longer kept current.
             self.retain(&scope, &HashSet::new());
             self.snapshot.access.insert(scope, Access::Failed);

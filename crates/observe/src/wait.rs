@@ -155,6 +155,13 @@ impl Wait {
             }
             return Ok(None);
         }
+        // `unknown` passes a deploy, which an object that the server failed to show must not.
+        let unknown = assessed.iter().filter(|(_, assessment)| assessment.health == Health::Unknown);
+        if let Some((key, error)) =
+            unknown.filter_map(|(target, _)| Some((&target.key, observer.faults.get(&target.key.kind)?))).next()
+        {
+            return Err(error.failure(&format!("read {key}")));
+        }
         let verdict = judge.judge(&mut assessed, now);
         self.done.clear();
         for (target, assessment) in &assessed {

@@ -48,7 +48,7 @@ fn a_pinned_context_is_never_overruled() {
         "environments: {live: {kubeContext: prod}}\n---\nreleases: [{name: web, chart: ./chart}]",
     );
     lab.ashore("apply helmfile.yaml --json --env live --context lab").fails(2, "usage").says("the helmfile says prod");
-    crate::support::run(lab.command("apply chart --app web --json").env("HELM_KUBECONTEXT", "prod"))
+    crate::support::run(lab.command("apply chart --app web --json").env("HELM_KUBEAPISERVER", "https://127.0.0.1:1"))
         .fails(2, "usage")
-        .says("HELM_KUBECONTEXT");
+        .says("HELM_KUBEAPISERVER");
 }

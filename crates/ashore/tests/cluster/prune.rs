@@ -184,8 +184,7 @@ fn configuration_stays_while_the_old_pods_of_a_held_back_workload_read_it() {
 #[test]
 fn a_replacement_has_the_protections_of_a_delete() {
     let lab = Lab::new();
-    let immutable =
-        |value| annotated(&config("kept", value), "ashore.dev/keep: 'true'").replace("data:", "immutable: true, data:");
+    let immutable = |value| annotated(&config("kept", value), "ashore.dev/keep: 'true'") + "immutable: true\n";
     lab.apply(&(immutable("k: a") + claim()), "--no-wait").ok();
     lab.apply(&(immutable("k: b") + claim()), "--replace cm/kept")
         .fails(1, "immutable-field")

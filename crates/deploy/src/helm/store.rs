@@ -92,13 +92,8 @@ pub(super) fn resource() -> Result<Resource, Failure> {
 
 impl<'a> Store<'a> {
     pub fn new(cluster: &'a Cluster, release: &'a Release) -> Result<Self, Failure> {
-        let given = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let context =
-            given("HELM_KUBECONTEXT").filter(|own| cluster.connection().context.is_none() && own != cluster.context());
-        if let Some(name) =
-            given("HELM_KUBEAPISERVER").map(|_| "HELM_KUBEAPISERVER").or(context.map(|_| "HELM_KUBECONTEXT"))
-        {
-            let cause = format!("{name} would send Helm elsewhere than to context {}", cluster.context());
+        if std::env::var_os("HELM_KUBEAPISERVER").is_some_and(|server| !server.is_empty()) {
+            let cause = format!("HELM_KUBEAPISERVER would send Helm elsewhere than to context {}", cluster.context());
             return Err(Failure::usage(cause, "unset it, and choose the cluster with --context"));
         }
         Ok(Self { cluster, release, resource: resource()? })
