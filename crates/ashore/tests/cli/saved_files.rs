@@ -67,3 +67,14 @@ fn upper_case_extensions_are_read_and_stray_files_are_not() {
     let run = lab.ashore("render deploy --json").ok().has("/items/0/metadata/name", "a");
     assert_eq!(run.json["items"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn what_pasting_leaves_behind_is_named() {
+    let lab = Lab::offline();
+    for (text, said) in
+        [("```yaml\nkind: Pod\n```\n", "Markdown"), ("apiVersion:\u{a0}v1\nkind: Pod\n", "no-break space")]
+    {
+        lab.write("pasted.yaml", text);
+        lab.ashore("render pasted.yaml --json").fails(2, "invalid-manifest").says(said);
+    }
+}

@@ -52,10 +52,28 @@ fn too_deep<T>(line: usize) -> Result<T, ParseError> {
     error(line, format!("it nests deeper than the limit of {DEEPEST} levels"), "flatten the value")
 }
 
+/// Text that was pasted from a web page or a chat goes wrong in ways that the parser's words do not suggest.
+fn syntax_fix(text: &str, line: usize) -> &'static str {
+    let near = || text.lines().take(line).skip(line.saturating_sub(2));
+    if near().any(|line| line.starts_with("```")) {
+        "remove the ``` lines, which are Markdown"
+    } else if near().any(|line| line.contains('\u{a0}')) {
+        "this line or the one before has a no-break space (U+00A0); make it a plain space"
+    } else {
+        "check the indentation (spaces, not tabs), quotes and brackets on this line and the one before"
+    }
+}
+
 /// Reads one document. An empty one is null.
 pub(super) fn parse(text: &str, scalars: Scalars, budget: &mut AliasBudget) -> Result<Parsed, ParseError> {
-    let mut builder =
-        Builder { events: Parser::new_from_str(text), anchors: HashMap::new(), repeated: Vec::new(), scalars, budget };
+    let mut builder = Builder {
+        text,
+        events: Parser::new_from_str(text),
+        anchors: HashMap::new(),
+        repeated: Vec::new(),
+        scalars,
+        budget,
+    };
     let mut root = None;
     loop {
         match builder.next()? {
@@ -72,6 +90,7 @@ pub(super) fn parse(text: &str, scalars: Scalars, budget: &mut AliasBudget) -> R
 }
 
 struct Builder<'a> {
+    text: &'a str,
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     repeated: Vec<(String, usize)>,
@@ -87,9 +106,7 @@ impl<'a> Builder<'a> {
                 Some(Ok((Event::Comment(..), _))) => {}
                 Some(Ok((event, span))) => return Ok((event, span.start.line())),
                 Some(Err(scan)) => {
-                    let fix =
-                        "check the indentation (spaces, not tabs), quotes and brackets on this line and the one before";
-                    return error(scan.marker().line(), scan.info(), fix);
+                    return error(scan.marker().line(), scan.info(), syntax_fix(self.text, scan.marker().line()));
                 }
             }
         }
