@@ -156,7 +156,8 @@ fn a_wait_on_a_server_that_only_fails_is_no_success() {
 fn an_expired_watch_is_begun_again() {
     let lab = Lab::new();
     let count = AtomicUsize::new(0);
-    // The server itself answers 410 to a version that is this old.
+    // A server answers 410 to a version from before it started. The cluster's own has been there since version 1.
+    let (_, mut spare) = move_to_a_spare_server(&lab);
     let _meddler = Meddler::before(&lab, move |request| match request.split_once("&resourceVersion=") {
         Some((start, _)) if start.contains("/deployments?") && count.fetch_add(1, SeqCst) < 3 => {
             Fate::Rewrite(format!("{start}&resourceVersion=1 HTTP/1.1"))
@@ -165,6 +166,7 @@ fn an_expired_watch_is_begun_again() {
     });
     let run = comes_up(&lab, held_deploy(&lab));
     assert!(run.stderr.matches("/deployments?limit=").count() >= 4, "{run}");
+    spare.wait().unwrap();
 }
 
 /// A second API server, which is killed when its input closes.
@@ -173,18 +175,25 @@ fn spare_server(lab: &Lab, port: u16) -> Child {
     script.stdin(Stdio::piped()).spawn().unwrap()
 }
 
+fn is_server_ready(lab: &Lab) -> bool {
+    lab.program("kubectl", "--kubeconfig kubeconfig get --raw /readyz").output().unwrap().status.success()
+}
+
+fn move_to_a_spare_server(lab: &Lab) -> (u16, Child) {
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let spare = spare_server(lab, port);
+    lab.edit("kubeconfig", &server(lab), &server(lab).replace(":6443", &format!(":{port}")));
+    eventually("the spare server is ready", || is_server_ready(lab));
+    (port, spare)
+}
+
 #[test]
 fn a_wait_outlives_a_restart_of_the_api_server() {
     let lab = Lab::new();
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let mut first = spare_server(&lab, port);
-    lab.edit("kubeconfig", &server(&lab), &server(&lab).replace(":6443", &format!(":{port}")));
-    let is_ready =
-        || lab.program("kubectl", "--kubeconfig kubeconfig get --raw /readyz").output().unwrap().status.success();
-    eventually("the spare server is ready", is_ready);
+    let (port, mut first) = move_to_a_spare_server(&lab);
     let deploy = held_deploy(&lab);
     first.wait().unwrap();
-    assert!(!is_ready());
+    assert!(!is_server_ready(&lab));
     let mut second = spare_server(&lab, port);
     comes_up(&lab, deploy);
     second.wait().unwrap();

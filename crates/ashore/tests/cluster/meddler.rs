@@ -28,7 +28,7 @@ pub struct Meddler {
 impl Meddler {
     /// Points the lab's kubeconfig at a new relay. `decide` gets each request's first line.
     pub fn before(lab: &Lab, decide: impl Fn(&str) -> Fate + Send + Sync + 'static) -> Self {
-        let proxy = Running::start(&mut lab.program("kubectl", "proxy --port 0"), b"");
+        let proxy = Running::start(&mut lab.program("kubectl", "--kubeconfig kubeconfig proxy --port 0"), b"");
         let target = proxy.first_output().rsplit(' ').next().unwrap().to_owned();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (old, new) = (crate::relay::server(lab), listener.local_addr().unwrap());
