@@ -1,6 +1,11 @@
 //! Against the dev cluster's Docker engine.
 
-use std::os::unix::fs::PermissionsExt;
+use std::{
+    os::unix::fs::PermissionsExt,
+    sync::{Arc, LazyLock},
+    thread,
+    time::Duration,
+};
 
 use serde_json::Value;
 
@@ -12,13 +17,27 @@ use crate::{
 const CHECK: &str =
     "healthcheck: {test: 'wget -qO- http://127.0.0.1:8080/', interval: 300ms, retries: 3, start_period: 2s}";
 
+/// Each project holds a clone, so that they can be counted.
+static ENGINE: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+
 /// A Compose project that is removed with the test.
-struct Project(Lab);
+struct Project(Lab, Arc<()>);
 
 impl Project {
     fn new() -> Self {
         assert!(std::env::var("DOCKER_HOST").unwrap().ends_with("lab/docker.sock"), "run it with scripts/test");
-        Self(Lab::offline())
+        Self(Lab::offline(), ENGINE.clone())
+    }
+
+    /// Every other test has a deadline, so this ends.
+    fn outwait_the_others(&self) {
+        loop {
+            thread::sleep(Duration::from_secs(2));
+            // One is `ENGINE` itself.
+            if Arc::strong_count(&self.1) == 2 {
+                return;
+            }
+        }
     }
 
     fn start(&self, line: &str) -> Running {
@@ -76,7 +95,9 @@ fn the_example_drops_no_request_over_ten_rollouts_and_a_broken_one() {
         &std::fs::read_to_string(crate::support::repository().join("examples/compose/compose.yaml")).unwrap(),
     );
     project.0.environment.push(("PORT", port.to_string().into()));
-    let apply = |flags: &str| project.start(&format!("apply compose.yaml {flags}")).finish();
+    // Traefik inspects every container of the engine after each event, so its delay grows with the load of the other tests.
+    project.outwait_the_others();
+    let apply = |flags: &str| project.start(&format!("apply compose.yaml --drain 10s {flags}")).finish();
     apply("").ok();
     let address = format!("10.213.0.2:{port}");
     eventually("an answer", || traffic::get(&address).is_ok());

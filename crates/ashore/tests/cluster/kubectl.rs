@@ -133,7 +133,9 @@ fn it_downloads_the_servers_version_once_and_passes_everything_through() {
 fn each_server_gets_a_kubectl_that_suits_it_and_is_asked_once() {
     let setup = Setup::new();
     symlink(&setup.new.0, setup.lab.path("bin/kubectl")).unwrap();
-    let ((older, asked), (near, _)) = (server(&format!("{}-eks-5e0fdde", setup.old.1)), server("v1.35.1+k3s1"));
+    let minor: u32 = setup.new.1.split('.').nth(1).unwrap().parse().unwrap();
+    let (older, asked) = server(&format!("{}-eks-5e0fdde", setup.old.1));
+    let (near, _) = server(&format!("v1.{}.1+k3s1", minor + 1));
     assert_eq!(
         (setup.chosen(&format!("--server {older} --server={near}")), setup.downloaded()),
         (setup.new.1.clone(), 0)

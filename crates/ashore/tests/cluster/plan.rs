@@ -29,7 +29,7 @@ fn a_plan_shows_each_field_and_writes_nothing() {
         config("drifted", "k: v"),
     ]
     .concat();
-    let versions = || lab.kubectl("get configmaps,secrets,leases -o jsonpath={..resourceVersion}");
+    let versions = || lab.kubectl("get configmaps,secrets,leases -o jsonpath={.items[*].metadata.resourceVersion}");
     let untouched = versions();
     lab.plan(&after, "--exit-code").exits(4).changed(true).did("ConfigMap/gone", "deleted");
     insta::assert_snapshot!(lab.ashore("plan app.yaml --app shop").ok().stdout.replace(&lab.namespace, "NS"));

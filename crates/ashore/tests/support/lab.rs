@@ -145,7 +145,8 @@ impl Lab {
     #[track_caller]
     pub fn kubectl_apply(&self, manifest: &str, flags: &str) {
         let name = format!("kubectl-{}.yaml", fastrand::u32(..));
-        self.write(&name, manifest);
+        // An older kubectl takes a file that begins with a brace for JSON.
+        self.write(&name, &format!("---\n{manifest}"));
         self.kubectl(&format!("apply -f {name} {flags}"));
     }
 
