@@ -53,14 +53,13 @@ impl Run<'_> {
         let _lock = if preview { None } else { Some(self.stop.or(self.lock()).await?) };
         let list = docker(["volume", "ls", "--quiet"])
             .each("--filter", [format!("label=com.docker.compose.project={}", self.project.name)]);
-        let (containers, orphans, declared, volumes) =
-            tokio::join!(self.containers(None), self.orphans(), self.project.all_services(), list.text());
-        let (containers, orphans, declared) = (containers?, orphans?, declared?);
-        // Other files may share the project's name, and their services stay.
-        let (containers, others): (Vec<_>, Vec<_>) = containers.into_iter().partition(|container| {
-            declared.iter().any(|name| name == container.label("service"))
-                || orphans.iter().any(|orphan| orphan.name() == container.name())
-        });
+        let (containers, declared, volumes) =
+            tokio::join!(self.containers(None), self.project.all_services(), list.text());
+        let (containers, declared) = (containers?, declared?);
+        let is_declared = |container: &Container| declared.iter().any(|name| name == container.label("service"));
+        let (containers, others): (Vec<_>, Vec<_>) =
+            containers.into_iter().partition(|container| is_declared(container) || self.is_of_these_files(container));
+        let orphans: Vec<_> = containers.iter().filter(|container| !is_declared(container)).cloned().collect();
         for other in others {
             self.reporter.note(format!("{} stays: it was started from other files", other.name()));
         }

@@ -132,15 +132,19 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The containers of services that have left these same files. Other files may share the project's name.
-    pub(crate) async fn orphans(&self) -> Result<Vec<Container>, Failure> {
+    /// Other files may share the project's name.
+    pub(crate) fn is_of_these_files(&self, container: &Container) -> bool {
         let absolute = self.project.files.iter().filter_map(|file| std::path::absolute(file).ok());
-        let files: Vec<_> = absolute.map(|file| file.display().to_string()).collect();
+        let files = absolute.map(|file| file.display().to_string());
+        files.eq(container.label("project.config_files").split(',').filter(|file| *file != "-"))
+    }
+
+    /// The containers of services that have left these same files.
+    pub(crate) async fn orphans(&self) -> Result<Vec<Container>, Failure> {
         let mut containers = self.containers(None).await?;
         containers.retain(|container| {
-            let is_of_these_files =
-                container.label("project.config_files").split(',').filter(|file| *file != "-").eq(&files);
-            is_of_these_files && !self.project.services.iter().any(|service| service.name == container.label("service"))
+            self.is_of_these_files(container)
+                && !self.project.services.iter().any(|service| service.name == container.label("service"))
         });
         let declared = if containers.is_empty() { Vec::new() } else { self.project.all_services().await? };
         containers.retain(|container| !declared.iter().any(|name| name == container.label("service")));

@@ -195,3 +195,7 @@ fn named_namespace(objects: &[Desired]) -> Option<&str> {
         keys().map(|key| key.namespace.as_str()).filter(|namespace| !namespace.is_empty()).collect();
     [declared, used].into_iter().find(|names| names.len() == 1)?.pop_first()
 }
+
+pub(crate) fn is_configuration(key: &ObjectKey) -> bool {
+    matches!(key.kind.parts(), ("", "ConfigMap" | "Secret"))
+}

@@ -10,6 +10,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use crate::{
+    desired::is_configuration,
     plan::{Plan, State, Step},
     run::Run,
 };
@@ -45,8 +46,7 @@ fn touches<'a>(config: &Step, keys: impl Iterator<Item = &'a str>) -> bool {
 
 /// The readers in the deploy and beside it. Those that cannot be listed are known only if the deploy has them.
 pub(crate) async fn readers(session: &Session, plan: &Plan) -> Vec<Reader> {
-    let is_config =
-        |step: &&Step| matches!(step.key().kind.parts(), ("", "ConfigMap" | "Secret")) && touches(step, [].into_iter());
+    let is_config = |step: &&Step| is_configuration(step.key()) && touches(step, [].into_iter());
     let configs: Vec<_> = plan.steps.iter().filter(is_config).collect();
     let namespaces: BTreeSet<_> = configs.iter().map(|config| config.key().namespace.as_str()).collect();
     let resources: Vec<_> = ["Deployment", "StatefulSet", "DaemonSet"]

@@ -156,9 +156,9 @@ impl Wait {
             return Ok(None);
         }
         // `unknown` passes a deploy, which an object that the server failed to show must not.
-        let unknown = assessed.iter().filter(|(_, assessment)| assessment.health == Health::Unknown);
+        let mut unknown = assessed.iter().filter(|(_, assessment)| assessment.health == Health::Unknown);
         if let Some((key, error)) =
-            unknown.filter_map(|(target, _)| Some((&target.key, observer.faults.get(&target.key.kind)?))).next()
+            unknown.find_map(|(target, _)| Some((&target.key, observer.faults.get(&target.key.kind)?)))
         {
             return Err(error.failure(&format!("read {key}")));
         }

@@ -31,10 +31,10 @@ impl Stack {
                 _ => {}
             }
         }
-        for (session, release) in
-            session.iter().flat_map(|session| releases.iter().map(move |release| (session, release)))
-        {
-            release.on(session, &self.options(options)).check_delete().await?;
+        if let Some(session) = &session {
+            for release in &releases {
+                release.on(session, &self.options(options)).check_delete().await?;
+            }
         }
         if !options.yes {
             let app = session.iter().map(|_| format!("app {}", self.name));

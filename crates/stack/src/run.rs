@@ -281,20 +281,22 @@ impl Run<'_> {
 impl Stack {
     /// Whether the objects that the record has for the task `owner` stay, though no task has declared them.
     fn spares(&self, outcomes: &[(String, Outcome)], owner: Option<&str>) -> bool {
+        // An object may have moved to a step that --only leaves out.
+        if !self.only.is_empty() {
+            return true;
+        }
         let step_of = |task: &str| self.entries.iter().find(|entry| task.split('[').next() == Some(&entry.name));
         // A step that is known only by its position may be another one by now.
         let own = owner.and_then(step_of).filter(|entry| !entry.name.starts_with('#'));
-        // An object may have moved to a step that --only leaves out.
-        !self.only.is_empty()
-            || outcomes.iter().filter(|(_, outcome)| outcome.ending != Ending::Done).any(|(idle, outcome)| match own {
-                Some(entry) => Some(idle.as_str()) == owner || *idle == entry.name,
-                None if Some(idle.as_str()) == owner => true,
-                // The step that made them may have been renamed to one that was left out.
-                None => {
-                    outcome.ending != Ending::Deferred
-                        && step_of(idle)
-                            .is_some_and(|entry| entry.step.manifest.is_some() || entry.step.kustomize.is_some())
-                }
-            })
+        outcomes.iter().filter(|(_, outcome)| outcome.ending != Ending::Done).any(|(idle, outcome)| match own {
+            Some(entry) => Some(idle.as_str()) == owner || *idle == entry.name,
+            None if Some(idle.as_str()) == owner => true,
+            // The step that made them may have been renamed to one that was left out.
+            None => {
+                outcome.ending != Ending::Deferred
+                    && step_of(idle)
+                        .is_some_and(|entry| entry.step.manifest.is_some() || entry.step.kustomize.is_some())
+            }
+        })
     }
 }

@@ -50,22 +50,16 @@ impl Helmfile {
             one["name"] == other["name"] && one["namespace"].text() == other["namespace"].text()
         };
         let listing = |release: &Value| listed.iter().find(|row| row["enabled"] == true && is_same(row, release));
-        let selected: Vec<_> = all.iter().copied().filter(|release| listing(release).is_some()).collect();
         let environment = self.environment.as_deref().unwrap_or("default");
-        let context_of = |(state, release): (&Value, &Value)| {
-            let places = [release, &state["environments"][environment], &state["helmDefaults"]];
-            places
-                .iter()
-                .map(|place| place["kubeContext"].text())
-                .find(|name| !name.is_empty())
-                .unwrap_or_default()
-                .to_owned()
-        };
-        let placed = states
-            .iter()
-            .flatten()
-            .flat_map(|state| state.value["releases"].items().iter().map(|release| (&state.value, release)));
-        let contexts: BTreeSet<_> = placed.filter(|(_, release)| listing(release).is_some()).map(context_of).collect();
+        let (mut selected, mut contexts) = (Vec::new(), BTreeSet::new());
+        for state in states.iter().flatten().map(|state| &state.value) {
+            for release in state["releases"].items().iter().filter(|release| listing(release).is_some()) {
+                let places = [release, &state["environments"][environment], &state["helmDefaults"]];
+                let pinned = places.iter().map(|place| place["kubeContext"].text()).find(|name| !name.is_empty());
+                contexts.insert(pinned);
+                selected.push(release);
+            }
+        }
         if contexts.len() > 1 {
             let cause = format!("the releases of {} are for different contexts", self.path.display());
             return Err(Failure::usage(cause, "deploy those of one context at a time, with --selector"));
@@ -80,7 +74,7 @@ impl Helmfile {
                 recipe: Recipe::Helmfile(entry),
             }
         };
-        Ok((in_order(selected)?.into_iter().map(release).collect(), (!context.is_empty()).then(|| context.to_string())))
+        Ok((in_order(selected)?.into_iter().map(release).collect(), context.map(str::to_owned)))
     }
 
     fn selects_nothing(&self) -> Failure {

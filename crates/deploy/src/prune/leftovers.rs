@@ -12,7 +12,9 @@ use serde_json::Value;
 
 use super::{Candidate, Fate, Surroundings, judge};
 use crate::{
-    Pruning, fields,
+    Pruning,
+    desired::is_configuration,
+    fields,
     plan::{Plan, State, Step},
     record::Entry,
     run::Run,
@@ -127,10 +129,6 @@ impl Run<'_> {
 fn generated_stem(key: &ObjectKey) -> Option<ObjectKey> {
     let (stem, _) = key.name.rsplit_once('-').filter(|(_, hash)| hash.len() == 10)?;
     is_configuration(key).then(|| key.kind.named(&key.namespace, stem))
-}
-
-fn is_configuration(key: &ObjectKey) -> bool {
-    matches!(key.kind.parts(), ("", "ConfigMap" | "Secret"))
 }
 
 /// Whether a workload is done while pods of an earlier template still run.

@@ -8,8 +8,7 @@ use crate::{
     Assessment, Depth, Stage,
     assessment::{Diagnosis, ReadyPod},
     classify,
-    model::Json,
-    model::{Pod, Role},
+    model::{Json, Pod, Role},
     rules::{self, Workload},
     template_changes,
 };
