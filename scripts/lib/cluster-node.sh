@@ -70,7 +70,7 @@ api_server() { # api_server NAME FLAG...
 
 run_spare() { # so that a test can kill an API server that no other test is using
   cd "$STATE" || return
-  api_server "spare-$1" --secure-port "$1" --endpoint-reconciler-type none
+  api_server "spare-$1" --secure-port "$1" --endpoint-reconciler-type none "${@:2}"
   read -r || true
   kill -9 $!
   wait 2>/dev/null

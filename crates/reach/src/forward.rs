@@ -2,6 +2,7 @@
 
 use std::{net::Ipv4Addr, str::FromStr, sync::Arc, time::Duration};
 
+use ashore_cluster::Tunnels;
 use ashore_observe::Session;
 use ashore_report::{Event, Failure};
 use tokio::{
@@ -49,6 +50,7 @@ pub struct Forward {
 struct Route {
     session: Session,
     backends: Arc<Backends>,
+    tunnels: Arc<Tunnels>,
     pods: watch::Receiver<Pods>,
     port: Port,
 }
@@ -82,7 +84,9 @@ impl Forward {
             };
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, local)).await.map_err(cannot)?;
             forward.urls.push(format!("{}://{}", port.scheme(), listener.local_addr().map_err(cannot)?));
-            let route = Route { session: session.clone(), backends: backends.clone(), pods: pods.clone(), port };
+            let tunnels = Arc::new(Tunnels::new(session.cluster.clone()));
+            let route =
+                Route { session: session.clone(), backends: backends.clone(), tunnels, pods: pods.clone(), port };
             tokio::select! {
                 biased;
                 failure = forward.broken() => return Err(failure),
@@ -112,7 +116,7 @@ impl Route {
             sleep(Duration::from_millis(50)).await;
             return Err(self.backends.has_none().into());
         };
-        match self.session.cluster.tunnel(&pod, port).await {
+        match self.tunnels.prepare(&pod, port).await {
             Err(error) if error.is_connection() || error.has_code(403) => {
                 Err(error.failure(&format!("forward to {pod}")))
             }
@@ -140,15 +144,10 @@ impl Route {
             && let Some((pod, port)) = self.choose(&tried).await
         {
             tried.push(pod.name.clone());
-            match self.session.cluster.tunnel(&pod, port).await {
-                Err(error) => cause = error.to_string(),
-                Ok(tunnel) => {
-                    let Err(broken) = tunnel.carry(&mut client, unseen).await else { return };
-                    cause = broken.cause;
-                    let Some(again) = broken.unseen else { break };
-                    unseen = again;
-                }
-            }
+            let Err(broken) = self.tunnels.carry(&pod, port, &mut client, unseen).await else { return };
+            cause = broken.cause;
+            let Some(again) = broken.unseen else { break };
+            unseen = again;
         }
         self.session.reporter.emit(Event::Output {
             origin: self.backends.key.to_string(),

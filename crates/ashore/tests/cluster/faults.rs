@@ -2,9 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    net::TcpListener,
     ops::Range,
-    process::{Child, Stdio},
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
@@ -18,7 +16,8 @@ use serde_json::json;
 use crate::{
     connection::{log_in_as, use_plugin},
     meddler::{Fate, Meddler},
-    relay::{Relay, server},
+    relay::Relay,
+    spare,
     support::{Running, lab::*, repository},
 };
 
@@ -171,7 +170,7 @@ fn an_expired_watch_is_begun_again() {
     let lab = Lab::new();
     let count = AtomicUsize::new(0);
     // A server answers 410 to a version from before it started. The cluster's own has been there since version 1.
-    let (_, mut spare) = move_to_a_spare_server(&lab);
+    let (_, mut other) = spare::move_to(&lab, "");
     let _meddler = Meddler::before(&lab, move |request| match request.split_once("&resourceVersion=") {
         Some((start, _)) if start.contains("/deployments?") && count.fetch_add(1, SeqCst) < 3 => {
             Fate::Rewrite(format!("{start}&resourceVersion=1 HTTP/1.1"))
@@ -180,35 +179,17 @@ fn an_expired_watch_is_begun_again() {
     });
     let run = comes_up(&lab, held_deploy(&lab));
     assert!(run.stderr.matches("/deployments?limit=").count() >= 4, "{run}");
-    spare.wait().unwrap();
-}
-
-/// A second API server, which is killed when its input closes.
-fn spare_server(lab: &Lab, port: u16) -> Child {
-    let mut script = lab.program(repository().join("scripts/dev-cluster").to_str().unwrap(), &format!("spare {port}"));
-    script.stdin(Stdio::piped()).spawn().unwrap()
-}
-
-fn is_server_ready(lab: &Lab) -> bool {
-    lab.program("kubectl", "--kubeconfig kubeconfig get --raw /readyz").output().unwrap().status.success()
-}
-
-fn move_to_a_spare_server(lab: &Lab) -> (u16, Child) {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let spare = spare_server(lab, port);
-    lab.edit("kubeconfig", &server(lab), &server(lab).replace(":6443", &format!(":{port}")));
-    eventually("the spare server is ready", || is_server_ready(lab));
-    (port, spare)
+    other.wait().unwrap();
 }
 
 #[test]
 fn a_wait_outlives_a_restart_of_the_api_server() {
     let lab = Lab::new();
-    let (port, mut first) = move_to_a_spare_server(&lab);
+    let (port, mut first) = spare::move_to(&lab, "");
     let deploy = held_deploy(&lab);
     first.wait().unwrap();
-    assert!(!is_server_ready(&lab));
-    let mut second = spare_server(&lab, port);
+    assert!(!spare::is_ready(&lab));
+    let mut second = spare::start(&lab, port, "");
     comes_up(&lab, deploy);
     second.wait().unwrap();
 }

@@ -4,7 +4,9 @@ use std::{
 };
 
 use crate::{
-    support::{Running, lab::*, run},
+    relay::Relay,
+    spare,
+    support::{HANG, Running, lab::*, run},
     traffic,
 };
 
@@ -49,11 +51,7 @@ fn each_target_and_way_of_naming_a_port_works_and_a_failed_connection_ends_nothi
     let report: serde_json::Value = running.first_output().parse().unwrap();
     assert!(traffic::get(&report["url"].as_str().unwrap()["http://".len()..]).is_err());
     running.until("refused");
-    let mut half_closed = TcpStream::connect(("127.0.0.1", local)).unwrap();
-    half_closed.write_all(b"GET / HTTP/1.0\r\n\r\n").and_then(|()| half_closed.shutdown(Shutdown::Write)).unwrap();
-    let mut reply = String::new();
-    half_closed.read_to_string(&mut reply).unwrap();
-    assert!(reply.ends_with("v1\n"), "{reply}");
+    assert_eq!(traffic::get(&format!("127.0.0.1:{local}")), Ok("v1".into()));
 
     lab.ashore(&format!("forward svc/web {local}:80 --json")).fails(2, "usage").says("cannot listen");
     lab.ashore("forward svc/web 8080 --json").fails(2, "usage").says("80 (public)");
@@ -63,6 +61,93 @@ fn each_target_and_way_of_naming_a_port_works_and_a_failed_connection_ends_nothi
     lab.kubectl("scale deployment/web --replicas 0");
     eventually("no pods", || lab.kubectl("get pods -o name").is_empty());
     lab.ashore("forward svc/web --json").fails(1, "resource-not-ready");
+}
+
+/// A pod that says "hello" to each connection, and then runs what it is sent.
+fn start_shell(lab: &Lab) {
+    let serve = "command: [nc, -ll, -p, '7000', -e, sh, -c, 'echo hello; exec sh']";
+    let container = format!("{serve}, readinessProbe: {{tcpSocket: {{port: 7000}}, periodSeconds: 1}}");
+    lab.apply(&workload("StatefulSet", "shell", "v1", "replicas: 1", &container), "").ok();
+}
+
+fn hear(shell: &mut TcpStream, wanted: &str) {
+    let mut heard = vec![0; wanted.len()];
+    shell.read_exact(&mut heard).unwrap();
+    assert_eq!(String::from_utf8_lossy(&heard), wanted);
+}
+
+fn ask(address: &str, line: &str) -> TcpStream {
+    let mut shell = TcpStream::connect(address).unwrap();
+    shell.set_read_timeout(Some(HANG)).unwrap();
+    hear(&mut shell, "hello\n");
+    shell.write_all(format!("{line}\n").as_bytes()).unwrap();
+    shell
+}
+
+fn rest(shell: TcpStream) -> String {
+    std::io::read_to_string(shell).unwrap()
+}
+
+fn carries_every_kind_of_talk(lab: &Lab) -> Running {
+    const LARGE: usize = 30 << 20;
+    start_shell(lab);
+    let running = lab.start("forward sts/shell 7000 -v");
+    let address = address(&running);
+
+    let mut unread = ask(&address, &format!("echo go; head -c {LARGE} /dev/zero; exit"));
+    hear(&mut unread, "go\n");
+    let half_closed = ask(&address, "sleep 4; echo late; exit");
+    half_closed.shutdown(Shutdown::Write).unwrap();
+    let mut upload = ask(&address, &format!("echo go; head -c {LARGE} | wc -c; exit"));
+    hear(&mut upload, "go\n");
+    upload.write_all(&vec![b'x'; LARGE]).unwrap();
+    assert_eq!(rest(upload), format!("{LARGE}\n"));
+    unread.shutdown(Shutdown::Write).unwrap();
+    assert_eq!(rest(half_closed), "late\n");
+    assert_eq!(rest(ask(&address, "sleep 3; echo meanwhile; exit")), "meanwhile\n");
+    assert_eq!(rest(unread).len(), LARGE);
+
+    let mut left = ask(&address, "trap 'touch /tmp/left' EXIT; echo go");
+    hear(&mut left, "go\n");
+    drop(left);
+    eventually("the pod sees the client leave", || lab.kubectl("exec shell-0 -- ls /tmp").contains("left"));
+    running
+}
+
+#[test]
+fn large_slow_and_half_closed_connections_arrive_whole_and_hold_up_no_other() {
+    carries_every_kind_of_talk(&Lab::new()).signal("INT").finish().never_says("failed");
+}
+
+#[test]
+fn a_server_that_takes_one_connection_for_each_websocket_carries_the_same() {
+    let lab = Lab::new();
+    let (_, mut server) = spare::move_to(&lab, "--feature-gates PortForwardWebsockets=false");
+    let run = carries_every_kind_of_talk(&lab).signal("INT").finish().never_says("failed");
+    let (check, connections) = (1, 5);
+    assert_eq!(run.stderr.matches("/portforward").count(), check + connections, "{run}");
+    server.wait().unwrap();
+}
+
+#[test]
+fn a_link_is_used_again_and_one_that_has_died_loses_no_request() {
+    let lab = Lab::new();
+    start_shell(&lab);
+    let relay = Relay::before(&lab);
+    let running = lab.start("forward sts/shell 7000");
+    let address = address(&running);
+    let answers = || assert_eq!(rest(ask(&address, "echo again; exit")), "again\n");
+    let before = relay.links();
+    (0..8).for_each(|_| answers());
+    assert!(relay.links() < before + 4, "{before}, then {}", relay.links());
+
+    lab.kubectl("delete pod shell-0");
+    lab.ashore("wait sts/shell").ok();
+    answers();
+    relay.cut();
+    answers();
+    relay.silence_open_links();
+    answers();
 }
 
 #[test]

@@ -44,6 +44,7 @@ mod root_causes;
 mod saved_plans;
 mod secrets;
 mod sources;
+mod spare;
 mod stack;
 mod steps;
 #[path = "../support/mod.rs"]

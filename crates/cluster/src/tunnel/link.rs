@@ -1,0 +1,156 @@
+//! One WebSocket to a port of a pod, and the task that serves it.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use ashore_report::ObjectKey;
+use futures::{Sink, SinkExt, Stream, StreamExt};
+use http::header::SEC_WEBSOCKET_PROTOCOL;
+use hyper_util::rt::TokioIo;
+use tokio::{
+    sync::{
+        Notify,
+        mpsc::{Receiver, Sender, channel},
+    },
+    time::{Instant, timeout},
+};
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{self, Message, protocol::Role},
+};
+
+use super::dialect::{Decoder, Dialect, Encoder, Heard, Number, OFFERED, Said};
+use crate::{Cluster, Error, Request, Resource, connect::Lane};
+
+pub(super) const OPENING: Duration = Duration::from_secs(10);
+/// Keeps load balancers from closing a quiet link.
+const PING: Duration = Duration::from_secs(10);
+const KEPT_IDLE: Duration = Duration::from_secs(90);
+/// Some runtimes remember every stream until the link is closed.
+const MOST_CONNECTIONS: Number = 1000;
+const QUEUED: usize = 8;
+
+/// Clones share the WebSocket, which closes with the last of them.
+#[derive(Clone)]
+pub(super) struct Link {
+    shared: Arc<Shared>,
+    to_pod: Sender<(Number, Said)>,
+}
+
+struct Shared {
+    pod: ObjectKey,
+    port: u16,
+    dialect: Dialect,
+    next: AtomicU32,
+    listeners: Mutex<HashMap<Number, Sender<Heard>>>,
+    /// Nothing is read until then, since a link of channels connects at once.
+    has_listener: Notify,
+}
+
+impl Link {
+    pub async fn open(cluster: &Cluster, pod: &ObjectKey, port: u16) -> Result<Self, Error> {
+        let request = Request::get(Resource::pods().path(pod) + "/portforward").query("ports", &port.to_string());
+        let request = Request { upgrade: Some(OFFERED), ..request };
+        let response = cluster.open(&request, Lane::Streams, Instant::now() + OPENING).await?;
+        let dialect =
+            Dialect::named(response.headers().get(SEC_WEBSOCKET_PROTOCOL).map_or(b"", |name| name.as_bytes()));
+        let upgraded = timeout(OPENING, hyper::upgrade::on(response)).await.map_err(|_| cluster.silent(OPENING))?;
+        let upgraded = upgraded.map_err(|_| Error::Garbled("it did not switch to a WebSocket".into()))?;
+        let (sink, stream) = WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Client, None).await.split();
+
+        let (next, listeners, has_listener) = Default::default();
+        let shared = Arc::new(Shared { pod: pod.clone(), port, dialect, next, listeners, has_listener });
+        let ((to_pod, mut outbox), (encoder, decoder)) = (channel(QUEUED), dialect.codec(port));
+        let link = Self { shared: shared.clone(), to_pod };
+        tokio::spawn(async move {
+            let writing = async {
+                // A pod that has closed may still have an answer or an error on its way.
+                if shared.write(&mut outbox, encoder, sink).await.is_none() {
+                    while outbox.recv().await.is_some() {}
+                }
+            };
+            tokio::select! {
+                () = writing => {}
+                () = shared.read(stream, decoder) => {}
+            }
+            outbox.close();
+            shared.listeners().clear();
+        });
+        Ok(link)
+    }
+
+    pub fn leads_to(&self, pod: &ObjectKey, port: u16) -> bool {
+        self.shared.pod == *pod && self.shared.port == port
+    }
+
+    pub fn takes_another(&self) -> bool {
+        let has_room = self.shared.dialect == Dialect::Streams && self.shared.next.load(Relaxed) < MOST_CONNECTIONS;
+        has_room && !self.to_pod.is_closed()
+    }
+
+    /// Asks for a connection, unless the link has ended.
+    pub async fn connect(&self) -> Option<(Number, Receiver<Heard>)> {
+        let (number, (listener, inbox)) = (self.shared.next.fetch_add(1, Relaxed), channel(QUEUED));
+        self.shared.listeners().insert(number, listener);
+        self.shared.has_listener.notify_one();
+        self.say(number, Said::Open).await.map(|()| (number, inbox))
+    }
+
+    /// Nothing, if the link has ended.
+    pub async fn say(&self, number: Number, said: Said) -> Option<()> {
+        self.to_pod.send((number, said)).await.ok()
+    }
+
+    pub async fn disconnect(&self, number: Number) {
+        self.shared.listeners().remove(&number);
+        let _ = timeout(OPENING, self.say(number, Said::Close)).await;
+    }
+}
+
+impl Shared {
+    /// Until the link is no longer wanted. Nothing, if it breaks first.
+    async fn write(
+        &self,
+        outbox: &mut Receiver<(Number, Said)>,
+        mut encoder: Encoder,
+        mut sink: impl Sink<Message> + Unpin,
+    ) -> Option<()> {
+        let mut last_used = Instant::now();
+        loop {
+            let message = match timeout(PING, outbox.recv()).await {
+                Ok(Some((number, said))) => {
+                    last_used = Instant::now();
+                    encoder.encode(number, said).ok()?
+                }
+                Err(_) if last_used.elapsed() < KEPT_IDLE || !self.listeners().is_empty() => Some(encoder.ping()),
+                Ok(None) | Err(_) => return Some(()),
+            };
+            if let Some(message) = message {
+                sink.send(message).await.ok()?;
+            }
+        }
+    }
+
+    async fn read(&self, mut stream: impl Stream<Item = tungstenite::Result<Message>> + Unpin, mut decoder: Decoder) {
+        self.has_listener.notified().await;
+        while let Some(Ok(message)) = stream.next().await {
+            let Message::Binary(bytes) = message else { continue };
+            for (number, heard) in decoder.decode(bytes) {
+                let listener = self.listeners().get(&number).cloned();
+                if let Some(listener) = listener {
+                    let _ = listener.send(heard).await;
+                }
+            }
+        }
+    }
+
+    fn listeners(&self) -> MutexGuard<'_, HashMap<Number, Sender<Heard>>> {
+        self.listeners.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
