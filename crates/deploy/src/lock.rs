@@ -34,6 +34,8 @@ struct Lease {
     cluster: Cluster,
     locked: Locked,
     holder: String,
+    /// The version that this run last wrote.
+    written: watch::Sender<Value>,
 }
 
 /// What a lock is of.
@@ -60,6 +62,10 @@ fn leases() -> Resource {
     Resource::new("coordination.k8s.io/v1", "Lease", "leases", true)
 }
 
+fn version_of(lease: &Value) -> &Value {
+    &lease["metadata"]["resourceVersion"]
+}
+
 /// How long `lease` is still held for.
 fn time_left(cluster: &Cluster, lease: &Value) -> Duration {
     let spec = &lease["spec"];
@@ -83,7 +89,8 @@ impl Lock {
         patience: Duration,
     ) -> Result<Option<Self>, Failure> {
         let holder = format!("{who} (run {:08x})", fastrand::u32(..));
-        let lease = Lease { cluster: session.cluster.clone(), locked: locked.clone(), holder };
+        let lease =
+            Lease { cluster: session.cluster.clone(), locked: locked.clone(), holder, written: Default::default() };
         let deadline = Instant::now() + patience;
         let (mut announced, mut asked) = (None, Instant::now());
         loop {
@@ -146,7 +153,7 @@ impl Lease {
         json!({
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
-            "metadata": {"name": self.locked.lease.name, "resourceVersion": current["metadata"]["resourceVersion"]},
+            "metadata": {"name": self.locked.lease.name, "resourceVersion": version_of(current)},
             "spec": {
                 "holderIdentity": self.holder,
                 "leaseDurationSeconds": DURATION.as_secs(),
@@ -157,15 +164,21 @@ impl Lease {
     }
 
     async fn overwrite(&self, current: &Value) -> Result<(), Error> {
-        self.cluster.send(&Request::put(leases().path(&self.locked.lease), &self.body(current))).await.map(drop)
+        self.write(&Request::put(leases().path(&self.locked.lease), &self.body(current))).await
+    }
+
+    async fn write(&self, request: &Request) -> Result<(), Error> {
+        let answer: Value = self.cluster.send(request).await?.json()?;
+        self.written.send_replace(version_of(&answer).clone());
+        Ok(())
     }
 
     /// Takes the lock, or returns the Lease of whoever holds it. A 409 means that it is worth another try.
     async fn try_take(&self) -> Result<Option<Value>, Error> {
         let create = Request::post(leases().collection_path(&self.locked.lease.namespace), &self.body(&Value::Null));
-        let exists = match self.cluster.send(&create).await {
+        let exists = match self.write(&create).await {
             Err(error) if error.has_code(409) => error,
-            created => return created.map(|_| None),
+            created => return created.map(|()| None),
         };
         match self.read().await? {
             // A write whose answer was lost has taken it.
@@ -230,11 +243,19 @@ impl Lease {
     }
 
     async fn give_up(&self) -> Result<(), Error> {
-        if let Some(current) = self.read().await?.filter(|current| self.is_mine(current)) {
-            let only_if = json!({"preconditions": {"resourceVersion": current["metadata"]["resourceVersion"]}});
-            self.cluster.send(&Request::delete(leases().path(&self.locked.lease), &only_if)).await?;
+        let delete = async |version: &Value| {
+            let only_if = json!({"preconditions": {"resourceVersion": version}});
+            self.cluster.send(&Request::delete(leases().path(&self.locked.lease), &only_if)).await.map(drop)
+        };
+        let written = self.written.borrow().clone();
+        if written.is_string() && delete(&written).await.is_ok() {
+            return Ok(());
         }
-        Ok(())
+        // A write may have landed unanswered.
+        match self.read().await?.filter(|current| self.is_mine(current)) {
+            Some(current) => delete(version_of(&current)).await,
+            None => Ok(()),
+        }
     }
 
     fn lost(&self) -> Failure {

@@ -19,7 +19,8 @@ impl Hasher {
 
     /// Maps are sorted, so equal values have equal text.
     pub fn add(&mut self, value: &Value) {
-        self.0.update(value.to_string().as_bytes());
+        // A value's keys are strings, so this cannot fail.
+        self.0.update(&serde_json::to_vec(value).unwrap_or_default());
         self.0.update(b"\n");
     }
 

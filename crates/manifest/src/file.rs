@@ -74,7 +74,7 @@ impl SourceFile {
             return Err(too_large(name));
         }
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        let stray = text.find(|character| character == '\0' || (malformed && character == char::REPLACEMENT_CHARACTER));
+        let stray = if malformed { text.find(['\0', char::REPLACEMENT_CHARACTER]) } else { text.find('\0') };
         if let Some(position) = stray {
             let line = text[..position].matches('\n').count() + 1;
             let finding = unreadable(name, "is not UTF-8 text, nor UTF-16 with a byte-order mark", "save it as UTF-8");
