@@ -54,7 +54,7 @@ impl Run<'_> {
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<String> {
-        std::env::var(name).ok().or_else(|| self.project.variables.get(name).cloned())
+        crate::secrets::variable(name, &self.project.variables)
     }
 
     /// Compose would find that out only once it had stopped the old containers. A revision holds no such value.

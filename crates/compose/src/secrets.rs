@@ -76,10 +76,15 @@ pub(crate) fn hide_declared(config: &Value, env_files: &HashMap<String, String>,
         Some(String::from_utf8_lossy(&bytes).into_owned())
     };
     for secret in entries(&config["secrets"]) {
-        let in_variable = |name: &str| std::env::var(name).ok().or_else(|| env_files.get(name).cloned());
-        let value = secret["file"].as_str().and_then(in_file).or_else(|| in_variable(secret["environment"].as_str()?));
+        let value =
+            secret["file"].as_str().and_then(in_file).or_else(|| variable(secret["environment"].as_str()?, env_files));
         value.into_iter().for_each(|value| reporter.confide(value.trim()));
     }
+}
+
+/// As Compose looks it up.
+pub(crate) fn variable(name: &str, env_files: &HashMap<String, String>) -> Option<String> {
+    std::env::var(name).ok().or_else(|| env_files.get(name).cloned())
 }
 
 fn entries(map: &Value) -> impl Iterator<Item = &Value> {

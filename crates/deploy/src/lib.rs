@@ -13,6 +13,7 @@ mod fields;
 mod foresight;
 mod gitops;
 mod growth;
+mod hook;
 mod images;
 mod labels;
 mod lock;

@@ -37,7 +37,7 @@ impl Context<'_> {
         {
             if let State::Landed(_, landed) = &step.state
                 && !landed.is_passive
-                && !landed.is_complete_job
+                && !landed.is_complete
             {
                 let target = step.target(Some(&landed.written));
 
@@ -68,7 +68,7 @@ impl Context<'_> {
         };
         for step in plan.steps.iter_mut().filter(|step| ends(step) && wait.is_healthy(step.key())) {
             if let State::Landed(_, landed) = &mut step.state {
-                landed.is_complete_job = true;
+                landed.is_complete = true;
             }
         }
         if let Err(failure @ Failure { exit: Exit::Failed, .. }) = &mut result {

@@ -4,7 +4,7 @@ use ashore_report::{Code, Failure, Stage};
 
 use crate::{
     context::Purpose,
-    driver::{Manner, Named},
+    driver::{Manner, Named, Survey},
     engine::Engine,
     fate::{self, Removal},
 };
@@ -40,7 +40,8 @@ impl Engine {
             items.extend(recorded);
         }
         let staying = self.rest_of_record(&items);
-        let mut removals = self.survey(&context, items, (Manner::Deleting, is_whole), &staying).await?;
+        let survey = Survey { items, is_by_record: is_whole, manner: Manner::Deleting, staying: &staying };
+        let mut removals = self.survey(&context, survey).await?;
         fate::insist(&removals, context.guard)?;
         Removal::decide(&mut removals, context.guard);
         Ok(removals)

@@ -6,7 +6,7 @@ use ashore_report::{Code, Failure, Finding, ObjectKey, Severity, Stage, text};
 
 use crate::{
     context::{Context, Purpose},
-    driver::{Manner, Named},
+    driver::{Manner, Named, Survey},
     engine::Engine,
     fate::{self, Fate, Removal},
     options::Pruning,
@@ -41,7 +41,8 @@ impl Run<'_> {
         staying.extend(planned.iter().map(|(key, entry)| (key.clone(), entry.uid.clone())));
         let mut staying: Vec<_> = staying.into_iter().collect();
         staying.sort();
-        let mut removals = self.engine.survey(context, items, (Manner::Pruning, true), &staying).await?;
+        let survey = Survey { items, is_by_record: true, manner: Manner::Pruning, staying: &staying };
+        let mut removals = self.engine.survey(context, survey).await?;
         Removal::decide(&mut removals, context.guard);
         if context.is_preview {
             self.keep_orphans(&mut removals);

@@ -16,9 +16,7 @@ impl Engine {
     pub(crate) async fn survey(
         &self,
         context: &Context<'_>,
-        items: Vec<Named>,
-        (manner, is_by_record): (Manner, bool),
-        staying: &[(ObjectKey, Option<String>)],
+        Survey { items, is_by_record, manner, staying }: Survey<'_>,
     ) -> Result<Vec<Removal>, Failure> {
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();
         items.into_iter().for_each(|item| by_kind.entry(item.entry.kind).or_default().push(item));

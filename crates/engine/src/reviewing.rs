@@ -4,7 +4,7 @@ use ashore_report::{Failure, ObjectKey};
 
 use crate::{
     context::Context,
-    driver::{Manner, Named, Unit},
+    driver::{Manner, Named, Survey, Unit},
     fate::Removal,
     graph::{Task, Work, step_of},
     review::{Review, Reviewed, ReviewedTask, ReviewedWork, stale},
@@ -125,7 +125,8 @@ impl Run<'_> {
             }
             let mut items = self.engine.recorded_items();
             items.retain(|item| deletes.iter().any(|reviewed| reviewed.key == item.key));
-            let mut removals = self.engine.survey(&context, items, (Manner::Pruning, true), &[]).await?;
+            let survey = Survey { items, is_by_record: true, manner: Manner::Pruning, staying: &[] };
+            let mut removals = self.engine.survey(&context, survey).await?;
             Removal::decide(&mut removals, context.guard);
             schedule::both(result, Reviewed::check(&deletes, &Self::going(&removals), PRUNED))
         };

@@ -8,7 +8,7 @@ use ashore_report::{
 
 use crate::{
     context::Context,
-    driver::{Effect, Manner, Named},
+    driver::{Effect, Manner, Named, Survey},
     fate::{self, Removal},
     graph::{Expansion, Shape, Task, TaskId, TaskResult, Work},
     progress::Turn,
@@ -164,7 +164,8 @@ impl Run<'_> {
     pub async fn condemn(&self, context: &Context<'_>, items: Vec<Named>) -> Result<Vec<Removal>, Failure> {
         self.engine.stop.or(context.read_record()).await?;
         let staying: Vec<_> = self.engine.rest_of_record(&items).into_iter().chain(self.engine.record_key()).collect();
-        let mut removals = self.engine.survey(context, items, (Manner::Deleting, false), &staying).await?;
+        let survey = Survey { items, is_by_record: false, manner: Manner::Deleting, staying: &staying };
+        let mut removals = self.engine.survey(context, survey).await?;
         fate::insist(&removals, context.guard)?;
         Removal::decide(&mut removals, context.guard);
         Ok(removals)

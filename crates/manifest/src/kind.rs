@@ -47,6 +47,15 @@ impl SourceKind {
             })
     }
 
+    /// By its keys alone, since a template may not be YAML yet.
+    pub fn looks_like_manifests(path: &Path) -> bool {
+        SourceFile::open(path).is_ok_and(|file| is_like_manifests(&file.text))
+    }
+
+    pub fn kustomization_file(folder: &Path) -> Option<PathBuf> {
+        first_in(folder, &KUSTOMIZATIONS)
+    }
+
     /// The stack file of `folder` or of a folder above it, up to the root of its repository.
     pub fn nearest_stack(folder: &Path) -> Option<PathBuf> {
         let top = Self::repository_root(folder).unwrap_or(folder);
@@ -60,16 +69,10 @@ impl SourceKind {
     fn of_folder(folder: &Path) -> Self {
         let manifests = Source::Folder(folder.into(), Depth::Recursive);
         // A Compose file that strayed among manifests must not send the deploy to Docker.
-        // The settings of other programs may have an `apiVersion` too, as Grafana's do, but no `kind` beside it.
-        let is_manifest = |file: &SourceFile| {
-            let has = |key: &str| file.text.contains(&format!("{key}:")) || file.text.contains(&format!("\"{key}\""));
-            first_telling_key(&file.text) == Some("apiVersion")
-                && ["apiVersion", "kind", "metadata"].into_iter().all(has)
-        };
-        let has_manifests = || manifests.files().iter().flatten().any(|file| is_manifest(file));
+        let has_manifests = || manifests.files().iter().flatten().any(|file| is_like_manifests(&file.text));
         if folder.join("Chart.yaml").exists() {
             Self::Chart(folder.into())
-        } else if first_in(folder, &KUSTOMIZATIONS).is_some() {
+        } else if Self::kustomization_file(folder).is_some() {
             Self::Manifests(Source::Kustomization(folder.into()))
         } else if let Some(file) = first_in(folder, &STACKS) {
             Self::Stack(file)
@@ -116,6 +119,12 @@ impl SourceKind {
 
 fn first_in(folder: &Path, names: &[&str]) -> Option<PathBuf> {
     names.iter().map(|name| folder.join(name)).find(|path| path.exists())
+}
+
+/// The settings of other programs may have an `apiVersion` too, as Grafana's do, but no `kind` beside it.
+fn is_like_manifests(text: &str) -> bool {
+    let has = |key: &str| text.contains(&format!("{key}:")) || text.contains(&format!("\"{key}\""));
+    first_telling_key(text) == Some("apiVersion") && ["apiVersion", "kind", "metadata"].into_iter().all(has)
 }
 
 /// Goes by lines, since a helmfile or a template need not be YAML yet.

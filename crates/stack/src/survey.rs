@@ -6,7 +6,7 @@ use std::{
 };
 
 use ashore_health::model::Json;
-use ashore_manifest::{Source, SourceFile, SourceKind, read_as_written};
+use ashore_manifest::{Source, SourceKind, glance_at};
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -36,11 +36,11 @@ pub(crate) enum Found {
 
 pub(crate) fn survey(root: &Path) -> Vec<Found> {
     let (mut found, mut kustomizations, mut manifests) = (Vec::new(), Vec::new(), Vec::<PathBuf>::new());
+    let own = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
     let mut walk = WalkDir::new(root).max_depth(DEEPEST).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
         let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
         let (folder, name) = (entry.path(), entry.file_name().to_string_lossy());
-        let own = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
         if entry.depth() > 0 && (name.starts_with('.') || NOT_SOURCES.contains(&&*name)) {
             walk.skip_current_dir();
             continue;
@@ -51,7 +51,7 @@ pub(crate) fn survey(root: &Path) -> Vec<Found> {
         }
         match SourceKind::of(folder) {
             SourceKind::Chart(_) => {
-                let is_a_library = read(&folder.join("Chart.yaml"))["type"] == "library";
+                let is_a_library = glance_at(&folder.join("Chart.yaml"))["type"] == "library";
                 found.extend((!is_a_library).then(|| Found::Chart(own(folder), variants(folder, "values", own))));
                 walk.skip_current_dir();
             }
@@ -64,7 +64,7 @@ pub(crate) fn survey(root: &Path) -> Vec<Found> {
             _ if kustomizations.iter().chain(&manifests).any(|above| folder.starts_with(above)) => {}
             _ => {
                 let files = files_in(folder);
-                let objects: Vec<_> = files.iter().filter(|file| holds_objects(file)).collect();
+                let objects: Vec<_> = files.iter().filter(|file| SourceKind::looks_like_manifests(file)).collect();
                 // A folder is read with all that is below it.
                 let is_all_objects = objects.len() == files.len() && entry.depth() > 0 && !has_a_source_below(folder);
                 manifests.extend(if is_all_objects && !objects.is_empty() {
@@ -79,7 +79,6 @@ pub(crate) fn survey(root: &Path) -> Vec<Found> {
     let is_used = |path: &Path| {
         path.canonicalize().is_ok_and(|path| used.iter().any(|own| path.starts_with(own) || own.starts_with(&path)))
     };
-    let own = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
     manifests.retain(|path| !is_used(path));
     kustomizations.retain(|folder| {
         folder.canonicalize().is_ok_and(|own| !used.contains(&own)) && kustomization(folder)["kind"] != "Component"
@@ -120,14 +119,8 @@ fn has_a_source_below(folder: &Path) -> bool {
     folders.any(|entry| {
         !matches!(SourceKind::of(entry.path()), SourceKind::Manifests(Source::Folder(..)))
             || ENVIRONMENTS.contains(&&*name_of(entry.path()))
-            || files_in(entry.path()).iter().any(|file| !holds_objects(file))
+            || files_in(entry.path()).iter().any(|file| !SourceKind::looks_like_manifests(file))
     })
-}
-
-/// A list of objects has no name, and a template may not be YAML yet.
-fn holds_objects(path: &Path) -> bool {
-    let has = |text: &str, key: &str| text.lines().any(|line| line.starts_with(key));
-    SourceFile::open(path).is_ok_and(|file| has(&file.text, "apiVersion:") && has(&file.text, "kind:"))
 }
 
 fn named_by(folder: &Path) -> Vec<PathBuf> {
@@ -137,20 +130,13 @@ fn named_by(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn kustomization(folder: &Path) -> Value {
-    let mut all =
-        ["kustomization.yaml", "kustomization.yml", "Kustomization"].into_iter().map(|name| read(&folder.join(name)));
-    all.find(|own| !own.is_null()).unwrap_or_default()
+    SourceKind::kustomization_file(folder).map(|file| glance_at(&file)).unwrap_or_default()
 }
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
     let files = WalkDir::new(folder).min_depth(1).max_depth(1).sort_by_file_name().into_iter().flatten();
     let is_yaml = |path: &PathBuf| path.is_file() && path.extension().is_some_and(|own| own == "yaml" || own == "yml");
     files.map(walkdir::DirEntry::into_path).filter(is_yaml).collect()
-}
-
-fn read(path: &Path) -> Value {
-    let first = SourceFile::open(path).ok().and_then(|file| read_as_written(&file).ok()?);
-    first.map(|document| document.value).unwrap_or_default()
 }
 
 pub(crate) fn name_of(path: &Path) -> String {

@@ -1,8 +1,8 @@
 //! Completions, which the shell asks the program for, so that they can name contexts, namespaces, apps, steps and targets.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
-use ashore_manifest::{SourceFile, SourceKind, read_as_written};
+use ashore_manifest::{SourceKind, glance_at};
 use ashore_syntax::Json;
 use ashore_system::Program;
 use clap::{Arg, Command};
@@ -46,7 +46,7 @@ fn offering(command: Command) -> Command {
     })
 }
 
-/// The words that have been typed so far, but for the one that is being completed.
+/// The words of the line after the program's name, the one that is being completed too.
 fn typed() -> Vec<String> {
     std::env::args_os().skip_while(|word| word != "--").skip(2).map(|word| word.to_string_lossy().into()).collect()
 }
@@ -69,14 +69,9 @@ fn keys(map: &Value) -> Vec<String> {
     map.as_object().into_iter().flat_map(|all| all.keys().cloned()).collect()
 }
 
-fn read(path: &Path) -> Value {
-    let first = SourceFile::open(path).ok().and_then(|file| read_as_written(&file).ok()?);
-    first.map(|document| document.value).unwrap_or_default()
-}
-
 fn contexts() -> Vec<String> {
     let paths = given(&["--kubeconfig"]).map_or_else(ashore_cluster::kubeconfig_paths, |path| vec![path.into()]);
-    paths.iter().flat_map(|path| names(&read(path)["contexts"])).collect()
+    paths.iter().flat_map(|path| names(&glance_at(path)["contexts"])).collect()
 }
 
 /// The stack or the Compose file that has been named, or else the nearest stack.
@@ -88,7 +83,7 @@ fn stack() -> Value {
     });
     named
         .or_else(|| SourceKind::nearest_stack(&std::env::current_dir().ok()?))
-        .map(|path| read(&path))
+        .map(|path| glance_at(&path))
         .unwrap_or_default()
 }
 

@@ -1,6 +1,7 @@
 //! The real binary, where it needs no cluster.
 #![cfg(test)]
 
+#[cfg(unix)]
 mod bounds;
 mod connection;
 mod docs;

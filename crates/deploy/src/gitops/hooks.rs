@@ -1,25 +1,17 @@
 //! What becomes of Argo CD's hooks once a deploy has its verdict.
 
-use std::time::Duration;
-
 use ashore_engine::Manner;
 use ashore_health::model::Json;
-use ashore_report::{Action, Failure};
+use ashore_report::Failure;
 
 use super::{honour::runs, marks, sync::is_running_hook};
 use crate::{
     context::Context,
     directives::keep_annotation,
+    hook::TIDYING,
     plan::{Live, Plan, State, Step},
-    prune::{
-        Propagation,
-        cascade::{self, may_hold_data},
-        delete_if_same,
-    },
+    prune::cascade::{self, may_hold_data},
 };
-
-/// The cluster may be out of reach by now.
-const TIDYING: Duration = Duration::from_secs(10);
 
 impl Context<'_> {
     pub async fn run_failure_hooks(&self, plan: &mut Plan) -> Result<(), Failure> {
@@ -41,11 +33,7 @@ impl Context<'_> {
                 step.live = live.map_err(|error| error.failure(&format!("read {}", step.key())))?;
                 let claim = step.live().and_then(|live| step.object.owner.is_anothers(step.key(), &live));
                 Failure::unless_empty(claim.into_iter().collect())?;
-                step.state = State::Due(match step.live.is_absent() {
-                    true => Action::Created,
-                    false if runs(step.key()) => Action::Replaced,
-                    false => Action::Updated,
-                });
+                step.call_as_a_hook(runs(step.key()));
             }
             self.write_all(plan, |step| keys.contains(step.key())).await?;
             self.verify(plan, &own, Vec::new()).await?;
@@ -60,14 +48,14 @@ impl Context<'_> {
                 let (Some(hook), State::Landed(_, landed)) = (step.object.directives.hook, &step.state) else {
                     continue;
                 };
-                let has_succeeded = if runs(step.key()) { landed.is_complete_job } else { is_healthy };
+                let has_succeeded = if runs(step.key()) { landed.is_complete } else { is_healthy };
                 if !(if has_succeeded { hook.goes_on_success } else { hook.goes_on_failure && !is_healthy }) {
                     continue;
                 }
-                let (key, deleted) = (step.key().clone(), self.delete_hook(step, &landed.written.uid).await);
+                let (key, deleted) = (step.key().clone(), self.delete_if_spent(step, &landed.written.uid).await);
                 match (deleted, &mut step.state) {
                     (Ok(true), State::Landed(_, landed)) => {
-                        landed.is_complete_job = has_succeeded;
+                        landed.is_complete = has_succeeded;
                         self.session.reporter.note(format!("deleted the hook {key}, as its policy says"));
                     }
                     (Err(failure), _) => {
@@ -82,9 +70,9 @@ impl Context<'_> {
     }
 
     /// False where it is at work, is guarded, or would take data with it.
-    async fn delete_hook(&self, step: &Step, uid: &str) -> Result<bool, Failure> {
+    async fn delete_if_spent(&self, step: &Step, uid: &str) -> Result<bool, Failure> {
         let (cluster, resource, key) = (&self.session.cluster, &step.object.resource, step.key());
-        let failed = |error: ashore_cluster::Error| error.failure(&format!("delete {key}"));
+        let failed = |error: ashore_cluster::Error| error.failure(&format!("read {key}"));
         let live = Live::read(cluster, resource, key).await.map_err(failed)?.parse(resource);
         let Some(live) = live.filter(|live| live.uid() == uid) else { return Ok(false) };
         let is_guarded = keep_annotation(&live).is_some() || marks::guard(&live, Manner::Deleting).is_some();
@@ -97,6 +85,6 @@ impl Context<'_> {
         {
             return Ok(false);
         }
-        delete_if_same(cluster, resource, key, uid, Propagation::Background).await.map(|_| true).map_err(failed)
+        self.delete_hook(step, uid).await.map(|()| true)
     }
 }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use ashore_health::model::Json;
 use ashore_observe::Session;
 use ashore_report::{Action, Code, FieldPath, Finding, GroupKind, ObjectKey, text};
 use futures::future::join_all;
 use serde_json::Value;
 
 use super::marks;
-use crate::plan::{Plan, Step};
+use crate::{
+    fields,
+    plan::{Plan, Step},
+};
 
 const TRACKING: &str = "argocd.argoproj.io/tracking-id";
 /// Where an Application is if its name does not say.
@@ -25,7 +27,7 @@ fn keeper(key: &ObjectKey, live: &Value) -> Option<ObjectKey> {
     });
     // A copy of an object carries the original's annotation, and Argo CD does not take that for its own.
     let tracked = annotations[TRACKING].as_str().filter(|id| id.ends_with(&format!("/{}", key.name)));
-    let is_synced = live["metadata"]["managedFields"].items().iter().any(|own| own["manager"] == "argocd-controller");
+    let is_synced = fields::entries(live).iter().any(|own| own["manager"] == "argocd-controller");
     let by_label = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"].map(|label| labels[label].as_str());
     let app = tracked.and_then(|id| id.split(':').next()).or(by_label.into_iter().flatten().find(|_| is_synced));
     let of_argo = app.map(|app| app.split_once('_').unwrap_or((ARGO_HOME, app)));

@@ -77,7 +77,7 @@ impl Checker<'_> {
         // The fingerprint does not cover what shares a list or a map with the fields of others.
         let is_all_ours = live.is_none_or(|live| self.ceded(live).is_empty());
         let step = &mut *self.step;
-        let is_job = step.key().is("batch", "Job") || step.object.directives.is_stamped;
+        let runs_once = step.key().is("batch", "Job") || step.object.directives.is_stamped;
         let is_dormant = step.object.directives.hook.is_some_and(|hook| hook.turn == Turn::Dormant);
         let recorded = step.recorded.clone();
         let entry = recorded.as_ref();
@@ -92,7 +92,7 @@ impl Checker<'_> {
             }
             _ if is_dormant => State::Passed(Action::Skipped, "it is a hook for a failure or a deletion".into()),
             _ if claim.is_some() => return Some(claim.into_iter().collect()),
-            _ if is_job && self.context.engine.is_rollback() => {
+            _ if runs_once && self.context.engine.is_rollback() => {
                 let what = if step.key().is("batch", "Job") { "Jobs" } else { "hooks" };
                 State::Passed(Action::Skipped, format!("a rollback runs no {what}"))
             }
@@ -101,7 +101,7 @@ impl Checker<'_> {
                 State::Passed(Action::Skipped, "it cannot be compared".into())
             }
             (Live::Unreadable(error), ..) => return Some(refusal::explain(&step.object, error)),
-            (Live::Absent, ..) if is_job && is_as_sent && entry.is_some_and(|entry| entry.complete) => {
+            (Live::Absent, ..) if runs_once && is_as_sent && entry.is_some_and(|entry| entry.complete) => {
                 State::Passed(Action::Unchanged, "complete, and since removed".into())
             }
             (_, _, Some(Need::Absent(need))) => State::Deferred(need.clone()),
@@ -120,7 +120,7 @@ impl Checker<'_> {
                 return is_as_answered.then(Vec::new);
             }
             (_, None, _) if options.preflight == Preflight::Skip => State::Due(Action::Created),
-            (_, Some(_), _) if options.preflight == Preflight::Skip && !is_job => State::Due(Action::Updated),
+            (_, Some(_), _) if options.preflight == Preflight::Skip && !runs_once => State::Due(Action::Updated),
             _ => return None,
         };
         Some(Vec::new())

@@ -31,7 +31,8 @@ pub(crate) struct Landed {
     pub sent: String,
     pub fingerprint: String,
     pub is_passive: bool,
-    pub is_complete_job: bool,
+    /// A Job or a hook that has run to its end.
+    pub is_complete: bool,
 }
 
 /// One object of a plan.
@@ -150,7 +151,7 @@ impl Step {
             sent: self.hash(),
             fingerprint: fields::fingerprint(object, self.object.manager()),
             is_passive: is_passive(&self.target(None), object, rules),
-            is_complete_job: self.key().is("batch", "Job") && matches!(job_outcome(object), JobOutcome::Complete),
+            is_complete: self.key().is("batch", "Job") && matches!(job_outcome(object), JobOutcome::Complete),
         };
         self.state = State::Landed(action, landed);
     }
@@ -167,7 +168,7 @@ impl Step {
                 uid: Some(landed.written.uid.clone()),
                 sent: Some(self.hash()),
                 answered: Some(landed.fingerprint.clone()),
-                complete: landed.is_complete_job,
+                complete: landed.is_complete,
                 ..known
             },
             State::Due(Action::Updated) if self.growth.is_none() && !self.was_made_again => {
@@ -231,7 +232,7 @@ impl Step {
     pub fn report(&self) -> ObjectReport {
         let (health, message, unchecked) = match &self.state {
             State::Landed(_, landed) if landed.is_passive => (Health::Neutral, None, None),
-            State::Landed(_, landed) if landed.is_complete_job => (Health::Healthy, Some("complete".into()), None),
+            State::Landed(_, landed) if landed.is_complete => (Health::Healthy, Some("complete".into()), None),
             State::Passed(Action::Unchanged, why) => (Health::Healthy, Some(why.clone()), None),
             State::Passed(_, why) => (Health::Unknown, Some(why.clone()), None),
             State::Deferred(need) => (Health::Unknown, None, Some(format!("it needs {need} of this deploy"))),

@@ -14,8 +14,9 @@ use super::site::Site;
 use crate::{
     Options,
     context::Context,
+    hook::TIDYING,
     plan::{Checker, Plan, State, Step, read_live},
-    prune::{Propagation, cascade::may_hold_data, delete_if_same},
+    prune::cascade::may_hold_data,
     refusal,
 };
 
@@ -235,11 +236,7 @@ impl Hooks {
             // Only a new Job or pod runs, whatever the policy says of one that an earlier run has left.
             let must_go = runs_pods(step.key()) || hook.is_deleted(DeletePolicy::BeforeCreation);
             step.force = true;
-            step.state = State::Due(match step.live() {
-                None => Action::Created,
-                Some(_) if must_go && may_be_deleted(context, step.key()) => Action::Replaced,
-                Some(_) => Action::Updated,
-            });
+            step.call_as_a_hook(must_go && may_be_deleted(context, step.key()));
         }
         let options = Options { logs: context.options.logs || hook.shows_its_log(), ..context.options.clone() };
         let context = Context { options, ..site.context(context.engine) };
@@ -282,14 +279,7 @@ impl Hooks {
             // A claim that this run made for the hook holds nothing else.
             let is_scratch = *action == Action::Created && key.is("", "PersistentVolumeClaim");
             if goes && (is_scratch || may_be_deleted(context, key)) {
-                let deleted = delete_if_same(
-                    &context.session.cluster,
-                    &step.object.resource,
-                    key,
-                    &landed.written.uid,
-                    Propagation::Background,
-                );
-                deleted.await.map_err(|error| error.failure(&format!("delete the hook {key}")))?;
+                context.delete_hook(step, &landed.written.uid).await?;
             }
         }
         Ok(())
@@ -302,9 +292,8 @@ impl Hooks {
         result.and(self.tidy(context).await)
     }
 
-    /// It has a deadline of its own, since the cluster may be out of reach by now.
     pub async fn tidy(&mut self, context: &Context<'_>) -> Result<(), Failure> {
-        tokio::time::timeout(std::time::Duration::from_secs(10), self.apply_policies(context)).await.unwrap_or(Ok(()))
+        tokio::time::timeout(TIDYING, self.apply_policies(context)).await.unwrap_or(Ok(()))
     }
 
     /// Whether one of them may put right what `refusal` is about: it makes what is missing, or deletes what cannot change.

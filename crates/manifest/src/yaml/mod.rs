@@ -57,6 +57,12 @@ pub fn read_documents(file: &Arc<SourceFile>, warnings: &mut Vec<Finding>) -> Ve
     read(file, Scalars::AsKubectl, warnings)
 }
 
+/// The one document of a file, for a guess or a suggestion. Null if it cannot be read.
+pub fn glance_at(path: &std::path::Path) -> Value {
+    let only = SourceFile::open(path).ok().and_then(|file| read_as_written(&file).ok()?);
+    only.map(|document| document.value).unwrap_or_default()
+}
+
 /// The one document of a file of Ashore's own, in which `no`, `1.10` and `0644` stay as they are written.
 pub fn read_as_written(file: &Arc<SourceFile>) -> Result<Option<Document>, Box<Finding>> {
     let mut repeated = Vec::new();
