@@ -6,20 +6,19 @@ jobs:
   package:
     strategy:
       matrix:
-        # The oldest Ubuntu on offer, so that the program runs with an older C library too.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, windows-latest]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     defaults: {run: {shell: bash}}
     steps:
       - uses: actions/checkout@v5
       - run: cargo test --locked --workspace
-      - run: scripts/package
       - if: runner.os == 'Linux'
         uses: mamba-org/setup-micromamba@v2
         with: {micromamba-binary-path: /usr/local/bin/micromamba, init-shell: none}
+      - run: scripts/package
       - if: runner.os == 'Linux'
-        run: scripts/image target/release/ashore
+        run: scripts/image target/*/release/ashore
       - uses: actions/upload-artifact@v4
         with: {name: "${{ matrix.os }}", path: dist/}
   publish:
