@@ -6,7 +6,7 @@ use ashore_report::{Action, Failure};
 
 use crate::{
     context::Context,
-    plan::{State, Step},
+    plan::{Live, State, Step},
     prune::{Propagation, delete_if_same},
 };
 
@@ -16,10 +16,10 @@ pub(crate) const TIDYING: Duration = Duration::from_secs(10);
 impl Step {
     /// A hook is written whatever is there already.
     pub fn call_as_a_hook(&mut self, replaces: bool) {
-        self.state = State::Due(match self.live.is_absent() {
-            true => Action::Created,
-            false if replaces => Action::Replaced,
-            false => Action::Updated,
+        self.state = State::Due(match self.live {
+            Live::Absent | Live::Unreadable(_) => Action::Created,
+            Live::Present(_) if replaces => Action::Replaced,
+            Live::Present(_) => Action::Updated,
         });
     }
 }

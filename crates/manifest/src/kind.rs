@@ -49,7 +49,9 @@ impl SourceKind {
 
     /// By its keys alone, since a template may not be YAML yet.
     pub fn looks_like_manifests(path: &Path) -> bool {
-        SourceFile::open(path).is_ok_and(|file| is_like_manifests(&file.text))
+        // A values file may have whole objects further in.
+        let is_at_the_top = |line: &str| line.starts_with("apiVersion:") || line.starts_with("{apiVersion:");
+        SourceFile::open(path).is_ok_and(|file| is_like_manifests(&file.text) && file.text.lines().any(is_at_the_top))
     }
 
     pub fn kustomization_file(folder: &Path) -> Option<PathBuf> {

@@ -1,6 +1,7 @@
 use std::{
     io::{Read, Write},
     net::{Shutdown, TcpStream},
+    time::Duration,
 };
 
 use crate::{
@@ -96,7 +97,8 @@ fn carries_every_kind_of_talk(lab: &Lab) -> Running {
 
     let mut unread = ask(&address, &format!("echo go; head -c {LARGE} /dev/zero; exit"));
     hear(&mut unread, "go\n");
-    let half_closed = ask(&address, "sleep 4; echo late; exit");
+    let mut half_closed = ask(&address, "echo go; sleep 6; echo late; exit");
+    hear(&mut half_closed, "go\n");
     half_closed.shutdown(Shutdown::Write).unwrap();
     let mut upload = ask(&address, &format!("echo go; head -c {LARGE} | wc -c; exit"));
     hear(&mut upload, "go\n");
@@ -106,11 +108,6 @@ fn carries_every_kind_of_talk(lab: &Lab) -> Running {
     assert_eq!(rest(half_closed), "late\n");
     assert_eq!(rest(ask(&address, "sleep 3; echo meanwhile; exit")), "meanwhile\n");
     assert_eq!(rest(unread).len(), LARGE);
-
-    let mut left = ask(&address, "trap 'touch /tmp/left' EXIT; echo go");
-    hear(&mut left, "go\n");
-    drop(left);
-    eventually("the pod sees the client leave", || lab.kubectl("exec shell-0 -- ls /tmp").contains("left"));
     running
 }
 
@@ -124,7 +121,7 @@ fn a_server_that_takes_one_connection_for_each_websocket_carries_the_same() {
     let lab = Lab::new();
     let (_, mut server) = spare::move_to(&lab, "--feature-gates PortForwardWebsockets=false");
     let run = carries_every_kind_of_talk(&lab).signal("INT").finish().never_says("failed");
-    let (check, connections) = (1, 5);
+    let (check, connections) = (1, 4);
     assert_eq!(run.stderr.matches("/portforward").count(), check + connections, "{run}");
     server.wait().unwrap();
 }
@@ -140,6 +137,16 @@ fn a_link_is_used_again_and_one_that_has_died_loses_no_request() {
     let before = relay.links();
     (0..8).for_each(|_| answers());
     assert!(relay.links() < before + 4, "{before}, then {}", relay.links());
+
+    // The node stops reading for a pod that has hung up on a client that is still sending.
+    let mut unheard = ask(&address, "echo bye; exit");
+    hear(&mut unheard, "bye\n");
+    for _ in 0..10 {
+        let _ = unheard.write_all(&[b'x'; 10_000]);
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    drop(unheard);
+    (0..6).for_each(|_| answers());
 
     lab.kubectl("delete pod shell-0");
     lab.ashore("wait sts/shell").ok();

@@ -6,6 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use futures::{Stream, StreamExt, stream};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -21,8 +22,6 @@ use super::{
 /// A runtime that is told that the client has finished sending cuts the reply off. So it is not told,
 /// and the reply is awaited for as long as more comes.
 const LAST_REPLY: Duration = Duration::from_secs(30);
-/// A client that finishes after an answer has most likely gone.
-const AFTER_AN_ANSWER: Duration = Duration::from_secs(2);
 const CHUNK: usize = 64 << 10;
 
 #[derive(Debug)]
@@ -44,21 +43,36 @@ pub(super) async fn carry(
     let Ok(Some((number, mut inbox))) = timeout(patience, link.connect()).await else { return Err(unopened(first)) };
     let mut release = Some(release);
     // Nothing is sent before this, so that a link that has died loses no request.
-    let outcome = match timeout(patience, inbox.recv()).await {
-        Ok(Some(Heard::Opened)) => exchange(link, number, inbox, client, first, &mut release).await,
+    let outcome = match timeout(patience, opening(&mut inbox)).await {
+        Ok(Some(early)) => {
+            let inbox = stream::iter(early).chain(stream::poll_fn(|context| inbox.poll_recv(context)));
+            exchange(link, number, inbox, client, first, &mut release).await
+        }
         _ => Err(unopened(first)),
     };
-    link.disconnect(number).await;
+    link.disconnect(number);
     if let Some(release) = release.filter(|_| outcome.is_ok()) {
         release();
     }
     outcome
 }
 
+/// Waits for both halves, since a node can have one stuck. Returns what the pod has said, if that came sooner.
+async fn opening(inbox: &mut Receiver<Heard>) -> Option<Option<Heard>> {
+    for _ in 0..2 {
+        match inbox.recv().await? {
+            Heard::HalfOpened => {}
+            early @ (Heard::Data(_) | Heard::Complaint(_)) => return Some(Some(early)),
+            Heard::HalfFinished | Heard::Reset => return None,
+        }
+    }
+    Some(None)
+}
+
 async fn exchange(
     link: &Link,
     number: Number,
-    mut inbox: Receiver<Heard>,
+    mut inbox: impl Stream<Item = Heard> + Unpin,
     client: &mut TcpStream,
     first: Vec<u8>,
     release: &mut Option<impl FnOnce()>,
@@ -78,19 +92,17 @@ async fn exchange(
             sent.iter_mut().for_each(|all| all.extend_from_slice(&buffer[..length]));
             next = Bytes::copy_from_slice(&buffer[..length]);
         }
-        let mut patience = LAST_REPLY;
-        if let Some(release) = release.take_if(|_| pod_spoke_last.load(Relaxed)) {
-            release();
-            patience = AFTER_AN_ANSWER;
-        }
-        is_delivering.mark_unchanged();
-        while timeout(patience, is_delivering.changed()).await.is_ok() || *is_delivering.borrow() {
-            patience = LAST_REPLY;
+        // A client that finishes after an answer has most likely gone.
+        let looks_finished = pod_spoke_last.load(Relaxed) && !*is_delivering.borrow_and_update();
+        release.take_if(|_| looks_finished).into_iter().for_each(|release| release());
+        while timeout(LAST_REPLY, is_delivering.changed()).await.is_ok() || *is_delivering.borrow() {
+            looks_finished.then(|| link.retire());
         }
     };
     let downward = async {
-        loop {
-            match inbox.recv().await? {
+        let mut open_halves = 2;
+        while open_halves > 0 {
+            match inbox.next().await? {
                 Heard::Data(data) => {
                     has_answered = true;
                     pod_spoke_last.store(true, Relaxed);
@@ -99,18 +111,41 @@ async fn exchange(
                     delivering.send_replace(false);
                 }
                 Heard::Complaint(cause) => return Some(cause),
-                Heard::Ended => return None,
-                Heard::Opened => {}
+                Heard::HalfFinished => open_halves -= 1,
+                Heard::Reset => break,
+                Heard::HalfOpened => {}
             }
         }
+        None
     };
     let complaint = tokio::select! {
         () = upward => None,
         complaint = downward => complaint,
     };
     let Some(cause) = complaint.filter(|_| !has_answered) else { return Ok(()) };
-    let never_connected = ["refused", "sandbox", "network namespace", "not running", "not found"]
-        .iter()
-        .any(|words| cause.contains(words));
-    Err(Broken { unseen: sent.filter(|_| never_connected), cause })
+    Err(Broken { unseen: sent.filter(|_| never_connected(&cause)), cause })
+}
+
+/// By the runtime's own words. It names the network namespace whatever went wrong.
+fn never_connected(complaint: &str) -> bool {
+    let says = |words: &[&str]| words.iter().any(|words| complaint.contains(words));
+    says(&["refused", "failed to connect", "failed to dial", "sandbox", "is closed", "not running", "not found"])
+        && !says(&["reset by peer", "broken pipe"])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_request_that_no_pod_has_seen_is_sent_again() {
+        for (complaint, is_unseen) in [
+            ("in network namespace \"/run/netns/a\": dial tcp4 127.0.0.1:81: connect: connection refused", true),
+            ("network namespace for sandbox \"a\" is closed", true),
+            ("failed to find sandbox \"a\" in store: not found", true),
+            ("in network namespace \"/run/netns/a\": read tcp4: read: connection reset by peer", false),
+            ("in network namespace \"/run/netns/a\" of sandbox a: write tcp4: write: broken pipe", false),
+            ("in network namespace \"/run/netns/a\": context canceled", false),
+        ] {
+            assert_eq!(super::never_connected(complaint), is_unseen, "{complaint}");
+        }
+    }
 }

@@ -20,12 +20,14 @@ pub(super) enum Said {
     Close,
 }
 
+/// A connection has two halves, one for data and one for errors.
 #[derive(Debug, PartialEq)]
 pub(super) enum Heard {
-    Opened,
+    HalfOpened,
     Data(Bytes),
     Complaint(String),
-    Ended,
+    HalfFinished,
+    Reset,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,23 +94,22 @@ impl Decoder {
         match self {
             Self::Streams(reader) => {
                 let heard = |(stream, frame): (u32, Frame)| {
-                    let heard = match (frame, stream % 4 == 3) {
-                        (Frame::Accepted, true) => Heard::Opened,
-                        (Frame::Data(bytes), true) => Heard::Data(bytes),
-                        (Frame::Data(text), false) => complaint(&text),
-                        // The runtime closes the data before it says what went wrong.
-                        (Frame::Accepted, false) | (Frame::Finished, true) => return None,
-                        (Frame::Finished, false) | (Frame::Reset, _) => Heard::Ended,
+                    let heard = match frame {
+                        Frame::Accepted => Heard::HalfOpened,
+                        Frame::Data(bytes) if stream % 4 == 3 => Heard::Data(bytes),
+                        Frame::Data(text) => complaint(&text),
+                        Frame::Finished => Heard::HalfFinished,
+                        Frame::Reset => Heard::Reset,
                     };
-                    Some((stream / 4, heard))
+                    (stream / 4, heard)
                 };
-                reader.read(&message).into_iter().filter_map(heard).collect()
+                reader.read(&message).into_iter().map(heard).collect()
             }
             Self::Channels { greetings } => match message.split_first() {
                 // Each of the two channels begins with the port's number.
                 Some((_, [_, _])) if *greetings < 2 => {
                     *greetings += 1;
-                    Vec::from_iter((*greetings == 2).then_some((0, Heard::Opened)))
+                    vec![(0, Heard::HalfOpened)]
                 }
                 None | Some((_, [])) => Vec::new(),
                 Some((&DATA_CHANNEL, _)) => vec![(0, Heard::Data(message.slice(1..)))],
@@ -139,9 +140,16 @@ mod tests {
             b"\x80\x03\x00\x03\x00\x00\x00\x00",
             b"\x80\x03\x00\x03\x00\x00\x00\x08\x00\x00\x00\x03\x00\x00\x00\x05",
         ];
-        let (hi, no) = (Heard::Data("hi".into()), Heard::Complaint("no".into()));
-        let (wire, heard) =
-            (wire.concat(), [(1, Heard::Opened), (1, hi), (0, no), (1, Heard::Ended), (0, Heard::Ended)]);
+        let heard = [
+            (1, Heard::HalfOpened),
+            (1, Heard::HalfOpened),
+            (1, Heard::Data("hi".into())),
+            (1, Heard::HalfFinished),
+            (0, Heard::Complaint("no".into())),
+            (1, Heard::HalfFinished),
+            (0, Heard::Reset),
+        ];
+        let wire = wire.concat();
         for length in 1..=wire.len() {
             assert_eq!(decoded(Dialect::Streams, wire.chunks(length)), heard, "{length}");
         }
@@ -150,7 +158,7 @@ mod tests {
     #[test]
     fn two_bytes_are_a_greeting_only_at_the_start() {
         let wire: [&[u8]; 5] = [b"\x00P\x00", b"\x01P\x00", b"\x00hi", b"\x01", b"\x01no"];
-        let heard = [Heard::Opened, Heard::Data("hi".into()), Heard::Complaint("no".into())];
+        let heard = [Heard::HalfOpened, Heard::HalfOpened, Heard::Data("hi".into()), Heard::Complaint("no".into())];
         assert_eq!(decoded(Dialect::Channels, wire.into_iter()), heard.map(|heard| (0, heard)));
     }
 }

@@ -10,15 +10,16 @@ use std::{
 };
 
 use ashore_report::ObjectKey;
-use futures::{Sink, SinkExt, Stream, StreamExt};
+use futures::{FutureExt, Sink, SinkExt, Stream, StreamExt};
 use http::header::SEC_WEBSOCKET_PROTOCOL;
 use hyper_util::rt::TokioIo;
 use tokio::{
     sync::{
         Notify,
         mpsc::{Receiver, Sender, channel},
+        watch,
     },
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_tungstenite::{
     WebSocketStream,
@@ -41,6 +42,7 @@ const QUEUED: usize = 8;
 pub(super) struct Link {
     shared: Arc<Shared>,
     to_pod: Sender<(Number, Said)>,
+    _wanted: watch::Receiver<()>,
 }
 
 struct Shared {
@@ -67,7 +69,8 @@ impl Link {
         let (next, listeners, has_listener) = Default::default();
         let shared = Arc::new(Shared { pod: pod.clone(), port, dialect, next, listeners, has_listener });
         let ((to_pod, mut outbox), (encoder, decoder)) = (channel(QUEUED), dialect.codec(port));
-        let link = Self { shared: shared.clone(), to_pod };
+        let (wanted, _wanted) = watch::channel(());
+        let link = Self { shared: shared.clone(), to_pod, _wanted };
         tokio::spawn(async move {
             let writing = async {
                 // A pod that has closed may still have an answer or an error on its way.
@@ -78,6 +81,8 @@ impl Link {
             tokio::select! {
                 () = writing => {}
                 () = shared.read(stream, decoder) => {}
+                // A node that has stopped reading would hold the last write up for good.
+                () = wanted.closed().then(|()| sleep(OPENING)) => {}
             }
             outbox.close();
             shared.listeners().clear();
@@ -94,6 +99,11 @@ impl Link {
         has_room && !self.to_pod.is_closed()
     }
 
+    /// It serves the connections that it has, and takes no other.
+    pub fn retire(&self) {
+        self.shared.next.fetch_max(MOST_CONNECTIONS, Relaxed);
+    }
+
     /// Asks for a connection, unless the link has ended.
     pub async fn connect(&self) -> Option<(Number, Receiver<Heard>)> {
         let (number, (listener, inbox)) = (self.shared.next.fetch_add(1, Relaxed), channel(QUEUED));
@@ -107,9 +117,11 @@ impl Link {
         self.to_pod.send((number, said)).await.ok()
     }
 
-    pub async fn disconnect(&self, number: Number) {
+    pub fn disconnect(&self, number: Number) {
         self.shared.listeners().remove(&number);
-        let _ = timeout(OPENING, self.say(number, Said::Close)).await;
+        if self.to_pod.try_send((number, Said::Close)).is_err() {
+            self.retire();
+        }
     }
 }
 

@@ -22,8 +22,8 @@ use crate::{Cluster, Error};
 /// A link that was lying idle may have died in silence, and another is quickly made.
 const REUSING: Duration = Duration::from_secs(2);
 
-/// Keeps links for the next connection, as HTTP clients do. The protocol has no flow control, so a link is never
-/// shared by two that are at work: one slow reader would hold up the other.
+/// Keeps links for the next connection, as HTTP clients do. The protocol has no flow control, and one slow
+/// reader would hold up the rest, so a link takes the next only when its last connection looks finished.
 pub struct Tunnels {
     cluster: Cluster,
     spare: Mutex<Vec<Link>>,
