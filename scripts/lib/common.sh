@@ -12,7 +12,7 @@ as_root() {
   if ((EUID == 0)); then
     "$@"
   elif command -v sudo >/dev/null; then
-    sudo --preserve-env env "PATH=$PATH" "$@"
+    sudo --preserve-env env "PATH=$PATH:/usr/sbin:/sbin" "$@"
   else
     die "this step needs root, and sudo is not installed; run it as root"
   fi

@@ -6,10 +6,12 @@ CROSS=${XDG_CACHE_HOME:-$HOME/.cache}/ashore-cross
 GLIBC=2.17
 
 fetch_once() { # fetch_once NAME PACKAGE...: from conda-forge, into $CROSS/NAME
-  [[ ! -d $CROSS/$1/conda-meta ]] || return 0
+  [[ ! -e $CROSS/$1/fetched ]] || return 0
   need_micromamba
   say "fetching ${*:2}"
+  rm -rf "${CROSS:?}/$1"
   micromamba create -q -y -r "$CROSS/mamba" -p "$CROSS/$1" -c conda-forge "${@:2}" >&2
+  touch "$CROSS/$1/fetched"
 }
 
 need_zig() { # it compiles the C and links, for any platform and any version of glibc
