@@ -165,6 +165,12 @@ impl Run<'_> {
             () if says(&["port is already allocated", "address already in use"]) => {
                 (Code::HostPortConflict, "its host port is taken", "free the port, or publish another", &["ports"])
             }
+            () if says(&["exec: \"docker-init\""]) => (
+                Code::ContainerConfig,
+                "the Docker host lacks docker-init, which `init` needs",
+                "install it there (Debian has it in tini), or remove `init`",
+                &["init"],
+            ),
             () if says(&["exec: "]) && says(&["permission denied", "is a directory"]) => {
                 (Code::CommandNotExecutable, "its command cannot be executed", "make it an executable file", COMMAND)
             }

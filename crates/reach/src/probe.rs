@@ -10,7 +10,7 @@ use ashore_health::{
 };
 use ashore_manifest::SourceFile;
 use ashore_observe::{Query, Session, Wait};
-use ashore_report::{Code, Failure, Finding, ObjectKey, Severity, text};
+use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, ObjectReport, Severity, text};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -140,6 +140,10 @@ impl Probe {
     async fn judge(&self, session: &Session, key: &ObjectKey, policy: &Policy) -> Result<(), Failure> {
         session.reporter.stage(ashore_report::Stage::Waiting);
         let ended = await_exit(session, key, policy).await;
+        if ended.is_ok() {
+            let (health, message) = (Health::Neutral, Some("has run".into()));
+            session.reporter.emit(Event::Observed(ObjectReport { health, message, ..ObjectReport::new(key, "v1") }));
+        }
         let output = match session.cluster.log_tail(key, CONTAINER, false, LINES_KEPT, false).await {
             Ok(output) => output,
             Err(error) => {

@@ -24,6 +24,10 @@ pub fn completion_script(shell: Shell) -> Vec<u8> {
         .completer(&shell.to_string())
         .map(|own| own.write_registration(VARIABLE, "ashore", "ashore", "ashore", &mut script));
     drop(written);
+    if shell == Shell::Zsh {
+        // From a file on `fpath`, the script is itself the first completion.
+        script.extend(b"[[ $funcstack[1] != _ashore ]] || $_comps[ashore]\n");
+    }
     script
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use ashore_manifest::to_yaml;
-use ashore_report::{Action, FieldChange, MASK, ObjectReport, Report, text};
+use ashore_report::{Action, FieldChange, MASK, ObjectReport, Report, TargetState, text};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
@@ -102,8 +102,8 @@ pub fn totals(report: &Report) -> String {
     }
     let title = if report.changed || !report.ok { "Plan" } else { "No changes" };
     if !report.targets.is_empty() {
-        let (all, changed) =
-            (report.targets.len(), report.targets.iter().filter(|target| target.report.changed).count());
+        let all = report.targets.iter().filter(|target| target.outcome != TargetState::Skipped).count();
+        let changed = report.targets.iter().filter(|target| target.report.changed).count();
         return format!(
             "{title} for {}{}.",
             text::count(all, "target"),

@@ -92,3 +92,17 @@ fn a_record_that_cannot_be_read_changes_nothing() {
     lab.kubectl(r#"patch secret ashore.shop -p {"stringData":{"version":"1","data":"junk"}}"#);
     lab.apply(&config("b", ""), "").fails(1, "record-unreadable").says("damaged");
 }
+
+#[test]
+fn an_app_that_is_elsewhere_is_pointed_at_only_when_there_is_one() {
+    let (here, one, other) = (Lab::new(), Lab::new(), Lab::new());
+    let deploy = |lab: &Lab| {
+        lab.write("app.yaml", &config("a", "k: v"));
+        lab.ashore(&format!("apply app.yaml --app {}", here.namespace)).ok();
+    };
+    let missed = || here.ashore("rollback --app $NS --json").fails(1, "not-found");
+    deploy(&one);
+    missed().says(&format!("pass -n {},", one.namespace));
+    deploy(&other);
+    missed().says(&one.namespace).says(&other.namespace).never_says("where there is one");
+}

@@ -97,7 +97,8 @@ fn one_path_is_only_read_unless_a_probe_is_asked_for() {
         lab.ashore("why deploy/client --to web:80 -v").ok().says("1 ready pod of Deployment/web").writes(),
         [""; 0]
     );
-    lab.ashore("why deploy/client --to web:80 --probe --json").ok().has("/probes/0/tcp", "ok");
+    let probed = lab.ashore("why deploy/client --to web:80 --probe --json").ok().has("/probes/0/tcp", "ok");
+    assert!(!probed.stdout.contains("progressing"), "{probed}");
     lab.ashore("why deploy/client --to dead:81 --probe --json").exits(1).has("/probes/0/tcp", "failed");
     assert_eq!(lab.kubectl("get pods -l app=client -o name").lines().count(), 1);
     lab.ashore("why deploy/nobody --to web:80 --json").fails(2, "usage");

@@ -27,6 +27,7 @@ fn a_targets_variables_and_secrets_reach_no_other() {
     std::fs::remove_file(fleet.lab.path("us.yaml")).unwrap();
     fleet.ashore("plan").fails(2, "unreadable-source").says("us.yaml");
     fleet.ashore("plan --skip-target eu,us").ok().ends(["done", "skipped", "skipped"]);
+    fleet.text("plan --skip-target eu,us").says("Plan for 1 target:");
 }
 
 #[test]

@@ -45,14 +45,14 @@ impl Dialect {
 
     pub fn codec(self, port: u16) -> (Encoder, Decoder) {
         match self {
-            Self::Streams => (Encoder::Streams(spdy::Opener::default(), port), Decoder::Streams(Default::default())),
+            Self::Streams => (Encoder::Streams(Box::default(), port), Decoder::Streams(Default::default())),
             Self::Channels => (Encoder::Channels, Decoder::Channels { greetings: 0 }),
         }
     }
 }
 
 pub(super) enum Encoder {
-    Streams(spdy::Opener, u16),
+    Streams(Box<spdy::Opener>, u16),
     Channels,
 }
 

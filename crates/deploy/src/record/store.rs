@@ -4,7 +4,7 @@ use ashore_cluster::{Patch, Request, Resource};
 use ashore_engine::{Amendment, Record, Stamp, Store};
 use ashore_health::model::Json;
 use ashore_observe::{Session, namespace};
-use ashore_report::{Code, Failure, Finding, ObjectKey};
+use ashore_report::{Code, Failure, Finding, ObjectKey, text};
 use ashore_system::actor;
 use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -141,9 +141,12 @@ impl Store for SecretStore {
 
     async fn absence(&self) -> Failure {
         let elsewhere = Secrets::heads(&self.session.cluster, "").await.unwrap_or_default();
-        let fix = match elsewhere.iter().find(|(other, _)| other.app.name == self.app().name) {
-            Some((other, _)) => format!("pass -n {}, where there is one", other.app.namespace),
-            None => format!("check the name and -n; `ashore apps -A{}` lists the apps", self.session.flags("")),
+        let apps = elsewhere.iter().map(|(other, _)| &other.app);
+        let homes: Vec<_> = apps.filter(|app| app.name == self.app().name).map(|app| &app.namespace).collect();
+        let fix = match homes[..] {
+            [] => format!("check the name and -n; `ashore apps -A{}` lists the apps", self.session.flags("")),
+            [only] => format!("pass -n {only}, where there is one"),
+            _ => format!("pass -n with the right one of the namespaces that have one: {}", text::list(homes)),
         };
         Failure::new(Code::NotFound, format!("there is no {self}"), fix)
     }

@@ -164,6 +164,8 @@ fn each_failure_is_named_and_the_old_container_keeps_serving() {
         ("v2", "command: [sh, -c, 'sleep 0.3 && exit 3']; restart: always", "crash-loop", 5, "code 3"),
         ("v2", "command: ['true']", "exits-immediately", 5, "--scale=web=2"),
         ("v2", "command: [nothing]", "command-not-found", 5, "nothing"),
+        // The dev cluster's engine has no docker-init.
+        ("v2", "init: true", "container-config", 5, "lacks docker-init"),
         ("v2", "command: [/tmp]", "command-not-executable", 5, "/tmp"),
         ("v2", "command: [sleep, '99']", "readiness-probe", 4, "Connection refused"),
         ("v2", hog, "out-of-memory", 6, "16 MiB"),
