@@ -1,5 +1,5 @@
 use std::{
-    io::{Read, Write},
+    io::{ErrorKind, Read, Write},
     net::{Shutdown, TcpStream},
     time::Duration,
 };
@@ -89,7 +89,7 @@ fn rest(shell: TcpStream) -> String {
     std::io::read_to_string(shell).unwrap()
 }
 
-fn carries_every_kind_of_talk(lab: &Lab) -> Running {
+fn carries_every_kind_of_talk(lab: &Lab) -> (Running, String) {
     const LARGE: usize = 30 << 20;
     start_shell(lab);
     let running = lab.start("forward sts/shell 7000 -v");
@@ -108,20 +108,28 @@ fn carries_every_kind_of_talk(lab: &Lab) -> Running {
     assert_eq!(rest(half_closed), "late\n");
     assert_eq!(rest(ask(&address, "sleep 3; echo meanwhile; exit")), "meanwhile\n");
     assert_eq!(rest(unread).len(), LARGE);
-    running
+    (running, address)
 }
 
 #[test]
 fn large_slow_and_half_closed_connections_arrive_whole_and_hold_up_no_other() {
-    carries_every_kind_of_talk(&Lab::new()).signal("INT").finish().never_says("failed");
+    carries_every_kind_of_talk(&Lab::new()).0.signal("INT").finish().never_says("failed");
 }
 
 #[test]
 fn a_server_that_takes_one_connection_for_each_websocket_carries_the_same() {
     let lab = Lab::new();
     let (_, mut server) = spare::move_to(&lab, "--feature-gates PortForwardWebsockets=false");
-    let run = carries_every_kind_of_talk(&lab).signal("INT").finish().never_says("failed");
-    let (check, connections) = (1, 4);
+    let (mut running, address) = carries_every_kind_of_talk(&lab);
+
+    // For some size, the node has hung up while the end of the reply is still on its way. A ping then would lose it.
+    let sizes = [6, 9, 12, 15, 18].map(|mebibytes| mebibytes << 20);
+    let unread = sizes.map(|size| ask(&address, &format!("head -c {size} /dev/zero; exit")));
+    std::thread::sleep(Duration::from_secs(25));
+    assert_eq!(unread.map(|shell| rest(shell).len()), sizes);
+
+    let run = running.signal("INT").finish().never_says("failed");
+    let (check, connections) = (1, 4 + sizes.len());
     assert_eq!(run.stderr.matches("/portforward").count(), check + connections, "{run}");
     server.wait().unwrap();
 }
@@ -155,6 +163,19 @@ fn a_link_is_used_again_and_one_that_has_died_loses_no_request() {
     answers();
     relay.silence_open_links();
     answers();
+}
+
+#[test]
+fn a_reply_that_a_broken_link_cuts_short_is_not_passed_off_as_whole() {
+    let lab = Lab::new();
+    start_shell(&lab);
+    let relay = Relay::before(&lab);
+    let mut running = lab.start("forward sts/shell 7000");
+    let mut shell = ask(&address(&running), "echo half; sleep 99");
+    hear(&mut shell, "half\n");
+    relay.cut();
+    assert_eq!(shell.read(&mut [0]).map_err(|error| error.kind()), Err(ErrorKind::ConnectionReset));
+    running.until("a connection failed");
 }
 
 #[test]

@@ -31,6 +31,13 @@ pub struct Broken {
     pub unseen: Option<Vec<u8>>,
 }
 
+enum End {
+    /// By the client or by the pod.
+    Closed,
+    Complaint(String),
+    LinkBroke,
+}
+
 /// Calls `release` once the link can serve another connection, if it can.
 pub(super) async fn carry(
     link: &Link,
@@ -102,28 +109,43 @@ async fn exchange(
     let downward = async {
         let mut open_halves = 2;
         while open_halves > 0 {
-            match inbox.next().await? {
+            let Some(heard) = inbox.next().await else { return End::LinkBroke };
+            match heard {
                 Heard::Data(data) => {
                     has_answered = true;
                     pod_spoke_last.store(true, Relaxed);
                     delivering.send_replace(true);
-                    to_client.write_all(&data).await.ok()?;
+                    let Ok(()) = to_client.write_all(&data).await else { break };
                     delivering.send_replace(false);
                 }
-                Heard::Complaint(cause) => return Some(cause),
+                Heard::Complaint(cause) => return End::Complaint(cause),
                 Heard::HalfFinished => open_halves -= 1,
                 Heard::Reset => break,
                 Heard::HalfOpened => {}
             }
         }
-        None
+        End::Closed
     };
-    let complaint = tokio::select! {
-        () = upward => None,
-        complaint = downward => complaint,
+    let end = tokio::select! {
+        () = upward => End::Closed,
+        end = downward => end,
     };
-    let Some(cause) = complaint.filter(|_| !has_answered) else { return Ok(()) };
-    Err(Broken { unseen: sent.filter(|_| never_connected(&cause)), cause })
+    match end {
+        End::Complaint(cause) if !has_answered => {
+            Err(Broken { unseen: sent.filter(|_| never_connected(&cause)), cause })
+        }
+        End::Closed | End::Complaint(_) => Ok(()),
+        End::LinkBroke => {
+            // The client gets a reset, since an orderly end would pass part of a reply off as the whole.
+            let _ = client.set_zero_linger();
+            let client_has_gone = release.is_none();
+            if client_has_gone {
+                Ok(())
+            } else {
+                Err(Broken { cause: "the link to the pod broke".into(), unseen: None })
+            }
+        }
+    }
 }
 
 /// By the runtime's own words. It names the network namespace whatever went wrong.

@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -53,6 +53,8 @@ struct Shared {
     listeners: Mutex<HashMap<Number, Sender<Heard>>>,
     /// Nothing is read until then, since a link of channels connects at once.
     has_listener: Notify,
+    /// Since a ping was last due.
+    has_heard: AtomicBool,
 }
 
 impl Link {
@@ -66,8 +68,8 @@ impl Link {
         let upgraded = upgraded.map_err(|_| Error::Garbled("it did not switch to a WebSocket".into()))?;
         let (sink, stream) = WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Client, None).await.split();
 
-        let (next, listeners, has_listener) = Default::default();
-        let shared = Arc::new(Shared { pod: pod.clone(), port, dialect, next, listeners, has_listener });
+        let (next, listeners, has_listener, has_heard) = Default::default();
+        let shared = Arc::new(Shared { pod: pod.clone(), port, dialect, next, listeners, has_listener, has_heard });
         let ((to_pod, mut outbox), (encoder, decoder)) = (channel(QUEUED), dialect.codec(port));
         let (wanted, _wanted) = watch::channel(());
         let link = Self { shared: shared.clone(), to_pod, _wanted };
@@ -140,6 +142,8 @@ impl Shared {
                     last_used = Instant::now();
                     encoder.encode(number, said).ok()?
                 }
+                // Such a link ends with its connection. A ping after that draws a reset, which loses what is on its way.
+                Err(_) if self.dialect == Dialect::Channels && self.is_receiving() => None,
                 Err(_) if last_used.elapsed() < KEPT_IDLE || !self.listeners().is_empty() => Some(encoder.ping()),
                 Ok(None) | Err(_) => return Some(()),
             };
@@ -152,14 +156,23 @@ impl Shared {
     async fn read(&self, mut stream: impl Stream<Item = tungstenite::Result<Message>> + Unpin, mut decoder: Decoder) {
         self.has_listener.notified().await;
         while let Some(Ok(message)) = stream.next().await {
-            let Message::Binary(bytes) = message else { continue };
-            for (number, heard) in decoder.decode(bytes) {
+            let news = match message {
+                Message::Binary(bytes) => decoder.decode(bytes),
+                Message::Close(_) if self.dialect == Dialect::Channels => vec![(0, Heard::Reset)],
+                _ => continue,
+            };
+            self.has_heard.store(true, Relaxed);
+            for (number, heard) in news {
                 let listener = self.listeners().get(&number).cloned();
                 if let Some(listener) = listener {
                     let _ = listener.send(heard).await;
                 }
             }
         }
+    }
+
+    fn is_receiving(&self) -> bool {
+        self.has_heard.swap(false, Relaxed) || self.listeners().values().any(|listener| listener.capacity() == 0)
     }
 
     fn listeners(&self) -> MutexGuard<'_, HashMap<Number, Sender<Heard>>> {
