@@ -56,6 +56,7 @@ main() {
 
   mkdir "$work/files"
   tar -xzf "$work/$archive" -C "$work/files" --strip-components 1 --no-same-owner
+  [ -e "$work/files/bin/ashore" ] || [ -e "$work/files/bin/ashore.exe" ] || die "$archive does not hold the program, so nothing was installed"
   installed=$("$work/files/bin/ashore" --version) || die "the program does not run on this machine, so nothing was installed"
   mkdir -p "$prefix/bin" || die "$prefix cannot be written; set ASHORE_PREFIX to another folder"
   [ ! -d "$work/files/share" ] || cp -R "$work/files/share" "$prefix/"

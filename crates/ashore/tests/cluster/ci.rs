@@ -100,6 +100,9 @@ fn the_install_script_installs_only_what_has_its_checksum() {
     run(Command::new(lab.path("a prefix/bin/ashore")).arg("explain")).ok().says("crash-loop");
     run(lab.program("sh", "-c").arg("echo >>$(ls releases/latest/download/*.gz)")).ok();
     install("ASHORE_VERSION", "").exits(1).says("does not have the checksum");
+    let emptied = "cd releases/latest/download && tar -czf ashore*.gz SHA256SUMS && sha256sum ashore* >SHA256SUMS";
+    run(lab.program("sh", "-c").arg(emptied)).ok();
+    install("ASHORE_VERSION", "").exits(1).says("does not hold the program");
 }
 
 #[test]
