@@ -17,7 +17,7 @@ use std::{
 use crate::support::{Run, Running, lab::*, run};
 
 const CHECK: &str =
-    "healthcheck: {test: 'wget -qO- http://127.0.0.1:8080/', interval: 300ms, retries: 3, start_period: 2s}";
+    "healthcheck: {test: 'wget -qO- http://127.0.0.1:8080/', interval: 600ms, retries: 2, start_period: 2s}";
 
 /// Each project holds a clone, so that they can be counted.
 static ENGINE: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
