@@ -50,11 +50,15 @@ fn each_target_and_way_of_naming_a_port_works_and_a_failed_connection_ends_nothi
     }
     let mut running = lab.start(&format!("forward deploy/web 81 {local}:8080 --json"));
     let report: serde_json::Value = running.first_output().parse().unwrap();
-    assert!(traffic::get(&report["url"].as_str().unwrap()["http://".len()..]).is_err());
-    running.until("refused");
+    // The node's frames for the two halves of a connection come in any order, and a few times in a hundred in an odd one.
+    for _ in 0..50 {
+        assert!(traffic::get(&report["url"].as_str().unwrap()["http://".len()..]).is_err());
+        running.until("a connection failed");
+    }
     assert_eq!(traffic::get(&format!("127.0.0.1:{local}")), Ok("v1".into()));
 
     lab.ashore(&format!("forward svc/web {local}:80 --json")).fails(2, "usage").says("cannot listen");
+    running.signal("INT").finish().says("refused").never_says("did not take");
     lab.ashore("forward svc/web 8080 --json").fails(2, "usage").says("80 (public)");
     lab.ashore("forward svc/none --json").fails(1, "not-found");
     let reader = lab.account("[{apiGroups: [''], resources: [services, pods], verbs: [get, list, watch]}]");

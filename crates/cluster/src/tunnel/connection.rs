@@ -64,13 +64,14 @@ pub(super) async fn carry(
     outcome
 }
 
-/// Waits for both halves, since a node can have one stuck. Returns what the pod has said, if that came sooner.
+/// Waits for both halves, since a node can have one stuck. Returns what came sooner, if anything did:
+/// a node may use one half, and even finish it, before it says that it has the other.
 async fn opening(inbox: &mut Receiver<Heard>) -> Option<Option<Heard>> {
     for _ in 0..2 {
         match inbox.recv().await? {
             Heard::HalfOpened => {}
-            early @ (Heard::Data(_) | Heard::Complaint(_)) => return Some(Some(early)),
-            Heard::HalfFinished | Heard::Reset => return None,
+            Heard::Reset => return None,
+            early => return Some(Some(early)),
         }
     }
     Some(None)
@@ -157,6 +158,24 @@ fn never_connected(complaint: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::{Heard::*, *};
+
+    #[tokio::test]
+    async fn a_connection_is_open_once_both_halves_are_or_one_is_used() {
+        for (wire, outcome) in [
+            (vec![HalfOpened, HalfOpened, Data("hi".into())], Some(None)),
+            (vec![HalfOpened, Data("hi".into()), HalfOpened], Some(Some(Data("hi".into())))),
+            (vec![HalfOpened, Complaint("no".into()), HalfOpened], Some(Some(Complaint("no".into())))),
+            (vec![HalfOpened, HalfFinished, HalfOpened, Complaint("no".into())], Some(Some(HalfFinished))),
+            (vec![HalfOpened, Reset], None),
+            (vec![HalfOpened], None),
+        ] {
+            let (case, (link, mut inbox)) = (format!("{wire:?}"), tokio::sync::mpsc::channel(wire.len()));
+            wire.into_iter().for_each(move |heard| link.try_send(heard).unwrap());
+            assert_eq!(opening(&mut inbox).await, outcome, "{case}");
+        }
+    }
+
     #[test]
     fn only_a_request_that_no_pod_has_seen_is_sent_again() {
         for (complaint, is_unseen) in [
@@ -167,7 +186,7 @@ mod tests {
             ("in network namespace \"/run/netns/a\" of sandbox a: write tcp4: write: broken pipe", false),
             ("in network namespace \"/run/netns/a\": context canceled", false),
         ] {
-            assert_eq!(super::never_connected(complaint), is_unseen, "{complaint}");
+            assert_eq!(never_connected(complaint), is_unseen, "{complaint}");
         }
     }
 }

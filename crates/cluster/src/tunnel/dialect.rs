@@ -89,10 +89,10 @@ pub(super) enum Decoder {
 }
 
 impl Decoder {
-    pub fn decode(&mut self, message: Bytes) -> Vec<(Number, Heard)> {
+    pub fn decode(&mut self, message: Message) -> Vec<(Number, Heard)> {
         let complaint = |text: &[u8]| Heard::Complaint(String::from_utf8_lossy(text).into_owned());
-        match self {
-            Self::Streams(reader) => {
+        match (self, message) {
+            (Self::Streams(reader), Message::Binary(message)) => {
                 let heard = |(stream, frame): (u32, Frame)| {
                     let heard = match frame {
                         Frame::Accepted => Heard::HalfOpened,
@@ -105,7 +105,7 @@ impl Decoder {
                 };
                 reader.read(&message).into_iter().map(heard).collect()
             }
-            Self::Channels { greetings } => match message.split_first() {
+            (Self::Channels { greetings }, Message::Binary(message)) => match message.split_first() {
                 // Each of the two channels begins with the port's number.
                 Some((_, [_, _])) if *greetings < 2 => {
                     *greetings += 1;
@@ -115,6 +115,8 @@ impl Decoder {
                 Some((&DATA_CHANNEL, _)) => vec![(0, Heard::Data(message.slice(1..)))],
                 Some((_, text)) => vec![(0, complaint(text))],
             },
+            (Self::Channels { .. }, Message::Close(_)) => vec![(0, Heard::Reset)],
+            _ => Vec::new(),
         }
     }
 }
@@ -125,7 +127,7 @@ mod tests {
 
     fn decoded<'a>(dialect: Dialect, messages: impl Iterator<Item = &'a [u8]>) -> Vec<(Number, Heard)> {
         let (_, mut decoder) = dialect.codec(80);
-        messages.flat_map(|message| decoder.decode(Bytes::copy_from_slice(message))).collect()
+        messages.flat_map(|message| decoder.decode(Message::binary(message.to_vec()))).collect()
     }
 
     #[test]

@@ -143,7 +143,12 @@ impl Shared {
                     encoder.encode(number, said).ok()?
                 }
                 // Such a link ends with its connection. A ping after that draws a reset, which loses what is on its way.
-                Err(_) if self.dialect == Dialect::Channels && self.is_receiving() => None,
+                Err(_)
+                    if self.dialect == Dialect::Channels
+                        && (self.has_heard.swap(false, Relaxed) || self.is_held_up()) =>
+                {
+                    None
+                }
                 Err(_) if last_used.elapsed() < KEPT_IDLE || !self.listeners().is_empty() => Some(encoder.ping()),
                 Ok(None) | Err(_) => return Some(()),
             };
@@ -156,13 +161,8 @@ impl Shared {
     async fn read(&self, mut stream: impl Stream<Item = tungstenite::Result<Message>> + Unpin, mut decoder: Decoder) {
         self.has_listener.notified().await;
         while let Some(Ok(message)) = stream.next().await {
-            let news = match message {
-                Message::Binary(bytes) => decoder.decode(bytes),
-                Message::Close(_) if self.dialect == Dialect::Channels => vec![(0, Heard::Reset)],
-                _ => continue,
-            };
-            self.has_heard.store(true, Relaxed);
-            for (number, heard) in news {
+            for (number, heard) in decoder.decode(message) {
+                self.has_heard.store(true, Relaxed);
                 let listener = self.listeners().get(&number).cloned();
                 if let Some(listener) = listener {
                     let _ = listener.send(heard).await;
@@ -171,8 +171,9 @@ impl Shared {
         }
     }
 
-    fn is_receiving(&self) -> bool {
-        self.has_heard.swap(false, Relaxed) || self.listeners().values().any(|listener| listener.capacity() == 0)
+    /// By a client that reads slowly.
+    fn is_held_up(&self) -> bool {
+        self.listeners().values().any(|listener| listener.capacity() == 0)
     }
 
     fn listeners(&self) -> MutexGuard<'_, HashMap<Number, Sender<Heard>>> {
