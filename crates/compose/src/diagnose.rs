@@ -1,35 +1,26 @@
 //! Why a container is not healthy, in the codes of a Kubernetes deploy.
 
-use std::time::Duration;
-
 use ashore_report::{Code, Finding, text};
-use ashore_syntax::{Json, log::Log, since};
+use ashore_syntax::{Json, log::Log};
 use ashore_system::ProgramError;
-use serde_json::Value;
 
 use crate::{
     Run,
     container::{Container, State},
-    docker::{Docker, explain},
+    docker::{EVIDENCE_PATIENCE, explain},
+    exit::Exit,
     service::Service,
 };
 
-const EVIDENCE_PATIENCE: Duration = Duration::from_secs(5);
 /// Enough to reach back over a long stack trace.
 const LOG_LINES: &str = "--tail=400";
 const COMMAND: &[&str] = &["command", "entrypoint", "image", "build"];
-
-/// How a container last stopped.
-struct Exit {
-    code: i64,
-    out_of_memory: bool,
-}
 
 impl Run<'_> {
     /// One finding for `failed`, with the evidence of the first. A read that fails becomes a note.
     pub(crate) async fn diagnose(&self, service: &Service, failed: &[&Container]) -> Finding {
         let (name, Some(container)) = (&service.name, failed.first()) else { return self.absent(service) };
-        let (log, exit) = tokio::join!(self.log(container), last_exit(self.docker, container));
+        let (log, exit) = tokio::join!(self.log(container), self.last_exit(container));
         let lines = if exit.is_some() { log.up_to_the_error() } else { log.excerpt() };
         let state = &container.0["State"];
         let runtime = state["Error"].text();
@@ -93,18 +84,18 @@ impl Run<'_> {
                     &["mem_limit", "deploy.resources.limits.memory"],
                 )
             }
-            (_, Some(Exit { code: 0, .. })) => {
+            (_, Some(Exit { code: Some(0), .. })) => {
                 let fix =
                     "keep the program in the foreground; if it is meant to finish, give it x-ashore: {run: before}";
                 finding(Code::ExitsImmediately, format!("{name} exits with code 0"), fix, COMMAND)
             }
-            (_, Some(Exit { code: 127, .. })) => finding(
+            (_, Some(Exit { code: Some(127), .. })) => finding(
                 Code::CommandNotFound,
                 format!("a command that {name} runs is not in its image"),
                 "correct the command, or add it to the image",
                 COMMAND,
             ),
-            (_, Some(Exit { code: 126, .. })) => finding(
+            (_, Some(Exit { code: Some(126), .. })) => finding(
                 Code::CommandNotExecutable,
                 format!("a command that {name} runs cannot be executed"),
                 "make it an executable file",
@@ -116,7 +107,8 @@ impl Run<'_> {
                 } else {
                     "correct what the log above reports"
                 };
-                finding(Code::CrashLoop, format!("{name} exited with code {code}"), fix, COMMAND)
+                let how = code.map_or_else(|| "and was restarted".into(), |code| format!("with code {code}"));
+                finding(Code::CrashLoop, format!("{name} exited {how}"), fix, COMMAND)
             }
         };
         if service.one_shot.is_some() && matches!(found.code, Code::CrashLoop | Code::OutOfMemory) {
@@ -127,8 +119,7 @@ impl Run<'_> {
             text::list_at_most(3, failed.iter().map(|container| container.name())),
             container.state()
         );
-        let exit =
-            exit.map(|exit| format!("last exit: code {}; {}", exit.code, text::count(container.restarts(), "restart")));
+        let exit = exit.map(|exit| format!("last exit: {exit}; {}", text::count(container.restarts(), "restart")));
         let check = state["Health"]["Log"]
             .items()
             .iter()
@@ -201,57 +192,11 @@ impl Run<'_> {
             .all_text()
             .await
             .unwrap_or_else(|error| {
-                self.reporter.note(format!(
-                    "the log of {} could not be read: {}",
-                    container.name(),
-                    error.said().trim()
-                ));
+                self.reporter.note(format!("the log of {} could not be read: {}", container.name(), error.reason()));
                 String::new()
             });
         let mut lines: Vec<_> = log.lines().filter_map(|line| line.split_once(' ')).collect();
         lines.sort_by_key(|(time, _)| *time);
         Log::read(&lines.into_iter().flat_map(|(_, line)| [line, "\n"]).collect::<String>())
     }
-}
-
-/// The engine can miss the kernel's notice where a container dies as it starts. It does know of every kill of its own.
-async fn was_killed_at_its_limit(docker: &Docker, container: &Container, code: i64) -> bool {
-    let state = &container.0["State"];
-    let lived = since(state["StartedAt"].time(), state["FinishedAt"].time().unwrap_or_default());
-    if code != 137 || container.0["HostConfig"]["Memory"].count() == 0 || lived.as_secs() >= 2 {
-        return false;
-    }
-    let kills = docker.command([
-        "events",
-        "--since",
-        state["StartedAt"].text(),
-        "--until",
-        state["FinishedAt"].text(),
-        "--filter=event=kill",
-    ]);
-    let kills = kills.each("--filter", [format!("container={}", container.id())]);
-    kills.within(EVIDENCE_PATIENCE).text().await.is_ok_and(|events| events.is_empty())
-}
-
-/// A container that is running again has its last exit only in the engine's events.
-async fn last_exit(docker: &Docker, container: &Container) -> Option<Exit> {
-    let state = &container.0["State"];
-    if container.is_stopped() || container.state() == State::Restarting {
-        let code = state["ExitCode"].as_i64()?;
-        return Some(Exit {
-            code,
-            out_of_memory: state["OOMKilled"] == true || was_killed_at_its_limit(docker, container, code).await,
-        });
-    }
-    let (created, started) =
-        (container.0["Created"].text(), state["StartedAt"].as_str().filter(|_| container.restarts() > 0)?);
-    let events = docker
-        .command(["events", "--since", created, "--until", started, "--format={{json .}}"])
-        .each("--filter", [format!("container={}", container.id())]);
-    let events = events.within(EVIDENCE_PATIENCE).text().await.unwrap_or_default();
-    let events: Vec<Value> = events.lines().filter_map(|line| line.parse().ok()).collect();
-    let code = events.iter().rev().find_map(|event| {
-        event["Actor"]["Attributes"]["exitCode"].text().parse().ok().filter(|_| event["Action"] == "die")
-    });
-    Some(Exit { code: code?, out_of_memory: events.iter().any(|event| event["Action"] == "oom") })
 }

@@ -19,6 +19,8 @@ use crate::container::Container;
 /// Someone may remove a container between the list and the look at it.
 const LOOKS: usize = 3;
 const REACH: Duration = Duration::from_secs(8);
+/// A busy engine holds every question about a container for seconds while it takes that container down.
+pub(crate) const EVIDENCE_PATIENCE: Duration = Duration::from_secs(20);
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Which engine the commands go to. Clones share it.
@@ -86,11 +88,7 @@ impl Docker {
         let (status, body) = dial
             .converse(async |pipes| exchange(pipes, request).await.map_err(io::Error::other))
             .await
-            .map_err(|error| {
-                Some(error.said().trim().to_owned())
-                    .filter(|said| !said.is_empty())
-                    .unwrap_or_else(|| error.to_string())
-            })?;
+            .map_err(|error| error.reason())?;
         Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
     }
 

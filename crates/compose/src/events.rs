@@ -1,6 +1,10 @@
-//! Docker's stream of events, which says when a project is worth another look.
+//! Docker's stream of events, which says when a project is worth another look, and how a container ended.
 
-use std::{cell::OnceCell, sync::Arc, time::Duration};
+use std::{
+    cell::OnceCell,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use ashore_system::{Pipes, Program};
 use tokio::{
@@ -10,7 +14,11 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::docker::Docker;
+use crate::{
+    container::Container,
+    docker::Docker,
+    exit::{Exit, Exits},
+};
 
 /// The stream may begin after an event, or have died, so no wait rests on it for longer than this.
 const LONGEST_TRUST: Duration = Duration::from_secs(2);
@@ -18,37 +26,52 @@ const LONGEST_TRUST: Duration = Duration::from_secs(2);
 const BURST: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(24 * 3600);
 
-/// It is opened by the first wait.
 pub(crate) struct Events {
     stream: Program,
     heard: Arc<Notify>,
+    exits: Arc<Mutex<Exits>>,
     listener: OnceCell<JoinSet<()>>,
 }
 
 impl Events {
     pub fn of(docker: &Docker, project: &str) -> Self {
-        let kinds = ["start", "die", "destroy", "health_status", "pause"].map(|kind| format!("event={kind}"));
+        let kinds = ["start", "oom", "die", "destroy", "health_status", "pause"].map(|kind| format!("event={kind}"));
         let own = [format!("label=com.docker.compose.project={project}"), "type=container".into()];
         let stream =
-            docker.command(["events", "--since=2s", "--format={{.Action}}"]).each("--filter", own.iter().chain(&kinds));
-        Self { stream: stream.within(PATIENCE), heard: Arc::default(), listener: OnceCell::new() }
+            docker.command(["events", "--since=2s", "--format={{json .}}"]).each("--filter", own.iter().chain(&kinds));
+        Self {
+            stream: stream.within(PATIENCE),
+            heard: Arc::default(),
+            exits: Arc::default(),
+            listener: OnceCell::new(),
+        }
     }
 
-    /// Returns when a container has started, ended or changed its health, and after `most` at the latest.
-    pub async fn next(&self, most: Duration) {
+    /// Opens the stream, unless it is open.
+    pub fn listen(&self) {
         self.listener.get_or_init(|| {
-            let (stream, heard) = (self.stream.clone(), self.heard.clone());
+            let (stream, heard, exits) = (self.stream.clone(), self.heard.clone(), self.exits.clone());
             let listen = |pipes: Pipes| async move {
                 let mut lines = BufReader::new(pipes).lines();
-                while lines.next_line().await?.is_some() {
+                while let Some(event) = lines.next_line().await? {
+                    exits.lock().unwrap_or_else(PoisonError::into_inner).note(&event);
                     heard.notify_one();
                 }
                 Ok(())
             };
             JoinSet::from_iter([async move { drop(stream.converse(listen).await) }])
         });
+    }
+
+    /// Returns when a container has started, ended or changed its health, and after `most` at the latest.
+    pub async fn next(&self, most: Duration) {
+        self.listen();
         if timeout(most.min(LONGEST_TRUST), self.heard.notified()).await.is_ok() {
             sleep(BURST).await;
         }
+    }
+
+    pub fn exit_of(&self, container: &Container) -> Option<Exit> {
+        self.exits.lock().unwrap_or_else(PoisonError::into_inner).of(container)
     }
 }

@@ -90,9 +90,8 @@ impl Host {
         let ask = async || {
             let Names { context, endpoint } = self.names().await;
             let unreached = |error: ProgramError| {
-                let said = Some(error.said().to_owned()).filter(|said| !said.is_empty());
                 let cause = format!("cannot reach the Docker engine of context {context}");
-                let evidence = said.unwrap_or_else(|| error.to_string()).lines().map(str::to_owned).collect();
+                let evidence = error.reason().lines().map(str::to_owned).collect();
                 Failure::from(Finding { cause, ..docker::unreachable(evidence) })
             };
             let ssh = SharedSsh::open(endpoint).await.map_err(unreached)?;

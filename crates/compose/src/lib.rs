@@ -13,6 +13,7 @@ mod docker;
 mod drain;
 mod driver;
 mod events;
+mod exit;
 mod fenced;
 mod grants;
 mod handover;

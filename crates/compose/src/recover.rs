@@ -39,7 +39,7 @@ impl Run<'_> {
                     .note(format!("{} was down since a run was killed, and was brought back first", service.name)),
                 // The deploy that follows may well cure it.
                 Err(error) => {
-                    self.reporter.note(format!("{} could not be brought back: {}", service.name, error.said().trim()))
+                    self.reporter.note(format!("{} could not be brought back: {}", service.name, error.reason()))
                 }
             }
         }

@@ -97,7 +97,7 @@ impl Blueprint {
         }
         for archive in &self.files {
             let copy = docker.command(["cp", "-", &format!("{}:/", old.name())]).input(archive.clone()).output().await;
-            copy.map_err(|error| format!("its secrets and configs could not be copied: {}", error.said().trim()))?;
+            copy.map_err(|error| format!("its secrets and configs could not be copied: {}", error.reason()))?;
         }
         Ok(())
     }

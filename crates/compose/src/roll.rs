@@ -145,6 +145,8 @@ impl Run<'_> {
         wanted: impl Fn(&Container) -> bool,
         known: &[Container],
     ) -> Result<(), Failure> {
+        // A container that is restarted keeps no trace of how it ended.
+        self.events.listen();
         if let Some(command) = self.start_command(step) {
             self.execute(&command).await.map_err(|error| self.could_not_come_up(&step.service, &error))?;
         }

@@ -21,6 +21,14 @@ impl ProgramError {
         if let Self::Failed { stderr, .. } = self { stderr } else { "" }
     }
 
+    /// What it said, or how it ended if it said nothing.
+    pub fn reason(&self) -> String {
+        match self.said().trim() {
+            "" => self.to_string(),
+            said => said.into(),
+        }
+    }
+
     /// The finding for a program that was meant to do `what`, such as "build overlays/prod".
     pub fn finding(&self, what: &str) -> Finding {
         match self {

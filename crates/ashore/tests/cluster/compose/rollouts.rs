@@ -179,6 +179,24 @@ fn each_failure_is_named_and_the_old_container_keeps_serving() {
 }
 
 #[test]
+fn a_crash_is_named_though_a_busy_engine_has_forgotten_it() {
+    let mut project = Project::new();
+    // No event is replayed, and a container is seen only while it runs.
+    let forgetful = r#"case "$*" in
+        events*--until*) exit ;;
+        events*) [ ! -e deaf ] || exit ;;
+        "container inspect"*) while seen=$(real "$@") || exit; do
+            case $seen in *'"Restarting": true'*) sleep 0.1 ;; *) printf %s "$seen"; exit ;; esac; done ;;
+        esac; real "$@""#;
+    project.wrap("docker", forgetful);
+    let crashes_once = "command: [sh, -c, 'test -e /tmp/ran && exec sleep 99 || touch /tmp/ran && sleep 1 && exit 3']";
+    let services = web("v1", &format!("{crashes_once}; restart: always")).replace("period: 2s", "period: 60s");
+    project.apply(&services, "").fails(1, "crash-loop").says("web exited with code 3");
+    project.0.write("deaf", "");
+    project.apply(&services, "").fails(1, "crash-loop").says("web exited and was restarted").says("no longer has");
+}
+
+#[test]
 fn a_failed_one_shot_stops_the_deploy_before_any_server_changes() {
     let project = Project::new();
     let services = |tag, exit| {
