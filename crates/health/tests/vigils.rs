@@ -2,7 +2,7 @@
 #![cfg(test)]
 
 use ashore_health::{Access, Arbiter, HealthRules, Policy, Scope, Snapshot, Target, Verdict, View, Vigil, model::kind};
-use ashore_report::{Code, ObjectKey};
+use ashore_report::{Code, Finding, ObjectKey};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -42,7 +42,7 @@ fn restarted(second: i64, reason: &str, code: u8) -> Value {
 }
 
 /// `script` gives the one pod of a ReplicaSet, or none if that is scaled to zero. Returns the second of the verdict, and its error.
-fn bake(policy: Policy, script: impl Fn(i64) -> Option<Value>) -> (i64, Option<Code>) {
+fn outcome(policy: Policy, script: impl Fn(i64) -> Option<Value>) -> (i64, Option<Finding>) {
     let (mut vigil, rules) = (Vigil::new(policy, BEGAN), HealthRules::default());
     let verdict = |second| {
         let pod = script(second);
@@ -62,10 +62,15 @@ fn bake(policy: Policy, script: impl Fn(i64) -> Option<Value>) -> (i64, Option<C
         match vigil.judge(&mut [(&target, assessment)], at(second)) {
             Verdict::Waiting(_) => None,
             Verdict::Passed { .. } => Some((second, None)),
-            Verdict::Failed(findings) => Some((second, Some(findings[0].code))),
+            Verdict::Failed(findings) => Some((second, Some(findings[0].clone()))),
         }
     };
     (0..1000).find_map(verdict).unwrap()
+}
+
+fn bake(policy: Policy, script: impl Fn(i64) -> Option<Value>) -> (i64, Option<Code>) {
+    let (second, error) = outcome(policy, script);
+    (second, error.map(|error| error.code))
 }
 
 /// The pod serves, is `during` for two seconds, and `after` from then on.
@@ -86,6 +91,12 @@ fn harm_fails_a_bake_at_once_though_the_pod_recovers() {
     ] {
         assert_eq!(disturbed(Policy::default(), Some(during), Some(serving())), (EVENT, Some(code)), "{about}");
     }
+}
+
+#[test]
+fn a_port_is_not_blamed_before_the_node_has_said_how_the_probe_fails() {
+    let error = outcome(Policy::default(), |second| Some(pod("first", second < EVENT))).1.unwrap();
+    assert!(error.fix.starts_with("check that the program listens on port 80"), "{}", error.fix);
 }
 
 #[test]

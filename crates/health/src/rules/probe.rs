@@ -109,7 +109,8 @@ fn advice(container: &ContainerCase, probe: &Probe, failure: Option<&Event>) -> 
         () if says(said, &["timeout", "timed out", "deadline exceeded"]) => {
             format!("port {port} does not answer in time; raise timeoutSeconds, or make the check cheaper")
         }
-        () if is_declared => {
+        // The event may be late, and with no ports declared nothing else speaks against this one.
+        () if is_declared || (failure.is_none() && ports.is_empty()) => {
             format!("check that the program listens on port {port}, on all addresses and not only localhost")
         }
         () => format!(
