@@ -175,6 +175,8 @@ fn a_follow_waits_for_a_pod_and_gives_each_of_its_runs_once() {
     });
     eventually("the third run is heard", || lab.read("out").contains("3-b"));
     assert_eq!(following.by_pod()["p"], ["1-a", "1-b", "2-a", "2-b", "3-a", "3-b"]);
+    let restarts = "get pod p -o jsonpath={.status.containerStatuses[0].restartCount}";
+    eventually("the pod's status catches up with its log", || lab.kubectl(restarts) == "2");
     assert_eq!(lab.ashore("logs p --previous").ok().stdout, "p/app | 2-a\np/app | 2-b\n");
 }
 
