@@ -7,6 +7,7 @@ tests/incidents/README.md gives the format of a case. Exits with 0 if every case
 import base64
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -68,7 +69,8 @@ def set_up(case: Path, namespace: str) -> str | None:
 
 
 def removals(case: Path, namespace: str) -> list[list[str]]:
-    kinds = CLUSTER_WIDE + (",gatewayclasses" if "gateway " in (case / "setup.sh").read_text() else "")
+    has_gateway = re.search(r"^(\S+=\S+ )?gateway ", (case / "setup.sh").read_text(), re.MULTILINE)
+    kinds = CLUSTER_WIDE + (",gatewayclasses" if has_gateway else "")
     return [
         ["kubectl", "delete", kinds, "-l", f"incident={namespace}", "--wait=false"],
         ["kubectl", "delete", "namespace", namespace, f"{namespace}-x", "--ignore-not-found", "--wait=false"],
