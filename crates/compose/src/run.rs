@@ -23,6 +23,8 @@ pub struct Options {
     pub prune: bool,
     /// Whether a service is restarted when a file that it mounts has changed.
     pub restart: bool,
+    /// Whether a plan leaves the registries alone.
+    pub skips_registry_check: bool,
     /// In a bake: a container that has restarted after this is not well, however it is now.
     pub watched_since: Option<jiff::Timestamp>,
 }

@@ -11,7 +11,10 @@ use crate::{Entry, Helmfile, Recipe, Release};
 
 impl Helmfile {
     /// The selected releases, each after those that it needs, and the context that the file pins them to.
-    pub async fn releases(&self) -> Result<(Vec<Release>, Option<String>), Failure> {
+    pub async fn releases(
+        &self,
+        _reporter: &ashore_report::Reporter,
+    ) -> Result<(Vec<Release>, Option<String>), Failure> {
         ashore_manifest::fence::forbid("a helmfile can run any program")?;
         let list = self.program().each("--selector", &self.selectors).args(["list", "--output=json", "--skip-charts"]);
         let build = self.program().args(["build"]);

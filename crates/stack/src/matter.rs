@@ -82,7 +82,9 @@ impl Stack {
                     file::Helmfile::Chosen { file, environment, selectors } => (file, environment, selectors),
                 };
                 let (mut releases, context) =
-                    Helmfile { path: self.find(&file, &at("helmfile"))?, environment, selectors }.releases().await?;
+                    Helmfile { path: self.find(&file, &at("helmfile"))?, environment, selectors }
+                        .releases(&self.reporter)
+                        .await?;
                 let homeless = releases.iter_mut().filter(|release| release.namespace.is_empty());
                 homeless.for_each(|release| release.namespace = self.namespace_of(step));
                 Matter::Source(Source::Helmfile(releases, context))

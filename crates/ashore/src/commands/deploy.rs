@@ -250,7 +250,12 @@ impl Invocation<'_> {
                 },
                 ..setting.cluster
             },
-            compose: ashore_compose::Options { prune: pruning != Pruning::Off, restart, ..setting.compose },
+            compose: ashore_compose::Options {
+                prune: pruning != Pruning::Off,
+                restart,
+                skips_registry_check: changes.no_registry_check,
+                ..setting.compose
+            },
             folder: sources.folder(),
             ..setting
         }

@@ -70,7 +70,6 @@ const FLAGS: [(&[&str], &[Kind]); 18] = {
                 "full",
                 "replace",
                 "no-preflight",
-                "no-registry-check",
                 "plain-http-registry",
                 "logs",
             ],
@@ -285,7 +284,7 @@ impl Invocation<'_> {
     async fn helmfile(&self, path: &Path, sources: &Sources) -> Result<Source, Failure> {
         let helmfile =
             Helmfile { path: path.into(), environment: sources.stack.env.clone(), selectors: sources.selector.clone() };
-        match (helmfile.releases().await?, self.global.context.clone()) {
+        match (helmfile.releases(self.reporter).await?, self.global.context.clone()) {
             ((_, Some(pinned)), Some(given)) if pinned != given => Err(Failure::usage(
                 format!("--context says {given}, and the helmfile says {pinned}"),
                 "leave out --context",
