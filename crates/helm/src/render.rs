@@ -1,10 +1,10 @@
 //! From a release to its next revision.
 
-use std::sync::Arc;
+use std::{collections::HashSet, path::Path, sync::Arc};
 
 use ashore_cluster::{Cluster, Request};
 use ashore_manifest::{ChartSources, Manifests, Provenance, SourceFile};
-use ashore_report::{Code, Failure, Finding, Reporter, text};
+use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, Severity, text};
 use ashore_syntax::Json;
 use ashore_system::{Program, ProgramError};
 use serde::{Deserialize, Serialize};
@@ -163,6 +163,37 @@ impl Renderer {
         let fix =
             "pass its values again, or --reset-then-reuse-values to keep them, or --reset-values if that is meant";
         (!names.is_empty()).then(|| Finding::new(Code::ValuesLost, cause, fix))
+    }
+
+    /// Fails if `next` would prune objects of `last` because a template, or every values file, has been emptied.
+    pub fn check_empty_files(&self, last: &Revision, next: &Rendered, reporter: &Reporter) -> Result<(), Failure> {
+        // One in an archive is no file here, and is as its chart's author meant it.
+        let templates = next.sources.templates.iter().filter(|(_, file)| file.is_blank());
+        let templates: Vec<_> =
+            templates.map(|(_, file)| file).filter(|file| Path::new(&file.name).is_file()).collect();
+        let values = self.emptied_values(last, &next.revision);
+        if templates.is_empty() && values.is_none() {
+            return Ok(());
+        }
+        let objects =
+            |revision: &Revision| self.release.read(revision.manifest.clone(), &next.sources, reporter).0.objects;
+        let staying: HashSet<_> = objects(&next.revision).into_iter().map(|object| object.key).collect();
+        for lost in objects(last).into_iter().filter(|object| !staying.contains(&object.key)) {
+            let source = lost.origin.map(|origin| origin.locate(&FieldPath::default()).file).unwrap_or_default();
+            if let Some(file) = templates.iter().copied().find(|file| file.name == source).or(values) {
+                let cause = format!("{} is empty, so {} would lose {}", file.name, self.release, lost.key);
+                let finding = Finding { cause, ..file.blank_finding() }.with_severity(Severity::Error);
+                return Err(Failure::bad_input(vec![finding]));
+            }
+        }
+        Ok(())
+    }
+
+    /// A values file, if all of them are blank and `next` lacks a value that `last` had.
+    fn emptied_values(&self, last: &Revision, next: &Revision) -> Option<&Arc<SourceFile>> {
+        let files: Vec<_> = self.loaded.given.layers.iter().filter(|layer| layer.provenance.is_none()).collect();
+        let loses_a_value = last.config.keys().any(|key| !next.config.contains_key(key));
+        if loses_a_value && files.iter().all(|file| file.is_blank()) { files.first().copied() } else { None }
     }
 
     /// Fails if `--image` has gone nowhere.

@@ -36,6 +36,18 @@ impl SourceFile {
         Path::new(&self.name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("hb"))
     }
 
+    /// Whether it holds nothing, not even a comment, as after a `>` redirect that failed.
+    pub fn is_blank(&self) -> bool {
+        self.text.lines().all(|line| matches!(line.trim_start_matches('\u{feff}').trim(), "" | "---"))
+    }
+
+    /// For a blank file, where objects would be pruned.
+    pub fn blank_finding(&self) -> Finding {
+        let cause = format!("{} is empty, and objects that it may have held are missing from the source", self.name);
+        let fix = "restore the file; if it is meant to be empty, delete it or put a comment in it";
+        Finding::new(Code::EmptyFile, cause, fix).located(self.place())
+    }
+
     /// The file as a whole.
     pub fn place(&self) -> Location {
         Location { file: self.name.clone(), line: None, text: None }

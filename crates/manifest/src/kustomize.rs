@@ -40,6 +40,7 @@ pub(crate) async fn build(
     stays_within_the_fence(folder, enables_helm)?;
     let mut files = Vec::new();
     gather(folder, &mut HashSet::new(), &mut files);
+    refuse_joined_objects(&files)?;
     let tree = decrypt(&mut files, reporter).await?;
     files.iter().for_each(|file| hide_secrets(file, reporter));
     let place = tree.as_ref().map_or_else(|| folder.into(), |tree| tree.place_of(&canonical(folder)));
@@ -63,6 +64,15 @@ pub(crate) async fn build(
     })?;
     let name = files.first().map_or_else(|| folder.display().to_string(), |own| own.name.clone());
     Ok(SourceFile::generated(name, text, Provenance::Kustomization(files)))
+}
+
+/// Kustomize refuses them too, and does not say in which file.
+fn refuse_joined_objects(files: &[Arc<SourceFile>]) -> Result<(), Box<Finding>> {
+    let mut repeated = Vec::new();
+    for file in files {
+        read_documents(file, &mut repeated);
+    }
+    repeated.into_iter().find(Finding::is_error).map_or(Ok(()), |finding| Err(finding.into()))
 }
 
 fn stays_within_the_fence(folder: &Path, enables_helm: bool) -> Result<(), Box<Finding>> {

@@ -4,7 +4,8 @@ use ashore_report::{Failure, Finding, Reporter};
 use ashore_system::Download;
 
 use crate::{
-    ImageChoice, Manifests, Source, SourceFile, Template, Variables, duplicates, file, images, kustomize, sops,
+    ImageChoice, Manifests, Provenance, Source, SourceFile, Template, Variables, duplicates, file, images, kustomize,
+    sops,
 };
 
 const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(120);
@@ -42,6 +43,9 @@ impl Loader<'_> {
     pub async fn read(&self, files: Vec<Result<Arc<SourceFile>, Box<Finding>>>) -> Result<Manifests, Failure> {
         let (mut manifests, mut faults) = (Manifests::default(), Vec::new());
         for file in files {
+            if let Ok(file) = &file {
+                manifests.empty_files.extend(blank_files(file));
+            }
             match self.prepare(file).await {
                 Ok(file) => faults.extend(manifests.read(&file)),
                 Err(fault) => faults.push(*fault),
@@ -59,6 +63,16 @@ impl Loader<'_> {
             file => sops::decrypt(file, self.reporter).await,
         }
     }
+}
+
+/// Of the files that a person keeps. A template that renders nothing is not blank.
+fn blank_files(file: &Arc<SourceFile>) -> Vec<Finding> {
+    let written = match &file.provenance {
+        None => std::slice::from_ref(file),
+        Some(Provenance::Kustomization(files)) => files.as_slice(),
+        Some(_) => &[],
+    };
+    written.iter().filter(|file| file.is_blank()).map(|file| file.blank_finding()).collect()
 }
 
 async fn download(url: &str) -> Result<Arc<SourceFile>, Box<Finding>> {

@@ -46,18 +46,24 @@ impl Manifest {
 pub struct Manifests {
     pub objects: Vec<Manifest>,
     pub warnings: Vec<Finding>,
+    /// One for each blank file. They matter only to a run that would prune.
+    pub empty_files: Vec<Finding>,
 }
 
 impl Manifests {
     pub fn append(&mut self, other: Self) {
         self.objects.extend(other.objects);
         self.warnings.extend(other.warnings);
+        self.empty_files.extend(other.empty_files);
     }
 
     /// Adds the objects in `file`, and returns its faults.
     pub fn read(&mut self, file: &Arc<SourceFile>) -> Vec<Finding> {
-        let mut faults = Vec::new();
-        for document in read_documents(file, &mut self.warnings) {
+        let mut repeated = Vec::new();
+        let documents = read_documents(file, &mut repeated);
+        let (mut faults, warnings): (Vec<_>, Vec<_>) = repeated.into_iter().partition(Finding::is_error);
+        self.warnings.extend(warnings);
+        for document in documents {
             match document {
                 Ok(document) => {
                     let may_be_encrypted = sops::may_hold_ciphertext(document.origin.text());

@@ -83,6 +83,91 @@ fn a_repeated_key_is_a_warning_but_overriding_a_merge_is_not() {
 }
 
 #[test]
+fn an_object_that_would_replace_the_one_above_it_is_refused() {
+    let second = HEAD.replace("name: a", "name: b");
+    let list = |name| {
+        format!("apiVersion: v1\nkind: List\nitems:\n- {{apiVersion: v1, kind: T, metadata: {{name: {name}}}}}\n")
+    };
+    let item = |name| format!(" apiVersion: v1\n  kind: T\n  metadata: {{name: {name}}}\n");
+    let json = |name| format!("\"apiVersion\": \"v1\", \"kind\": \"T\", \"metadata\": {{\"name\": \"{name}\"}}");
+    for (text, line, fix) in [
+        (format!("{HEAD}{second}"), 5, "---"),
+        (format!("{HEAD}{HEAD}"), 5, "---"),
+        (format!("{second}---\n{HEAD}x: 1\nx: 2\n\n# next\n{second}"), 14, "---"),
+        (format!("{HEAD}metadata: {{name: b}}\nkind: U\napiVersion: v1\n"), 5, "---"),
+        (format!("{HEAD}metadata: {{name: b}}\n"), 5, "---"),
+        // `cat` of a file with no last line feed.
+        (format!("{HEAD}data: |\n  text{second}"), 7, "---"),
+        (format!("{HEAD}data: text---\n{second}"), 6, "---"),
+        (list("a") + &list("b"), 5, "---"),
+        (format!("apiVersion: v1\nkind: List\nitems:\n-{} {}", item("a"), item("b")), 7, "dash"),
+        (format!("{{{},\n\t{}}}", json("a"), json("b")), 2, "{ and }"),
+    ] {
+        let finding = fault(&text);
+        assert!(finding.is_error() && finding.fix.contains(fix), "{finding:?}");
+        assert_eq!(finding.source.unwrap().line, Some(line), "{text}");
+    }
+    assert!(fault(&format!("{HEAD}{second}")).cause.contains("T/a"));
+}
+
+#[test]
+fn a_repeated_key_that_replaces_no_object_stays_a_warning() {
+    for text in [
+        format!("{HEAD}kind: T\n"),
+        format!("{HEAD}apiVersion: t.io/v1\nkind: T\n"),
+        format!("{HEAD}metadata: {{name: a, labels: {{x: z}}}}\n"),
+        format!("metadata: {{labels: {{x: z}}}}\n{HEAD}"),
+        format!("{HEAD}spec: 1\nspec: 2\n"),
+        format!("{HEAD}spec: {{kind: A, metadata: {{name: a}}, kind: B, metadata: {{name: b}}}}\n"),
+        r#"{"apiVersion": "v1", "kind": "T", "metadata": {"name": "a"}, "x": "\":", "x": 2}"#.into(),
+    ] {
+        let read = read(&text).unwrap();
+        assert!(read.objects.len() == 1 && !read.warnings.is_empty(), "{text}");
+    }
+}
+
+/// As kubectl 1.34.3 reads each.
+#[test]
+fn a_merge_key_may_have_a_tag() {
+    let (merged, kept) = (json!({"x": "z"}), json!({"<<": {"x": "z"}}));
+    for (key, expected) in [
+        ("!!merge <<", &merged),
+        ("!!merge '<<'", &merged),
+        ("!<tag:yaml.org,2002:merge> <<", &merged),
+        ("! <<", &merged),
+        ("'<<'", &kept),
+        ("!!str <<", &kept),
+        ("!!merge other", &json!({"other": {"x": "z"}})),
+    ] {
+        let read = read(format!("{HEAD}base: &base {{x: z}}\nspec:\n  {key}: *base\n")).unwrap();
+        assert_eq!(&read.objects[0].body["spec"], expected, "{key}");
+    }
+}
+
+#[test]
+fn only_a_file_with_nothing_written_in_it_is_empty() {
+    let loader = Loader {
+        enables_helm: false,
+        reporter: &Reporter::new("", Redactor::default(), Box::new(Silent)),
+        variables: &Variables::default(),
+    };
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    for (name, bytes, is_empty) in [
+        ("a.yaml", &b""[..], true),
+        ("a.json", b" \r\n\t\n", true),
+        ("a.yaml", b"\xef\xbb\xbf", true),
+        ("a.yaml", b"\xff\xfe", true),
+        ("a.yaml", b"---\n", true),
+        ("a.yaml.hb", b"", true),
+        ("a.yaml", b"# nothing yet\n", false),
+        ("a.yaml.hb", b"{{#if wanted}}kind: T{{/if}}", false),
+    ] {
+        let read = runtime.block_on(loader.read(vec![SourceFile::read(name, bytes)])).unwrap();
+        assert_eq!((read.empty_files.len(), read.warnings.len()), (usize::from(is_empty), 0), "{name}: {bytes:?}");
+    }
+}
+
+#[test]
 fn what_is_not_a_manifest_is_named_with_the_reason() {
     for (text, reason) in [("replicas: 3", "no apiVersion and no kind"), ("- a", "a list"), ("hello", "plain text")] {
         let cause = fault(text).cause;

@@ -78,3 +78,37 @@ fn what_pasting_leaves_behind_is_named() {
         lab.ashore("render pasted.yaml --json").fails(2, "invalid-manifest").says(said);
     }
 }
+
+#[test]
+fn an_object_appended_with_no_separator_is_refused() {
+    let lab = Lab::offline();
+    let joined = config("first", "") + &config("second", "").replace("---\n", "");
+    lab.write("app.yaml", &joined);
+    lab.write("app.yaml.hb", &joined);
+    lab.write("k/app.yaml", &joined);
+    lab.write("k/kustomization.yaml", "resources: [app.yaml]");
+    lab.write("ashore.yaml", &format!("name: shop\nsteps:\n- manifest: |\n    {}", joined.replace('\n', "\n    ")));
+    for (source, place) in
+        [("app.yaml", "app.yaml:6"), ("app.yaml.hb", "app.yaml.hb:6"), ("k", "k/app.yaml:6"), ("", "ashore.yaml:9")]
+    {
+        let run = lab.ashore(&format!("render {source} --json")).fails(2, "duplicate-key");
+        run.points_at(place).says("ConfigMap/first").says("---");
+    }
+}
+
+#[test]
+fn a_merge_key_as_yq_writes_it_is_merged() {
+    let lab = Lab::offline();
+    let head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n  labels: &labels {tier: '{{web.tier}}'}\n";
+    lab.write("app.yaml.hb", &format!("{head}data:\n  !!merge <<: *labels\n"));
+    lab.write("vars.yaml", "base: &base {tier: front}\nweb:\n  !!merge <<: *base\n");
+    lab.ashore("render app.yaml.hb --var-file vars.yaml --json").ok().has("/items/0/data/tier", "front");
+    lab.write(
+        "ashore.yaml",
+        &format!(
+            "name: shop\nsteps: [{{manifest: app.yaml.hb}}]\nvars:\n  {}",
+            lab.read("vars.yaml").replace('\n', "\n  ")
+        ),
+    );
+    lab.ashore("render --json").ok().has("/items/0/data/tier", "front");
+}

@@ -195,3 +195,34 @@ fn a_url_an_archive_and_a_repository_are_sources() {
         .fails(1, "invalid-manifest")
         .points_at("--set server.replicas");
 }
+
+#[test]
+fn a_chart_loses_no_object_to_a_missing_separator() {
+    let lab = Lab::new();
+    let (first, second) = (config("first", ""), config("second", ""));
+    let joined = format!("{first}{}", second.replace("---\n", ""));
+    lab.chart(&joined).helm("install web c");
+    lab.chart(&format!("{first}{second}")).release("apply", "").ok();
+    lab.chart(&joined).release("apply", "").fails(2, "duplicate-key").points_at("c/templates/all.yaml");
+    assert!(!lab.get("configmap/first").is_null());
+    // What Helm once deployed that way can still be gone back to.
+    lab.ashore("rollback 1 --app web --json").ok().did("ConfigMap/first", "deleted");
+}
+
+#[test]
+fn a_chart_loses_no_object_to_an_empty_file() {
+    let lab = Lab::new();
+    lab.chart(&format!("{}{{{{ if .Values.more }}}}\n{}{{{{ end }}}}", config("always", ""), config("more", "")));
+    lab.write("c/templates/own.yaml", &config("own", ""));
+    lab.write("c/templates/placeholder.yaml", "");
+    lab.write("prod.yaml", "more: true");
+    let apply = || lab.release("apply", "-f prod.yaml --reset-values");
+    apply().ok().warns(&[]);
+    for (file, object) in [("c/templates/own.yaml", "ConfigMap/own"), ("prod.yaml", "ConfigMap/more")] {
+        lab.write(file, "");
+        apply().fails(2, "empty-file").points_at(file).says(object);
+        assert!(!lab.get(object).is_null());
+        lab.write(file, "# no longer needed\n");
+        apply().ok().warns(&[]).did(object, "deleted");
+    }
+}

@@ -98,7 +98,7 @@ impl Change {
             tokio::try_join!(before.resume_from(site, &last.revision), after.resume_from(site, &last.revision))?;
         }
 
-        let read = |text: String| read_strictly(site, context, text, &rendered.sources);
+        let read = |text: String| read_strictly(site, context, operation, text, &rendered.sources);
         read(next.revision.hooks.iter().map(|hook| hook.document()).collect())?;
         let (definitions, own) = (read(rendered.definitions.clone())?, read(next.revision.manifest.clone())?);
         let name = |key: &ObjectKey| key.kind.named("", &key.name);
@@ -249,9 +249,14 @@ async fn strangers(
 fn read_strictly(
     site: &Site,
     context: &Context<'_>,
+    operation: Operation,
     text: String,
     sources: &Arc<ChartSources>,
 ) -> Result<Vec<ashore_manifest::Manifest>, Failure> {
-    let (manifests, faults) = site.release.read(text, sources, &context.session.reporter);
+    let (manifests, mut faults) = site.release.read(text, sources, &context.session.reporter);
+    // A stored revision cannot be corrected, and of two joined objects it deployed only the second.
+    if matches!(operation, Operation::Rollback(_)) {
+        faults.retain(|fault| fault.code != Code::DuplicateKey);
+    }
     if faults.is_empty() { Ok(manifests.objects) } else { Err(Failure::bad_input(faults)) }
 }

@@ -16,8 +16,23 @@ use super::{
 use crate::{context::Context, plan::Plan};
 
 impl Site {
-    /// Has Helm render against the history as it is to be once a dead run's revision has been marked failed.
+    /// The next revision, unless an empty file has cost it objects.
     pub async fn render(
+        &self,
+        context: &Context<'_>,
+        renderer: &Renderer,
+        recent: &Recent,
+        earlier: &[Rc<Plan>],
+    ) -> Result<Rendered, Failure> {
+        let rendered = self.render_against_history(context, renderer, recent, earlier).await?;
+        for stored in recent.in_effect() {
+            renderer.check_empty_files(&stored.revision, &rendered, &context.session.reporter)?;
+        }
+        Ok(rendered)
+    }
+
+    /// Has Helm render against the history as it is to be once a dead run's revision has been marked failed.
+    async fn render_against_history(
         &self,
         context: &Context<'_>,
         renderer: &Renderer,

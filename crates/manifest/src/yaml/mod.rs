@@ -1,5 +1,6 @@
 //! YAML and JSON, read as kubectl reads them: YAML 1.1 scalars, merge keys, and the last duplicate key wins.
 
+mod joined;
 mod lines;
 mod node;
 mod parse;
@@ -16,6 +17,8 @@ use serde_json::Value;
 pub use write::to_yaml;
 
 use crate::{Origin, SourceFile};
+use joined::Joined;
+use parse::Parsed;
 use split::Piece;
 
 /// One document of a file.
@@ -53,8 +56,10 @@ impl Document {
 }
 
 /// The documents of `file` that are not empty, each read or refused.
-pub fn read_documents(file: &Arc<SourceFile>, warnings: &mut Vec<Finding>) -> Vec<Result<Document, Box<Finding>>> {
-    read(file, Scalars::AsKubectl, warnings)
+///
+/// `repeated` gets a warning for each duplicate key, or an error where such keys make one object replace another.
+pub fn read_documents(file: &Arc<SourceFile>, repeated: &mut Vec<Finding>) -> Vec<Result<Document, Box<Finding>>> {
+    read(file, Scalars::AsKubectl, repeated)
 }
 
 /// The one document of a file, for a guess or a suggestion. Null if it cannot be read.
@@ -81,17 +86,23 @@ pub fn read_as_written(file: &Arc<SourceFile>) -> Result<Option<Document>, Box<F
     }
 }
 
-fn read(file: &Arc<SourceFile>, scalars: Scalars, warnings: &mut Vec<Finding>) -> Vec<Result<Document, Box<Finding>>> {
+fn read(file: &Arc<SourceFile>, scalars: Scalars, repeated: &mut Vec<Finding>) -> Vec<Result<Document, Box<Finding>>> {
     let mut budget = parse::AliasBudget::default();
     let mut documents = Vec::new();
     for piece in split::split(&file.text) {
         let origin = Origin::new(file, piece.range.clone(), piece.first_line);
         let parsed = match piece {
-            Piece { json: Some(value), .. } => Ok(value),
+            Piece { json: Some(value), .. } => {
+                // Only the YAML reader says which key, and where.
+                if split::repeats_a_key(origin.text(), &value)
+                    && let Ok(parsed) = parse::parse(origin.text(), scalars, &mut budget)
+                {
+                    repeated.extend(repeated_keys(&parsed, &origin));
+                }
+                Ok(value)
+            }
             _ => parse::parse(origin.text(), scalars, &mut budget).map(|parsed| {
-                let quote = !parsed.repeated.is_empty() && origin.is_safe_to_quote();
-                let place = |line| origin.place(&FieldPath::default(), line, quote);
-                warnings.extend(parsed.repeated.into_iter().map(|(key, line)| repeated_key(&key, place(line))));
+                repeated.extend(repeated_keys(&parsed, &origin));
                 parsed.root.into_value()
             }),
         };
@@ -109,6 +120,28 @@ fn read(file: &Arc<SourceFile>, scalars: Scalars, warnings: &mut Vec<Finding>) -
         }
     }
     documents
+}
+
+fn repeated_keys(parsed: &Parsed, origin: &Origin) -> Vec<Finding> {
+    let quote = !parsed.repeated.is_empty() && origin.is_safe_to_quote();
+    let place = |line| origin.place(&FieldPath::default(), line, quote);
+    if parsed.joined.is_empty() {
+        return parsed.repeated.iter().map(|(key, line)| repeated_key(key, place(*line))).collect();
+    }
+    let is_json = origin.text().trim_start().starts_with('{');
+    parsed.joined.iter().map(|joined| joined_objects(joined, is_json, place(joined.line))).collect()
+}
+
+fn joined_objects(joined: &Joined, is_json: bool, place: Location) -> Finding {
+    let cause = format!("a second object starts inside {}, and would take its place", joined.lost);
+    let fix = if is_json {
+        "give each object its own { and }"
+    } else if joined.is_list_item {
+        "start the second item with a dash"
+    } else {
+        "put a line with only --- between the two objects"
+    };
+    Finding::new(Code::DuplicateKey, cause, fix).with_severity(Severity::Error).located(place)
 }
 
 fn repeated_key(key: &str, place: Location) -> Finding {

@@ -28,6 +28,14 @@ impl Node {
         }
     }
 
+    pub fn text(&self) -> Option<&str> {
+        if let Content::Scalar(value) = &self.content { value.as_str() } else { None }
+    }
+
+    pub fn field(&self, key: &str) -> Option<&Self> {
+        if let Content::Map(fields) = &self.content { fields.get(key) } else { None }
+    }
+
     /// Roughly the memory that a copy takes, and how deep it goes.
     pub fn bytes_and_depth(&self) -> (usize, usize) {
         let add = |(bytes, depth): (usize, usize), (key, node): (usize, &Self)| {

@@ -1,9 +1,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use granit_parser::{Event, Parser, ScalarStyle, StrInput};
+use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::Value;
 
 use super::{
+    joined::{Joined, Replaced},
     node::{Content, Node},
     scalar::{self, Scalars},
 };
@@ -16,6 +17,17 @@ pub(super) struct Parsed {
     pub root: Node,
     /// Keys written twice in one map, with the line of the later one.
     pub repeated: Vec<(String, usize)>,
+    pub joined: Vec<Joined>,
+}
+
+/// What a value is to Kubernetes, as far as its place in the document tells.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Object,
+    /// The `items` of a List.
+    Items,
+    Item,
+    Other,
 }
 
 pub(super) struct ParseError {
@@ -71,9 +83,11 @@ pub(super) fn parse(text: &str, scalars: Scalars, budget: &mut AliasBudget) -> R
         events: Parser::new_from_str(text),
         anchors: HashMap::new(),
         repeated: Vec::new(),
+        joined: Vec::new(),
         scalars,
         budget,
     };
+    let role = if scalars == Scalars::AsKubectl { Role::Object } else { Role::Other };
     let mut root = None;
     loop {
         match builder.next()? {
@@ -82,11 +96,11 @@ pub(super) fn parse(text: &str, scalars: Scalars, budget: &mut AliasBudget) -> R
             (_, line) if root.is_some() => {
                 return error(line, "a second document starts here", "put a line with only --- between documents");
             }
-            (event, line) => root = Some(builder.node(event, line, 0)?),
+            (event, line) => root = Some(builder.node(event, line, 0, role)?),
         }
     }
     let root = root.unwrap_or(Node { line: 1, rank: 0, content: Content::Scalar(Value::Null) });
-    Ok(Parsed { root, repeated: builder.repeated })
+    Ok(Parsed { root, repeated: builder.repeated, joined: builder.joined })
 }
 
 struct Builder<'a> {
@@ -94,6 +108,7 @@ struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     repeated: Vec<(String, usize)>,
+    joined: Vec<Joined>,
     scalars: Scalars,
     budget: &'a mut AliasBudget,
 }
@@ -112,7 +127,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, line: usize, depth: usize) -> Result<Node, ParseError> {
+    fn node(&mut self, event: Event<'a>, line: usize, depth: usize, role: Role) -> Result<Node, ParseError> {
         let (anchor, content) = match event {
             Event::Alias(anchor) => {
                 return match self.anchors.get(&anchor) {
@@ -126,8 +141,8 @@ impl<'a> Builder<'a> {
                 Err(problem) => return error(line, problem, "put the value in quotes, with no tag"),
             },
             _ if depth >= DEEPEST => return too_deep(line),
-            Event::SequenceStart(_, anchor, _) => (anchor, Content::List(self.list(depth + 1)?)),
-            Event::MappingStart(_, anchor, _) => (anchor, Content::Map(self.map(depth + 1)?)),
+            Event::SequenceStart(_, anchor, _) => (anchor, Content::List(self.list(depth + 1, role)?)),
+            Event::MappingStart(_, anchor, _) => (anchor, Content::Map(self.map(depth + 1, role)?)),
             _ => return error(line, "it ends in the middle of a value", "check that the file is whole"),
         };
         let node = Node { line, rank: 0, content };
@@ -137,34 +152,41 @@ impl<'a> Builder<'a> {
         Ok(node)
     }
 
-    fn list(&mut self, depth: usize) -> Result<Vec<Node>, ParseError> {
+    fn list(&mut self, depth: usize, role: Role) -> Result<Vec<Node>, ParseError> {
+        let role = if role == Role::Items { Role::Item } else { Role::Other };
         let mut items = Vec::new();
         loop {
             match self.next()? {
                 (Event::SequenceEnd, _) => return Ok(items),
-                (event, line) => items.push(self.node(event, line, depth)?),
+                (event, line) => items.push(self.node(event, line, depth, role)?),
             }
         }
     }
 
-    fn map(&mut self, depth: usize) -> Result<BTreeMap<String, Node>, ParseError> {
+    fn map(&mut self, depth: usize, role: Role) -> Result<BTreeMap<String, Node>, ParseError> {
+        let is_an_object = matches!(role, Role::Object | Role::Item);
+        let mut replaced = Replaced::default();
         let mut fields = BTreeMap::new();
         let mut merged = HashSet::new();
         loop {
             let (event, line) = self.next()?;
             let key = match event {
-                Event::MappingEnd => return Ok(fields),
-                Event::Scalar(text, ScalarStyle::Plain, _, None) if text == "<<" => None,
-                event => Some(key_text(self.node(event, line, depth)?)?),
+                Event::MappingEnd => break,
+                Event::Scalar(text, style, _, tag) if is_merge_key(&text, style, tag.as_deref()) => None,
+                event => Some(key_text(self.node(event, line, depth, Role::Other)?)?),
             };
             let (event, value_line) = self.next()?;
-            let value = self.node(event, value_line, depth)?;
+            let inner = if is_an_object && key.as_deref() == Some("items") { Role::Items } else { Role::Other };
+            let value = self.node(event, value_line, depth, inner)?;
             match key {
                 Some(key) => {
-                    if fields.contains_key(&key) && !merged.remove(&key) {
-                        self.repeated.push((key.clone(), line));
+                    let node = Node { line, rank: fields.len(), ..value };
+                    if let Some(earlier) = fields.insert(key.clone(), node)
+                        && !merged.remove(&key)
+                    {
+                        replaced.add(&key, line, earlier);
+                        self.repeated.push((key, line));
                     }
-                    fields.insert(key, Node { line, rank: fields.len(), ..value });
                 }
                 // As in kubectl, a merge overrides the keys written before it.
                 None => {
@@ -175,6 +197,21 @@ impl<'a> Builder<'a> {
                 }
             }
         }
+        if is_an_object {
+            self.joined.extend(replaced.joined(&fields, role == Role::Item));
+        }
+        Ok(fields)
+    }
+}
+
+/// `<<`, or `!!merge <<` as yq writes it. In quotes and with no tag, it is an ordinary key.
+fn is_merge_key(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> bool {
+    if text != "<<" {
+        return false;
+    }
+    match tag {
+        None => style == ScalarStyle::Plain,
+        Some(tag) => tag.to_string() == "!" || tag.suffix_in_namespace(scalar::CORE_TAGS).as_deref() == Some("merge"),
     }
 }
 

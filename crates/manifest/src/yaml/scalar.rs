@@ -2,6 +2,9 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use granit_parser::{ScalarStyle, Tag};
 use serde_json::Value;
 
+/// What `!!` stands for.
+pub(super) const CORE_TAGS: &str = "tag:yaml.org,2002:";
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scalars {
     AsKubectl,
@@ -22,7 +25,7 @@ pub(super) fn resolve(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Resu
     let Some(tag) = tag else {
         return if style == ScalarStyle::Plain { plain(text) } else { Ok(text.into()) };
     };
-    let fits: fn(&Value) -> bool = match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
+    let fits: fn(&Value) -> bool = match tag.suffix_in_namespace(CORE_TAGS).as_deref() {
         Some("int") => |value| value.is_i64() || value.is_u64(),
         Some("float") => Value::is_number,
         Some("bool") => Value::is_boolean,

@@ -27,6 +27,29 @@ pub(super) fn split(text: &str) -> Vec<Piece> {
     pieces
 }
 
+/// Whether `text`, which is the JSON of `value`, has more keys than `value` kept.
+pub(super) fn repeats_a_key(text: &str, value: &Value) -> bool {
+    let (mut written, mut is_quoted, mut is_escaped) = (0, false, false);
+    for byte in text.bytes() {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => is_quoted = !is_quoted,
+            b':' if !is_quoted => written += 1,
+            _ => {}
+        }
+    }
+    written > count_keys(value)
+}
+
+fn count_keys(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => items.iter().map(count_keys).sum(),
+        Value::Object(fields) => fields.len() + fields.values().map(count_keys).sum::<usize>(),
+        _ => 0,
+    }
+}
+
 fn is_separator(line: &str) -> bool {
     // Files joined with `cat` keep their byte-order marks.
     let rest = line.trim_start_matches('\u{feff}').strip_prefix("---").map(str::trim);
