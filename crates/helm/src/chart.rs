@@ -15,7 +15,15 @@ pub struct Chart {
     pub version: Option<String>,
     pub repository: Option<String>,
     pub plain_http: bool,
+    /// Whether dependencies are fetched where `charts/` lacks one, or has another version than the lock.
     pub updates_dependencies: bool,
+    /// Whether they are fetched whatever `charts/` has, as helmfile does.
+    #[serde(default)]
+    pub rebuilds_dependencies: bool,
+    /// Whether it must be signed by a key in `keyring`, or in Helm's default one.
+    #[serde(default)]
+    pub verifies: bool,
+    pub keyring: Option<PathBuf>,
     /// Later ones override earlier ones.
     pub values: Vec<Values>,
     pub set: Vec<Assignment>,

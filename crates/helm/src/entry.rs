@@ -2,22 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use ashore_cluster::Connection;
-use ashore_manifest::SourceFile;
-use ashore_report::{Code, Failure};
+use ashore_cluster::{Cluster, Connection, kubeconfig_paths};
+use ashore_manifest::{SourceFile, glance_at};
+use ashore_report::{Code, Failure, Reporter};
 use ashore_syntax::Json;
-use ashore_system::Program;
+use ashore_system::{Program, write_private};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{Assignment, Chart, Paused, Place, Reuse, SetFlag, Values, stand_in::Call, values::content};
-
-/// What Helm's commands are given by helmfile, and take with a value.
-const FETCH_FLAGS: [&str; 7] =
-    ["--ca-file", "--cert-file", "--key-file", "--keyring", "--username", "--password", "--registry-config"];
-const FETCH_SWITCHES: [&str; 4] = ["--devel", "--verify", "--insecure-skip-tls-verify", "--pass-credentials"];
-const OFFLINE_FLAGS: [&str; 2] = ["--api-versions", "--kube-version"];
-const CONNECTION_FLAGS: [&str; 3] = ["--namespace", "--kube-context", "--kubeconfig"];
+use crate::{
+    Assignment, Chart, Paused, Place, SetFlag, Settings, Values,
+    flags::Purpose,
+    patching, scratch,
+    stand_in::{Answer, Call, Running, Task},
+    values::content,
+};
 
 #[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Helmfile {
@@ -41,108 +40,185 @@ pub struct Entry {
     file: Helmfile,
     /// Selects this release, and any whose own helmfile overrules selectors.
     selector: String,
-    /// As the file has it.
-    namespace: Option<String>,
     pub is_installed: bool,
-    pub creates_namespace: bool,
-    pub history_max: Option<usize>,
-    pub skips_hooks: bool,
-    pub skips_definitions: bool,
-    reuses_values: bool,
+    #[serde(flatten)]
+    pub settings: Settings,
     has_hooks: bool,
+    /// Whether its chart is a folder that helmfile downloads.
+    #[serde(default)]
+    is_remote: bool,
     /// The names of its values files. An inline map has none.
     values: Vec<Option<String>>,
     /// How many encrypted files follow those.
     secrets: usize,
+    /// The other environments of its file that have a context, each with that context.
+    #[serde(skip)]
+    pub(crate) other_environments: Vec<(String, String)>,
+    /// That of a helmfile which includes others.
+    #[serde(skip)]
+    pub(crate) enclosing_context: Option<String>,
+    /// Absent where it is only rendered.
+    #[serde(skip)]
+    pub(crate) cluster: Option<Cluster>,
 }
 
 impl Entry {
-    /// From what `helmfile build` prints of a release and of the defaults around it.
-    pub(crate) fn new(
-        file: &Helmfile,
-        selector: String,
-        is_installed: bool,
-        release: &Value,
-        defaults: &Value,
-    ) -> Self {
-        let setting = |name: &str| if release[name].is_null() { &defaults[name] } else { &release[name] };
+    /// `release` is as `helmfile build` prints it.
+    pub(crate) fn new(file: &Helmfile, selector: String, release: &Value, settings: Settings) -> Self {
         Self {
             file: file.clone(),
             selector,
-            namespace: release["namespace"].as_str().map(str::to_owned),
-            is_installed,
-            creates_namespace: setting("createNamespace") != false,
-            history_max: setting("historyMax").as_u64().and_then(|most| most.try_into().ok()),
-            skips_hooks: setting("noHooks") == true,
-            skips_definitions: setting("skipCRDs") == true,
-            reuses_values: setting("reuseValues") == true,
+            is_installed: release["installed"] != false,
+            settings,
             has_hooks: !release["hooks"].items().is_empty(),
+            is_remote: ["://", "::"].iter().any(|mark| release["chart"].text().contains(mark)),
             values: release["values"].items().iter().map(|entry| entry.as_str().map(str::to_owned)).collect(),
             secrets: release["secrets"].items().len(),
+            other_environments: Vec::new(),
+            enclosing_context: None,
+            cluster: None,
         }
     }
 
-    /// helmfile's own `--namespace` would move every release, so the default goes straight to Helm.
-    fn program(&self, namespace: &str) -> Program {
-        let program = self.file.program().each("--selector", [&self.selector]);
-        if namespace.is_empty() { program } else { program.env("HELM_NAMESPACE", namespace) }
+    /// For a run that was given no context: fails if the helmfile suggests that the `current` one is a mistake.
+    pub fn check_current_context(&self, current: &str) -> Result<(), Failure> {
+        if self.settings.context.is_some() || self.enclosing_context.as_deref() == Some(current) {
+            return Ok(());
+        }
+        if let Some(meant) = &self.enclosing_context {
+            return Err(Failure::usage(
+                format!(
+                    "the helmfile is for context {meant}, but its nested helmfiles name none and would go to {current}"
+                ),
+                "set kubeContext in each nested helmfile too, or pass --context",
+            ));
+        }
+        let Some((other, _)) = self.other_environments.iter().find(|(_, context)| context == current) else {
+            return Ok(());
+        };
+        let own = self.file.environment.as_deref().unwrap_or_default();
+        Err(Failure::usage(
+            format!(
+                "environment {own} has no kubeContext, and the current context, {current}, is that of environment {other}"
+            ),
+            format!("pass --env {other} if that is meant; otherwise give {own} a kubeContext, or pass --context"),
+        ))
+    }
+
+    async fn start(
+        &self,
+        words: &[&str],
+        namespace: &str,
+        connection: Option<&Connection>,
+    ) -> Result<Running, Failure> {
+        // The user's selectors stay, since they may be all that tells it from a namesake in another context.
+        let mut selectors: Vec<_> = self.file.selectors.iter().map(|own| format!("{},{own}", self.selector)).collect();
+        if selectors.is_empty() {
+            selectors.push(self.selector.clone());
+        }
+        let mut program = self.file.program().each("--selector", selectors).args(words);
+        // helmfile's own `--namespace` would move every release, so the default goes straight to Helm.
+        if !namespace.is_empty() {
+            program = program.env("HELM_NAMESPACE", namespace);
+        }
+        let folder = scratch::folder()?;
+        if let Some(connection) = connection {
+            program = connected(program, connection, folder.path())?;
+        }
+        Running::start(program, folder).await
     }
 
     /// Its chart, the flags that stand in for a cluster, and the helmfile that must last while they are used.
-    pub(crate) async fn chart(&self, name: &str, namespace: &str) -> Result<(Chart, Vec<String>, Paused), Failure> {
-        let template = self.program(namespace).args(["template", "--skip-needs"]);
-        let paused = Paused::at(template, name, self.namespace.as_deref()).await.map_err(Failure::into_bad_input)?;
-        let paused = paused.ok_or_else(|| {
-            let cause = format!("{} did not render release {name}", self.file.path.display());
-            Failure::new(Code::UnreadableSource, cause, "try it with: helmfile template")
-        })?;
-        let (chart, offline_flags) = self.read(&paused.call);
-        Ok((chart, offline_flags, paused))
+    pub(crate) async fn chart(
+        &self,
+        name: &str,
+        namespace: &str,
+        reporter: &Reporter,
+    ) -> Result<(Chart, Vec<String>, Paused), Failure> {
+        let mut words = vec!["template", "--skip-needs"];
+        // Without this, helmfile leaves `crds/` out of a chart that it patches.
+        if !self.settings.skips_definitions {
+            words.push("--include-crds");
+        }
+        let mut helmfile = self.start(&words, namespace, self.cluster.as_ref().map(Cluster::connection)).await?;
+        while let Some(waiting) = helmfile.next().await.map_err(Failure::into_bad_input)? {
+            let call = &waiting.call;
+            let task = call.task().filter(|_| call.is_for(name, self.settings.namespace.as_deref()));
+            if task == Some(Task::Release) {
+                let (mut chart, offline_flags) = self.read(call);
+                chart.updates_dependencies = helmfile.unbuilt_charts.contains(&chart.location);
+                // helmfile puts up with a downloaded chart whose dependencies cannot be fetched again.
+                chart.rebuilds_dependencies = chart.updates_dependencies && !self.is_remote;
+                return Ok((chart, offline_flags, Paused { waiting, helmfile }));
+            }
+            if let (Some(Task::RenderToPatch), Some(cluster)) = (task, &self.cluster)
+                && let Some(printed) = patching::render(call, namespace, cluster, reporter).await?
+            {
+                waiting.answer(Answer::Done(printed)).await;
+            } else {
+                helmfile.pass(waiting).await;
+            }
+        }
+        let cause = format!("{} did not render release {name}", self.file.path.display());
+        Err(Failure::new(Code::UnreadableSource, cause, "try it with: helmfile template"))
     }
 
     fn read(&self, call: &Call) -> (Chart, Vec<String>) {
-        let (mut offline, mut generated) = (Vec::new(), Vec::new());
-        let mut chart =
-            Chart { reuse: if self.reuses_values { Reuse::Whole } else { Reuse::Never }, ..Chart::default() };
-        let mut words = call.after_the_name().iter();
-        chart.location = call.path(words.next().map_or("", String::as_str));
-        while let Some(word) = words.next() {
-            let (flag, joined) =
-                word.split_once('=').map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
-            let mut value = || joined.or_else(|| words.next().map(String::as_str)).unwrap_or_default().to_owned();
-            match (flag, SetFlag::ALL.into_iter().find(|known| known.name() == flag)) {
-                (_, Some(flag)) => {
-                    let mut text = value();
-                    if let Some((name, path)) = text.split_once('=').filter(|_| flag == SetFlag::File) {
-                        text = format!("{name}={}", call.path(path).display());
-                    }
-                    chart.set.push(Assignment { flag, text, place: Some(self.place()) });
+        let settings = &self.settings;
+        let path = |written: &str| call.path(written).display().to_string();
+        let mut chart = Chart {
+            location: call.chart(),
+            reuse: settings.reuse(),
+            verifies: settings.verifies,
+            keyring: settings.keyring.as_deref().map(|keyring| call.path(keyring)),
+            ..Chart::default()
+        };
+        let (mut offline, mut files) = (Vec::new(), Vec::new());
+        for flag in settings.sync_flags.iter().chain(&call.flags()) {
+            let text = flag.text();
+            match flag.purpose() {
+                Purpose::Set(kind) => {
+                    let text = match text.split_once('=') {
+                        Some((name, file)) if kind == SetFlag::File => format!("{name}={}", path(file)),
+                        _ => text.into(),
+                    };
+                    chart.set.push(Assignment { flag: kind, text, place: Some(self.place()) });
                 }
-                ("--values" | "-f", _) => generated.push(call.path(&value())),
-                ("--version", _) => chart.version = Some(value()),
-                ("--repo", _) => chart.repository = Some(value()),
-                ("--plain-http", _) => chart.plain_http = true,
-                ("--post-renderer", _) => chart.post_renderer = Some(call.path(&value()).display().to_string()),
-                ("--validate" | "--debug" | "--include-crds" | "--skip-tests" | "--no-hooks", _) => {}
-                _ if FETCH_FLAGS.contains(&flag) => chart.fetch_flags.push(format!("{flag}={}", value())),
-                _ if FETCH_SWITCHES.contains(&flag) => chart.fetch_flags.push(word.clone()),
-                _ if OFFLINE_FLAGS.contains(&flag) => offline.push(format!("{flag}={}", value())),
-                _ if CONNECTION_FLAGS.contains(&flag) => drop(value()),
-                _ => chart.render_flags.push(word.clone()),
+                Purpose::Values => files.push(text.to_owned()),
+                Purpose::Version => chart.version = Some(text.into()),
+                Purpose::Repository => chart.repository = Some(text.into()),
+                Purpose::PlainHttp => chart.plain_http = flag.is_on(),
+                Purpose::PostRenderer => chart.post_renderer = Some(path(text)),
+                Purpose::Fetch => chart.fetch_flags.push(flag.word()),
+                Purpose::FetchPath => chart.fetch_flags.push(format!("{}={}", flag.name, path(text))),
+                Purpose::Offline => offline.push(flag.word()),
+                Purpose::Render | Purpose::Unknown => chart.render_flags.push(flag.word()),
+                // The settings have honoured or refused these.
+                Purpose::Setting(_) | Purpose::Connection | Purpose::DryRun | Purpose::Needless => {}
             }
         }
-        let plain = generated.len().saturating_sub(self.secrets);
-        let values = |(index, path): (usize, PathBuf)| match self
-            .values
-            .get(index)
-            .cloned()
-            .flatten()
-            .map(|name| call.path(&name))
-        {
-            Some(written) if index < plain && has_the_same_values(&written, &path) => Values::File(written),
-            _ => Values::Generated { path, place: self.place(), is_secret: index >= plain },
-        };
-        (Chart { values: generated.into_iter().enumerate().map(values).collect(), ..chart }, offline)
+        (Chart { values: self.values(call, &files), ..chart }, offline)
+    }
+
+    /// helmfile makes a file for each of the release's `values`, and then for each of its `secrets`.
+    fn values(&self, call: &Call, files: &[String]) -> Vec<Values> {
+        let is_generated = |file: &String| !self.settings.values_by_flag.contains(file);
+        let plain = files.iter().filter(|file| is_generated(file)).count().saturating_sub(self.secrets);
+        let (mut all, mut index) = (Vec::new(), 0);
+        for file in files {
+            if !is_generated(file) {
+                all.extend(file.split(',').map(|file| Values::File(call.path(file))));
+                continue;
+            }
+            let (path, is_secret) = (call.path(file), index >= plain);
+            let written = self.values.get(index).and_then(Option::as_deref).map(|name| call.path(name));
+            all.push(match written {
+                Some(written) if !is_secret && has_the_same_values(&written, &path) => Values::File(written),
+                _ => Values::Generated { path, place: self.place(), is_secret },
+            });
+            index += 1;
+        }
+        all
     }
 
     fn place(&self) -> Place {
@@ -157,22 +233,54 @@ impl Entry {
         namespace: &str,
         connection: &Connection,
     ) -> Result<Option<Paused>, Failure> {
-        if !self.has_hooks || !self.is_installed {
+        if verb == "destroy" && self.settings.orphans_dependents {
+            let cause = format!("release {name} has cascade: orphan, and Ashore would delete what its objects own");
+            return Err(Failure::usage(cause, "remove the release with helmfile, or take that setting out"));
+        }
+        if !self.has_hooks {
             return Ok(None);
         }
-        let groups = Some(connection.impersonate_groups.join(",")).filter(|groups| !groups.is_empty());
-        let kubeconfig = connection.kubeconfig.as_ref().and_then(|path| std::path::absolute(path).ok());
-        let settings = [
-            ("KUBECONFIG", kubeconfig.map(PathBuf::into_os_string)),
-            ("HELM_KUBECONTEXT", connection.context.clone().map(Into::into)),
-            ("HELM_KUBEASUSER", connection.impersonate.clone().map(Into::into)),
-            ("HELM_KUBEASGROUPS", groups.map(Into::into)),
-        ];
-        let given = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        let program = given.fold(self.program(namespace), |program, (name, value)| program.env(name, value));
-        let program = program.args([verb, if verb == "sync" { "--skip-needs" } else { "--skip-charts" }]);
-        Paused::at(program, name, self.namespace.as_deref()).await
+        // It is a sync that removes a release with `installed: false`.
+        let is_a_sync = verb == "sync" || !self.is_installed;
+        let words = if is_a_sync { ["sync", "--skip-needs"] } else { ["destroy", "--skip-charts"] };
+        let mut helmfile = self.start(&words, namespace, Some(connection)).await?;
+        while let Some(waiting) = helmfile.next().await? {
+            let call = &waiting.call;
+            if call.task() == Some(Task::Release) && call.is_for(name, self.settings.namespace.as_deref()) {
+                return Ok(Some(Paused { waiting, helmfile }));
+            }
+            helmfile.pass(waiting).await;
+        }
+        Ok(None)
     }
+}
+
+/// Points Helm at the run's cluster, and so too a hook that calls kubectl with no context.
+fn connected(mut helmfile: Program, connection: &Connection, folder: &Path) -> Result<Program, Failure> {
+    let paths = connection.kubeconfig.clone().map_or_else(kubeconfig_paths, |path| vec![path]);
+    // A hook runs in the folder of its helmfile.
+    let mut paths: Vec<_> = paths.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
+    paths.retain(|path| path.exists());
+    if let Some(context) = &connection.context {
+        helmfile = helmfile.env("HELM_KUBECONTEXT", context);
+        let mut current = paths.iter().map(|path| glance_at(path)["current-context"].text().to_owned());
+        if current.find(|name| !name.is_empty()).as_ref() != Some(context) {
+            // Of several kubeconfigs, the first that names a current context decides.
+            let (first, text) = (folder.join("context"), json!({"current-context": context}).to_string());
+            write_private(&first, text.as_bytes())?;
+            paths.insert(0, first);
+        }
+    }
+    if let Some(list) = std::env::join_paths(&paths).ok().filter(|_| !paths.is_empty()) {
+        helmfile = helmfile.secret_env("KUBECONFIG", list.to_string_lossy().into_owned());
+    }
+    if let Some(user) = &connection.impersonate {
+        helmfile = helmfile.env("HELM_KUBEASUSER", user);
+    }
+    if !connection.impersonate_groups.is_empty() {
+        helmfile = helmfile.env("HELM_KUBEASGROUPS", connection.impersonate_groups.join(","));
+    }
+    Ok(helmfile)
 }
 
 fn has_the_same_values(one: &Path, other: &Path) -> bool {

@@ -1,59 +1,78 @@
 //! A helmfile, taken one release at a time.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use ashore_manifest::{SourceFile, read_documents};
-use ashore_report::{Code, Failure, text};
+use ashore_report::{Code, Failure, Reporter, text};
 use ashore_syntax::Json;
+use ashore_system::ProgramError;
 use serde_json::Value;
 
-use crate::{Entry, Helmfile, Recipe, Release};
+use crate::{Entry, Helmfile, Recipe, Release, Settings, settings::State};
+
+/// `helmfile build` starts each file with this, and its path.
+const HEADER: &str = "---\n#  Source: ";
 
 impl Helmfile {
     /// The selected releases, each after those that it needs, and the context that the file pins them to.
-    pub async fn releases(
-        &self,
-        _reporter: &ashore_report::Reporter,
-    ) -> Result<(Vec<Release>, Option<String>), Failure> {
+    pub async fn releases(&self, reporter: &Reporter) -> Result<(Vec<Release>, Option<String>), Failure> {
         ashore_manifest::fence::forbid("a helmfile can run any program")?;
-        let list = self.program().each("--selector", &self.selectors).args(["list", "--output=json", "--skip-charts"]);
-        let build = self.program().args(["build"]);
-        let (listed, built) = tokio::try_join!(list.output(), build.text()).map_err(|error| match error {
-            ashore_system::ProgramError::Failed { code: Some(3), .. } => self.selects_nothing(),
-            error => error.failure(&format!("read {}", self.path.display())).into_bad_input(),
-        })?;
-        let listed: Vec<Value> = serde_json::from_slice(&listed).unwrap_or_default();
-        let states = read_documents(&SourceFile::new("helmfile", built), &mut Vec::new());
-        let all: Vec<_> = states.iter().flatten().flat_map(|state| state.value["releases"].items()).collect();
-        let is_same = |one: &Value, other: &Value| {
-            one["name"] == other["name"] && one["namespace"].text() == other["namespace"].text()
-        };
-        let listing = |release: &Value| listed.iter().find(|row| row["enabled"] == true && is_same(row, release));
-        let environment = self.environment.as_deref().unwrap_or("default");
-        let (mut selected, mut contexts) = (Vec::new(), BTreeSet::new());
-        for state in states.iter().flatten().map(|state| &state.value) {
-            for release in state["releases"].items().iter().filter(|release| listing(release).is_some()) {
-                let places = [release, &state["environments"][environment], &state["helmDefaults"]];
-                let pinned = places.iter().map(|place| place["kubeContext"].text()).find(|name| !name.is_empty());
-                contexts.insert(pinned);
-                selected.push((release, &state["helmDefaults"]));
+        // Spelt out, so that a saved plan keeps it whatever the variable says by then.
+        let by_variable = std::env::var("HELMFILE_ENVIRONMENT").ok().filter(|name| !name.is_empty());
+        let environment = self.environment.clone().or(by_variable).unwrap_or_else(|| "default".into());
+        let file = Self { environment: Some(environment), ..self.clone() };
+        let (listed, states) = file.read().await?;
+
+        let mut selected = Vec::new();
+        for state in &states {
+            note_hooks(&state.value, &state.file, reporter);
+            for release in state.value["releases"].items().iter().filter(|release| is_enabled(release, &listed)) {
+                note_hooks(release, &format!("release {}", release["name"].text()), reporter);
+                selected.push((release, state));
             }
+        }
+        let (mut releases, mut contexts) = (Vec::new(), BTreeSet::new());
+        for (release, state) in in_order(selected)? {
+            let settings = Settings::read(state, release)?;
+            contexts.insert(settings.context.clone());
+            let namespace = settings.namespace.clone().unwrap_or_default();
+            let mut entry = Entry::new(&file, selector_of(release, &listed), release, settings);
+            entry.other_environments = states.iter().flat_map(other_environments).collect();
+            entry.enclosing_context = states.iter().find_map(enclosing_context);
+            let recipe = Recipe::Helmfile(entry.into());
+            releases.push(Release { name: release["name"].text().into(), namespace, recipe });
         }
         if contexts.len() > 1 {
             let cause = format!("the releases of {} are for different contexts", self.path.display());
             return Err(Failure::usage(cause, "deploy those of one context at a time, with --selector"));
         }
-        let context = contexts.first().ok_or_else(|| self.selects_nothing())?;
-        let release = |(release, defaults): Listed| {
-            let is_installed = listing(release).is_some_and(|row| row["installed"] == true);
-            let entry = Entry::new(self, selector_of(release, &all), is_installed, release, defaults).into();
-            Release {
-                name: release["name"].text().into(),
-                namespace: release["namespace"].text().into(),
-                recipe: Recipe::Helmfile(entry),
+        let context = contexts.pop_first().ok_or_else(|| self.selects_nothing())?;
+        Ok((releases, context))
+    }
+
+    /// A row for every release, and the files with only those that are selected, since `build` runs their hooks.
+    async fn read(&self) -> Result<(Vec<Value>, Vec<State>), Failure> {
+        let list = self.program().args(["list", "--output=json", "--skip-charts"]);
+        let build = self.program().each("--selector", &self.selectors).args(["build"]);
+        let (listed, built) = tokio::try_join!(list.output(), build.text()).map_err(|error| match error {
+            ProgramError::Failed { code: Some(3), .. } => self.selects_nothing(),
+            error => error.failure(&format!("read {}", self.path.display())).into_bad_input(),
+        })?;
+        let (here, mut states) = (std::env::current_dir().unwrap_or_default(), Vec::new());
+        for printed in built.split(HEADER).skip(1) {
+            let (path, text) = printed.split_once('\n').unwrap_or_default();
+            let file = Path::new(path).strip_prefix(&here).unwrap_or(path.as_ref()).display().to_string();
+            let built = SourceFile::new(format!("what helmfile builds from {file}"), text);
+            if let Some(document) = read_documents(&built, &mut Vec::new()).into_iter().next() {
+                let environment = self.environment.clone().unwrap_or_default();
+                states.push(State { file, environment, value: document?.value });
             }
-        };
-        Ok((in_order(selected)?.into_iter().map(release).collect(), context.map(str::to_owned)))
+        }
+        // The files of a folder go by their names, and helmfile prints each when it is done.
+        if !states.iter().any(is_enclosing) {
+            states.sort_by(|one, other| one.file.cmp(&other.file));
+        }
+        Ok((serde_json::from_slice(&listed).unwrap_or_default(), states))
     }
 
     fn selects_nothing(&self) -> Failure {
@@ -62,10 +81,55 @@ impl Helmfile {
     }
 }
 
+/// Whether its `condition` holds. Labels tell it from a namesake that is for another context.
+fn is_enabled(release: &Value, listed: &[Value]) -> bool {
+    let is_namesake =
+        |row: &&Value| row["name"] == release["name"] && row["namespace"].text() == release["namespace"].text();
+    let has_its_labels = |row: &&Value| {
+        let mut labels = release["labels"].as_object().into_iter().flatten();
+        labels.all(|(name, value)| row["labels"].text().contains(&format!("{name}:{}", value.text())))
+    };
+    let mut rows: Vec<_> = listed.iter().filter(is_namesake).collect();
+    if rows.iter().any(has_its_labels) {
+        rows.retain(has_its_labels);
+    }
+    rows.iter().any(|row| row["enabled"] == true)
+}
+
+/// helmfile has no way to work out a release without these hooks, which may make its chart.
+fn note_hooks(owner: &Value, name: &str, reporter: &Reporter) {
+    for hook in owner["hooks"].items() {
+        // Its arguments may hold secrets.
+        let command = if hook["kubectlApply"].is_object() { "kubectl apply" } else { hook["command"].text() };
+        for event in hook["events"].items().iter().map(Value::text) {
+            if ["prepare", "cleanup"].contains(&event) {
+                reporter.note(format!(
+                    "helmfile runs the {event} hook of {name} ({command}) even for a plan, and a hook may write"
+                ));
+            }
+        }
+    }
+}
+
+fn other_environments(state: &State) -> Vec<(String, String)> {
+    let all = state.value["environments"].as_object().into_iter().flatten();
+    let others = all.filter(|(name, _)| **name != state.environment);
+    others.filter_map(|(name, own)| Some((name.clone(), own["kubeContext"].as_str()?.to_owned()))).collect()
+}
+
+/// That of a file which includes others. helmfile does not pass it on to them.
+fn enclosing_context(state: &State) -> Option<String> {
+    state.context().filter(|_| is_enclosing(state)).map(str::to_owned)
+}
+
+fn is_enclosing(state: &State) -> bool {
+    !state.value["helmfiles"].items().is_empty()
+}
+
 /// A selector cannot ask for an empty namespace, but it can leave out the others.
-fn selector_of(release: &Value, all: &[&Value]) -> String {
-    let namesakes =
-        all.iter().filter(|other| other["name"] == release["name"]).filter_map(|other| other["namespace"].as_str());
+fn selector_of(release: &Value, listed: &[Value]) -> String {
+    let namesakes = listed.iter().filter(|other| other["name"] == release["name"]);
+    let namesakes = namesakes.map(|other| other["namespace"].text()).filter(|namespace| !namespace.is_empty());
     let place: String = match release["namespace"].as_str() {
         Some(own) => format!(",namespace={own}"),
         None => namesakes.map(|other| format!(",namespace!={other}")).collect(),
@@ -73,8 +137,8 @@ fn selector_of(release: &Value, all: &[&Value]) -> String {
     format!("name={}{place}", release["name"].text())
 }
 
-/// A release, and the defaults of its file.
-type Listed<'a> = (&'a Value, &'a Value);
+/// A release, and its file.
+type Listed<'a> = (&'a Value, &'a State);
 
 fn in_order(mut waiting: Vec<Listed>) -> Result<Vec<Listed>, Failure> {
     let needs = |(release, _): &Listed, (other, _): &Listed| {

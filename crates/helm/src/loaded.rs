@@ -12,7 +12,7 @@ use ashore_system::{Program, write_within};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-use crate::{Chart, Release, contents::Contents, scratch, values::Given, version::Version};
+use crate::{Chart, Release, contents::Contents, dependencies, scratch, values::Given, version::Version};
 
 pub(crate) struct Loaded {
     pub chart: Chart,
@@ -26,7 +26,7 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
-    pub async fn new(chart: Chart, version: Version, reporter: &Reporter) -> Result<Self, Failure> {
+    pub async fn new(name: &str, chart: Chart, version: Version, reporter: &Reporter) -> Result<Self, Failure> {
         let (written, folder) = (chart.location.to_string_lossy(), scratch::folder()?);
         chart
             .repository
@@ -37,22 +37,22 @@ impl Loaded {
             .for_each(|url| reporter.hide_login(url));
         let is_local = chart.repository.is_none() && chart.location.exists();
         if is_local { fence::check_tree(&chart.location) } else { fence::forbid("the chart would be downloaded") }?;
-        let path = if is_local { as_argument(&chart.location) } else { pull(&chart, folder.path()).await? };
-        let read = || {
-            Contents::read(&path).map_err(|error| {
+        let mut path = if is_local { as_argument(&chart.location) } else { pull(&chart, folder.path()).await? };
+        if is_local && chart.verifies {
+            verify(&chart, &path, name).await?;
+        }
+        let read = |path: &Path| {
+            Contents::read(path).map_err(|error| {
                 let cause = format!("the chart {written} cannot be read: {error}");
                 Failure::new(Code::UnreadableSource, cause, "make the archive again with: helm package")
             })
         };
-        let mut contents = read()?;
-        if chart.updates_dependencies && contents.is_a_folder && contents.lacks_a_dependency() {
-            fence::forbid("the chart's dependencies would be downloaded")?;
-            let update = Program::new("helm")
-                .args(["dependency", "update"])
-                .args([&path])
-                .flag_if(chart.plain_http, "--plain-http");
-            update.output().await.map_err(|error| error.failure("fetch the chart's dependencies").into_bad_input())?;
-            contents = read()?;
+        let mut contents = read(&path)?;
+        if dependencies::are_needed(&chart, &contents) {
+            path = dependencies::build(&chart, &contents, folder.path()).await?;
+            // Only the archives are new. Findings are to point at the user's own files, and not at their copies.
+            contents.subcharts.retain(|subchart| subchart.is_a_folder);
+            contents.subcharts.extend(read(&path)?.subcharts.into_iter().filter(|subchart| !subchart.is_a_folder));
         }
         let given = Given::read(&chart, &contents.defaults(), reporter).await?;
         let post_renderer =
@@ -104,13 +104,28 @@ async fn pull(chart: &Chart, folder: &Path) -> Result<PathBuf, Failure> {
     let helm = helm
         .each("--version", &chart.version)
         .flag_if(chart.plain_http, "--plain-http")
+        .flag_if(chart.verifies, "--verify")
+        .each("--keyring", &chart.keyring)
         .private_args(&chart.fetch_flags);
-    let what = format!("fetch the chart {}", chart.location.display());
+    let verb = if chart.verifies { "fetch and verify" } else { "fetch" };
+    let what = format!("{verb} the chart {}", chart.location.display());
     helm.each("--destination", [folder]).output().await.map_err(|error| error.failure(&what).into_bad_input())?;
     let found = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     found.into_iter().find(|path| path.extension().is_none_or(|extension| extension != "prov")).ok_or_else(|| {
         Failure::new(Code::ProgramFailed, format!("could not {what}: Helm left no archive"), "try it with: helm pull")
     })
+}
+
+async fn verify(chart: &Chart, path: &Path, release: &str) -> Result<(), Failure> {
+    if path.is_dir() {
+        return Err(Failure::usage(
+            format!("release {release} has verify: true, and a chart that is a folder or is patched has no signature"),
+            "use a signed archive with no patches, or set verify: false for that release",
+        ));
+    }
+    let helm = Program::new("helm").args(["verify"]).args([path]).each("--keyring", &chart.keyring);
+    let what = format!("verify the chart {}", chart.location.display());
+    helm.output().await.map(drop).map_err(|error| error.failure(&what).into_bad_input())
 }
 
 /// Helm 3 takes a program, and Helm 4 only a plugin. So for Helm 4, a program is made into one.

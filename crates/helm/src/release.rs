@@ -1,5 +1,6 @@
 use std::fmt;
 
+use ashore_cluster::Cluster;
 use ashore_report::{GroupKind, ObjectKey};
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +37,14 @@ impl Release {
 
     pub fn entry(&self) -> Option<&Entry> {
         if let Recipe::Helmfile(entry) = &self.recipe { Some(entry) } else { None }
+    }
+
+    /// On its way to `cluster`, which its helmfile's hooks and patches then see.
+    pub fn bound_for(mut self, cluster: &Cluster) -> Self {
+        if let Recipe::Helmfile(entry) = &mut self.recipe {
+            entry.cluster = Some(cluster.clone());
+        }
+        self
     }
 
     /// In `home`, unless it has a namespace of its own.

@@ -45,7 +45,7 @@ impl Renderer {
         let (chart, offline_flags, helmfile) = match &release.recipe {
             Recipe::Chart(chart) => ((**chart).clone(), Vec::new(), None),
             Recipe::Helmfile(entry) => {
-                let (chart, offline_flags, paused) = entry.chart(&release.name, &release.namespace).await?;
+                let (chart, offline_flags, paused) = entry.chart(&release.name, &release.namespace, reporter).await?;
                 (chart, offline_flags, Some(paused))
             }
             Recipe::Stored => {
@@ -55,7 +55,7 @@ impl Renderer {
         Ok(Self {
             release: release.clone(),
             version,
-            loaded: Loaded::new(chart, version, reporter).await?,
+            loaded: Loaded::new(&release.name, chart, version, reporter).await?,
             offline_flags,
             helmfile,
         })
@@ -101,7 +101,7 @@ impl Renderer {
         let is_as_offline = !reach.beyond_its_values && !inherits && self.version >= Version(4, 0);
         let printed = match is_as_offline {
             true => loaded.command(&["install"], release).args(["--dry-run=client", "--output=json"]).output().await,
-            false => self.through_a_gateway(helm, cluster, &surroundings, reach).await?,
+            false => self.through_a_gateway(helm, cluster, &surroundings, reach, reporter).await?,
         };
         let printed = printed.map_err(|error| refusal::explain(&error, release, &sources))?;
         let json = printed.iter().position(|byte| *byte == b'{').and_then(|start| printed.get(start..));
@@ -122,6 +122,7 @@ impl Renderer {
         cluster: &Cluster,
         surroundings: &Surroundings,
         reach: Reach,
+        reporter: &Reporter,
     ) -> Result<Result<Vec<u8>, ProgramError>, Failure> {
         // Ashore checks whose each object is, and the server checks each, which is more than Helm's validation would.
         let helm = helm.flag_if(surroundings.adopts || self.version >= Version(3, 17), "--take-ownership");
@@ -132,7 +133,7 @@ impl Renderer {
             let folder = scratch::folder()?;
             let gateway = Gateway::open(cluster, surroundings, kinds.take(), folder.path()).await?;
             let printed = gateway.point(helm.clone()).output().await;
-            gateway.close()?;
+            gateway.close(reporter)?;
             if !was_narrowed || !printed.as_ref().is_err_and(|error| error.said().contains(refusal::UNKNOWN_KIND)) {
                 return Ok(printed);
             }

@@ -1,10 +1,10 @@
 //! Ashore in the place of Helm, for helmfile.
 //!
 //! helmfile is given a link to this program as its Helm. The link passes each command on to the real one, but for
-//! those that render, write or remove a release. It hands those to the run, and waits to hear how they went.
+//! those that render, write or remove a release, or fetch its dependencies. It hands those to the run, and does as that answers.
 
 use std::{
-    io::{Read, Write},
+    io::{BufRead, Write},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -12,6 +12,7 @@ use std::{
 use ashore_report::Failure;
 use ashore_system::{Child, Program, ProgramError, link_program, write_private};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -19,12 +20,12 @@ use tokio::{
     time::timeout,
 };
 
-use crate::scratch;
+use crate::{flags::Flag, scratch};
 
 const LINK: &str = "ashore-as-helm";
 /// Beside the link, with the run's address and secret.
 const ADDRESS: &str = "address";
-/// helmfile by itself, before the pause and after it.
+/// helmfile by itself, from one command to the next.
 const PATIENCE: Duration = Duration::from_secs(600);
 /// The deploy within the pause has its own deadlines.
 const LONGEST_LIFE: Duration = Duration::from_secs(24 * 3600);
@@ -39,18 +40,66 @@ pub(crate) struct Call {
     words: Vec<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Task {
+    /// To render, write or remove a release.
+    Release,
+    /// To render a chart into a folder, where helmfile then patches it.
+    RenderToPatch,
+    BuildDependencies,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Answer {
+    /// With what Helm would have printed.
+    Done(String),
+    Failed,
+    RunHelm,
+}
+
 impl Call {
-    fn name_position(&self) -> usize {
-        self.words.iter().skip(1).position(|word| !word.starts_with('-')).unwrap_or_default() + 1
+    /// `None` for a command that is the real Helm's.
+    pub fn task(&self) -> Option<Task> {
+        let has = |part: &str| self.words.iter().any(|word| word.contains(part));
+        match self.words.first()?.as_str() {
+            // Kustomize is given the link too, for its `helmCharts`, whose values it puts in a folder of this name.
+            "template" if has("kustomize-helm-") => None,
+            "template" if self.words.iter().any(|word| word.starts_with("--output-dir")) => Some(Task::RenderToPatch),
+            "template" | "upgrade" | "uninstall" | "delete" => Some(Task::Release),
+            "dependency" if self.name() == "build" => Some(Task::BuildDependencies),
+            _ => None,
+        }
     }
 
-    pub fn after_the_name(&self) -> &[String] {
-        self.words.get(self.name_position() + 1..).unwrap_or_default()
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
-    fn is_for(&self, name: &str, namespace: Option<&str>) -> bool {
-        let own = self.words.windows(2).find(|pair| pair[0] == "--namespace").map(|pair| pair[1].as_str());
-        self.words.get(self.name_position()).is_some_and(|own| own == name) && (own == namespace || own.is_none())
+    /// All after the verb.
+    pub fn arguments(&self) -> &[String] {
+        self.words.get(1..).unwrap_or_default()
+    }
+
+    /// helmfile puts no flag with a separate value before these.
+    fn operand(&self, position: usize) -> &str {
+        self.arguments().iter().filter(|word| !word.starts_with('-')).nth(position).map_or("", String::as_str)
+    }
+
+    pub fn name(&self) -> &str {
+        self.operand(0)
+    }
+
+    pub fn chart(&self) -> PathBuf {
+        self.path(self.operand(1))
+    }
+
+    pub fn flags(&self) -> Vec<Flag> {
+        Flag::parse(self.arguments().iter().map(String::as_str))
+    }
+
+    pub fn is_for(&self, name: &str, namespace: Option<&str>) -> bool {
+        let own = self.flags().into_iter().rfind(|flag| flag.name == "--namespace").and_then(|flag| flag.value);
+        self.name() == name && (own.is_none() || own.as_deref() == namespace)
     }
 
     /// `written` as this process must name it, if it is a file.
@@ -72,94 +121,116 @@ pub fn stand_in() -> Option<u8> {
     while words.len() > 1 && ["--kube-context", "--kubeconfig"].contains(&words[0].as_str()) {
         words.drain(..2);
     }
-    // A render into a folder is helmfile's own, for a chart that it patches.
-    let is_ours =
-        words.first().is_some_and(|verb| ["template", "upgrade", "uninstall", "delete"].contains(&verb.as_str()))
-            && !words.iter().any(|word| word.starts_with("--output-dir"));
-    let code =
-        if is_ours { hand_over(&link, words).ok() } else { Program::new("helm").args(arguments).take_over().ok() };
-    Some(code.unwrap_or(1))
+    let call = Call { secret: String::new(), folder: std::env::current_dir().unwrap_or_default(), words };
+    let answer = if call.task().is_some() { hand_over(&link, call).unwrap_or(Answer::Failed) } else { Answer::RunHelm };
+    Some(match answer {
+        Answer::Done(printed) => u8::from(std::io::stdout().write_all(printed.as_bytes()).is_err()),
+        Answer::Failed => 1,
+        Answer::RunHelm => Program::new("helm").args(arguments).take_over().unwrap_or(1),
+    })
 }
 
-fn hand_over(link: &Path, words: Vec<String>) -> std::io::Result<u8> {
+fn hand_over(link: &Path, call: Call) -> std::io::Result<Answer> {
     let written = std::fs::read_to_string(link.with_file_name(ADDRESS))?;
     let (address, secret) = written.split_once(' ').unwrap_or_default();
     let mut run = std::net::TcpStream::connect(address)?;
-    writeln!(
-        run,
-        "{}",
-        serde_json::to_string(&Call { secret: secret.into(), folder: std::env::current_dir()?, words })?
-    )?;
-    let mut code = [1];
-    run.read_exact(&mut code)?;
-    Ok(code[0])
+    writeln!(run, "{}", serde_json::to_string(&Call { secret: secret.into(), ..call })?)?;
+    let mut line = String::new();
+    std::io::BufReader::new(run).read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
 }
 
-/// A helmfile that has come to the command for one release, and waits for its result.
-pub struct Paused {
-    pub(crate) call: Call,
+/// A command that waits for its answer.
+pub(crate) struct Waiting {
+    pub call: Call,
     caller: TcpStream,
-    helmfile: Helmfile,
 }
 
-struct Helmfile {
+impl Waiting {
+    pub async fn answer(mut self, answer: Answer) {
+        // If it has gone, helmfile's own failure says why.
+        let _ = self.caller.write_all(format!("{}\n", json!(answer)).as_bytes()).await;
+    }
+}
+
+/// A helmfile that has the link for its Helm.
+pub(crate) struct Running {
     child: Child,
     listener: TcpListener,
     secret: String,
-    _folder: TempDir,
+    folder: TempDir,
+    /// The charts whose dependencies helmfile takes to have been fetched.
+    pub unbuilt_charts: Vec<PathBuf>,
 }
 
-impl Paused {
-    /// `None` if helmfile ends without coming to this release.
-    pub(crate) async fn at(program: Program, name: &str, namespace: Option<&str>) -> Result<Option<Self>, Failure> {
-        let (folder, (listener, address, secret)) = (scratch::folder()?, scratch::listen().await?);
+impl Running {
+    /// `folder` must be private.
+    pub async fn start(program: Program, folder: TempDir) -> Result<Self, Failure> {
+        let (listener, address, secret) = scratch::listen().await?;
         let link = link_program(&folder.path().join(LINK))?;
         write_private(&folder.path().join(ADDRESS), format!("{address} {secret}").as_bytes())?;
-        // Its temporary files may hold decrypted values, and must go even if it is killed.
         let program = program.private_arg(format!("--helm-binary={}", link.display()), "--helm-binary=helm".into());
+        // Its temporary files may hold decrypted values, and must go even if it is killed.
         let program = program.secret_env("TMPDIR", folder.path().display().to_string());
+        let program = program.secret_env("CHARTIFY_TEMPDIR", String::new());
         let child = program.within(LONGEST_LIFE).spawn().map_err(|error| explain(&error))?;
-        let mut helmfile = Helmfile { child, listener, secret, _folder: folder };
-        Ok(helmfile.until(|call| call.is_for(name, namespace)).await?.map(|(call, caller)| Self {
-            call,
-            caller,
-            helmfile,
-        }))
+        Ok(Self { child, listener, secret, folder, unbuilt_charts: Vec::new() })
     }
 
-    /// Tells helmfile how the command went, and lets it run to its end.
-    pub async fn resume(mut self, has_succeeded: bool) -> Result<(), Failure> {
-        // If it has gone, helmfile's own failure says why.
-        let _ = self.caller.write_all(&[u8::from(!has_succeeded)]).await;
-        self.helmfile.until(|_| false).await.map(drop)
-    }
-}
-
-impl Helmfile {
-    /// Commands for other releases are answered as done, and nothing is.
-    async fn until(&mut self, is_wanted: impl Fn(&Call) -> bool) -> Result<Option<(Call, TcpStream)>, Failure> {
+    /// `None` once helmfile has ended well.
+    pub async fn next(&mut self) -> Result<Option<Waiting>, Failure> {
         let Self { child, listener, secret, .. } = self;
-        let wanted = async {
+        let next = async {
             loop {
                 let Ok((mut caller, _)) = listener.accept().await else { return std::future::pending().await };
                 let mut line = String::new();
                 let mut reader = BufReader::new((&mut caller).take(LONGEST_CALL));
                 let _ = timeout(Duration::from_secs(5), reader.read_line(&mut line)).await;
-                match serde_json::from_str::<Call>(&line).ok().filter(|call| call.secret == *secret) {
-                    Some(call) if is_wanted(&call) => return (call, caller),
-                    Some(_) => drop(caller.write_all(&[0]).await),
-                    None => {}
+                if let Some(call) = serde_json::from_str::<Call>(&line).ok().filter(|call| call.secret == *secret) {
+                    return Waiting { call, caller };
                 }
             }
         };
         tokio::select! {
-            call = wanted => Ok(Some(call)),
+            waiting = next => Ok(Some(waiting)),
             ended = timeout(PATIENCE, child.finish()) => {
                 let problem = format!("did not finish in {}", ashore_report::text::duration(PATIENCE));
                 let ended = ended.unwrap_or(Err(ProgramError::Broken { command: "helmfile".into(), problem }));
                 ended.map(|_| None).map_err(|error| explain(&error))
             }
         }
+    }
+
+    /// Lets Helm work on helmfile's own copy of a chart. What would change a release, or the user's files, is answered as done.
+    pub async fn pass(&mut self, waiting: Waiting) {
+        let chart = waiting.call.chart();
+        let is_a_copy = std::path::absolute(&chart).is_ok_and(|chart| chart.starts_with(self.folder.path()));
+        let answer = match waiting.call.task() {
+            Some(Task::Release) => Answer::Done(String::new()),
+            Some(Task::BuildDependencies) if !is_a_copy => {
+                self.unbuilt_charts.push(chart);
+                Answer::Done(String::new())
+            }
+            _ => Answer::RunHelm,
+        };
+        waiting.answer(answer).await;
+    }
+}
+
+/// A helmfile that has come to the command for one release, and waits for its result.
+pub struct Paused {
+    pub(crate) waiting: Waiting,
+    pub(crate) helmfile: Running,
+}
+
+impl Paused {
+    /// Tells helmfile how the command went, and lets it run to its end.
+    pub async fn resume(mut self, has_succeeded: bool) -> Result<(), Failure> {
+        self.waiting.answer(if has_succeeded { Answer::Done(String::new()) } else { Answer::Failed }).await;
+        while let Some(waiting) = self.helmfile.next().await? {
+            self.helmfile.pass(waiting).await;
+        }
+        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 use ashore_compose::Project;
 use ashore_deploy::Resolved;
 use ashore_engine::{Named, Work};
-use ashore_helm::Release;
+use ashore_helm::{Release, set_default_namespace};
 use ashore_manifest::Manifests;
 use ashore_report::{Failure, Reporter};
 
@@ -55,17 +55,44 @@ impl Source {
 
     /// Its Kubernetes objects, with no cluster.
     pub async fn render(self, skips_definitions: bool, reporter: &Reporter) -> Result<Manifests, Failure> {
-        let mut all = Manifests::default();
-        let releases = match self {
-            Self::Manifests(manifests) => return Ok(manifests),
-            Self::Chart(release) => vec![release],
-            Self::Helmfile(releases, _) => releases,
-            Self::Resolved(_) | Self::Compose(_) => Vec::new(),
-        };
-        for release in releases {
-            all.append(release.render(skips_definitions, reporter).await?);
+        match self {
+            Self::Manifests(manifests) => Ok(manifests),
+            Self::Chart(release) => release.render(skips_definitions, reporter).await,
+            Self::Helmfile(releases, _) => {
+                let mut all = Manifests::default();
+                for release in releases {
+                    let first = all.objects.len();
+                    all.append(release.render(skips_definitions, reporter).await?);
+                    set_default_namespace(&mut all.objects, first, &release.namespace);
+                }
+                Ok(all)
+            }
+            Self::Resolved(_) | Self::Compose(_) => Ok(Manifests::default()),
         }
-        Ok(all)
+    }
+
+    /// Adds the objects of a stack's step to `all`, in the namespace of their release or else in the step's own.
+    pub async fn render_step(
+        self,
+        all: &mut Manifests,
+        namespace: Option<&str>,
+        skips_definitions: bool,
+        reporter: &Reporter,
+    ) -> Result<(), Failure> {
+        let namespace = match &self {
+            Self::Chart(release) => release.namespace.clone(),
+            _ => namespace.unwrap_or_default().to_owned(),
+        };
+        let first = all.objects.len();
+        all.append(self.render(skips_definitions, reporter).await?);
+        set_default_namespace(&mut all.objects, first, &namespace);
+        Ok(())
+    }
+
+    /// For a run that was given no context: fails if a helmfile suggests that the `current` one is a mistake.
+    pub fn check_current_context(&self, current: &str) -> Result<(), Failure> {
+        let Self::Helmfile(releases, _) = self else { return Ok(()) };
+        releases.iter().filter_map(Release::entry).try_for_each(|entry| entry.check_current_context(current))
     }
 
     /// The keys of what it deploys, as far as they are known before it is planned.

@@ -44,7 +44,7 @@ pub struct ChartFlags {
     /// Reach an oci:// registry without TLS
     #[arg(long)]
     plain_http: bool,
-    /// Fetch the dependencies that the chart lacks
+    /// Fetch the dependencies that the chart lacks, at the versions in its Chart.lock
     #[arg(long)]
     dependency_update: bool,
     /// A program, or a plugin of Helm 4, that rewrites what the chart renders

@@ -1,4 +1,7 @@
-use crate::support::lab::*;
+use crate::{
+    sources::repository,
+    support::{lab::*, run},
+};
 
 #[test]
 fn the_example_deploys_in_order_by_environment_and_selector() {
@@ -48,7 +51,7 @@ fn a_pinned_context_is_never_overruled() {
         "environments: {live: {kubeContext: prod}}\n---\nreleases: [{name: web, chart: ./chart}]",
     );
     lab.ashore("apply helmfile.yaml --json --env live --context lab").fails(2, "usage").says("the helmfile says prod");
-    crate::support::run(lab.command("apply chart --app web --json").env("HELM_KUBEAPISERVER", "https://127.0.0.1:1"))
+    run(lab.command("apply chart --app web --json").env("HELM_KUBEAPISERVER", "https://127.0.0.1:1"))
         .fails(2, "usage")
         .says("HELM_KUBEAPISERVER");
 }
@@ -95,4 +98,147 @@ fn a_selector_reaches_nested_helmfiles_and_brings_no_other_release() {
         ("back\nfixed\nfront\ntop\n".into(), &"yes".into())
     );
     lab.ashore("apply helmfile.yaml --json").ok().changed(false);
+}
+
+/// Gives the lab a second context, `prod`. It differs from the current one by its namespace, that of `other`.
+fn add_prod_context(lab: &Lab, other: &Lab) {
+    let current: serde_json::Value = lab.kubectl("config view --minify -o json").parse().unwrap();
+    let [cluster, user] = ["cluster", "user"].map(|key| current["contexts"][0]["context"][key].as_str().unwrap());
+    let line = format!("--cluster {cluster} --user {user} --namespace {}", other.namespace);
+    run(&mut lab.program("kubectl", &format!("--kubeconfig kubeconfig config set-context prod {line}"))).ok();
+    run(&mut lab.program("kubectl", "--kubeconfig kubeconfig config set-context --current --namespace $NS")).ok();
+}
+
+#[test]
+fn a_release_and_its_hooks_go_where_the_helmfile_or_a_variable_says() {
+    let (lab, prod) = (Lab::new(), Lab::new());
+    add_prod_context(&lab, &prod);
+    lab.chart(&config("'{{ .Release.Name }}'", ""));
+    let environments = "environments: {default: {}, live: {kubeContext: prod}}\n---";
+    let hook = "hooks: [{events: [presync], command: kubectl, args: [create, configmap, 'hook-{{.Release.Name}}']}]";
+    for (name, head, variable) in [
+        ("by-environment", environments, ("HELMFILE_ENVIRONMENT", "live")),
+        ("by-variable", "", ("HELMFILE_KUBE_CONTEXT", "prod")),
+        ("by-args", "helmDefaults: {args: [--kube-context, prod]}", ("HELMFILE_ENVIRONMENT", "")),
+    ] {
+        lab.write("helmfile.yaml", &format!("{head}\nreleases: [{{name: {name}, chart: ./c, {hook}}}]"));
+        run(lab.bare("apply helmfile.yaml --json").env(variable.0, variable.1)).ok().has("/context", "prod");
+        assert!(!prod.get(&format!("configmap/{name}")).is_null(), "{name}");
+        assert!(!prod.get(&format!("configmap/hook-{name}")).is_null(), "{name}");
+    }
+    let with_args = |args: &str| {
+        lab.write("helmfile.yaml", &format!("helmDefaults: {{args: [{args}]}}\nreleases: [{{name: web, chart: ./c}}]"));
+        lab.ashore("apply helmfile.yaml --json")
+    };
+    with_args("--kubeconfig=kubeconfig").fails(2, "usage").says("--kubeconfig in helmDefaults.args");
+    with_args(&format!("--namespace, {}", prod.namespace)).ok().has("/releases/0/namespace", prod.namespace.as_str());
+    assert_eq!(lab.helm("list -q"), "");
+}
+
+#[test]
+fn an_unsigned_chart_is_not_deployed_where_verify_is_set() {
+    let lab = Lab::new();
+    lab.chart(&config("unsigned", "")).helm("package c -d repository");
+    let url = repository(&lab);
+    for (repository, release, code, said) in [
+        ("", "chart: ours/c, verify: true", "program-failed", "provenance"),
+        ("verify: true", "chart: ours/c", "program-failed", "provenance"),
+        ("", "chart: ./repository/c-1.0.0.tgz, verify: true", "program-failed", "provenance"),
+        ("", "chart: ./c, verify: true", "usage", "has no signature"),
+    ] {
+        let repositories = format!("repositories: [{{name: ours, url: '{url}', {repository}}}]");
+        lab.write("helmfile.yaml", &format!("{repositories}\nreleases: [{{name: web, {release}}}]"));
+        lab.ashore("apply helmfile.yaml --json").fails(2, code).says(said);
+    }
+    assert_eq!(lab.helm("list -q"), "");
+}
+
+#[test]
+fn a_patched_release_keeps_its_crds_and_sees_the_cluster() {
+    for lab in [Lab::new(), Lab::new().with_older_tools()] {
+        let kept = r#"{{ dig "data" "word" (randAlpha 20) (lookup "v1" "ConfigMap" .Release.Namespace "kept") }}"#;
+        lab.chart(&(config("kept", &format!("word: '{kept}'")) + &widget("one")));
+        lab.write("c/crds/widget.yaml", &definition());
+        let patch = "{apiVersion: v1, kind: ConfigMap, metadata: {name: kept}, data: {patched: 'yes'}}";
+        lab.write("helmfile.yaml", &format!("releases: [{{name: web, chart: ./c, strategicMergePatches: [{patch}]}}]"));
+        lab.ashore("render helmfile.yaml").ok().says("kind: CustomResourceDefinition");
+        lab.ashore("apply helmfile.yaml --json").ok().did("Widget/one", "created");
+        assert_eq!(lab.get("configmap/kept")["data"]["patched"], "yes");
+        lab.ashore("apply helmfile.yaml --json").ok().changed(false);
+        lab.kubectl("delete crd widgets.$NS.example --wait=false");
+    }
+}
+
+#[test]
+fn each_key_of_a_release_is_honoured_or_warned_of() {
+    let lab = Lab::new();
+    lab.chart(&config("taken", "a: '{{ .Values.a }}'")).kubectl_apply(&config("taken", ""), "");
+    let hook = "hooks: [{events: [preuninstall], command: touch, args: [saved]}]";
+    let apply = |keys: &str| {
+        let defaults = "helmDefaults: {wait: true, syncArgs: [--set, a=synced]}";
+        lab.write("helmfile.yaml", &format!("{defaults}\nreleases: [{{name: web, chart: ./c, {keys}}}]"));
+        lab.ashore("apply helmfile.yaml --json")
+    };
+    apply("takeOwnership: true, description: ours").ok().never_says("ignored-setting");
+    assert_eq!(lab.get("configmap/taken")["data"]["a"], "synced");
+    assert!(lab.helm("history web").contains("ours"));
+    apply("force: true").ok().warns(&["ignored-setting"]).says("force of release web").points_at("helmfile.yaml");
+    apply("installed: false, cascade: orphan").fails(2, "usage").says("cascade: orphan");
+    apply(&format!("installedTemplate: 'false', {hook}")).ok().has("/releases/0/status", "uninstalled");
+    assert!(lab.path("saved").exists());
+}
+
+#[test]
+fn render_gives_each_object_the_namespace_of_its_release() {
+    let lab = Lab::offline();
+    let role = "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: all}\n";
+    lab.chart(&[&config("plain", ""), &config("placed, namespace: own", ""), role, &widget("one")].concat());
+    lab.write("c/crds/widget.yaml", &definition().replace("Namespaced", "Cluster"));
+    lab.write(
+        "helmfile.yaml",
+        "releases: [{name: a, namespace: one, chart: ./c}, {name: b, namespace: two, chart: ./c}]",
+    );
+    let rendered = lab.ashore("render helmfile.yaml --json").ok().json;
+    let placed = rendered["items"].as_array().unwrap().iter().filter_map(|object| {
+        Some(format!("{}/{}", object["metadata"]["namespace"].as_str()?, object["metadata"]["name"].as_str()?))
+    });
+    assert_eq!(placed.collect::<Vec<_>>(), ["one/plain", "own/placed", "two/plain", "own/placed"]);
+}
+
+#[test]
+fn a_plan_names_the_hooks_that_it_runs_and_runs_none_of_another_release() {
+    let lab = Lab::new();
+    lab.chart(&config("'{{ .Release.Name }}'", ""));
+    let release = |name: &str| {
+        format!("{{name: {name}, chart: ./c, hooks: [{{events: [prepare], command: touch, args: [ran-{name}]}}]}}")
+    };
+    lab.write("helmfile.yaml", &format!("releases: [{}, {}]", release("web"), release("db")));
+    lab.ashore("plan helmfile.yaml -l name=web").ok().says("prepare hook of release web").never_says("release db");
+    assert!(lab.path("ran-web").exists() && !lab.path("ran-db").exists());
+}
+
+#[test]
+fn a_kustomization_as_a_chart_keeps_what_its_own_charts_render() {
+    let lab = Lab::offline();
+    lab.write("k/charts/inner/Chart.yaml", "{apiVersion: v2, name: inner, version: 1.0.0}");
+    lab.write("k/charts/inner/values.yaml", "{}");
+    lab.write("k/charts/inner/templates/all.yaml", &config("inner", ""));
+    lab.write("k/own.yaml", &config("own", ""));
+    lab.write("k/kustomization.yaml", "resources: [own.yaml]\nhelmCharts: [{name: inner, releaseName: inner}]");
+    lab.write("helmfile.yaml", "releases: [{name: web, chart: ./k}]");
+    lab.ashore("render helmfile.yaml").ok().says("name: inner").says("name: own");
+}
+
+#[test]
+fn a_selector_tells_a_release_from_its_namesake_in_another_context() {
+    let lab = Lab::offline();
+    lab.chart(&config("'{{ .Values.place }}'", ""));
+    let release = |place: &str| {
+        format!(
+            "- {{name: web, chart: ./c, kubeContext: {place}, labels: {{in: {place}}}, values: [{{place: {place}}}]}}\n"
+        )
+    };
+    lab.write("helmfile.yaml", &format!("releases:\n{}{}", release("east"), release("west")));
+    lab.ashore("render helmfile.yaml --json").fails(2, "usage").says("different contexts");
+    lab.ashore("render helmfile.yaml --json -l in=west").ok().has("/items/0/metadata/name", "west");
 }

@@ -1,5 +1,11 @@
 //! The sources that need another program.
 
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    path::{Path, PathBuf},
+};
+
 use serde_json::{Value, json};
 
 use crate::support::{Running, lab::*, run};
@@ -154,7 +160,7 @@ fn an_image_for_a_chart_is_checked() {
 #[test]
 fn a_url_an_archive_and_a_repository_are_sources() {
     let mut lab = Lab::new().with_examples();
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let certificate = "req -x509 -newkey rsa:2048 -nodes -days 1";
     run(&mut lab.program("openssl", &format!("{certificate} -subj /CN=ca -keyout ca.key -out ca.crt"))).ok();
     let leaf =
@@ -225,4 +231,84 @@ fn a_chart_loses_no_object_to_an_empty_file() {
         lab.write(file, "# no longer needed\n");
         apply().ok().warns(&[]).did(object, "deleted");
     }
+}
+
+/// Serves the archives in the lab's folder `repository` on loopback, and returns the URL.
+pub fn repository(lab: &Lab) -> String {
+    lab.helm("repo index repository");
+    let (listener, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), lab.path("repository"));
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let name = head.first().and_then(|line| line.split([' ', '/']).nth(2)).unwrap_or_default();
+            let (status, body) = std::fs::read(folder.join(name)).map_or((404, Vec::new()), |body| (200, body));
+            let head = format!("HTTP/1.1 {status} -\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+            let _ = stream.write_all(&[head.as_bytes(), &body].concat());
+        }
+    });
+    url
+}
+
+fn files_in(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    let paths = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().map(|entry| entry.unwrap().into_path());
+    paths.map(|path| (path.clone(), std::fs::read(path).unwrap_or_default())).collect()
+}
+
+#[test]
+fn dependencies_come_from_the_lock_and_no_file_of_the_chart_changes() {
+    for lab in [Lab::new(), Lab::new().with_older_tools()] {
+        for name in ["db", "common"] {
+            lab.write(&format!("{name}/Chart.yaml"), &format!("{{apiVersion: v2, name: {name}, version: 2.0.0}}"));
+            lab.write(
+                &format!("{name}/templates/all.yaml"),
+                &config(&format!("'{name}-{{{{ .Chart.Version }}}}'"), ""),
+            );
+        }
+        lab.helm("package db -d repository");
+        let url = repository(&lab);
+        let remote = format!("{{name: db, version: ^2.0.0, repository: '{url}'}}");
+        let local = "{name: common, version: 2.0.0, repository: 'file://../common'}";
+        lab.write(
+            "c/Chart.yaml",
+            &format!("{{apiVersion: v2, name: c, version: 1.0.0, dependencies: [{remote}, {local}]}}"),
+        );
+        lab.helm("dependency update c");
+        lab.helm("package db -d repository --version 2.9.0");
+        lab.helm("repo index repository");
+        std::fs::remove_dir_all(lab.path("c/charts")).unwrap();
+        lab.write("ashore.yaml", "name: shop\nsteps: [{helm: {chart: c, release: web, dependency_update: true}}]");
+        lab.write("helmfile.yaml", "releases: [{name: web, chart: ./c}]");
+
+        let plan = |source: &str, version: &str| {
+            let before = files_in(&lab.path("c"));
+            let run = lab.ashore(&format!("plan {source} --json")).ok();
+            run.did(&format!("ConfigMap/db-{version}"), "created").did("ConfigMap/common-2.0.0", "created");
+            assert!(files_in(&lab.path("c")) == before, "plan {source} has changed the chart");
+        };
+        let by_flag = "c --app web --dependency-update";
+        for source in ["ashore.yaml", by_flag, "helmfile.yaml"] {
+            plan(source, "2.0.0");
+        }
+        // As after a checkout that changes the lock, and leaves what an earlier build has fetched.
+        lab.helm("package db -d c/charts --version 2.9.0");
+        lab.helm("package common -d c/charts");
+        plan(by_flag, "2.0.0");
+
+        lab.edit("c/Chart.yaml", "^2.0.0", "^2.5.0");
+        lab.release("plan", "--dependency-update").fails(2, "program-failed").says("helm dependency update c");
+        std::fs::remove_file(lab.path("c/Chart.lock")).unwrap();
+        plan("helmfile.yaml", "2.9.0");
+    }
+}
+
+#[test]
+fn a_secret_that_a_chart_looks_up_is_masked_where_it_is_copied() {
+    let lab = Lab::new();
+    lab.kubectl_apply(&secret("theirs", &format!("word: {MARKER}")), "");
+    let copied = r#"{{ (lookup "v1" "Secret" .Release.Namespace "theirs").data.word | b64dec }}"#;
+    lab.chart(&config("copy", "word: none")).release("apply", "").ok();
+    lab.chart(&config("copy", &format!("word: '{copied}'")));
+    lab.ashore("plan c --app web").ok().says("word").never_says(MARKER);
 }

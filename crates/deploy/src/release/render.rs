@@ -24,9 +24,12 @@ impl Site {
         recent: &Recent,
         earlier: &[Rc<Plan>],
     ) -> Result<Rendered, Failure> {
-        let rendered = self.render_against_history(context, renderer, recent, earlier).await?;
+        let mut rendered = self.render_against_history(context, renderer, recent, earlier).await?;
         for stored in recent.in_effect() {
             renderer.check_empty_files(&stored.revision, &rendered, &context.session.reporter)?;
+        }
+        if let Some(entry) = self.release.entry() {
+            rendered.warnings.extend(entry.settings.warnings(context.engine.timeout));
         }
         Ok(rendered)
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
-use ashore_helm::Release;
+use ashore_helm::{Entry, Release};
 use ashore_manifest::{ChartSources, Manifest};
 use ashore_report::{
     Event, Failure, Reporter,
@@ -27,14 +27,17 @@ pub(super) struct Site {
 
 impl Site {
     pub fn new(run: &Destination, release: Release, is_whole_run: bool) -> Self {
-        let release = release.placed(&run.home);
+        let release = release.placed(&run.home).bound_for(&run.session.cluster);
         let mut destination = Destination { home: release.namespace.clone(), app: None, ..run.clone() };
-        if let Some(entry) = release.entry() {
-            destination.options.create_namespace |= entry.creates_namespace;
+        if let Some(Entry { settings, .. }) = release.entry() {
+            destination.options.create_namespace |= settings.creates_namespace;
+            destination.options.adopt |= settings.adopts;
+            destination.options.force_conflicts |= settings.forces_conflicts;
             let options = &mut destination.options.release;
-            options.skips_hooks |= entry.skips_hooks;
-            options.skips_definitions |= entry.skips_definitions;
-            options.history_max = options.history_max.or(entry.history_max);
+            options.skips_hooks |= settings.skips_hooks;
+            options.skips_definitions |= settings.skips_definitions;
+            options.history_max = options.history_max.or(settings.history_max);
+            options.description = options.description.take().or_else(|| settings.description.clone());
         }
         let is_shadowed =
             run.app.as_ref().is_some_and(|app| (&app.name, &app.namespace) == (&release.name, &release.namespace));

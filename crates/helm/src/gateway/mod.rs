@@ -10,11 +10,11 @@ use std::{
     collections::{HashMap, HashSet},
     convert::Infallible,
     path::{Path, PathBuf},
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use ashore_cluster::{Cluster, Error, Status};
-use ashore_report::Failure;
+use ashore_report::{Failure, Reporter};
 use ashore_system::{Program, write_private};
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
@@ -63,6 +63,8 @@ struct Server {
     reads: Reads,
     /// Why the cluster could not be asked, which Helm may well have passed over.
     outage: OnceLock<Error>,
+    /// The answers that hold Secrets, whose values a template may copy to anywhere.
+    secrets_read: Mutex<Vec<Answer>>,
 }
 
 impl Gateway {
@@ -90,6 +92,7 @@ impl Gateway {
             kinds,
             reads: Reads::new(cluster),
             outage: OnceLock::new(),
+            secrets_read: Mutex::default(),
         });
         let (mut serving, shared) = (JoinSet::new(), server.clone());
         serving.spawn(async move {
@@ -118,7 +121,16 @@ impl Gateway {
         settings.into_iter().fold(helm, |helm, (name, value)| helm.secret_env(name, value.into()))
     }
 
-    pub fn close(self) -> Result<(), Failure> {
+    /// The Secrets that Helm has read are masked from now on.
+    pub fn close(self, reporter: &Reporter) -> Result<(), Failure> {
+        let answers = self.server.secrets_read.lock().unwrap_or_else(PoisonError::into_inner);
+        for read in answers.iter().filter_map(|answer| answer.parse().ok()) {
+            let secrets = read["items"].as_array().map_or(std::slice::from_ref(&read), Vec::as_slice);
+            for secret in secrets.iter().filter(|secret| secret["type"] != "helm.sh/release.v1") {
+                // The items of a list have no kind.
+                reporter.hide_secret(&json!({"apiVersion": "v1", "kind": "Secret", "data": secret["data"]}));
+            }
+        }
         self.server.outage.get().map_or(Ok(()), |error| Err(error.failure("read the cluster for Helm")))
     }
 }
@@ -131,6 +143,11 @@ impl Server {
             Some(target) if request.method() == Method::GET => self.answer(target, accepted).await,
             _ => Err(reads::refusal(403, "Forbidden", "a render only reads")),
         };
+        if let Ok(answer) = &answer
+            && is_for_secrets(request.uri().path())
+        {
+            self.secrets_read.lock().unwrap_or_else(PoisonError::into_inner).push(answer.clone());
+        }
         let (code, Answer { content_type, body }) = match answer {
             Ok(answer) => (200, answer),
             Err(error) => {
@@ -190,4 +207,10 @@ impl Server {
         let kind = if path.ends_with("/configmaps") { "ConfigMapList" } else { "SecretList" };
         Answer::json(&json!({"apiVersion": "v1", "kind": kind, "metadata": {}, "items": items}))
     }
+}
+
+/// `path` starts with the gateway's secret.
+fn is_for_secrets(path: &str) -> bool {
+    let parts: Vec<_> = path.split('/').skip(2).collect();
+    matches!(parts[..], ["api", "v1", "secrets"] | ["api", "v1", "namespaces", _, "secrets", ..])
 }
