@@ -7,10 +7,8 @@ use ashore_helm::{Event, Hook, Rendered, Status};
 use ashore_manifest::ChartSources;
 use ashore_observe::namespace;
 use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Stage};
-use futures::future::join_all;
 
 use super::{
-    definitions,
     hooks::Hooks,
     leftovers::{self, KEEP_IT, Leftovers},
     site::Site,
@@ -168,15 +166,6 @@ impl Change {
         context.session.reporter.stage(Stage::Checking);
         let mut decided = self.objects.plan(context.engine).await?.unwrap_or_default();
         let plan = &mut self.objects.plan;
-        let definitions = plan.steps.iter().filter(|step| step.object.owner.is_a_chart() && !step.is_in_place());
-        for stranding in join_all(definitions.map(|step| definitions::strands(&context.session.cluster, step)))
-            .await
-            .into_iter()
-            .flatten()
-        {
-            decided.refusals.retain(|refusal| refusal.object != stranding.object);
-            decided.refusals.push(stranding);
-        }
         if decided.refusals.iter().all(|refusal| self.before.may_cure(refusal)) {
             decided.refusals.clear();
             let refused = plan.steps.iter_mut().filter(|step| matches!(step.state, State::Failed));
