@@ -183,7 +183,7 @@ fn each_key_of_a_release_is_honoured_or_warned_of() {
     assert_eq!(lab.get("configmap/taken")["data"]["a"], "synced");
     assert!(lab.helm("history web").contains("ours"));
     apply("force: true").ok().warns(&["ignored-setting"]).says("force of release web").points_at("helmfile.yaml");
-    apply("installed: false, cascade: orphan").fails(2, "usage").says("cascade: orphan");
+    apply("installed: false, cascade: orphan").fails(1, "usage").says("cascade: orphan");
     apply(&format!("installedTemplate: 'false', {hook}")).ok().has("/releases/0/status", "uninstalled");
     assert!(lab.path("saved").exists());
 }
