@@ -10,7 +10,14 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
 use serde_json::Value;
 
-use crate::{ObjectName, directives::Directives, fields::Manager, owner::Owner, repeats};
+use crate::{
+    ObjectName,
+    directives::Directives,
+    fields::Manager,
+    gitops::{marks, sync::HOOK, write_policy::WritePolicy},
+    owner::Owner,
+    repeats,
+};
 
 /// What the server sets. A manifest that was exported from a cluster still has them.
 pub(crate) const SERVER_METADATA: [&str; 8] = [
@@ -35,11 +42,47 @@ pub(crate) struct Desired {
     pub is_lenient: bool,
     /// False while its kind is known only from a CRD in this deploy.
     pub is_served: bool,
+    /// Nothing defines its kind yet, so `resource` is a guess, and it is taken to be in a namespace.
+    pub awaits_kind: bool,
     /// What had to be put right in the manifest, not yet located.
     pub warnings: Vec<Finding>,
 }
 
 impl Desired {
+    fn new(mut manifest: Manifest, resource: Resource, default_namespace: &str) -> Result<Self, Box<Finding>> {
+        normalise(&mut manifest, &resource, default_namespace);
+        let warnings = repeats::merge(&manifest.key, &mut manifest.body);
+        let directives = Directives::of(&manifest)?;
+        let owner = Owner::Nobody;
+        Ok(Self {
+            manifest,
+            resource,
+            directives,
+            owner,
+            is_lenient: false,
+            is_served: false,
+            awaits_kind: false,
+            warnings,
+        })
+    }
+
+    /// Takes the resource that the cluster has come to serve in the place of the guess.
+    pub fn bind(&mut self, resource: Resource) {
+        normalise(&mut self.manifest, &resource, "");
+        (self.resource, self.awaits_kind) = (resource, false);
+    }
+
+    /// An object may be planned more than once.
+    pub fn warn_once(&mut self, warning: Finding) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub fn is_a_crd(&self) -> bool {
+        self.key().is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
     pub fn key(&self) -> &ObjectKey {
         &self.manifest.key
     }
@@ -70,6 +113,8 @@ pub struct Resolved {
     pub(crate) unknown: Vec<Manifest>,
     /// The app's namespace.
     pub namespace: String,
+    /// That of the objects that name none.
+    default_namespace: String,
 }
 
 impl Resolved {
@@ -93,13 +138,23 @@ impl Resolved {
         Self::checked(cluster, Some(namespace), None, manifests).await
     }
 
-    /// All that it names, for a delete.
+    /// All that a deploy of it would write, for a delete.
     pub fn named(&self) -> Vec<ashore_engine::Named> {
         let named = |manifest: &Manifest| ashore_engine::Named {
             key: manifest.key.clone(),
             entry: ashore_engine::Entry { api_version: manifest.api_version().into(), ..Default::default() },
         };
-        self.objects.iter().map(|object| &object.manifest).chain(&self.unknown).map(named).collect()
+        // A hook may have been written by an earlier run, but what is marked to be skipped is another's.
+        let is_skipped = |object: &&Desired| {
+            object.manifest.annotation(HOOK) == Some("Skip") || marks::forbids_writing(object.body()).is_some()
+        };
+        self.objects
+            .iter()
+            .filter(|object| !is_skipped(object))
+            .map(|object| &object.manifest)
+            .chain(&self.unknown)
+            .map(named)
+            .collect()
     }
 
     /// Finds each object's kind and namespace. Only the group versions that are used are looked up.
@@ -119,7 +174,7 @@ impl Resolved {
         let default = namespace.unwrap_or(cluster.default_namespace());
 
         let (mut objects, mut unknown, mut faults) = (Vec::new(), Vec::new(), Vec::new());
-        for mut manifest in manifests {
+        for manifest in manifests {
             let fits = |resource: &&Resource| {
                 resource.kind == manifest.key.kind && resource.api_version == manifest.api_version()
             };
@@ -129,18 +184,8 @@ impl Resolved {
                 continue;
             };
             faults.extend(contradicts_flag(&manifest, &resource, required));
-            normalise(&mut manifest, &resource, default);
-            let warnings = repeats::merge(&manifest.key, &mut manifest.body);
-            match Directives::of(&manifest) {
-                Ok(directives) => objects.push(Desired {
-                    manifest,
-                    resource,
-                    directives,
-                    owner: Owner::Nobody,
-                    is_lenient: false,
-                    is_served,
-                    warnings,
-                }),
+            match Desired::new(manifest, resource, default) {
+                Ok(object) => objects.push(Desired { is_served, ..object }),
                 Err(fault) => faults.push(*fault),
             }
         }
@@ -149,7 +194,25 @@ impl Resolved {
             return Err(Failure::bad_input(faults));
         }
         let namespace = namespace.or_else(|| named_namespace(&objects)).unwrap_or(default).into();
-        Ok(Self { objects, unknown, namespace })
+        Ok(Self { objects, unknown, namespace, default_namespace: default.into() })
+    }
+
+    /// Takes in the objects of unknown kinds that are never written, or that may wait for their kind.
+    pub(crate) fn admit_missing_kinds(&mut self) -> Result<(), Failure> {
+        for manifest in std::mem::take(&mut self.unknown) {
+            let is_unwritten = WritePolicy::of_manifest(&manifest.body, true).is_never();
+            if !is_unwritten && !marks::allows_a_missing_kind(&manifest.body) {
+                self.unknown.push(manifest);
+                continue;
+            }
+            let guess = Resource::new(manifest.api_version(), &manifest.key.kind.kind, "", true);
+            let object = Desired::new(manifest, guess, &self.default_namespace);
+            self.objects
+                .push(Desired { awaits_kind: true, ..object.map_err(|fault| Failure::bad_input(vec![*fault]))? });
+        }
+        let twice =
+            duplicates(self.objects.iter().filter(|it| it.awaits_kind).map(|it| (it.key().clone(), &it.manifest)));
+        Failure::unless_empty(twice).map_err(Failure::into_bad_input)
     }
 
     /// Gives each object the marks of its owner.
@@ -157,6 +220,11 @@ impl Resolved {
         for object in &mut self.objects {
             object.owner = owner_of(object.key());
             object.owner.mark(&mut object.manifest.body["metadata"]);
+            match object.owner {
+                Owner::Release(_) => object.directives.write = WritePolicy::in_release(object.key(), object.body()),
+                Owner::Chart(_) => object.directives.write = WritePolicy::Always,
+                Owner::Nobody | Owner::App(_) => {}
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use crate::{
     gitops::{
         marks,
         sync::{Hook, Rank},
+        write_policy::WritePolicy,
     },
 };
 
@@ -36,6 +37,7 @@ pub(crate) struct Directives {
     pub hook: Option<Hook>,
     /// It is a hook that is made anew for each change of the deploy.
     pub is_stamped: bool,
+    pub write: WritePolicy,
 }
 
 impl Directives {
@@ -50,6 +52,7 @@ impl Directives {
             timeout: read(manifest, TIMEOUT, text::parse_duration)?,
             replace: read(manifest, REPLACE, flag)? == Some(true) || marks::allows_replacing(&manifest.body),
             ignored: read(manifest, IGNORE, Pattern::list)?.unwrap_or_default(),
+            write: WritePolicy::of_manifest(&manifest.body, false),
             ..Self::default()
         })
     }

@@ -78,11 +78,15 @@ pub(crate) fn fingerprint(object: &Value, manager: Manager) -> String {
 
 /// The fields and keyed items in a set. The members of a plain set, such as finalizers, are told by the set itself.
 fn members(set: &Value) -> impl Iterator<Item = (Segment, &Value)> {
-    set.as_object().into_iter().flatten().filter_map(|(key, subset)| match key.split_at_checked(2)? {
-        ("f:", name) => Some((Segment::Key(name.into()), subset)),
-        ("k:", fields) => Some((Segment::matching(&serde_json::from_str::<Map<_, _>>(fields).ok()?), subset)),
+    set.as_object().into_iter().flatten().filter_map(|(key, subset)| Some((segment(key)?, subset)))
+}
+
+fn segment(key: &str) -> Option<Segment> {
+    match key.split_at_checked(2)? {
+        ("f:", name) => Some(Segment::Key(name.into())),
+        ("k:", fields) => Some(Segment::matching(&serde_json::from_str::<Map<_, _>>(fields).ok()?)),
         _ => None,
-    })
+    }
 }
 
 /// The path of each field in `set` that has none below it.
@@ -110,6 +114,34 @@ pub(crate) fn subtract(set: &mut Value, other: &Value) {
         subtract(subset, taken);
         subset.as_object().is_some_and(|rest| !rest.is_empty())
     });
+}
+
+/// `set` without the fields that `is_dropped` picks, and all that lies below those.
+pub(crate) fn without(set: &Value, is_dropped: &dyn Fn(&FieldPath) -> bool) -> Value {
+    fn below(path: &FieldPath, set: &Value, is_dropped: &dyn Fn(&FieldPath) -> bool) -> Map<String, Value> {
+        let mut kept = Map::new();
+        for (key, subset) in set.as_object().into_iter().flatten() {
+            let field = segment(key).map(|segment| path.clone().with(segment));
+            if field.as_ref().is_some_and(is_dropped) {
+                continue;
+            }
+            let rest = below(field.as_ref().unwrap_or(path), subset, is_dropped);
+            if !rest.is_empty() || subset.as_object().is_some_and(Map::is_empty) {
+                kept.insert(key.clone(), rest.into());
+            }
+        }
+        kept
+    }
+    below(&FieldPath::default(), set, is_dropped).into()
+}
+
+/// `Cg==` is a line break, which older servers needed in place of nothing.
+pub(crate) fn is_placeholder(field: &FieldPath, body: &Value) -> bool {
+    match field.get(body) {
+        Some(Value::String(text)) => matches!(text.trim(), "" | "Cg==" | "XG4="),
+        Some(Value::Array(items)) => items.is_empty(),
+        other => other.is_some_and(Value::is_null),
+    }
 }
 
 /// Whether the manager of `leaf` has a say in `field`. Having made a map is not owning the keys that others put in it.

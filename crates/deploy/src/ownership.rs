@@ -1,11 +1,14 @@
-//! Sharing an object's fields with others: Helm, kubectl and controllers.
+//! Sharing an object's fields with others: Helm, kubectl, other deploy tools and controllers.
 
 use ashore_cluster::Status;
 use ashore_health::model::Json;
 use ashore_report::FieldPath;
 use serde_json::{Value, json};
 
-use crate::fields::{self, Manager, entries};
+use crate::{
+    fields::{self, Manager, entries},
+    gitops::{managers, marks},
+};
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -20,11 +23,13 @@ pub(crate) fn is_a_person(manager: &str) -> bool {
 }
 
 /// Whether an entry stands for a whole manifest, which that of `manager` now succeeds.
-fn is_predecessor(entry: &Value, live: &Value, manager: Manager) -> bool {
+fn is_predecessor(entry: &Value, live: &Value, body: &Value, manager: Manager) -> bool {
     let holds_data = matches!(live["kind"].text(), "Secret" | "ConfigMap");
     entry["subresource"].is_null()
         && match entry["manager"].text() {
             "helm" | GROWER => true,
+            name if name != "kustomize-controller" && marks::keeps_added_fields(body, live) => false,
+            name if managers::is_a_deploy_tool(name) => managers::has_written_the_object(entry, live, body),
             // Helm leaves what kubectl has added.
             _ if manager == Manager::Helm => Manager::Ashore.has_applied(entry),
             "kubectl-client-side-apply" | "kubectl-last-applied" => true,
@@ -54,6 +59,11 @@ impl Conflict {
         causes.map(conflict).collect()
     }
 
+    /// Whether the field came from an earlier manifest of the object, which `body` succeeds.
+    pub fn is_with_a_predecessor(&self, live: &Value, body: &Value, manager: Manager) -> bool {
+        entries(live).iter().any(|entry| entry["manager"] == self.manager && is_predecessor(entry, live, body, manager))
+    }
+
     /// What an autoscaler set is a leftover once that autoscaler is gone.
     pub fn may_be_taken(&self, autoscaled: bool) -> bool {
         is_a_person(&self.manager) || (!autoscaled && self.through_scale && self.manager == "kube-controller-manager")
@@ -66,8 +76,9 @@ pub(crate) fn drifted_by<'a>(live: &'a Value, field: &FieldPath, manager: Manage
     let is_its_own =
         |entry: &Value| manager.has_applied(entry) || (manager == Manager::Helm && entry["manager"] == "helm");
     let others = entries(live).iter().filter(|entry| !is_its_own(entry) && entry["subresource"] != "status");
-    let mut others = others
-        .filter(|entry| !(adopting && (is_predecessor(entry, live, manager) || entry["manager"] == "kubectl-create")));
+    let is_succeeded =
+        |entry: &Value| is_predecessor(entry, live, live, manager) || entry["manager"] == "kubectl-create";
+    let mut others = others.filter(|entry| !(adopting && is_succeeded(entry)));
     let owns = |entry: &&Value| fields::leaves(&entry["fieldsV1"]).iter().any(|leaf| fields::owns(live, leaf, field));
     others.find(owns).map(|entry| entry["manager"].text())
 }
@@ -80,16 +91,22 @@ pub(crate) fn handover(live: &Value, body: &Value, manager: Manager) -> Option<V
     let base = entries(live)
         .iter()
         .find(|entry| manager.has_applied(entry))
-        .or_else(|| entries(live).iter().find(|entry| is_predecessor(entry, live, manager)));
+        .or_else(|| entries(live).iter().find(|entry| is_predecessor(entry, live, body, manager)));
     let version = base.map_or(&body["apiVersion"], |base| &base["apiVersion"]);
     let mut own = manager.fields(live).clone();
     let mut others = Vec::new();
     for entry in entries(live).iter().filter(|entry| !manager.has_applied(entry)) {
-        if is_predecessor(entry, live, manager) && entry["apiVersion"] == *version {
-            fields::union(&mut own, &entry["fieldsV1"]);
-        } else {
-            others.push(entry.clone());
+        let mut entry = entry.clone();
+        if entry["apiVersion"] == *version && is_predecessor(&entry, live, body, manager) {
+            if !managers::is_a_deploy_tool(entry["manager"].text()) {
+                fields::union(&mut own, &entry["fieldsV1"]);
+                continue;
+            }
+            let taken = managers::manifest_fields(&entry, body);
+            fields::union(&mut own, &taken);
+            fields::subtract(&mut entry["fieldsV1"], &taken);
         }
+        others.push(entry);
     }
     // Helm owns a key of stringData, and then nobody owns the key of data that it becomes.
     if let Some(keys) = own.get("f:stringData").cloned() {
@@ -118,6 +135,43 @@ pub(crate) fn handover(live: &Value, body: &Value, manager: Manager) -> Option<V
     others.retain(|entry| entry["fieldsV1"].as_object().is_some_and(|set| !set.is_empty()));
     let ours = json!({"manager": manager.name(), "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": own});
     (!is_same).then(|| [vec![ours], others].concat())
+}
+
+/// Whether the server cannot apply to `live` because its managed fields name another API version of its kind.
+///
+/// It converts the object to each such version, and fails where that version lacks one of the fields, or is gone.
+pub(crate) fn has_outdated_version(status: &Status, live: &Value, body: &Value) -> bool {
+    let said = &status.message;
+    let is_about_a_version = (said.contains("field not declared in schema") && !said.contains("typed patch object"))
+        || said.contains("invalid group/version");
+    status.code == 500 && is_about_a_version && entries(live).iter().any(|it| it["apiVersion"] != body["apiVersion"])
+}
+
+/// As [`handover`], with the entries that `moves` picks put at the API version of `body`.
+pub(crate) fn handover_to_version(
+    live: &Value,
+    body: &Value,
+    manager: Manager,
+    moves: impl Fn(&Value) -> bool,
+) -> Option<Vec<Value>> {
+    let mut moved: Vec<Value> = Vec::new();
+    for entry in entries(live) {
+        let mut entry = entry.clone();
+        if moves(&entry) {
+            entry["apiVersion"] = body["apiVersion"].clone();
+        }
+        let is_same = |other: &&mut Value| {
+            ["manager", "operation", "subresource", "apiVersion"].iter().all(|key| other[key] == entry[key])
+        };
+        if let Some(same) = moved.iter_mut().find(is_same) {
+            fields::union(&mut same["fieldsV1"], &entry["fieldsV1"]);
+        } else {
+            moved.push(entry);
+        }
+    }
+    let mut at_version = live.clone();
+    at_version["metadata"]["managedFields"] = moved.clone().into();
+    handover(&at_version, body, manager).or((moved != entries(live)).then_some(moved))
 }
 
 type Map = serde_json::Map<String, Value>;

@@ -6,7 +6,7 @@ use ashore_report::{Action, Exit, Failure, Finding, ObjectKey};
 use crate::{
     context::Context,
     directives::Directives,
-    gitops::honour::runs,
+    gitops::sync::runs,
     plan::{Plan, State, Step},
 };
 

@@ -12,7 +12,8 @@ use tokio::time::sleep;
 use crate::{
     Preflight,
     context::Context,
-    order, ownership,
+    gitops::write_policy::WritePolicy,
+    order,
     plan::{Checker, Live, Plan, State, Step},
     refusal,
 };
@@ -36,6 +37,7 @@ impl Context<'_> {
             for tier in tiers {
                 self.write_all(plan, |step| step.place.wave == wave && order::tier(&step.object) == tier).await?;
             }
+            self.write_when_served(plan, wave).await?;
         }
         self.unstick_statefulsets(plan).await
     }
@@ -78,6 +80,7 @@ impl Context<'_> {
         let mut done = total - plan.steps.iter().filter(|step| step.is_to_be_written()).count();
         let has_failed = std::cell::Cell::new(false);
         let due = plan.steps.iter_mut().filter(|step| matches!(step.state, State::Due(_)) && chosen(step));
+        let due = due.filter(|step| !step.object.awaits_kind);
         let allowed = due.take_while(|_| !has_failed.get() && self.engine.may_write().is_ok());
         let growing = std::cell::Cell::new(0);
         let write = async |step: &mut Step| {
@@ -118,9 +121,20 @@ impl Context<'_> {
 
     async fn write_one(&self, step: &mut Step) -> Result<(), Failure> {
         let mut checker = Checker { context: self, step };
+        // A hook or a controller may have made it since the plan, and an apply would overwrite that.
+        if matches!(checker.step.object.directives.write, WritePolicy::IfAbsent(_))
+            && let Err(error) = checker.decide_again().await
+        {
+            return Err(checker.refused(&error).await.into());
+        }
         let mut result = self.attempt(&mut checker).await?;
         // The object has moved since its dry run, or never had one.
-        if !self.engine.is_reviewed && result.as_ref().is_err_and(|error| error.has_code(409) || error.has_code(422)) {
+        let needs_a_dry_run = |error: &Error| {
+            error.has_code(409)
+                || error.has_code(422)
+                || checker.has_outdated_version(checker.step.live().as_ref(), error)
+        };
+        if !self.engine.is_reviewed && result.as_ref().is_err_and(needs_a_dry_run) {
             result = match checker.decide_again().await {
                 Ok(()) => self.attempt(&mut checker).await?,
                 Err(error) => Err(error),
@@ -158,7 +172,9 @@ impl Context<'_> {
         let current = match &before {
             Some(live) => {
                 // Others may have moved their fields since the plan, and the apply repeats those.
-                let is_stale = checker.step.autoscaled || !checker.ceded(live).is_empty();
+                // One whose version is new has been read at another.
+                let is_stale =
+                    checker.step.autoscaled || !checker.step.object.is_served || !checker.ceded(live).is_empty();
                 self.hand_over(checker.step, Some(live.clone()).filter(|_| !is_stale)).await?
             }
             None => None,
@@ -183,10 +199,7 @@ impl Context<'_> {
         let read = async || Ok::<_, Error>(Live::read(cluster, resource, step.key()).await?.parse(resource));
         let mut current = if known.is_some() { known } else { read().await? };
         for tries_left in (0..HANDOVER_TRIES).rev() {
-            let Some((live, managed)) = current
-                .as_ref()
-                .and_then(|live| Some((live, ownership::handover(live, step.object.body(), step.object.manager())?)))
-            else {
+            let Some((live, managed)) = current.as_ref().and_then(|live| Some((live, step.handover(live)?))) else {
                 break;
             };
             let patch = json!([

@@ -1,5 +1,7 @@
 //! Living with kubectl, Helm, other apps and controllers.
 
+mod kinds;
+
 use serde_json::json;
 
 use crate::support::{lab::*, run};
@@ -154,4 +156,52 @@ fn a_helm_releases_object_needs_adopt() {
     lab.apply(&config("a", "k: new"), "--adopt").ok();
     assert_eq!(lab.get("configmap/a")["data"], json!({"k": "new"}));
     lab.apply(&config("a", "k: newer"), "").ok();
+}
+
+#[test]
+fn a_variable_that_another_deploy_tool_wrote_leaves_with_the_source() {
+    let lab = Lab::new();
+    let tools = [
+        ("argocd-controller", ""),
+        ("argocd-controller", "--server-side"),
+        ("kustomize-controller", "--server-side"),
+        ("helm-controller", ""),
+        ("Terraform", "--server-side"),
+        ("HashiCorp", ""),
+        ("pulumi-kubernetes-0a1b2c3d", "--server-side"),
+        ("kapp", ""),
+    ];
+    let mut source = String::new();
+    for (index, (manager, how)) in tools.iter().enumerate() {
+        let old = idle(&format!("w{index}"), "env: [{name: A, value: old}, {name: GONE, value: x}]");
+        lab.kubectl_apply(&old, &format!("--field-manager {manager} {how}"));
+        source += &idle(&format!("w{index}"), "env: [{name: A, value: new}]");
+    }
+    lab.plan(&source, "").ok().says("env[name=GONE]");
+    lab.apply(&source, "").ok().warns(&[]);
+    for (index, tool) in tools.iter().enumerate() {
+        let container = &lab.get(&format!("deployment/w{index}"))["spec"]["template"]["spec"]["containers"][0];
+        assert_eq!(container["env"], json!([{"name": "A", "value": "new"}]), "{tool:?}");
+    }
+    lab.apply(&source, "--full").ok().changed(false);
+}
+
+#[test]
+fn what_a_tool_has_only_added_to_an_object_stays() {
+    let lab = Lab::new();
+    let merged = |data| annotated(&config("merged", data), "kustomize.toolkit.fluxcd.io/ssa: Merge");
+    lab.kubectl_apply(&merged("a: one, gone: x"), "--server-side --field-manager kustomize-controller");
+    lab.kubectl_apply(&config("merged", "added: x"), "--server-side");
+    lab.kubectl_apply(&config("filled", "a: one, added: x"), "--server-side --field-manager Terraform");
+    let source = |value: &str| {
+        config("patched", &format!("a: {value}"))
+            + &config("filled", &format!("a: {value}, added: ''"))
+            + &merged("a: two")
+    };
+    lab.apply(&source("one"), "").ok();
+    lab.kubectl_apply(&config("patched", "added: x"), "--server-side --field-manager Terraform");
+    lab.apply(&source("two"), "").ok();
+    for name in ["patched", "filled", "merged"] {
+        assert_eq!(lab.get(&format!("configmap/{name}"))["data"], json!({"a": "two", "added": "x"}), "{name}");
+    }
 }

@@ -1,3 +1,5 @@
+mod definitions;
+
 use serde_json::json;
 
 use crate::support::lab::*;

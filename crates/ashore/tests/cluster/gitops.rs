@@ -40,7 +40,7 @@ fn each_phase_and_wave_is_healthy_before_the_next_is_written() {
         namespace(),
     ]
     .concat();
-    let unheeded = lab.plan(&source, "").ok().says("pass --argocd").did("ConfigMap/never", "created");
+    let unheeded = lab.plan(&source, "").ok().says("pass --argocd").did("ConfigMap/never", "skipped");
     assert_eq!(unheeded.codes("warning"), ["sync-ignored"]);
     let run = lab.apply(&source, "--argocd").ok().warns(&[]);
     let moments = ["✓ Job/migrate", "created Service/web", "created Deployment/web", "✓ Deployment/web"];
@@ -166,4 +166,98 @@ fn a_hook_that_is_at_work_is_neither_tidied_nor_replaced() {
         .fails(1, "timeout")
         .says("the earlier Pod/longer is still running");
     assert_eq!(uid(), before);
+}
+
+fn helm_hook(document: &str, events: &str, more: &str) -> String {
+    annotated(document, &format!("helm.sh/hook: '{events}', {more}"))
+}
+
+#[test]
+fn a_hook_for_another_time_never_runs_on_a_deploy() {
+    let lab = Lab::new();
+    let of_helm = ["pre-delete", "post-delete", "pre-rollback", "post-rollback", "test", "test-success"]
+        .map(|event| helm_hook(&job(event, "true", ""), event, ""));
+    let of_argo =
+        ["PreDelete", "PostDelete", "SyncFail"].map(|phase| hook(&job(&phase.to_lowercase(), "true", ""), phase, ""));
+    lab.chart(&[of_helm.concat(), of_argo.concat(), config("a", "k: own")].concat());
+    lab.write("app.yaml", &lab.helm("template shop c"));
+    lab.write("ashore.yaml", "name: shop\nsteps: [{name: app, manifest: app.yaml}]");
+    for line in ["apply app.yaml --app shop", "apply app.yaml --app shop --argocd", "rollback 1 --app shop"] {
+        lab.ashore(&format!("{line} --json")).ok().warns(&["sync-ignored"]).did("Job/pre-delete", "skipped");
+    }
+    lab.ashore("plan --out saved.json --json").ok().did("Job/test", "skipped");
+    lab.ashore("apply --plan saved.json --json").ok().did("Job/predelete", "skipped");
+    assert_eq!(lab.get("configmap/a")["data"]["k"], "own");
+    lab.ashore("status --app shop").ok();
+    lab.release("apply", "--adopt").ok().did("Job/predelete", "skipped");
+    assert_eq!(lab.kubectl("get jobs -o name"), "");
+}
+
+#[test]
+fn helms_hooks_weights_and_policies_are_mapped_as_argo_cd_does() {
+    let lab = Lab::new();
+    let source = [
+        helm_hook(&job("smoke", "true", ""), "post-install,post-upgrade", ""),
+        config("settings", "a: b"),
+        helm_hook(&job("migrate", "true", ""), "pre-upgrade", "helm.sh/hook-delete-policy: hook-succeeded"),
+        helm_hook(&job("backup", "true", ""), "pre-install", "helm.sh/hook-weight: '-5'"),
+    ]
+    .concat();
+    lab.plan(&source, "").ok().warns(&["sync-ignored"]);
+    let run = lab.apply(&source, "--argocd").ok().warns(&[]);
+    let moments =
+        ["✓ Job/backup", "created Job/migrate", "✓ Job/migrate", "created ConfigMap/settings", "created Job/smoke"];
+    in_order(&run, &moments);
+    assert!(!lab.names("jobs").concat().contains("migrate"));
+    lab.apply(&source, "--argocd").ok().changed(false);
+}
+
+#[test]
+fn an_object_that_is_to_be_skipped_stays_as_it_is() {
+    let lab = Lab::new();
+    let rest = config("a", "") + &config("b", "");
+    lab.apply(&(config("skipped", "k: live") + &rest), "--argocd").ok();
+    for flags in ["--argocd", ""] {
+        lab.apply(&(hook(&config("skipped", "k: new"), "Skip", "") + &rest), flags).ok().warns(&[]);
+        assert_eq!(lab.get("configmap/skipped")["data"]["k"], "live");
+    }
+    lab.apply(&rest, "--argocd").ok().did("ConfigMap/skipped", "deleted");
+}
+
+#[test]
+fn a_secret_that_flux_would_leave_alone_keeps_its_value() {
+    let lab = Lab::new();
+    let marks = [("once", "ssa: IfNotPresent"), ("ignored", "ssa: Ignore"), ("disabled", "reconcile: disabled")];
+    let placeholder = |name: &str| secret(name, "token: change-me");
+    let marked =
+        |(name, mark): (&str, &str)| annotated(&placeholder(name), &format!("kustomize.toolkit.fluxcd.io/{mark}"));
+    let source = marks.map(marked).concat() + &placeholder("suspended") + &marked(("absent", "ssa: Ignore"));
+    let first = marked(marks[0]) + &["ignored", "disabled", "suspended"].map(placeholder).concat();
+    lab.apply(&first, "").ok().did("Secret/once", "created");
+    let names = ["once", "ignored", "disabled", "suspended"];
+    for name in names {
+        lab.kubectl(&format!(r#"patch secret {name} -p {{"stringData":{{"token":"real"}}}}"#));
+    }
+    lab.kubectl("label secret suspended kustomize.toolkit.fluxcd.io/reconcile=disabled");
+    for flags in ["", "--no-preflight --force-conflicts"] {
+        lab.apply(&source, flags).ok().warns(&["gitops-conflict"]).did("Secret/absent", "skipped");
+        for name in names {
+            assert_eq!(lab.get(&format!("secret/{name}"))["data"]["token"], "cmVhbA==", "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_variable_does_not_overwrite_what_flux_substituted() {
+    let lab = Lab::new();
+    let settings = |host: &str, script: &str| config("settings", &format!("host: '{host}', script: '{script}'"));
+    let flux = "labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: flux}, name:";
+    let live = settings("shop.example.com", "echo ${HOME}").replace("name:", flux);
+    lab.kubectl_apply(&live, "--server-side --field-manager kustomize-controller");
+    let unsubstituted = settings("shop.${cluster_domain}", "echo $${HOME}");
+    lab.apply(&unsubstituted, "--force-conflicts").fails(1, "unset-variable").says("${cluster_domain}");
+    lab.apply(&settings("shop.example.com", "echo ${HOME} ${USER}"), "").ok().warns(&[]);
+    lab.apply(&unsubstituted, "--no-preflight").fails(1, "unset-variable");
+    assert_eq!(lab.get("configmap/settings")["data"]["host"], "shop.example.com");
+    lab.apply(&annotated(&unsubstituted, "kustomize.toolkit.fluxcd.io/substitute: disabled"), "").ok();
 }

@@ -1,7 +1,6 @@
 //! The fields that well-known controllers are meant to fill in or rewrite.
 
 use ashore_health::model::Json;
-use ashore_report::FieldPath;
 use serde_json::Value;
 
 /// How to tell that a field is a controller's.
@@ -57,15 +56,6 @@ pub(super) const CUSTOMS: &[(&[&str], &str, Sign)] = &[
     (&["TraefikService"], "spec.weighted.services[*].weight", PROGRESSIVE_DELIVERY),
     (&["Ingress"], "metadata.annotations.*", Sign::SetBy(&["rollouts"])),
 ];
-
-/// `Cg==` is a line break, which older servers needed in place of nothing.
-pub(super) fn is_placeholder(field: &FieldPath, body: &Value) -> bool {
-    match field.get(body) {
-        Some(Value::String(text)) => matches!(text.trim(), "" | "Cg==" | "XG4="),
-        Some(Value::Array(items)) => items.is_empty(),
-        other => other.is_some_and(Value::is_null),
-    }
-}
 
 /// As cert-manager and OpenShift's service CA are asked.
 fn asks_for_a_ca(object: &Value) -> bool {

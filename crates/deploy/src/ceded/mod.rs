@@ -5,7 +5,7 @@ mod pattern;
 
 use ashore_health::model::Json;
 use ashore_report::{FieldPath, Segment};
-use customs::{CUSTOMS, Sign, is_placeholder};
+use customs::{CUSTOMS, Sign};
 pub(crate) use pattern::Pattern;
 use serde_json::Value;
 
@@ -39,7 +39,7 @@ impl Ceded {
                 let is_theirs = match *sign {
                     Sign::Named => field.get(live).is_some(),
                     Sign::Invited(invites) => invites(body) && is_set_by(&field, &|_| true),
-                    Sign::Placeholder => is_placeholder(&field, body) && is_set_by(&field, &|_| true),
+                    Sign::Placeholder => fields::is_placeholder(&field, body) && is_set_by(&field, &|_| true),
                     Sign::SetBy(words) => {
                         is_set_by(&field, &|manager| words.iter().any(|word| manager.to_lowercase().contains(word)))
                     }

@@ -4,7 +4,11 @@ use ashore_engine::Manner;
 use ashore_health::model::Json;
 use ashore_report::Failure;
 
-use super::{honour::runs, marks, sync::is_running_hook};
+use super::{
+    marks,
+    sync::{is_running_hook, runs},
+    write_policy::WritePolicy,
+};
 use crate::{
     context::Context,
     directives::keep_annotation,
@@ -17,7 +21,9 @@ impl Context<'_> {
     pub async fn run_failure_hooks(&self, plan: &mut Plan) -> Result<(), Failure> {
         let is_due = |step: &Step| {
             let has_just_run = matches!(step.state, State::Landed(action, _) if action.is_change());
-            step.object.directives.hook.is_some_and(|hook| hook.runs_on_failure) && !has_just_run
+            step.object.directives.hook.is_some_and(|hook| hook.runs_on_failure)
+                && !has_just_run
+                && marks::forbids_writing(step.object.body()).is_none()
         };
         let due: Vec<_> = (0..plan.steps.len()).filter(|index| is_due(&plan.steps[*index])).collect();
         let mut waves: Vec<_> = due.iter().map(|index| plan.steps[*index].object.directives.rank.1).collect();
@@ -33,6 +39,7 @@ impl Context<'_> {
                 step.live = live.map_err(|error| error.failure(&format!("read {}", step.key())))?;
                 let claim = step.live().and_then(|live| step.object.owner.is_anothers(step.key(), &live));
                 Failure::unless_empty(claim.into_iter().collect())?;
+                step.object.directives.write = WritePolicy::Always;
                 step.call_as_a_hook(runs(step.key()));
             }
             self.write_all(plan, |step| keys.contains(step.key())).await?;

@@ -1,14 +1,71 @@
-//! The annotations of other tools that forbid a delete, or allow a replacement.
+//! The annotations of other tools that forbid a write or a delete, or allow a replacement.
 
 use ashore_engine::Manner;
 use serde_json::Value;
 
+use crate::fields::{self, Manager};
+
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+const FLUX_SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
+pub(crate) const FLUX_SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";
+/// Flux neither writes nor deletes an object that has one of these, in its manifest or on the cluster.
+const FLUX_EXCLUSIONS: [(&str, &str); 2] =
+    [("kustomize.toolkit.fluxcd.io/reconcile", "disabled"), (FLUX_SSA, "Ignore")];
 
 /// Flux reads its keys from labels too.
 fn says(object: &Value, key: &str, value: &str) -> bool {
     let written = ["annotations", "labels"].into_iter().filter_map(|map| object["metadata"][map][key].as_str());
     written.flat_map(|list| list.split(',')).any(|own| own.trim().eq_ignore_ascii_case(value))
+}
+
+/// The first of `marks` that `object` has, as it is written.
+fn first_of<'a>(object: &Value, marks: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<String> {
+    let (key, value) = marks.into_iter().find(|(key, value)| says(object, key, value))?;
+    Some(if value.is_empty() { key.into() } else { format!("{key}: {value}") })
+}
+
+/// The mark by which a manifest asks not to be written at all.
+pub(crate) fn forbids_writing(body: &Value) -> Option<String> {
+    first_of(body, FLUX_EXCLUSIONS.into_iter().chain([("kapp.k14s.io/noop", ""), ("kapp.k14s.io/exists", "")]))
+}
+
+/// The mark by which a manifest asks to be created, and then left alone.
+pub(crate) fn forbids_updating(body: &Value) -> Option<String> {
+    first_of(body, [(FLUX_SSA, "IfNotPresent"), ("kapp.k14s.io/update-strategy", "skip")])
+}
+
+/// The mark that someone has put on `live` to keep deploys off it. One that Ashore wrote goes when it leaves the source.
+///
+/// Flux reads `IfNotPresent` from the manifest, which a Kustomization may patch. So that counts if Flux has written it.
+pub(crate) fn suspension(live: &Value) -> Option<String> {
+    let is_set_by = |manager: &str, key: &str| {
+        let mut sets = fields::entries(live).iter().filter(|entry| entry["manager"] == manager);
+        let has_it =
+            |set: &Value| ["f:annotations", "f:labels"].iter().any(|map| set[map][format!("f:{key}")].is_object());
+        sets.any(|entry| has_it(&entry["fieldsV1"]["f:metadata"]))
+    };
+    let of_flux = Some((FLUX_SSA, "IfNotPresent")).filter(|_| is_set_by("kustomize-controller", FLUX_SSA));
+    first_of(
+        live,
+        FLUX_EXCLUSIONS.into_iter().chain(of_flux).filter(|(key, _)| !is_set_by(Manager::Ashore.name(), key)),
+    )
+}
+
+/// Whether the fields that other tools have added to the object are to stay.
+pub(crate) fn keeps_added_fields(body: &Value, live: &Value) -> bool {
+    [body, live].iter().any(|object| says(object, FLUX_SSA, "Merge"))
+}
+
+/// Whether Flux has written `live`, and would fill in the variables of `body`.
+pub(crate) fn is_substituted_by_flux(body: &Value, live: &Value) -> bool {
+    let is_of_flux = live["metadata"]["labels"]["kustomize.toolkit.fluxcd.io/name"].is_string()
+        || fields::entries(live).iter().any(|it| it["manager"] == "kustomize-controller" && it["operation"] == "Apply");
+    is_of_flux && !says(body, FLUX_SUBSTITUTE, "disabled")
+}
+
+/// Whether the object's CRD may be missing until the deploy is under way.
+pub(crate) fn allows_a_missing_kind(body: &Value) -> bool {
+    says(body, ARGO_OPTIONS, "SkipDryRunOnMissingResource=true")
 }
 
 /// The mark that keeps `object` from this kind of delete.
@@ -17,13 +74,8 @@ pub(crate) fn guard(object: &Value, manner: Manner) -> Option<String> {
         Manner::Pruning => ["Prune=false", "Prune=confirm"],
         Manner::Deleting | Manner::Last => ["Delete=false", "Delete=confirm"],
     };
-    let others = [
-        ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
-        ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
-        ("kapp.k14s.io/delete-strategy", "orphan"),
-    ];
-    let mut marks = of_argo.map(|option| (ARGO_OPTIONS, option)).into_iter().chain(others);
-    marks.find(|(key, value)| says(object, key, value)).map(|(key, value)| format!("{key}: {value}"))
+    let others = [("kustomize.toolkit.fluxcd.io/prune", "disabled"), ("kapp.k14s.io/delete-strategy", "orphan")];
+    first_of(object, of_argo.map(|option| (ARGO_OPTIONS, option)).into_iter().chain(others).chain(FLUX_EXCLUSIONS))
 }
 
 /// Each of these has its own tool delete an object that cannot be changed in place.
@@ -45,14 +97,8 @@ pub(crate) fn asks_to_replace(object: &Value) -> bool {
 
 /// Whether Flux has been told to leave `live` as it finds it.
 pub(crate) fn is_spared_by_flux(live: &Value) -> bool {
-    [
-        ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
-        ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
-        ("kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent"),
-        ("helm.toolkit.fluxcd.io/driftDetection", "disabled"),
-    ]
-    .into_iter()
-    .any(|(key, value)| says(live, key, value))
+    let others = [(FLUX_SSA, "IfNotPresent"), ("helm.toolkit.fluxcd.io/driftDetection", "disabled")];
+    first_of(live, FLUX_EXCLUSIONS.into_iter().chain(others)).is_some()
 }
 
 #[cfg(test)]
@@ -60,6 +106,22 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_mark_on_the_live_object_counts_by_who_put_it_there() {
+        for (value, manager, holds) in [
+            ("Ignore", "kubectl-annotate", true),
+            ("Ignore", "ashore", false),
+            ("IfNotPresent", "kustomize-controller", true),
+            ("IfNotPresent", "kubectl-annotate", false),
+            ("Merge", "kustomize-controller", false),
+        ] {
+            let set = json!({"f:metadata": {"f:annotations": {format!("f:{FLUX_SSA}"): {}}}});
+            let managed = json!([{"manager": manager, "fieldsV1": set}]);
+            let live = json!({"metadata": {"annotations": {FLUX_SSA: value}, "managedFields": managed}});
+            assert_eq!(suspension(&live).is_some(), holds, "{value} by {manager}");
+        }
+    }
 
     #[test]
     fn each_guard_holds_against_the_deletes_that_its_own_tool_means() {
@@ -70,6 +132,8 @@ mod tests {
             ("annotations", ARGO_OPTIONS, "PruneLast=true,Prune=true", false, false),
             ("labels", "kustomize.toolkit.fluxcd.io/prune", "Disabled", true, true),
             ("annotations", "kustomize.toolkit.fluxcd.io/prune", "enabled", false, false),
+            ("annotations", FLUX_SSA, "Ignore", true, true),
+            ("annotations", FLUX_SSA, "IfNotPresent", false, false),
             ("annotations", "kapp.k14s.io/delete-strategy", "orphan", true, true),
             ("annotations", "kapp.k14s.io/delete-strategy", "", false, false),
         ] {

@@ -2,6 +2,9 @@
 
 pub(crate) mod honour;
 mod hooks;
+pub(crate) mod managers;
 pub(crate) mod marks;
 pub(crate) mod rivals;
+pub(crate) mod substitution;
 pub(crate) mod sync;
+pub(crate) mod write_policy;

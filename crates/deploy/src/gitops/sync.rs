@@ -1,10 +1,14 @@
-//! Argo CD's phases and waves, as an object's annotations give them.
+//! Argo CD's phases and waves, as an object's annotations give them: Argo CD's own, or else Helm's.
 
+use ashore_report::ObjectKey;
 use serde_json::Value;
 
 pub(crate) const HOOK: &str = "argocd.argoproj.io/hook";
 pub(crate) const WAVE: &str = "argocd.argoproj.io/sync-wave";
 pub(crate) const DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
+pub(crate) const HELM_HOOK: &str = "helm.sh/hook";
+pub(crate) const HELM_WEIGHT: &str = "helm.sh/hook-weight";
+pub(crate) const HELM_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
 /// On a hook: a digest of the objects that it ran for. So it runs again when they change, and after a kill, but not otherwise.
 pub(crate) const STAMP: &str = "ashore.dev/sync";
 
@@ -39,15 +43,17 @@ pub(crate) struct Hook {
 }
 
 impl Hook {
+    const UNUSED: Self = Self {
+        turn: Turn::Skipped,
+        runs_on_failure: false,
+        runs_on_deletion: false,
+        goes_on_success: false,
+        goes_on_failure: false,
+    };
+
     /// An object is written once, so of several phases it has the first.
     pub fn parse(phases: &str) -> Result<Self, String> {
-        let mut hook = Self {
-            turn: Turn::Dormant,
-            runs_on_failure: false,
-            runs_on_deletion: false,
-            goes_on_success: false,
-            goes_on_failure: false,
-        };
+        let mut hook = Self::UNUSED;
         let (mut during, mut is_skipped) = (Vec::new(), false);
         for phase in phases.split(',').map(str::trim) {
             match phase {
@@ -57,11 +63,42 @@ impl Hook {
                 "SyncFail" => hook.runs_on_failure = true,
                 "PreDelete" | "PostDelete" => hook.runs_on_deletion = true,
                 "Skip" => is_skipped = true,
-                _ => return Err("write PreSync, Sync, PostSync, SyncFail or Skip".into()),
+                _ => return Err("write PreSync, Sync, PostSync, SyncFail, PreDelete, PostDelete or Skip".into()),
             }
         }
         let otherwise = if is_skipped { Turn::Skipped } else { Turn::Dormant };
         Ok(Self { turn: during.into_iter().min().map_or(otherwise, Turn::In), ..hook })
+    }
+
+    /// Argo CD cannot tell an install from an upgrade, and runs no tests or rollback hooks. Helm 2's `crd-install` is no hook.
+    pub fn from_helm(events: &str) -> Option<Self> {
+        let events = events.to_lowercase();
+        let has = |wanted: &[&str]| events.split(',').any(|event| wanted.contains(&event.trim()));
+        let runs_on_deletion = has(&["pre-delete", "post-delete"]);
+        let turn = if has(&["pre-install", "pre-upgrade"]) {
+            Turn::In(Phase::Before)
+        } else if has(&["post-install", "post-upgrade"]) {
+            Turn::In(Phase::After)
+        } else if has(&["crd-install"]) {
+            return None;
+        } else if runs_on_deletion {
+            Turn::Dormant
+        } else {
+            Turn::Skipped
+        };
+        Some(Self { turn, runs_on_deletion, ..Self::UNUSED })
+    }
+
+    pub fn is_for_a_deploy(self) -> bool {
+        matches!(self.turn, Turn::In(_))
+    }
+
+    pub fn with_helm_policy(mut self, policies: &str) -> Self {
+        for policy in policies.split(',').map(str::trim) {
+            self.goes_on_success |= policy.eq_ignore_ascii_case("hook-succeeded");
+            self.goes_on_failure |= policy.eq_ignore_ascii_case("hook-failed");
+        }
+        self
     }
 
     pub fn with_policy(mut self, policies: &str) -> Result<Self, String> {
@@ -75,6 +112,11 @@ impl Hook {
         }
         Ok(self)
     }
+}
+
+/// Whether it does its work by being created.
+pub(crate) fn runs(key: &ObjectKey) -> bool {
+    matches!(key.kind.parts(), ("batch", "Job") | ("", "Pod") | ("argoproj.io", "Workflow"))
 }
 
 pub(crate) fn stamp_of(object: &Value) -> Option<&str> {
@@ -107,5 +149,19 @@ mod tests {
             assert_eq!((hook.turn, hook.runs_on_failure), (turn, runs_on_failure), "{phases}");
         }
         assert!(Hook::parse("presync").is_err());
+    }
+
+    #[test]
+    fn helms_events_map_to_phases() {
+        for (events, turn) in [
+            ("pre-install", Some(Turn::In(Phase::Before))),
+            ("post-install, pre-upgrade", Some(Turn::In(Phase::Before))),
+            ("post-upgrade,post-rollback", Some(Turn::In(Phase::After))),
+            ("post-delete", Some(Turn::Dormant)),
+            ("test-success", Some(Turn::Skipped)),
+            ("crd-install", None),
+        ] {
+            assert_eq!(Hook::from_helm(events).map(|hook| hook.turn), turn, "{events}");
+        }
     }
 }

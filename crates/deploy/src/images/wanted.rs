@@ -71,7 +71,8 @@ impl Hooks {
 impl Wanted {
     pub fn of(plan: &Plan, hooks: &Hooks) -> Self {
         let mut wanted = Self::default();
-        for (index, step) in plan.steps.iter().enumerate() {
+        for (index, step) in plan.steps.iter().enumerate().filter(|(_, step)| !step.object.directives.write.is_never())
+        {
             wanted.add(Holder::Step(index), step.key(), step.object.body(), |image, field| is_new(step, image, field));
         }
         let earlier = hooks.before.iter().filter_map(|hook| pod_spec(&hook.key, &hook.body));

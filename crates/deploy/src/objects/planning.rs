@@ -28,8 +28,8 @@ impl Context<'_> {
         let due = earlier.iter().flat_map(|earlier| &earlier.steps).filter(|step| step.is_to_be_written());
         plan.unwritten = due.map(|step| step.key().clone()).collect();
         if !self.options.policy.tolerate.contains(&Code::ImageNameInvalid) && !self.engine.is_rollback() {
-            let running =
-                plan.steps.iter().filter(|step| ashore_health::pods_wanted(step.key(), step.object.body()) > 0);
+            let written = plan.steps.iter().filter(|step| !step.object.directives.write.is_never());
+            let running = written.filter(|step| ashore_health::pods_wanted(step.key(), step.object.body()) > 0);
             let invalid = running.flat_map(|step| invalid_images(step.key(), step.object.body()));
             errors.extend(invalid.map(|finding| plan.locate(finding)));
         }
@@ -49,7 +49,7 @@ impl Context<'_> {
         let is_declared = plan.steps.iter().any(|step| step.key().is("", "Namespace") && step.key().name == *home);
         let may_create = options.create_namespace && !is_declared && !plan.promised.contains(home);
         let is_absent = async { if may_create { namespace::is_absent(session, home).await } else { Ok(false) } };
-        plan.steps.iter_mut().for_each(|step| (step.state, step.force, step.rolls) = (State::Open, false, false));
+        plan.steps.iter_mut().for_each(Step::reopen);
         let ((), (), is_absent) =
             tokio::try_join!(read_live(&session.cluster, &mut plan.steps), self.engine.read_record(), is_absent)?;
 
@@ -65,7 +65,10 @@ impl Context<'_> {
 
     /// An object that is being deleted would take the write with it. True if there is none to wait for.
     async fn outwait_deletions(&self, plan: &mut Plan) -> Result<bool, Failure> {
-        let uids: Vec<_> = plan.steps.iter().map(|step| step.live.terminating(&step.object.resource)).collect();
+        let terminating = |step: &Step| {
+            step.live.terminating(&step.object.resource).filter(|_| !step.object.directives.write.is_never())
+        };
+        let uids: Vec<_> = plan.steps.iter().map(terminating).collect();
         if self.engine.is_preview {
             for (step, _) in plan.steps.iter_mut().zip(&uids).filter(|(_, uid)| uid.is_some()) {
                 (step.live, step.state) = (Live::Absent, State::Due(Action::Created));

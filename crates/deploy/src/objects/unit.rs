@@ -75,13 +75,13 @@ impl ObjectsUnit {
             Input::Resolved(resolved) => resolved,
             Input::Manifests(manifests, namespace) => {
                 // An earlier step may have brought CRDs.
-                manifests
-                    .iter()
-                    .any(|manifest| is_custom(&manifest.key.kind))
-                    .then(|| own.session.cluster.rediscover());
+                if manifests.iter().any(|manifest| is_custom(&manifest.key.kind)) {
+                    own.session.cluster.rediscover();
+                }
                 Resolved::new(&own.session.cluster, &namespace, manifests).await?
             }
         };
+        resolved.admit_missing_kinds()?;
         resolved.mark(|_| own.app.clone().into());
         honour(&mut resolved.objects, own.options.argocd)?;
         self.unknown.clone_from(&resolved.unknown);
@@ -192,7 +192,11 @@ impl Unit for ObjectsUnit {
     fn declares(&self) -> Vec<ObjectKey> {
         match &self.input {
             Some(Input::Manifests(manifests, _)) => manifests.iter().map(|manifest| manifest.key.clone()).collect(),
-            _ => self.plan.keys(),
+            _ => {
+                // A kind that is yet to come may turn out to have no namespaces.
+                let awaited = self.plan.steps.iter().filter(|step| step.object.awaits_kind).map(Step::key);
+                self.plan.keys().into_iter().chain(awaited.map(|key| key.kind.named("", &key.name))).collect()
+            }
         }
     }
 

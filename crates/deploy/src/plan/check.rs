@@ -1,9 +1,9 @@
 //! Decides one step, by the record where it can and by a dry run where it cannot.
 
-use ashore_cluster::{Error, Patch, Reply, Request};
+use ashore_cluster::{Error, Reply};
 use ashore_health::{JobOutcome, job_outcome, model::Json, pods_wanted, template_path};
-use ashore_report::{Action, Code, Failure, FieldPath, Finding, Severity};
-use serde_json::{Value, json};
+use ashore_report::{Action, Code, Failure, Finding, Severity};
+use serde_json::Value;
 
 use super::{Live, Need, State, Step};
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     context::Context,
     diff,
     fields::{self, Manager},
-    gitops::sync::{Turn, is_failed_hook},
+    gitops::{marks, substitution, sync::is_failed_hook},
     growth::Growth,
     ownership::{self, Conflict},
     refusal, schema,
@@ -26,6 +26,17 @@ impl Checker<'_> {
     /// Sets the step's state, and returns its errors.
     pub async fn decide(mut self, unmet: Option<Need>) -> Vec<Finding> {
         let live = self.step.live();
+        if self.leave_alone(live.as_ref()) {
+            return Vec::new();
+        }
+        if self.step.object.awaits_kind {
+            self.step.state = State::Due(if live.is_some() { Action::Updated } else { Action::Created });
+            self.step.unchecked = Some("the cluster does not serve its kind yet".into());
+            return Vec::new();
+        }
+        if let Some(errors) = self.decide_crd(live.as_ref()).await {
+            return self.fail(errors);
+        }
         let decided = async {
             self.plan_growth(live.as_ref()).await?;
             Failure::unless_empty(self.decide_action(live.as_ref(), unmet).await)?;
@@ -76,9 +87,9 @@ impl Checker<'_> {
         let Context { session, options, .. } = self.context;
         // The fingerprint does not cover what shares a list or a map with the fields of others.
         let is_all_ours = live.is_none_or(|live| self.ceded(live).is_empty());
+        let unsubstituted = live.and_then(|live| self.unsubstituted(live));
         let step = &mut *self.step;
         let runs_once = step.key().is("batch", "Job") || step.object.directives.is_stamped;
-        let is_dormant = step.object.directives.hook.is_some_and(|hook| hook.turn == Turn::Dormant);
         let recorded = step.recorded.clone();
         let entry = recorded.as_ref();
         let is_as_sent = entry.is_some_and(|entry| entry.sent == Some(step.hash()));
@@ -90,12 +101,12 @@ impl Checker<'_> {
             {
                 State::Passed(Action::Skipped, claim.cause.clone())
             }
-            _ if is_dormant => State::Passed(Action::Skipped, "it is a hook for a failure or a deletion".into()),
             _ if claim.is_some() => return Some(claim.into_iter().collect()),
             _ if runs_once && self.context.engine.is_rollback() => {
                 let what = if step.key().is("batch", "Job") { "Jobs" } else { "hooks" };
                 State::Passed(Action::Skipped, format!("a rollback runs no {what}"))
             }
+            _ if unsubstituted.is_some() => return Some(unsubstituted.into_iter().collect()),
             (Live::Unreadable(_), ..) if self.context.engine.is_preview => {
                 step.unchecked = Some("this account may not read it".into());
                 State::Passed(Action::Skipped, "it cannot be compared".into())
@@ -126,6 +137,14 @@ impl Checker<'_> {
         Some(Vec::new())
     }
 
+    fn unsubstituted(&self, live: &Value) -> Option<Finding> {
+        let object = &self.step.object;
+        if object.manager() == Manager::Helm || !marks::is_substituted_by_flux(object.body(), live) {
+            return None;
+        }
+        substitution::unsubstituted(object.key(), &self.body(Some(live)), live)
+    }
+
     async fn dry_run(&mut self, live: Option<&Value>) -> Result<(), Error> {
         match self.send(live, true).await {
             // It has appeared since the cluster was read, and may well be someone else's.
@@ -140,8 +159,11 @@ impl Checker<'_> {
             return Ok(());
         };
         let answer = answer.and_then(|reply| reply.json::<Value>());
-        let answer = match ownership::handover(live, self.step.object.body(), self.step.object.manager()) {
-            Some(managed) if answer.as_ref().err().is_none_or(|error| error.has_code(422)) => {
+        self.step.moves_version = answer.as_ref().is_err_and(|error| self.has_outdated_version(Some(live), error));
+        let answer = match self.step.handover(live) {
+            Some(managed)
+                if self.step.moves_version || answer.as_ref().err().is_none_or(|error| error.has_code(422)) =>
+            {
                 self.dry_run_handover(live, answer.ok(), &managed).await
             }
             _ => answer,
@@ -171,7 +193,12 @@ impl Checker<'_> {
         let Context { session, options, .. } = self.context;
         self.step.live = Live::read(&session.cluster, &self.step.object.resource, self.step.key()).await?;
         let live = self.step.live();
-        live.iter().for_each(|live| session.reporter.hide_secret(live));
+        if let Some(live) = &live {
+            session.reporter.hide_secret(live);
+        }
+        if self.leave_alone(live.as_ref()) {
+            return Ok(());
+        }
         if let Some(claim) = live
             .as_ref()
             .filter(|_| !options.adopt)
@@ -185,39 +212,6 @@ impl Checker<'_> {
         }
         let answer = self.send(live.as_ref(), true).await;
         self.judge_answer(live.as_ref(), answer).await
-    }
-
-    /// A dry run cannot change managed fields first, so the result is worked out here and the server checks and defaults that.
-    async fn dry_run_handover(
-        &mut self,
-        live: &Value,
-        applied: Option<Value>,
-        managed: &[Value],
-    ) -> Result<Value, Error> {
-        let body = self.body(Some(live));
-        let mut next = applied.clone().unwrap_or_else(|| {
-            let mut merged = live.clone();
-            diff::overlay(&mut merged, &body);
-            merged
-        });
-        ownership::remove_dropped(&mut next, &body, managed, self.step.object.manager());
-        FieldPath::parse("metadata.resourceVersion").remove(&mut next);
-        let names = live.as_object().into_iter().chain(next.as_object()).flat_map(|fields| fields.keys());
-        let operations =
-            names.collect::<std::collections::BTreeSet<_>>().into_iter().filter(|name| *name != "status").map(|name| {
-                match next.get(name) {
-                    Some(value) => json!({"op": "add", "path": format!("/{name}"), "value": value}),
-                    None => json!({"op": "remove", "path": format!("/{name}")}),
-                }
-            });
-        let request = Request::patch(self.step.object.path(), Patch::Json, &operations.collect())
-            .query("fieldManager", self.step.object.manager().name())
-            .dry_run();
-        let mut answer: Value = self.context.session.cluster.send(&request).await?.json()?;
-        if let (Some(metadata), Some(applied)) = (answer.get_mut("metadata").and_then(Value::as_object_mut), applied) {
-            metadata.insert("managedFields".into(), applied["metadata"]["managedFields"].clone());
-        }
-        Ok(answer)
     }
 
     /// Compares the server's answer with the live object, ownership included.
@@ -235,6 +229,10 @@ impl Checker<'_> {
     pub fn changes_nothing(&self, live: &Value, answer: &Value) -> bool {
         let (owner, manager) = (&self.step.object.owner, self.step.object.manager());
         let is_settled = || !manager.fields(live).is_null() && owner.has_marked(live);
+        if self.step.moves_version {
+            // The answer is to a patch, and so says nothing of ownership.
+            return self.step.changes.is_empty() && is_settled();
+        }
         self.step.changes.is_empty()
             && ((manager == Manager::Helm && owner.has_marked(live))
                 || fields::fingerprint(live, manager) == fields::fingerprint(answer, manager)
@@ -253,9 +251,9 @@ impl Checker<'_> {
         self.step.rolls = template.is_some_and(|path| path.get(live) != path.get(next));
         let (ceded, mut changes) =
             (self.ceded(live), diff::changes(live, next, self.step.object.manager(), is_as_sent));
-        changes
-            .iter_mut()
-            .for_each(|change| _ = change.drifted_by.take_if(|manager| ceded.is_shared_with(live, manager)));
+        for change in &mut changes {
+            change.drifted_by.take_if(|manager| ceded.is_shared_with(live, manager));
+        }
         self.step.changes = changes.into_iter().chain(self.step.growth.iter().flat_map(Growth::changes)).collect();
     }
 

@@ -2,7 +2,11 @@
 
 mod admission;
 mod check;
+mod crd;
+mod handover;
+mod left_alone;
 mod live;
+mod missing_kind;
 mod read;
 mod replacement;
 mod send;
@@ -60,6 +64,7 @@ impl Plan {
     /// The namespaces that it is to make.
     pub fn new_namespaces(&self) -> impl Iterator<Item = &String> {
         let declared = self.steps.iter().filter(|step| step.key().is("", "Namespace") && step.live.is_absent());
+        let declared = declared.filter(|step| !step.object.directives.write.is_never());
         declared.map(|step| &step.key().name).chain(&self.new_namespace)
     }
 

@@ -10,10 +10,7 @@ use super::{Checker, State};
 use crate::{
     diff,
     directives::keep_annotation,
-    gitops::{
-        honour::runs,
-        sync::{is_failed_hook, stamp_of},
-    },
+    gitops::sync::{is_failed_hook, runs, stamp_of},
     growth,
     prune::cascade::{self, drops_claims, may_hold_data},
 };

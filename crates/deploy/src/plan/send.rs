@@ -36,14 +36,21 @@ impl Checker<'_> {
                 Err(error) => error,
             };
             let Some(status) = error.status() else { break Err(error) };
+            if self.has_outdated_version(live, &error) {
+                break Err(error);
+            }
             let conflicts = Conflict::all_in(status);
             // What the others have set is sent back with the rest of the list or map that it is in.
             let keeps_theirs =
                 |conflict: &Conflict| live.is_some_and(|live| self.ceded(live).lies_within(live, &conflict.field));
+            let is_succeeded = |conflict: &Conflict| {
+                let object = &self.step.object;
+                live.is_some_and(|live| conflict.is_with_a_predecessor(live, object.body(), object.manager()))
+            };
             let may_take = options.force_conflicts
-                || conflicts
-                    .iter()
-                    .all(|conflict| conflict.may_be_taken(self.step.autoscaled) || keeps_theirs(conflict));
+                || conflicts.iter().all(|conflict| {
+                    conflict.may_be_taken(self.step.autoscaled) || keeps_theirs(conflict) || is_succeeded(conflict)
+                });
             if !conflicts.is_empty()
                 && may_take
                 && !self.step.force
@@ -78,6 +85,11 @@ impl Checker<'_> {
             self.step.warnings.extend(reply.warnings.iter().cloned());
         }
         result
+    }
+
+    pub fn has_outdated_version(&self, live: Option<&Value>, error: &Error) -> bool {
+        let both = live.zip(error.status());
+        both.is_some_and(|(live, status)| ownership::has_outdated_version(status, live, self.step.object.body()))
     }
 
     /// True if there were any that may be dropped.
@@ -132,7 +144,7 @@ impl Checker<'_> {
         let Some(live) = live.filter(|_| is_scaled || !ceded.is_empty()) else { return Cow::Borrowed(body) };
         let mut body = body.clone();
         let manager = self.step.object.manager();
-        let managed = ownership::handover(live, &body, manager).unwrap_or_else(|| fields::entries(live).to_vec());
+        let managed = self.step.handover(live).unwrap_or_else(|| fields::entries(live).to_vec());
         ceded.carry_over(&mut body);
         ceded.leave_out(&mut body, live, &managed, manager);
         let owns_replicas =

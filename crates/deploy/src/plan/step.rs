@@ -1,12 +1,14 @@
 use std::collections::BTreeSet;
 
 use ashore_engine::{Entry, Hazard, Loss, Refusal, Reviewed};
-use ashore_health::{HealthRules, Intent, JobOutcome, Target, Written, is_passive, job_outcome, template_path};
+use ashore_health::{
+    HealthRules, Intent, JobOutcome, Target, Written, is_custom, is_passive, job_outcome, template_path,
+};
 use ashore_report::{Action, Code, Event, FieldChange, FieldPath, Finding, Health, ObjectKey, ObjectReport, Reporter};
 use serde_json::Value;
 
 use super::Live;
-use crate::{desired::Desired, diff, fields, growth::Growth, order::Place};
+use crate::{desired::Desired, diff, fields, growth::Growth, order::Place, ownership};
 
 #[derive(Debug, Default)]
 pub(crate) enum State {
@@ -66,6 +68,10 @@ pub(crate) struct Step {
     pub recorded: Option<Entry>,
     /// Whether what became of it has been reported.
     pub is_told: bool,
+    /// A mark on it or on the live object keeps it from being written.
+    pub is_left_alone: bool,
+    /// Its managed fields must be moved to its API version before it can be applied.
+    pub moves_version: bool,
 }
 
 impl Step {
@@ -88,7 +94,32 @@ impl Step {
             was_made_again: false,
             recorded: None,
             is_told: false,
+            is_left_alone: false,
+            moves_version: false,
         }
+    }
+
+    /// Forgets what was decided, since the cluster may have changed.
+    pub fn reopen(&mut self) {
+        self.state = State::Open;
+        (self.force, self.rolls, self.is_left_alone, self.moves_version) = (false, false, false, false);
+        self.changes.clear();
+    }
+
+    /// The managed fields that `live` must be given before this is applied, if it lacks them.
+    pub fn handover(&self, live: &Value) -> Option<Vec<Value>> {
+        let (body, manager) = (self.object.body(), self.object.manager());
+        if self.moves_version {
+            return ownership::handover_to_version(live, body, manager, |_| true);
+        }
+        let managed = ownership::handover(live, body, manager)?;
+        if !is_custom(&self.key().kind) {
+            return Some(managed);
+        }
+        // The server forgets all managed fields if a patch to them leaves one at a version that lacks a defaulted field.
+        // An entry whose fields a webhook has renamed is valid only at its own version.
+        let fits = |entry: &Value| fields::leaves(&entry["fieldsV1"]).iter().all(|leaf| leaf.get(live).is_some());
+        ownership::handover_to_version(live, body, manager, fits)
     }
 
     pub fn key(&self) -> &ObjectKey {
@@ -137,11 +168,17 @@ impl Step {
     }
 
     fn intent(&self) -> Option<Intent> {
+        if self.is_left_alone {
+            return None;
+        }
         let (template, body) = (template_path(&self.key().kind)?, self.object.body());
         let mut sent = body.clone();
         let ignored = self.object.directives.ignored.iter().flat_map(|pattern| pattern.fields(body, body));
         ignored.for_each(|field| _ = field.remove(&mut sent));
-        let replaced = self.rolls.then(|| self.live()).flatten().map(|live| Written::of(self.key(), &live).template);
+        // A bare pod is changed in place, and may still run what it had before.
+        let has_an_old_template = self.rolls || self.key().is("", "Pod");
+        let replaced =
+            has_an_old_template.then(|| self.live()).flatten().map(|live| Written::of(self.key(), &live).template);
         Some(Intent { sent: template.get(&sent)?.to_string(), replaced })
     }
 
@@ -158,10 +195,24 @@ impl Step {
 
     /// Its entry in the record. One that is about to be written forgets what a kill would make untrue.
     pub fn entry(&self) -> Option<Entry> {
-        let was_anothers = || self.live().is_some_and(|live| !self.object.owner.has_marked(&live));
+        // Until its kind is served, its key is a guess.
+        if self.object.awaits_kind {
+            return None;
+        }
+        // A file of `crds/` bears no marks. It is the release's own for as long as the release wrote it last.
+        let is_shared = self.object.owner.is_a_chart();
+        let was_anothers = || self.live().is_some_and(|live| is_shared || !self.object.owner.has_marked(&live));
         let known = self.recorded.clone().unwrap_or_else(|| Entry { adopted: was_anothers(), ..Entry::default() });
-        let known = Entry { api_version: self.object.resource.api_version.clone(), ..known };
+        let known = Entry {
+            api_version: self.object.resource.api_version.clone(),
+            adopted: known.adopted && !(is_shared && self.action().is_some_and(Action::is_change)),
+            ..known
+        };
         Some(match &self.state {
+            // With no UID it is not judged by `status`, and is still deleted with the app.
+            State::Passed(Action::Skipped, _) if self.is_left_alone && self.recorded.is_some() => {
+                Entry { uid: None, ..known }
+            }
             State::Open | State::Failed | State::Passed(Action::Skipped, _) => return None,
             State::Passed(..) => known,
             State::Landed(_, landed) => Entry {

@@ -52,6 +52,13 @@ fn trespasses(context: &Context<'_>, plan: &Plan) -> Vec<Finding> {
     plan.steps.iter().filter(|_| !context.options.adopt).filter_map(trespass).collect()
 }
 
+/// A hook that is a CRD is written over the live one.
+async fn stranding(checker: &Checker<'_>) -> Option<Finding> {
+    let object = Some(&checker.step.object).filter(|object| object.is_a_crd())?;
+    let finding = checker.would_strand(&checker.step.live()?, "; or pass --no-hooks").await?;
+    finding.is_error().then(|| object.manifest.locate(finding))
+}
+
 /// A CRD would take its objects with it, so Helm never deletes one either.
 fn may_be_deleted(context: &Context<'_>, key: &ObjectKey) -> bool {
     !key.is("apiextensions.k8s.io", "CustomResourceDefinition")
@@ -174,6 +181,9 @@ impl Hooks {
         let trespasses = trespasses(context, &plan);
         let check = async |step: &mut Step| {
             let mut checker = Checker { context, step };
+            if let Some(finding) = stranding(&checker).await {
+                return vec![finding];
+            }
             loop {
                 let object = &checker.step.object;
                 let create = Request::post(object.resource.collection_path(&object.key().namespace), object.body());
@@ -233,6 +243,8 @@ impl Hooks {
         let mut plan = session.stop.or(read).await?;
         Failure::unless_empty(trespasses(context, &plan))?;
         for step in &mut plan.steps {
+            let stranded = session.stop.or(async { Ok(stranding(&Checker { context, step }).await) }).await?;
+            Failure::unless_empty(stranded.into_iter().collect())?;
             // Only a new Job or pod runs, whatever the policy says of one that an earlier run has left.
             let must_go = runs_pods(step.key()) || hook.is_deleted(DeletePolicy::BeforeCreation);
             step.force = true;

@@ -124,7 +124,7 @@ impl Change {
         for (step, before) in plan.steps.iter_mut().zip(before) {
             let is_written = matches!(step.state, State::Landed(action, _) if action != Action::Unchanged);
             if !is_written && basis(step) != before {
-                (step.state, step.force, step.rolls, step.changes) = (State::Open, false, false, Vec::new());
+                step.reopen();
             }
         }
         (plan.promised, plan.unwritten) = Default::default();

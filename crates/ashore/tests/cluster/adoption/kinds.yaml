@@ -1,0 +1,58 @@
+# One object of each kind, none of which has an effect on the cluster. The test gives each its labels, and $NS for a name.
+- {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.$NS.example}, spec: {group: $NS.example, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}
+- {apiVersion: v1, kind: ConfigMap, data: {a: b}}
+- {apiVersion: v1, kind: Endpoints, metadata: {name: own}, subsets: [{addresses: [{ip: 192.0.2.1}], ports: [{port: 80}]}]}
+- {apiVersion: v1, kind: Event, metadata: {name: core}, involvedObject: {kind: ConfigMap, name: $NS, namespace: $NS}}
+- {apiVersion: v1, kind: LimitRange, spec: {limits: [{type: PersistentVolumeClaim, max: {storage: 9Gi}}]}}
+- {apiVersion: v1, kind: Namespace, metadata: {name: $NS-other}}
+- {apiVersion: v1, kind: PersistentVolume, spec: {storageClassName: $NS-none, capacity: {storage: 1Mi}, accessModes: [ReadWriteOnce], hostPath: {path: /tmp/$NS}}}
+- {apiVersion: v1, kind: PersistentVolumeClaim, spec: {storageClassName: $NS, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}
+- {apiVersion: v1, kind: Pod, spec: {schedulingGates: [{name: held}], containers: &containers [{name: app, image: 'registry.lab:5000/app:v1'}]}}
+- {apiVersion: v1, kind: PodTemplate, template: &template {metadata: {labels: {app: none}}, spec: {nodeSelector: {example.com/node: none}, containers: *containers}}}
+- {apiVersion: v1, kind: ReplicationController, spec: {replicas: 0, selector: {app: none}, template: *template}}
+- {apiVersion: v1, kind: ResourceQuota, spec: {hard: {count/leases.example.com: '1'}}}
+- {apiVersion: v1, kind: Secret, stringData: {a: b}}
+- {apiVersion: v1, kind: Service, spec: {ports: [{port: 80}]}}
+- {apiVersion: v1, kind: ServiceAccount}
+- {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, webhooks: &webhooks [{name: none.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: $NS, name: none}}}]}
+- {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, webhooks: *webhooks}
+- {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, spec: {matchConstraints: {resourceRules: [{apiGroups: [none.example.com], apiVersions: [v1], operations: [CREATE], resources: [nones]}]}, validations: [{expression: 'true'}]}}
+- {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, spec: {policyName: $NS, validationActions: [Audit]}}
+- {apiVersion: apps/v1, kind: ControllerRevision, revision: 1, data: {a: b}}
+- {apiVersion: apps/v1, kind: DaemonSet, spec: {selector: &selector {matchLabels: {app: none}}, template: *template}}
+- {apiVersion: apps/v1, kind: Deployment, spec: {replicas: 0, selector: *selector, template: *template}}
+- {apiVersion: apps/v1, kind: ReplicaSet, spec: {replicas: 0, selector: *selector, template: *template}}
+- {apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 0, selector: *selector, template: *template}}
+- {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: none}}}
+- {apiVersion: batch/v1, kind: Job, spec: &job {suspend: true, template: {spec: {restartPolicy: Never, containers: *containers}}}}
+- {apiVersion: batch/v1, kind: CronJob, spec: {suspend: true, schedule: '@yearly', jobTemplate: {spec: *job}}}
+- {apiVersion: certificates.k8s.io/v1, kind: CertificateSigningRequest, spec: {signerName: example.com/none, usages: [client auth], request: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlHTE1EOENBUUF3RERFS01BZ0dBMVVFQXd3QllUQXFNQVVHQXl0bGNBTWhBQytRUjlueTZkU2UzTEpsbGJRSwpqZ0dIS2RvaEZvcTRjb01yNndJQlN1dXFvQUF3QlFZREsyVndBMEVBaHNsVHNJbWxtZjNzZXdtUVZuUjVTTWs2CnhHWUVSU0NZVUR2bWhhbFFYL3ZJSko3NXlMT2wyTjRUWUJ4eGVFTDRLMHdsN0hwaXp4ZVNTN3hxQ3I3YkRRPT0KLS0tLS1FTkQgQ0VSVElGSUNBVEUgUkVRVUVTVC0tLS0tCg==}}
+- {apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {holderIdentity: a}}
+- {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, endpoints: [{addresses: [192.0.2.1]}]}
+- {apiVersion: events.k8s.io/v1, kind: Event, eventTime: '2026-01-01T00:00:00.000000Z', type: Normal, action: A, reason: A, reportingController: example.com/a, reportingInstance: a, regarding: {kind: ConfigMap, name: $NS, namespace: $NS}}
+- {apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: FlowSchema, spec: {priorityLevelConfiguration: {name: $NS}}}
+- {apiVersion: flowcontrol.apiserver.k8s.io/v1, kind: PriorityLevelConfiguration, spec: {type: Limited, limited: {nominalConcurrencyShares: 1, limitResponse: {type: Reject}}}}
+- {apiVersion: networking.k8s.io/v1, kind: Ingress, spec: {ingressClassName: $NS, defaultBackend: {service: {name: $NS, port: {number: 80}}}}}
+- {apiVersion: networking.k8s.io/v1, kind: IngressClass, spec: {controller: example.com/none}}
+- {apiVersion: networking.k8s.io/v1, kind: IPAddress, metadata: {name: '2001:db8::$HEX'}, spec: {parentRef: {group: example.com, resource: nones, name: none}}}
+- {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, spec: {podSelector: *selector}}
+- {apiVersion: node.k8s.io/v1, kind: RuntimeClass, handler: none}
+- {apiVersion: policy/v1, kind: PodDisruptionBudget, spec: {maxUnavailable: 1, selector: *selector}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, rules: &rules [{apiGroups: [none.example.com], resources: [nones], verbs: [get]}]}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS}}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, rules: *rules}
+- {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: $NS}}
+- {apiVersion: resource.k8s.io/v1, kind: DeviceClass, spec: {selectors: [{cel: {expression: 'false'}}]}}
+- {apiVersion: resource.k8s.io/v1, kind: ResourceClaim, spec: &claim {devices: {requests: [{name: a, exactly: {deviceClassName: $NS}}]}}}
+- {apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, spec: {spec: *claim}}
+- {apiVersion: resource.k8s.io/v1, kind: ResourceSlice, spec: {driver: none.example.com, nodeName: none, pool: {name: $NS, generation: 1, resourceSliceCount: 1}}}
+- {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, value: 1}
+- {apiVersion: storage.k8s.io/v1, kind: CSIDriver, spec: {attachRequired: false}}
+- {apiVersion: storage.k8s.io/v1, kind: CSINode, spec: {drivers: [{name: none.example.com, nodeID: none}]}}
+- {apiVersion: storage.k8s.io/v1, kind: CSIStorageCapacity, storageClassName: $NS}
+- {apiVersion: storage.k8s.io/v1, kind: StorageClass, provisioner: example.com/none, volumeBindingMode: WaitForFirstConsumer}
+- {apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, spec: {attacher: none.example.com, nodeName: none, source: {persistentVolumeName: none}}}
+- {apiVersion: storage.k8s.io/v1, kind: VolumeAttributesClass, driverName: none.example.com, parameters: {a: b}}
+# The cluster's own entry for a CRD. One for a group that nothing serves would hold up the deletion of every namespace.
+- {apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.$NS.example}, spec: {group: $NS.example, version: v1, groupPriorityMinimum: 1000, versionPriority: 100}}
+- {apiVersion: $NS.example/v1, kind: Widget, spec: {size: 1}}
