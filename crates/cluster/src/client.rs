@@ -24,6 +24,8 @@ use crate::{
 
 /// How long a cluster may take to give its first answer.
 const REACH: Duration = Duration::from_secs(8);
+/// How long a gateway may fail before the server behind it has ever answered. One more pause may follow.
+const GATEWAY_PATIENCE: Duration = Duration::from_secs(6);
 const LOGIN_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
 const LARGEST_REPLY: usize = 1 << 30;
 
@@ -37,6 +39,8 @@ pub(crate) struct Shared {
     connection: crate::Connection,
     /// The server's clock less ours, from its first answer. Unset until there has been one.
     skew: OnceLock<SignedDuration>,
+    /// When a proxy or a load balancer first said that it has no server to pass a request to.
+    first_gateway_error: OnceLock<Instant>,
     throttle: Throttle,
     has_logged_in: AtomicBool,
     /// The server's last answer, if that was an error of its own.
@@ -61,13 +65,19 @@ impl Reply {
 impl Cluster {
     pub(crate) fn new(endpoint: Endpoint, connection: crate::Connection, reporter: Reporter) -> Self {
         let (discovered, skew, throttle) = (Discovered::default(), OnceLock::new(), Throttle::new());
-        let (has_logged_in, last_fault) = Default::default();
-        Self(Arc::new(Shared { endpoint, discovered, connection, skew, throttle, has_logged_in, last_fault }), reporter)
+        let (has_logged_in, last_fault, first_gateway_error) = Default::default();
+        let shared =
+            Shared { endpoint, discovered, connection, skew, first_gateway_error, throttle, has_logged_in, last_fault };
+        Self(Arc::new(shared), reporter)
     }
 
     /// The same connection, for another target on it.
     pub fn reporting_to(&self, reporter: &Reporter) -> Self {
         Self(self.0.clone(), reporter.clone())
+    }
+
+    pub fn reporter(&self) -> &Reporter {
+        &self.1
     }
 
     /// Has credentials at hand. A person may take longer over that than any request is given.
@@ -99,7 +109,7 @@ impl Cluster {
         self.0.skew.get().and_then(|skew| now.checked_add(*skew).ok()).unwrap_or(now)
     }
 
-    /// Sends `request`, and again while the fault may pass. A server that has never answered gets one try.
+    /// Sends `request`, and again while the fault may pass. An address where nothing has ever answered gets one try.
     pub async fn send(&self, request: &Request) -> Result<Reply, Error> {
         self.log_in().await?;
         let deadline = Instant::now() + request.patience;
@@ -121,7 +131,7 @@ impl Cluster {
                 Err(error) => error,
             };
             let again = Instant::now() + backoff.next();
-            if again >= deadline || !self.may_pass(&error) {
+            if again >= deadline || !request.is_retried || !self.may_pass(&error) {
                 return Err(error);
             }
             earlier = Some(error);
@@ -137,7 +147,11 @@ impl Cluster {
 
     pub(crate) fn may_pass(&self, error: &Error) -> bool {
         match error {
-            Error::Unreachable { .. } => self.0.skew.get().is_some(),
+            Error::Unreachable { .. } => {
+                let gateway_may_recover =
+                    self.0.first_gateway_error.get().is_some_and(|at| at.elapsed() < GATEWAY_PATIENCE);
+                self.0.skew.get().is_some() || gateway_may_recover
+            }
             Error::Refused(status) => status.is_transient(),
             Error::Login { .. } | Error::Garbled(_) => false,
         }
@@ -204,6 +218,7 @@ impl Cluster {
         };
         let from_a_proxy = status.reason.is_empty() && matches!(status.code, 502..=504);
         if from_a_proxy {
+            self.0.first_gateway_error.get_or_init(Instant::now);
             return self.0.endpoint.unreachable(status.message);
         }
         self.0.skew.get_or_init(|| skew(&head.headers));

@@ -69,7 +69,13 @@ impl Status {
 
     /// Whether the same request may succeed in a moment. A manifest that does not fit its schema is a 500 too.
     pub(crate) fn is_transient(&self) -> bool {
-        let about_the_object = ["failed to create typed", "failed to create manager", "denied the request"];
+        let about_the_object = [
+            "failed to create typed",
+            "failed to create manager",
+            "denied the request",
+            "field not declared in schema",
+            "request to convert CR to an invalid group/version",
+        ];
         match self.code {
             429 | 502..=504 => true,
             // Writes that count against one quota race to update its status.

@@ -27,6 +27,7 @@ pub struct Request {
     pub(crate) content_type: &'static str,
     pub(crate) body: Bytes,
     pub(crate) patience: Duration,
+    pub(crate) is_retried: bool,
     /// The WebSocket protocol to switch to.
     pub(crate) upgrade: Option<&'static str>,
 }
@@ -41,6 +42,7 @@ impl Request {
             content_type,
             body: Bytes::new(),
             patience: PATIENCE,
+            is_retried: true,
             upgrade: None,
         }
     }
@@ -109,6 +111,11 @@ impl Request {
     /// Gives up after `patience`, retries included.
     pub fn within(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// For a caller that tries again by itself.
+    pub fn once(self) -> Self {
+        Self { is_retried: false, ..self }
     }
 }
 

@@ -294,3 +294,21 @@ fn a_renewal_that_fails_once_is_tried_again() {
     eventually("a renewal has failed", || lab.read("runs").lines().count() >= 2);
     comes_up(&lab, deploy);
 }
+
+#[test]
+fn a_gateway_that_fails_the_first_requests_is_asked_again() {
+    let (lab, failures_left) = (Lab::new(), Arc::new(AtomicUsize::new(0)));
+    let left = failures_left.clone();
+    let _meddler =
+        Meddler::before(&lab, move |_| match left.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)) {
+            Ok(left) => Fate::Answer(502 + (left % 3) as u16, json!("no healthy upstream")),
+            Err(_) => Fate::Pass,
+        });
+    lab.write("app.yaml", &config("a", ""));
+    for command in ["apply app.yaml --app shop", "status", "history --app shop"] {
+        failures_left.store(3, SeqCst);
+        lab.ashore(command).ok();
+    }
+    failures_left.store(usize::MAX, SeqCst);
+    lab.ashore("status --json").fails(3, "unreachable").says("no healthy upstream");
+}
