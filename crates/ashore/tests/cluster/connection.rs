@@ -87,6 +87,42 @@ fn a_failed_login_is_exit_3_and_leaks_no_token() {
 }
 
 #[test]
+fn empty_strings_and_base64_in_lines_are_read_as_kubectl_reads_them() {
+    let lab = Lab::new();
+    let state = kubeconfig().parent().unwrap().display().to_string();
+    let in_lines = |path: &str| run(&mut lab.program("openssl", &format!("base64 -in {path}"))).ok().stdout;
+    let request = "req -new -newkey rsa:2048 -nodes -subj /O=system:masters/CN=me -keyout key.pem -out request.pem";
+    run(&mut lab.program("openssl", request)).ok();
+    let sign =
+        format!("x509 -req -in request.pem -CA {state}/ca.crt -CAkey {state}/ca.key -set_serial 1 -out cert.pem");
+    run(&mut lab.program("openssl", &sign)).ok();
+    let status = json!({"token": token(&lab), "clientCertificateData": "", "clientKeyData": ""});
+    let api_version = "client.authentication.k8s.io/v1";
+    lab.write("answer", &json!({"apiVersion": api_version, "kind": "ExecCredential", "status": status}).to_string());
+    let plugin = json!({"apiVersion": api_version, "command": "cat", "args": ["answer"], "interactiveMode": "Never"});
+    let certificate = json!({"client-certificate-data": in_lines("cert.pem"), "client-key-data": in_lines("key.pem")});
+    let authority = json!({"certificate-authority-data": in_lines(&format!("{state}/ca.crt"))});
+    for (mut cluster, mut user) in [
+        (json!({"certificate-authority": format!("{state}/ca.crt")}), json!({"exec": plugin})),
+        (authority, certificate),
+    ] {
+        let mut kubeconfig = kubeconfig_of(&lab);
+        cluster["server"] = kubeconfig["clusters"][0]["cluster"]["server"].clone();
+        for field in ["certificate-authority", "certificate-authority-data", "tls-server-name", "proxy-url"] {
+            cluster.as_object_mut().unwrap().entry(field).or_insert("".into());
+        }
+        let of_certificates = ["client-certificate", "client-certificate-data", "client-key", "client-key-data"];
+        for field in ["token", "tokenFile", "username", "password", "as", "as-uid"].into_iter().chain(of_certificates) {
+            user.as_object_mut().unwrap().entry(field).or_insert("".into());
+        }
+        (kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]) = (cluster, user);
+        lab.write("kubeconfig", &kubeconfig.to_string());
+        lab.kubectl("--kubeconfig kubeconfig get configmaps");
+        deploy(&lab).ok();
+    }
+}
+
+#[test]
 fn a_token_file_may_end_in_a_newline() {
     let lab = Lab::new();
     lab.write("token", &format!("{}\n", token(&lab)));

@@ -5,6 +5,7 @@ use kube::{
     Config,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
+use secrecy::ExposeSecret;
 
 use super::{Connection, proxy};
 
@@ -57,7 +58,7 @@ pub fn kubeconfig_paths() -> Vec<PathBuf> {
 fn merged(paths: &[PathBuf]) -> Result<Kubeconfig, Failure> {
     paths.iter().try_fold(Kubeconfig::default(), |merged, path| {
         let next = Kubeconfig::read_from(path).and_then(|mut next| {
-            next.current_context.take_if(|context| context.is_empty());
+            read_as_kubectl(&mut next);
             merged.merge(next)
         });
         next.map_err(|error| {
@@ -65,6 +66,44 @@ fn merged(paths: &[PathBuf]) -> Result<Kubeconfig, Failure> {
             Failure::usage(cause, "correct the file, or choose another with --kubeconfig")
         })
     })
+}
+
+/// To kubectl an empty string is a field that is not set, and base64 may be broken into lines. To kube neither is so.
+fn read_as_kubectl(kubeconfig: &mut Kubeconfig) {
+    let mut texts = vec![&mut kubeconfig.current_context, &mut kubeconfig.kind, &mut kubeconfig.api_version];
+    let (mut paths, mut encoded) = (Vec::new(), Vec::new());
+    for context in kubeconfig.contexts.iter_mut().filter_map(|named| named.context.as_mut()) {
+        texts.extend([&mut context.user, &mut context.namespace]);
+    }
+    for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
+        texts.extend([&mut cluster.proxy_url, &mut cluster.tls_server_name]);
+        paths.push(&mut cluster.certificate_authority);
+        encoded.push(&mut cluster.certificate_authority_data);
+    }
+    for user in kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        texts.extend([&mut user.username, &mut user.impersonate, &mut user.impersonate_uid]);
+        paths.extend([&mut user.token_file, &mut user.client_certificate, &mut user.client_key]);
+        encoded.push(&mut user.client_certificate_data);
+        user.client_key_data = user.client_key_data.take().map(|key| in_one_line(key.expose_secret()).into());
+        for secret in [&mut user.token, &mut user.client_key_data] {
+            secret.take_if(|secret| secret.expose_secret().is_empty());
+        }
+    }
+    for data in encoded {
+        *data = data.as_deref().map(in_one_line);
+        texts.push(data);
+    }
+    for text in texts {
+        text.take_if(|text| text.is_empty());
+    }
+    // kube has joined each path to the file's folder, so of an empty one only that is left.
+    for path in paths {
+        path.take_if(|path| path.is_empty() || path.ends_with(std::path::is_separator));
+    }
+}
+
+fn in_one_line(base64: &str) -> String {
+    base64.split_whitespace().collect()
 }
 
 /// A parse error goes on to quote the file, which holds credentials.
@@ -102,7 +141,7 @@ fn narrowed(whole: &Kubeconfig, context: &str, Connection { cluster, user, serve
 
 async fn settings(kubeconfig: Kubeconfig, context: &str) -> Result<Config, String> {
     let cluster = kubeconfig.clusters.first();
-    let own_proxy = cluster.and_then(|named| named.cluster.as_ref()?.proxy_url.clone()).filter(|url| !url.is_empty());
+    let own_proxy = cluster.and_then(|named| named.cluster.as_ref()?.proxy_url.clone());
     let options = KubeConfigOptions { context: Some(context.into()), ..KubeConfigOptions::default() };
     let mut config =
         Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| without_excerpt(&error))?;

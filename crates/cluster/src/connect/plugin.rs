@@ -67,8 +67,14 @@ pub(super) async fn run(plugin: &ExecConfig) -> Result<Credentials, String> {
     if !output.status.success() {
         return Err(format!("the login plugin {program} failed ({})", output.status));
     }
-    let credentials = serde_json::from_slice::<Answer>(&output.stdout).ok().map(|answer| answer.status);
-    credentials.filter(|credentials| credentials.token.is_some() || credentials.client_key_data.is_some()).ok_or_else(
-        || format!("the login plugin {program} did not print an ExecCredential with a token or a certificate"),
-    )
+    let mut given = serde_json::from_slice::<Answer>(&output.stdout).map(|answer| answer.status).unwrap_or_default();
+    for field in [&mut given.token, &mut given.client_certificate_data, &mut given.client_key_data] {
+        field.take_if(|text| text.is_empty());
+    }
+    if given.token.is_none() && given.client_key_data.is_none() {
+        return Err(format!(
+            "the login plugin {program} did not print an ExecCredential with a token or a certificate"
+        ));
+    }
+    Ok(given)
 }

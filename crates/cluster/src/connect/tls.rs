@@ -37,9 +37,9 @@ impl Identity {
 }
 
 fn inline_or_file(inline: Option<&str>, path: Option<&str>) -> Result<Option<Vec<u8>>, String> {
-    match (inline.filter(|data| !data.is_empty()), path) {
+    match (inline, path) {
         (Some(data), _) => {
-            STANDARD.decode(data.trim()).map(Some).or(Err("the client certificate or key is not base64".into()))
+            STANDARD.decode(data).map(Some).or(Err("the client certificate or key is not base64".into()))
         }
         (None, Some(path)) => std::fs::read(path).map(Some).map_err(|error| format!("{path} cannot be read: {error}")),
         (None, None) => Ok(None),
