@@ -5,7 +5,7 @@ inputs:
   command:
     description: What to run, such as "plan deploy/ --app shop". Quotes group words, and nothing is expanded. With none, Ashore is only installed
   version:
-    description: The release to install. The default is the action's own tag, or else the latest
+    description: The release to install. The default is that of the tag or the commit that the action is pinned to, and for a branch the latest
   sha256:
     description: The checksum that the archive must have. The default is that in the release's SHA256SUMS
   releases:

@@ -201,3 +201,22 @@ fn the_step_summary_says_where_the_time_went() {
     let run = lab.apply(&(slow.clone() + &web("v1")), "-v").ok().has("/timeline/0/object", "Deployment/web");
     assert!(run.json["timeline"][1].is_null() && lab.apply(&(slow + &web("v2")), "").ok().json["timeline"].is_null());
 }
+
+#[test]
+fn the_action_pinned_to_a_commit_installs_the_release_of_that_commit() {
+    let lab = Lab::offline();
+    publish(&lab);
+    let install = |reference: &str| {
+        let mut install = script(&lab, "ci/action-install");
+        run(install
+            .env("ACTION_REF", reference)
+            .env("INPUT_RELEASES", releases(&lab))
+            .env("GITHUB_PATH", lab.path("path")))
+    };
+    let (commit, own) = ("0123456789".repeat(4), format!("releases/download/v{}", env!("CARGO_PKG_VERSION")));
+    install("main").ok();
+    install(&commit).exits(1).says(&own);
+    std::fs::rename(lab.path("releases/download/v1.2.3"), lab.path(&own)).unwrap();
+    install(&commit).ok();
+    install("v0").ok();
+}
