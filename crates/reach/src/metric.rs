@@ -48,6 +48,8 @@ struct Series {
 enum Lack {
     /// It may come, as after the next scrape.
     ForNow(String),
+    /// Some of the data is missing, and the bad series may be among that. It may come too.
+    Partial(String),
     Final(Failure),
 }
 
@@ -56,10 +58,16 @@ impl Metric {
     pub async fn check(&self, session: Option<&Session>, patience: Duration) -> Result<(), Failure> {
         let deadline = Instant::now() + patience;
         loop {
-            match self.ask(session).await.and_then(|(status, body)| self.read(status, &body)) {
+            let answer_patience = ANSWER_PATIENCE.max(deadline.saturating_duration_since(Instant::now()));
+            match self.ask(session, answer_patience).await.and_then(|(status, body)| self.read(status, &body)) {
                 Ok(series) => return self.judge(&series),
                 Err(Lack::Final(failure)) => return Err(failure),
-                Err(Lack::ForNow(_)) if Instant::now() + AGAIN <= deadline => sleep(AGAIN).await,
+                Err(_) if Instant::now() + AGAIN <= deadline => sleep(AGAIN).await,
+                Err(Lack::Partial(said)) => {
+                    let cause = format!("the metric gave only partial data in {}", text::duration(patience));
+                    let fix = "repair the store that did not answer, or correct what the warning says of the query";
+                    return Err(self.finding(Code::NoMetricData, cause, fix).quoting([said]).into());
+                }
                 Err(Lack::ForNow(why)) => {
                     let cause = format!("the metric gave no data in {}: {why}", text::duration(patience));
                     let fix = "check the query's labels, and that the pods are scraped; where no series is good news, \
@@ -75,7 +83,7 @@ impl Metric {
             .quoting([format!("query: {}", self.query.split_whitespace().collect::<Vec<_>>().join(" "))])
     }
 
-    async fn ask(&self, session: Option<&Session>) -> Result<(u16, Vec<u8>), Lack> {
+    async fn ask(&self, session: Option<&Session>, patience: Duration) -> Result<(u16, Vec<u8>), Lack> {
         let query = form_urlencoded::Serializer::new(String::new()).append_pair("query", &self.query).finish();
         match (&self.source, session) {
             (MetricSource::Url { url, headers }, _) => {
@@ -83,7 +91,7 @@ impl Metric {
                     url.split_once('?').map_or((url.as_str(), String::new()), |(base, own)| (base, format!("&{own}")));
                 let base = base.trim_end_matches('/').trim_end_matches("/api/v1/query");
                 let url = format!("{base}/api/v1/query?{query}{own}");
-                let download = Download { url: &url, most_mib: LARGEST_MIB, patience: ANSWER_PATIENCE };
+                let download = Download { url: &url, most_mib: LARGEST_MIB, patience };
                 let unreached = |why| Lack::ForNow(format!("{} cannot be reached: {why}", download.shown()));
                 download.ask(headers).await.map_err(unreached)
             }
@@ -92,7 +100,7 @@ impl Metric {
                 let namespace = home.unwrap_or(session.cluster.default_namespace());
                 let path =
                     format!("/api/v1/namespaces/{namespace}/services/{service}/proxy{path}/api/v1/query?{query}");
-                match session.cluster.send(&Request::get(path).within(AGAIN * 2)).await {
+                match session.cluster.send(&Request::get(path).within(patience).once()).await {
                     Ok(reply) => Ok((200, reply.body.into())),
                     Err(error) => match error.status() {
                         Some(status) if !status.is_permission() => Ok((status.code, status.message.clone().into())),
@@ -126,6 +134,9 @@ impl Metric {
         }
         let fix = "point it at the root of Prometheus's API, with a query that gives an instant vector or a scalar";
         let all = series(body).ok_or_else(|| refuse("the answer to the metric is no vector and no scalar", fix))?;
+        if let Some(said) = why_partial(body) {
+            return Err(Lack::Partial(said));
+        }
         // A ratio over no requests is NaN, which no comparison would catch.
         let (blank, real): (Vec<_>, Vec<_>) = all.into_iter().partition(|series| series.value.is_nan());
         match (real.is_empty(), blank.is_empty()) {
@@ -157,6 +168,25 @@ impl Metric {
             .finding(Code::MetricFailed, cause, fix)
             .quoting(bad.into_iter().take(SERIES_QUOTED).chain(more))
             .into())
+    }
+}
+
+/// Thanos and Prometheus's remote read tell of a store that did not answer in `warnings`, and VictoriaMetrics in
+/// `isPartial`. A "PromQL warning" says that samples were left out. A "PromQL info" is only advice.
+fn why_partial(body: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Remarks {
+        is_partial: Option<bool>,
+        warnings: Option<Vec<String>>,
+    }
+    let Ok(Remarks { is_partial, warnings }) = serde_json::from_slice(body) else {
+        return Some("its warnings cannot be read".into());
+    };
+    match warnings.into_iter().flatten().find(|warning| !warning.starts_with("PromQL info")) {
+        Some(warning) => Some(format!("warning: {}", text::shorten(&warning, 300))),
+        None if is_partial == Some(true) => Some("the answer has isPartial: true".into()),
+        None => None,
     }
 }
 

@@ -77,3 +77,35 @@ fn only_data_that_meets_the_condition_is_a_pass_by_a_service_and_by_a_url() {
     drop(tunnel);
     check(&format!("url: '{url}'"), "up", "value > 0").fails(1, "no-metric-data").says("cannot be reached");
 }
+
+/// A stand-in for Thanos and VictoriaMetrics, whose answers a Prometheus cannot be made to give.
+#[test]
+fn partial_data_is_no_pass_and_a_slow_answer_through_a_service_is_one() {
+    let lab = Lab::new();
+    let vector =
+        r#""status": "success", "data": {"resultType": "vector", "result": [{"metric": {}, "value": [1, "0"]}]}"#;
+    let answers = [
+        ("thanos", r#""warnings": ["PromQL info: a remark", "receive series from store-1: connection refused"]"#),
+        ("victoria", r#""isPartial": true"#),
+        ("advice", r#""isPartial": false, "warnings": ["PromQL info: metric might not be a counter"], "infos": ["a"]"#),
+    ];
+    let mut script =
+        "mkdir -p /www/cgi-bin; printf '#!/bin/sh\\nsleep 5; echo; cat /www/advice/api/v1/query' >/www/cgi-bin/slow; \
+                      chmod +x /www/cgi-bin/slow; "
+            .to_owned();
+    for (name, more) in answers {
+        script += &format!("mkdir -p /www/{name}/api/v1; echo '{{{vector}, {more}}}' >/www/{name}/api/v1/query; ");
+    }
+    let container = format!("{PROBE}, command: [sh, -c, {}]", serde_json::json!(script + "exec serve"));
+    let store = workload("Deployment", "store", "v1", "", &container);
+    lab.apply(&(store + &service("store", "selector: {app: store}, ports: [{port: 8080}]")), "").ok();
+    let check = |path: &str, timeout: &str| {
+        let metric = format!("{{service: 'store:8080', path: /{path}, query: errors, condition: value < 1}}");
+        lab.write("ashore.yaml", &format!("name: gate\nsteps: [{{timeout: {timeout}, metric: {metric}}}]"));
+        lab.ashore("apply --json")
+    };
+    check("advice", "30s").ok();
+    check("cgi-bin/slow", "10s").ok();
+    check("thanos", "1s").fails(1, "no-metric-data").says("store-1: connection refused");
+    check("victoria", "1s").fails(1, "no-metric-data").says("isPartial");
+}
