@@ -1,4 +1,4 @@
-use ashore_report::{Code, Finding, Health, ObjectReport, PodCounts, Severity};
+use ashore_report::{Code, Finding, Health, ObjectKey, ObjectReport, PodCounts, Severity};
 use jiff::Timestamp;
 
 use crate::Target;
@@ -69,6 +69,17 @@ pub struct Assessment {
     pub ready: Vec<ReadyPod>,
     /// Whether one of its pods is starting with no known trouble, or is terminating.
     pub in_motion: bool,
+    pub halt: Option<Halt>,
+    /// The workload that all of this is about, where the object only waits for that.
+    pub awaits: Option<ObjectKey>,
+}
+
+/// It is at rest because someone has stopped its rollout since the deploy wrote it.
+#[derive(Clone, Copy, Debug)]
+pub struct Halt {
+    /// Such as "scaled to zero".
+    pub change: &'static str,
+    pub may_be_autoscaled: bool,
 }
 
 impl Assessment {

@@ -62,12 +62,35 @@ pub struct Written {
     pub generation: u64,
     /// The pod template, as JSON text.
     pub template: String,
+    pub(crate) limits: RolloutLimits,
+}
+
+/// The settings of a workload that let its rollout rest with pods left to update.
+#[derive(Clone, Debug)]
+pub(crate) struct RolloutLimits {
+    pub is_at_zero: bool,
+    pub is_paused: bool,
+    pub is_on_delete: bool,
+    pub partition: u64,
+}
+
+impl RolloutLimits {
+    pub fn of(object: &Value) -> Self {
+        let spec = &object["spec"];
+        Self {
+            is_at_zero: spec["replicas"] == 0,
+            is_paused: spec["paused"] == true,
+            is_on_delete: spec["updateStrategy"]["type"] == "OnDelete",
+            partition: spec["updateStrategy"]["rollingUpdate"]["partition"].count(),
+        }
+    }
 }
 
 impl Written {
     pub fn of(key: &ObjectKey, object: &Value) -> Self {
         let template =
             template_path(&key.kind).and_then(|path| path.get(object)).map(Value::to_string).unwrap_or_default();
-        Self { uid: object.uid().into(), generation: object["metadata"]["generation"].count(), template }
+        let (uid, generation) = (object.uid().into(), object["metadata"]["generation"].count());
+        Self { uid, generation, template, limits: RolloutLimits::of(object) }
     }
 }

@@ -260,3 +260,48 @@ fn a_quota_that_the_same_deploy_raises_is_no_obstacle() {
     lab.apply(&(quota(0) + &entry), "--no-wait").fails(1, "quota-exceeded");
     lab.apply(&(quota(1) + &entry), "--no-wait").ok().did("Service/web", "created");
 }
+
+#[test]
+fn a_bare_pod_is_judged_by_its_new_image() {
+    let lab = Lab::new();
+    let pod = |tag: &str| {
+        let container = format!("{{name: app, image: '{IMAGE}:{tag}', {PROBE}}}");
+        format!(
+            "{{apiVersion: v1, kind: Pod, metadata: {{name: web}}, spec: {{terminationGracePeriodSeconds: 2, containers: [{container}]}}}}"
+        )
+    };
+    lab.apply(&pod("v1"), "").ok();
+    lab.apply(&pod("v2"), "").ok();
+    assert_eq!(lab.get("pod/web")["status"]["containerStatuses"][0]["restartCount"], 1);
+    lab.apply(&pod("no-such-tag"), "--grace 1s").fails(1, "image-not-found");
+}
+
+#[test]
+fn a_broken_rollout_that_someone_stops_does_not_pass() {
+    let lab = Lab::new();
+    for (name, patch, change) in [("a", r#"{"replicas":0}"#, "scaled to zero"), ("b", r#"{"paused":true}"#, "paused")] {
+        lab.write("app.yaml", &workload("Deployment", name, "no-such-tag", "replicas: 1", PROBE));
+        let mut deploy = lab.start("apply app.yaml --json --grace 5m -v");
+        deploy.until("image-not-found");
+        lab.kubectl(&format!(r#"patch deployment {name} -p {{"spec":{patch}}}"#));
+        deploy.finish().fails(1, "superseded").says(&format!("was {change} by someone else")).says("before that");
+    }
+}
+
+#[test]
+fn an_autoscalers_minimum_is_waited_for() {
+    let lab = Lab::new();
+    let scaler = |least: u8| {
+        format!(
+            "---\napiVersion: autoscaling/v2\nkind: HorizontalPodAutoscaler\nmetadata: {{name: web}}\nspec: {{minReplicas: {least}, \
+             maxReplicas: 5, scaleTargetRef: {{apiVersion: apps/v1, kind: Deployment, name: web}}}}\n"
+        )
+    };
+    let web = workload("Deployment", "web", "v1", "", PROBE);
+    lab.kubectl("create quota cap --hard pods=2");
+    lab.apply(&(web.clone() + &scaler(2)), "").ok();
+    assert_eq!(lab.get("deployment/web")["status"]["availableReplicas"], 2);
+    lab.apply(&(web + &scaler(3)), "--grace 20s").fails(1, "quota-exceeded");
+    // The workload need not be a part of the deploy.
+    lab.apply(&scaler(4), "--grace 20s --no-prune").fails(1, "quota-exceeded");
+}

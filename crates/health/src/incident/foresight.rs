@@ -102,7 +102,9 @@ fn of_object(world: &World, key: &ObjectKey) -> Vec<Finding> {
         _ if gateway::ROUTES.iter().any(|name| key.kind == kind::gateway(name)) => {
             gateway::check_route(view, key, object)
         }
-        _ if key.kind == autoscaler::kind() => autoscaler::cannot_work(view, key, object).into_iter().collect(),
+        _ if key.kind == crate::kinds::autoscaler::kind() => {
+            autoscaler::cannot_work(view, key, object).into_iter().collect()
+        }
         _ if key.kind == budget::kind() => budget::blocks(world, key, object).into_iter().collect(),
         _ => {
             let workload = Workload { view, key, object, depth: crate::Depth::Causes };

@@ -62,6 +62,10 @@ struct Track {
     clocks: HashMap<Code, Clock>,
     waited_to_settle: bool,
     last_done: Option<Timestamp>,
+    /// What was last seen to be wrong with it. The evidence goes with its pods.
+    causes: Vec<String>,
+    /// Whether it has been done without being halted.
+    is_proven: bool,
 }
 
 impl Arbiter for Judge {
@@ -81,6 +85,14 @@ impl Arbiter for Judge {
     fn judge(&mut self, objects: &mut [(&Target, Assessment)], now: Timestamp) -> Verdict {
         let tick = since(self.last, now);
         self.longest = objects.iter().filter_map(|(target, _)| target.timeout).fold(self.longest, Duration::max);
+        let keys: HashSet<_> = objects.iter().map(|(target, _)| &target.key).collect();
+        for (target, object) in objects.iter_mut() {
+            // A workload that is itself awaited is judged once, and by its own timeout.
+            if object.awaits.as_ref().is_some_and(|workload| keys.contains(workload)) {
+                *object = Assessment::done(Health::Neutral, "");
+            }
+            self.refuse_halted(target, object);
+        }
         let risen: Vec<bool> = objects.iter_mut().map(|(target, object)| self.settle(target, object, now)).collect();
         self.last = Some(now);
 
@@ -131,6 +143,30 @@ impl Judge {
         object.diagnoses.iter().any(|diagnosis| self.policy.ends(&diagnosis.finding) <= Ends::AfterGrace)
     }
 
+    /// A rollout that someone stops before it has been seen to work has proven nothing.
+    fn refuse_halted(&mut self, target: &Target, object: &mut Assessment) {
+        let track = self.tracks.entry(target.key.clone()).or_default();
+        let Some(halt) = object.halt else {
+            if !object.diagnoses.is_empty() || !object.ready.is_empty() {
+                track.causes = object.diagnoses.iter().map(|found| found.finding.cause.clone()).collect();
+            }
+            return;
+        };
+        if track.is_proven {
+            return;
+        }
+        let message = format!("{} before its new revision was healthy", halt.change);
+        if halt.may_be_autoscaled && track.causes.is_empty() {
+            *object = Assessment::done(Health::Unknown, message);
+            return;
+        }
+        let cause = format!("{} was {} by someone else before its new revision was healthy", target.key, halt.change);
+        let fix = "find out who did that, and why; undo it, and deploy again";
+        let finding = Finding::new(Code::Superseded, cause, fix).on(&target.key);
+        let finding = finding.quoting(track.causes.iter().map(|cause| format!("before that: {cause}")));
+        *object = Assessment::underway(Health::Unknown, message).because("Superseded").finding([finding]);
+    }
+
     /// Holds back an object whose pods have not stayed up long enough. True at a new high of settled pods.
     fn settle(&mut self, target: &Target, object: &mut Assessment, now: Timestamp) -> bool {
         if let Stage::Unreported(created) = object.stage
@@ -170,6 +206,7 @@ impl Judge {
         if object.stage == Stage::Done {
             let track = self.tracks.entry(target.key.clone()).or_default();
             (track.clocks, track.last_done) = (HashMap::new(), Some(moment.now));
+            track.is_proven |= object.health != Health::Unknown;
             let unknown = (object.health == Health::Unknown).then(|| unknown(target, object));
             let advice = object.diagnoses.iter().map(|found| found.finding.clone().with_severity(Severity::Warning));
             return advice.chain(unknown).collect();

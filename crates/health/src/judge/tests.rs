@@ -160,3 +160,24 @@ fn an_object_that_slips_after_its_own_timeout_gets_that_time_again() {
     assert_eq!(slips_until(55), (100, None));
     assert_eq!(slips_until(90), (59, Some(Code::Timeout)));
 }
+
+#[test]
+fn a_rollout_that_is_halted_passes_only_if_it_was_proven_or_an_autoscaler_met_no_trouble() {
+    let halted = |may_be_autoscaled| Assessment {
+        halt: Some(crate::assessment::Halt { change: "scaled to zero", may_be_autoscaled }),
+        ..Assessment::done(Health::Neutral, "")
+    };
+    for (before, may_be_autoscaled, expected) in [
+        (failing(Code::ImageNotFound), false, (5, Some(Code::Superseded))),
+        (failing(Code::ImageNotFound), true, (5, Some(Code::Superseded))),
+        (starting(), false, (5, Some(Code::Superseded))),
+        (starting(), true, (9, None)),
+        (healthy(), false, (9, None)),
+    ] {
+        let script = |second| {
+            let web = if second < 5 { before.clone() } else { halted(may_be_autoscaled) };
+            [web, if second < 9 { starting() } else { healthy() }]
+        };
+        assert_eq!(run(Policy::default(), "apps", script), expected, "{before:?} {may_be_autoscaled}");
+    }
+}

@@ -1,5 +1,6 @@
 //! What "done" means for each kind.
 
+pub(crate) mod autoscaler;
 mod claim;
 mod cronjob;
 mod daemonset;
@@ -19,10 +20,10 @@ use ashore_report::{Code, FieldPath, Finding, GroupKind, Health, ObjectKey, text
 pub use job::{JobOutcome, job_outcome};
 pub use route::along_route;
 use serde_json::Value;
-use succession::{Succession, succession};
+use succession::{Succession, halt, succession};
 
 use crate::{
-    Assessment, Depth, HealthRules, Lookup, READY_ANNOTATION, Snapshot, Target, View,
+    Assessment, Depth, HealthRules, Lookup, READY_ANNOTATION, Snapshot, Stage, Target, View,
     custom::is_custom,
     model::{Json, Meta},
     template_path,
@@ -72,16 +73,22 @@ fn assess_object<'a>(view: &'a View<'a>, target: &'a Target, depth: Depth) -> As
         Lookup::Absent => return job::assess_departed(view, target, depth).unwrap_or_else(|| absent(target)),
         Lookup::Unknown => return unread(view, target),
     };
-    match succession(target, object) {
+    let mut assessment = match succession(target, object) {
         Succession::AsWritten => assess_present(view, target, object, depth),
-        Succession::Superseded(change) => superseded(target, change),
+        Succession::Superseded(change) => return superseded(target, change),
         Succession::Extended => {
             let assessment = assess_present(view, target, object, depth);
             let note =
                 format!("someone added to the pod template of {} meanwhile, so that revision was followed", target.key);
             Assessment { note: assessment.note.or(Some(note)), ..assessment }
         }
+    };
+    let has_all_its_pods =
+        assessment.pods.is_some_and(|pods| (1..=assessment.ready.len() as u64).contains(&pods.desired));
+    if assessment.stage == Stage::Done && !has_all_its_pods {
+        assessment.halt = halt(view, target, object);
     }
+    autoscaler::await_minimum(Subject { view, target, object, depth }, assessment)
 }
 
 fn assess_present<'a>(view: &'a View<'a>, target: &'a Target, object: &'a Value, depth: Depth) -> Assessment {
@@ -114,6 +121,7 @@ pub fn is_passive(target: &Target, object: &Value, rules: &HealthRules) -> bool 
     let kind = &target.key.kind;
     let active = match kind.parts() {
         ("batch", "CronJob") => false,
+        ("autoscaling", "HorizontalPodAutoscaler") => autoscaler::is_below_its_minimum(&target.key, object),
         ("", "Service") => object["spec"]["type"] == "LoadBalancer",
         ("", "PersistentVolumeClaim") | ("apiextensions.k8s.io", "CustomResourceDefinition") => true,
         _ => template_path(kind).is_some() || (is_custom(kind) && (target.has_status || object["status"].is_object())),

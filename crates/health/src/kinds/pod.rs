@@ -1,9 +1,10 @@
 use ashore_report::{Code, Ends, Finding, Health, PodCounts};
+use ashore_syntax::Image;
 
 use super::rollout::ready_pod;
 use crate::{
     Assessment, Depth, Lookup, Stage, Target, View, classify,
-    model::Phase,
+    model::{Container, ContainerStatus, Json, Phase, Pod},
     rules::{self, Workload},
 };
 
@@ -14,6 +15,11 @@ pub(super) fn assess<'a>(view: &'a View<'a>, target: &'a Target, depth: Depth) -
         Lookup::Found(_) | Lookup::Absent => return super::absent(target),
         Lookup::Unknown => return super::unread(view, target),
     };
+    if let Some(container) = runs_its_old_image(view, target, pod) {
+        let message = format!("container {} has yet to restart with {}", container.name, container.image);
+        let pods = Some(PodCounts { ready: 0, desired: 1, restarts: pod.restarts() });
+        return Assessment { pods, in_motion: true, ..Assessment::underway(Health::Progressing, message) };
+    }
     let health = classify(pod, view.now);
     let ready = pod.is_ready() && pod.is_active() && !target.must_end;
     let mut assessment = Assessment {
@@ -42,4 +48,36 @@ pub(super) fn assess<'a>(view: &'a View<'a>, target: &'a Target, depth: Depth) -
         }
     }
     assessment
+}
+
+/// A pod's image is changed in place, and the pod stays Ready until the kubelet has stopped the old container.
+fn runs_its_old_image<'a>(view: &View, target: &Target, pod: &'a Pod) -> Option<&'a Container> {
+    let resolved = |image: &str| Image::parse(image).ok().map(|image| image.resolved());
+    let mut running = pod.containers().filter(|(_, _, status)| status.is_running() && pod.is_active());
+    // The node may know the same image by another name, so a difference alone proves nothing.
+    let (container, ..) = running.find(|(container, _, status)| {
+        resolved(&container.image) != resolved(&status.image)
+            && (was_changed_by_the_deploy(target, container, status) || is_being_replaced(view, pod, status))
+    })?;
+    Some(container)
+}
+
+fn was_changed_by_the_deploy(target: &Target, container: &Container, status: &ContainerStatus) -> bool {
+    let replaced = target.intent.as_ref().and_then(|intent| intent.replaced.as_ref());
+    let Some(before) = replaced.and_then(|text| text.parse::<serde_json::Value>().ok()) else { return false };
+    let before: Pod = before.typed();
+    before.containers().any(|(old, _, then)| {
+        old.name == container.name && old.image != container.image && then.running_since() == status.running_since()
+    })
+}
+
+/// For a change from before this run, whose old container is slow to stop.
+fn is_being_replaced(view: &View, pod: &Pod, status: &ContainerStatus) -> bool {
+    // A pod that was never changed has generation 1, or before Kubernetes 1.33 none.
+    pod.metadata.generation > 1
+        && view.events(&pod.metadata.namespace, &pod.metadata.uid).iter().any(|event| {
+            event.container() == Some(&status.name)
+                && event.text().contains("definition changed")
+                && event.time() > status.running_since()
+        })
 }

@@ -3,7 +3,8 @@
 use ashore_report::{Difference, differences};
 use serde_json::Value;
 
-use crate::{Target, Written, model::Json};
+use super::autoscaler;
+use crate::{Target, View, Written, assessment::Halt, model::Json, target::RolloutLimits, template_path};
 
 pub(super) enum Succession {
     /// Nothing that bears on its pods. Scaling it is such a thing.
@@ -35,6 +36,27 @@ pub(super) fn succession(target: &Target, object: &Value) -> Succession {
     } else {
         Succession::Superseded("given another pod template")
     }
+}
+
+/// What someone else has done that puts a workload at rest, whether or not the deploy's revision works.
+pub(super) fn halt(view: &View, target: &Target, object: &Value) -> Option<Halt> {
+    let then = &target.written.as_ref().filter(|_| template_path(&target.key.kind).is_some())?.limits;
+    let now = RolloutLimits::of(object);
+    if then.is_at_zero {
+        return None;
+    }
+    let change = if now.is_at_zero {
+        "scaled to zero"
+    } else if now.is_paused && !then.is_paused {
+        "paused"
+    } else if now.partition > then.partition {
+        "given a higher partition"
+    } else if now.is_on_delete && !then.is_on_delete {
+        "set to update OnDelete"
+    } else {
+        return None;
+    };
+    Some(Halt { change, may_be_autoscaled: now.is_at_zero && autoscaler::scales(view, &target.key) })
 }
 
 fn leaves_intact(sent: &Value, Difference { path, before, after }: &Difference) -> bool {

@@ -11,6 +11,7 @@ pub struct Meta {
     pub name: String,
     pub namespace: String,
     pub uid: String,
+    pub generation: u64,
     pub labels: Labels,
     pub owner_references: Box<[Owner]>,
     pub finalizers: Vec<String>,

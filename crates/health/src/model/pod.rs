@@ -43,6 +43,8 @@ pub struct ContainerStatus {
     #[serde(skip)]
     pub hook_error: Option<String>,
     pub name: String,
+    /// One of the names that the node has for the image that it runs.
+    pub image: Box<str>,
     pub ready: bool,
     pub started: Option<bool>,
     pub restart_count: u32,

@@ -2,7 +2,7 @@
 
 use ashore_report::{Code, FieldPath, Finding, GroupKind, Severity};
 
-use super::autoscaler;
+use crate::kinds::autoscaler;
 use crate::{
     incident::{
         Case,

@@ -1,20 +1,17 @@
 use std::time::Duration;
 
-use ashore_report::{Code, FieldPath, Finding, GroupKind, ObjectKey, text};
+use ashore_report::{Code, FieldPath, Finding, ObjectKey, text};
 use serde_json::Value;
 
 use crate::{
     Lookup, View,
     incident::Case,
+    kinds::autoscaler::{kind, target},
     model::{Conditions, Json, PodSpec, since},
 };
 
 /// New pods have no metrics for a while.
 const WARM_UP: Duration = Duration::from_secs(180);
-
-pub(crate) fn kind() -> GroupKind {
-    GroupKind::new("autoscaling", "HorizontalPodAutoscaler")
-}
 
 pub(super) fn check(case: &mut Case, namespace: &str) {
     let view = case.world.view;
@@ -23,12 +20,6 @@ pub(super) fn check(case: &mut Case, namespace: &str) {
             case.report(finding, &[key, &target(key, scaler)]);
         }
     }
-}
-
-fn target(key: &ObjectKey, scaler: &Value) -> ObjectKey {
-    let reference = &scaler["spec"]["scaleTargetRef"];
-    let api_version = reference["apiVersion"].as_str().unwrap_or("apps/v1");
-    GroupKind::from_api_version(api_version, reference["kind"].text()).named(&key.namespace, reference["name"].text())
 }
 
 fn stuck(key: &ObjectKey, field: &str, why: &str, fix: String) -> Finding {
