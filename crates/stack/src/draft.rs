@@ -27,6 +27,9 @@ const PLAIN: [&str; 12] = [
     "helm",
 ];
 
+/// The environment for what a plain `docker compose up` deploys, where every other has a file of its own.
+const PLAIN_COMPOSE: &str = "default";
+
 pub struct Draft {
     pub path: PathBuf,
     pub text: String,
@@ -48,7 +51,7 @@ impl Draft {
             return Err(Failure::usage(format!("{} exists already", path.display()), "edit it, or remove it first"));
         }
         let (compose, rest): (Vec<_>, Vec<_>) =
-            survey(&root).into_iter().partition(|own| matches!(own, Found::Compose(..)));
+            survey(&root).into_iter().partition(|own| matches!(own, Found::Compose { .. }));
         // Beside what goes to a cluster, Compose is nearly always for a developer's own machine.
         let (found, left_out) = if rest.is_empty() { (compose, Vec::new()) } else { (rest, compose) };
         if found.is_empty() {
@@ -56,7 +59,13 @@ impl Draft {
             return Err(Failure::new(Code::NotFound, cause, "name the folder that has them"));
         }
         let app = app.map(str::to_owned).or_else(|| as_name(&name_of(&root))).unwrap_or("app".into());
-        let environments = found.iter().flat_map(variants).flat_map(Variants::keys).cloned().collect();
+        let mut environments: BTreeSet<_> = found.iter().flat_map(variants).flat_map(Variants::keys).cloned().collect();
+        let has_an_override =
+            |own: &&Found| matches!(own, Found::Compose { main, by_default, .. } if *by_default != [main.clone()]);
+        let with_overrides: Vec<_> = found.iter().filter(has_an_override).filter_map(variants).collect();
+        if with_overrides.iter().any(|own| !own.is_empty() && own.len() == environments.len()) {
+            environments.insert(PLAIN_COMPOSE.into());
+        }
         let mut steps = Steps { app, environments, list: Vec::new() };
         found.iter().for_each(|found| steps.add(found));
 
@@ -68,11 +77,17 @@ impl Draft {
             let each: Map<_, _> = steps.environments.iter().map(|name| (name.clone(), json!({}))).collect();
             text += &to_yaml(&json!({"environments": each}));
         }
+        if with_overrides.iter().any(|own| !own.is_empty()) {
+            text += "# As with docker compose -f, an environment's own Compose file takes the place of the override file.\n\
+                     # If you deploy with both, add the override to that step's files.\n";
+        }
         text += "steps:\n";
         steps.list.iter().for_each(|step| text += &as_item(step));
-        for left in left_out.iter().filter_map(|own| if let Found::Compose(file, _) = own { Some(file) } else { None })
-        {
-            text += &format!("# Left out, as it is probably for local work:\n# - compose: {}\n", json!(written(left)));
+        for left in &left_out {
+            if let Found::Compose { by_default, .. } = left {
+                let files = compose_source(by_default.iter().map(|file| written(file)).collect());
+                text += &format!("# Left out, as it is probably for local work:\n# - compose: {files}\n");
+            }
         }
         Ok(Self { path: folder.join("ashore.yaml"), text, environment: steps.environments.pop_first() })
     }
@@ -80,8 +95,15 @@ impl Draft {
 
 fn variants(found: &Found) -> Option<&Variants> {
     match found {
-        Found::Chart(_, each) | Found::Overlays(_, each) | Found::Compose(_, each) => Some(each),
+        Found::Chart(_, each) | Found::Overlays(_, each) | Found::Compose { variants: each, .. } => Some(each),
         Found::Helmfile(_) | Found::Manifests(_) => None,
+    }
+}
+
+fn compose_source(files: Vec<String>) -> Value {
+    match files.as_slice() {
+        [only] => json!(only),
+        _ => json!({"files": files}),
     }
 }
 
@@ -99,13 +121,15 @@ impl Steps {
                     Some(json!({"helm": helm}))
                 });
             }
-            Found::Compose(file, each) => {
-                let (folder, main) = (file.with_file_name(""), written(file));
-                let step = |own: Option<String>| match own {
-                    Some(over) => json!({"compose": {"files": [main, over]}}),
-                    None => json!({"compose": main}),
+            Found::Compose { main, by_default, variants } => {
+                let step = |own: Option<String>| {
+                    let files = match own {
+                        Some(over) => vec![written(main), over],
+                        None => by_default.iter().map(|file| written(file)).collect(),
+                    };
+                    Some(json!({"compose": compose_source(files)}))
                 };
-                self.vary(self.name(&folder), each, |own| Some(step(own)));
+                self.vary(self.name(&main.with_file_name("")), variants, step);
             }
         }
     }

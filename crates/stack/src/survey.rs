@@ -6,7 +6,7 @@ use std::{
 };
 
 use ashore_health::model::Json;
-use ashore_manifest::{Source, SourceKind, glance_at};
+use ashore_manifest::{Source, SourceFile, SourceKind, glance_at};
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -30,8 +30,13 @@ pub(crate) enum Found {
     Manifests(PathBuf),
     /// The folder that has one of those for each environment, and each.
     Overlays(PathBuf, Variants),
-    /// The main file, and those that go over it.
-    Compose(PathBuf, Variants),
+    Compose {
+        main: PathBuf,
+        /// What a plain `docker compose up` reads: the main file and its override, or the folder if `.env` chooses.
+        by_default: Vec<PathBuf>,
+        /// The files that go over the main one.
+        variants: Variants,
+    },
 }
 
 pub(crate) fn survey(root: &Path) -> Vec<Found> {
@@ -45,9 +50,15 @@ pub(crate) fn survey(root: &Path) -> Vec<Found> {
             walk.skip_current_dir();
             continue;
         }
-        if let Some(main) = SourceKind::compose_files(folder).first() {
+        let compose_files = SourceKind::compose_files(folder);
+        if let Some(main) = compose_files.first() {
             let stem = main.file_stem().unwrap_or_default().to_string_lossy();
-            found.push(Found::Compose(own(main), variants(folder, &stem, own)));
+            let by_default = if chooses_compose_files(folder) {
+                vec![own(folder)]
+            } else {
+                compose_files.iter().map(|file| own(file)).collect()
+            };
+            found.push(Found::Compose { main: own(main), by_default, variants: variants(folder, &stem, own) });
         }
         match SourceKind::of(folder) {
             SourceKind::Chart(_) => {
@@ -85,6 +96,11 @@ pub(crate) fn survey(root: &Path) -> Vec<Found> {
     });
     found.extend(grouped(manifests.iter().chain(&kustomizations).map(|folder| own(folder))));
     found
+}
+
+fn chooses_compose_files(folder: &Path) -> bool {
+    let sets_it = |line: &str| line.trim_start().trim_start_matches("export ").starts_with("COMPOSE_FILE=");
+    SourceFile::open(&folder.join(".env")).is_ok_and(|file| file.text.lines().any(sets_it))
 }
 
 fn grouped(sources: impl Iterator<Item = PathBuf>) -> Vec<Found> {

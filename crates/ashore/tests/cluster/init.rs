@@ -48,6 +48,32 @@ fn the_stack_that_init_writes_deploys_each_environment_with_its_own_files() {
 }
 
 #[test]
+fn the_stack_that_init_writes_reads_the_files_that_a_plain_compose_up_reads() {
+    let port = |number: u16| format!("services: {{web: {{ports: ['{number}:80']}}}}");
+    for (main, over, more) in [
+        ("docker-compose.yml", "docker-compose.override.yml", None),
+        ("compose.yaml", "compose.override.yml", None),
+        ("compose.yaml", "docker-compose.override.yaml", None),
+        ("compose.yaml", "extra.yaml", Some((".env", "COMPOSE_FILE=compose.yaml:extra.yaml".into()))),
+        ("compose.yaml", "compose.override.yaml", Some(("compose.prod.yaml", port(8002)))),
+    ] {
+        let lab = Lab::offline();
+        lab.write(main, &format!("name: $NS\nservices: {{web: {{image: '{IMAGE}:v1'}}}}"));
+        lab.write(over, &port(8001));
+        if let Some((name, text)) = &more {
+            lab.write(name, text);
+        }
+        run(&mut lab.bare("init --app $NS")).ok();
+        if lab.read("ashore.yaml").contains("environments") {
+            run(&mut lab.bare("plan --env default")).ok().says("host port 8001");
+            run(&mut lab.bare("plan --env prod")).ok().says("host port 8002");
+        } else {
+            run(&mut lab.bare("plan")).ok().says("host port 8001");
+        }
+    }
+}
+
+#[test]
 fn completions_offer_what_the_kubeconfig_the_cluster_and_the_stack_have() {
     let lab = Lab::new();
     lab.apply(&config("a", "a: b"), "").ok();
