@@ -71,8 +71,11 @@ fn was_changed_by_the_deploy(target: &Target, container: &Container, status: &Co
     })
 }
 
-/// For a change from before this run, whose old container is slow to stop.
+/// For a change from before this run, which the kubelet has not seen yet, or whose old container is slow to stop.
 fn is_being_replaced(view: &View, pod: &Pod, status: &ContainerStatus) -> bool {
+    if pod.status.observed_generation.is_some_and(|observed| observed < pod.metadata.generation) {
+        return true;
+    }
     // A pod that was never changed has generation 1, or before Kubernetes 1.33 none.
     pod.metadata.generation > 1
         && view.events(&pod.metadata.namespace, &pod.metadata.uid).iter().any(|event| {

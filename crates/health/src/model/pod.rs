@@ -16,6 +16,7 @@ pub struct Pod {
 #[serde(default, rename_all = "camelCase")]
 pub struct PodStatus {
     pub phase: Phase,
+    pub observed_generation: Option<u64>,
     pub reason: String,
     pub message: String,
     #[serde(rename = "podIP")]
