@@ -25,6 +25,37 @@ pub fn private_folder() -> Result<tempfile::TempDir, Failure> {
     folder.map_err(|error| Failure::usage(format!("no temporary folder can be made: {error}"), IN_ANOTHER_PLACE))
 }
 
+/// A secret for a child program that takes only a path. It is gone once it is dropped.
+pub struct SecretFile {
+    path: std::path::PathBuf,
+    _file: std::fs::File,
+    _name: Option<tempfile::TempPath>,
+}
+
+impl SecretFile {
+    /// Where the system allows it, the file is in memory and in no folder, so that not even a kill leaves it behind.
+    pub fn new(contents: &[u8]) -> Result<Self, Failure> {
+        let write = || {
+            let (mut file, path, name) = match platform::file_in_memory() {
+                Some((file, path)) => (file, path, None),
+                None => {
+                    let (file, name) = tempfile::NamedTempFile::new()?.into_parts();
+                    (file, name.to_path_buf(), Some(name))
+                }
+            };
+            file.write_all(contents)?;
+            Ok(Self { path, _file: file, _name: name })
+        };
+        write().map_err(|error: std::io::Error| {
+            Failure::usage(format!("no temporary file can be written: {error}"), IN_ANOTHER_PLACE)
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
 /// Makes `link` another name for the file or folder at `target`.
 pub fn link(target: &Path, link: &Path) -> Result<(), Failure> {
     platform::link(target, link)

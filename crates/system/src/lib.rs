@@ -11,11 +11,12 @@ mod platform;
 mod program;
 mod program_error;
 mod socket;
+pub mod sops;
 mod stop;
 
 pub use child::Child;
 pub use download::{Download, install_tls};
-pub use file::{link, link_program, private_folder, write_executable, write_private, write_within};
+pub use file::{SecretFile, link, link_program, private_folder, write_executable, write_private, write_within};
 pub use follow::Followed;
 pub use platform::allow_many_connections;
 pub use program::{Pipes, Program};

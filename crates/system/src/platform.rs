@@ -5,6 +5,21 @@ pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
 
+/// A file with no name, and the path by which this user's other processes can open it while this one has it open.
+#[cfg(target_os = "linux")]
+pub fn file_in_memory() -> Option<(std::fs::File, std::path::PathBuf)> {
+    use std::os::fd::AsRawFd;
+
+    let file = tempfile::tempfile_in("/dev/shm").or_else(|_| tempfile::tempfile()).ok()?;
+    let path = std::fs::canonicalize("/proc/self/fd").ok()?.join(file.as_raw_fd().to_string());
+    Some((file, path))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn file_in_memory() -> Option<(std::fs::File, std::path::PathBuf)> {
+    None
+}
+
 #[cfg(unix)]
 mod unix {
     use std::{
