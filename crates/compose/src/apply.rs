@@ -52,6 +52,7 @@ impl Run<'_> {
                 }
                 if lock.check().is_ok() {
                     self.undo_handovers(steps, so_far.done, &mut failure).await;
+                    self.remove_superseded(&steps[..so_far.done], orphans).await;
                 }
                 return Err(failure);
             }

@@ -14,7 +14,7 @@ use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::container::Container;
+use crate::{container::Container, warnings::NOT_SET};
 
 /// Someone may remove a container between the list and the look at it.
 const LOOKS: usize = 3;
@@ -39,7 +39,8 @@ pub(crate) fn explain(error: &ProgramError, what: &str) -> Finding {
         && ["connect to the Docker daemon", "connect to the docker API", "error during connect"]
             .iter()
             .any(|words| error.said().contains(words));
-    let finding = error.finding(what);
+    let mut finding = error.finding(what);
+    finding.evidence.retain(|line| !line.contains(NOT_SET));
     if is_cut_off { unreachable(finding.evidence) } else { finding }
 }
 
@@ -109,7 +110,12 @@ impl Docker {
     ) -> Result<Vec<Container>, Failure> {
         let own = [("project", project)].into_iter().chain(service.map(|name| ("service", name)));
         let labels = own.map(|(key, value)| format!("com.docker.compose.{key}={value}")).chain([label.into()]);
-        let list = self.command(["ps", "--all", "--quiet"]).each("--filter", labels.map(|own| format!("label={own}")));
+        self.containers_where(labels.map(|own| format!("label={own}"))).await
+    }
+
+    /// The same for any filters of `docker ps`.
+    pub async fn containers_where(&self, filters: impl Iterator<Item = String>) -> Result<Vec<Container>, Failure> {
+        let list = self.command(["ps", "--all", "--quiet"]).each("--filter", filters);
         let look = async || match list.text().await?.trim() {
             "" => Ok(Vec::new()),
             ids => self.command(["container", "inspect"]).args(ids.lines()).output().await,

@@ -116,7 +116,11 @@ impl Driver for Projects {
 
     async fn objects(&self, context: &Context<'_>, _: &Part, mut documents: Vec<Value>) -> Result<Vec<Value>, Failure> {
         let snapshot = Snapshot::read(documents.pop())?;
-        for value in &snapshot.private {
+        snapshot.masked.hide(&context.reporter);
+        // A diff shows each variable, so short values are masked too. A tag is what one reads a diff for.
+        let is_a_tag =
+            |value: &String| snapshot.images.values().any(|image| image.reference.ends_with(&format!(":{value}")));
+        for value in snapshot.masked.private.iter().filter(|value| !is_a_tag(value)) {
             context.reporter.confide(value);
             context.reporter.confide(&value.replace('$', "$$"));
         }
@@ -181,7 +185,7 @@ impl Driver for Projects {
         let mut members = Vec::new();
         for item in items {
             if let Some(project) = self.to_inspect(context, item).await? {
-                Run::new(&project, &self.host, self.options, context).hide_copied_secrets().await?;
+                Run::new(&project, &self.host, self.options, context).hide_secrets_of_containers().await?;
                 members.extend(project.services.iter().map(|service| (project.key(&service.name), API_VERSION.into())));
             }
         }

@@ -6,7 +6,9 @@ use ashore_report::{Code, Failure, Finding};
 use ashore_syntax::Json;
 use serde_json::Value;
 
-use crate::{Run, container::Container, service::Service};
+use crate::{
+    Run, container::Container, encrypted::ENCRYPTED_FILE, env_file::lookup, secrets::MOST_READ, service::Service,
+};
 
 /// A config or a secret, as one service has it.
 pub(crate) struct Grant<'a> {
@@ -25,7 +27,8 @@ impl Run<'_> {
                         (entry["source"].text(), &self.project.config[list][entry["source"].text()]);
                     let path = entry["target"].as_str().unwrap_or(source);
                     let target = if path.starts_with('/') { path.into() } else { format!("{folder}/{path}") };
-                    Grant { title: format!("{noun} {source}"), is_secret: noun == "secret", target, definition }
+                    let is_secret = noun == "secret" || definition[ENCRYPTED_FILE].is_string();
+                    Grant { title: format!("{noun} {source}"), is_secret, target, definition }
                 })
             },
         )
@@ -40,34 +43,50 @@ impl Run<'_> {
         Some(CopiedFile { header: entry.header().clone(), bytes })
     }
 
-    /// The value of a secret's variable may have changed since the containers got it, and they may log the old one.
-    pub(crate) async fn hide_copied_secrets(&self) -> Result<(), Failure> {
+    /// A secret may have changed since the containers got it, or be out of this machine's reach, and they may log it.
+    pub(crate) async fn hide_secrets_of_containers(&self) -> Result<(), Failure> {
         for container in self.containers(None).await? {
             let service = self.project.services.iter().find(|own| own.name == container.label("service"));
-            let grants = service.into_iter().flat_map(|service| self.grants(service));
-            for grant in grants.filter(|grant| grant.is_secret && grant.definition["environment"].is_string()) {
+            for grant in service.into_iter().flat_map(|service| self.grants(service)) {
+                if !grant.is_secret || is_as_on_this_machine(&grant, &container) {
+                    continue;
+                }
                 let held = self.copied_file(&container, &grant.target).await;
-                held.iter().for_each(|file| self.reporter.confide(String::from_utf8_lossy(&file.bytes).trim()));
+                if let Some(file) = held.filter(|file| file.bytes.len() as u64 <= MOST_READ) {
+                    self.reporter.confide(String::from_utf8_lossy(&file.bytes).trim());
+                }
             }
         }
         Ok(())
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<String> {
-        crate::secrets::variable(name, &self.project.variables)
+        self.project.decrypted_grants.get(name).cloned().or_else(|| lookup(name, &self.project.env_files))
     }
 
     /// Compose would find that out only once it had stopped the old containers. A revision holds no such value.
     pub(crate) fn unset_grant(&self, service: &Service) -> Option<Finding> {
-        let (title, name) = self.grants(service).find_map(|grant| {
-            let name = grant.definition["environment"].as_str()?;
-            (self.project.is_pinned() && self.variable(name).is_none()).then_some((grant.title, name))
-        })?;
-        let cause = format!("{title} of {} comes from the variable {name}, which is not set", service.name);
+        let is_unset =
+            |grant: &Grant| grant.definition["environment"].as_str().is_some_and(|name| self.variable(name).is_none());
+        let Grant { title, definition, .. } =
+            self.grants(service).find(is_unset).filter(|_| self.project.snapshot.is_some())?;
+        let (source, fix) = match definition[ENCRYPTED_FILE].as_str() {
+            Some(path) => (format!("{path}, which cannot be decrypted"), "run it where that file and its key are"),
+            None => (
+                format!("the variable {}, which is not set", definition["environment"].text()),
+                "set it for this run; a revision does not keep its value",
+            ),
+        };
         let finding =
-            Finding::new(Code::MissingSecret, cause, "set it for this run; a revision does not keep its value");
+            Finding::new(Code::MissingSecret, format!("{title} of {} comes from {source}", service.name), fix);
         Some(finding.on(&self.project.key(&service.name)))
     }
+}
+
+/// Whether its file is here, and has not been edited since the container started.
+fn is_as_on_this_machine(grant: &Grant, container: &Container) -> bool {
+    let edited = std::fs::metadata(grant.definition["file"].text()).and_then(|file| file.modified());
+    edited.is_ok_and(|edited| jiff::Timestamp::try_from(edited).ok() < container.started())
 }
 
 pub(crate) struct CopiedFile {

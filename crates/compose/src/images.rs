@@ -210,6 +210,10 @@ impl Run<'_> {
                 return Ok(Known { local: local.unwrap_or_default(), ..Known::default() });
             }
             let local = local.unwrap_or_default();
+            if self.options.skips_registry_check {
+                let doubt = Some("its registry was not asked what the tag is now".into());
+                return Ok(Known { local, doubt, ..Known::default() });
+            }
             Ok(match self.docker.request("GET", &format!("/distribution/{}/json", service.image), "").await {
                 Ok(remote) => {
                     let is_same = |digest: &Value| {

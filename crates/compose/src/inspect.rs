@@ -13,6 +13,9 @@ impl Run<'_> {
     /// Reports how each service is, and with `explain`, why. True if nothing is degraded or unhealthy.
     /// `was_killed` is about the last deploy.
     pub async fn inspect(&self, explain: bool, was_killed: bool) -> Result<bool, Failure> {
+        if explain {
+            self.hide_secrets_of_containers().await?;
+        }
         let (all, mut is_well, mut troubles) = (self.containers(None).await?, true, Vec::new());
         for service in &self.project.services {
             let containers: Vec<_> =

@@ -9,14 +9,18 @@ use std::{
 use ashore_manifest::{SourceFile, SourceKind, read_documents};
 use ashore_report::{Code, Failure, Finding, Reporter, text};
 use ashore_syntax::Json;
-use ashore_system::Program;
+use ashore_system::sops::CIPHERTEXT;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    Project, Settings, fenced, order,
+    Project, Settings,
+    env_file::{EnvFile, lookup_in_files},
+    fenced,
+    included::Included,
+    order,
     project::parse,
-    secrets,
+    secrets::{self, Masked},
     service::{Service, When, unescaped, word},
     snapshot::Snapshot,
     warnings,
@@ -34,37 +38,36 @@ struct Extension {
 impl Project {
     /// It needs no engine. Its secrets and the values of its env files are masked from now on.
     pub async fn load(settings: Settings, reporter: &Reporter) -> Result<Self, Failure> {
-        let in_folder = |folder: &Path| {
-            chosen_files(folder, &settings.env_files).unwrap_or_else(|| SourceKind::compose_files(folder))
-        };
-        let in_source = |source: &PathBuf| if source.is_dir() { in_folder(source) } else { vec![source.clone()] };
-        let files: Vec<_> = settings.sources.iter().flat_map(in_source).collect();
+        let (files, env_files) = choose_files(&settings, reporter).await?;
         fenced::check(&files)?;
         let texts = files.iter().map(|path| SourceFile::open(path)).collect::<Result<Vec<_>, _>>()?;
-        let folder = files.first().and_then(|first| first.parent()).unwrap_or(Path::new(""));
-        let env_files = secrets::hide_env_files(&settings.env_files, &folder.join(".env"), reporter)?;
-        let usual = if settings.sources.iter().any(|own| own.is_dir()) { Vec::new() } else { in_folder(folder) };
-        for unread in usual.iter().skip(1).filter(|found| !files.contains(found)) {
-            reporter.note(format!(
-                "{} is not read, as with docker compose -f; name it too, or name the folder",
-                unread.display()
-            ));
-        }
+        let included = Included::find(&files, &env_files)?;
         let documents: Vec<_> = texts.iter().flat_map(|file| read_documents(file, &mut Vec::new())).flatten().collect();
-        documents.iter().for_each(|document| secrets::hide_unreadable_lines(&document.value, folder, reporter));
-        let mut project = Self { settings, files, documents, ..Self::default() };
+        let mut project = Self { settings, files, documents, env_files, ..Self::default() };
+        // Before Compose reads them, since its errors quote their lines.
+        for path in included.env_files.iter().filter(|path| path.is_file()) {
+            if let Some(file) = SourceFile::open(path).ok().filter(|file| !file.text.contains(CIPHERTEXT)) {
+                project.service_env_files.push(EnvFile::plain(path, &file.text, reporter));
+            }
+        }
+        let mut answer = project.config_of(project.compose()).await;
+        let may_be_encrypted = !answer.as_ref().is_ok_and(|(resolved, _)| !resolved.contains(CIPHERTEXT));
+        if may_be_encrypted && project.decrypt_service_env_files(reporter).await? {
+            answer = project.config_of(project.compose()).await;
+        }
         project.check_images(&texts).await?;
-        let (resolved, said) = project.config_of(project.compose()).await?;
+        let (resolved, said) = answer?;
         project.config = parse(&resolved);
         forget_absent_dependencies(&mut project.config);
         project.name = project.config["name"].text().into();
-        project.private = secrets::not_written(&project.config, &texts);
-        project
-            .private
-            .extend(env_files.values().filter(|value| !value.is_empty() && resolved.contains(*value)).cloned());
-        project.variables = env_files;
+        project.refuse_ciphertext(&included.files)?;
+        project.take_encrypted_grants_from_variables()?;
+        project.decrypt_grants(reporter).await?;
+        secrets::hide_declared(&project.config, &project.env_files, reporter);
+        project.masked = Masked::of(&project.config, &texts, &project.env_files, &project.service_env_files, reporter);
         let project = project.with_services(reporter).await?;
-        warnings::pass_on(&said, &texts, reporter);
+        let env_files: Vec<_> = project.env_files.iter().chain(&project.service_env_files).collect();
+        warnings::pass_on(&said, &included.files, &env_files, reporter);
         let names = || project.services.iter().map(|service| service.name.as_str());
         if let Some(name) = project.settings.only.iter().find(|name| !names().any(|known| known == *name)) {
             let fix = format!(
@@ -78,12 +81,11 @@ impl Project {
     }
 
     pub(crate) async fn from_snapshot(snapshot: Snapshot, reporter: &Reporter) -> Result<Self, Failure> {
-        let (name, config, private) = (snapshot.name.clone(), snapshot.config.clone(), snapshot.private.clone());
+        let (name, config, masked) = (snapshot.name.clone(), snapshot.config.clone(), snapshot.masked.clone());
         let settings = Settings { only: snapshot.only.clone(), ..Settings::default() };
-        let project = Self { name, config, private, settings, snapshot: Some(snapshot), ..Self::default() };
-        // Compose reads it too, for the secrets that come from variables.
-        let env_file = Path::new(&project.directory()).join(".env");
-        let project = Self { variables: secrets::hide_env_files(&[], &env_file, reporter)?, ..project };
+        let mut project = Self { name, config, masked, settings, snapshot: Some(snapshot), ..Self::default() };
+        project.read_variables_of_grants(reporter).await?;
+        secrets::hide_declared(&project.config, &project.env_files, reporter);
         let mut project = project.with_services(reporter).await?;
         project.services.retain(|service| project.snapshot.iter().all(|snapshot| snapshot.has(&service.name)));
         Ok(project)
@@ -100,11 +102,11 @@ impl Project {
 
     async fn with_services(self, reporter: &Reporter) -> Result<Self, Failure> {
         let mut project = self;
-        project.private.iter().for_each(|value| reporter.hide(value));
-        secrets::hide_declared(&project.config, &project.variables, reporter);
+        project.masked.hide(reporter);
         // Given the files themselves, Compose would hash the services without the content of their env files.
-        let hash = Program::new("docker")
-            .args(["compose", "-f", "-", "--profile=*", "config", "--hash=*"])
+        let hash = project
+            .compose_with_variables()
+            .args(["-f", "-", "--profile=*", "config", "--hash=*"])
             .input(project.config.to_string().into());
         let hashes = hash.text().await.map_err(|error| error.failure("hash the services").into_bad_input())?;
         let hashes: BTreeMap<_, _> = hashes.lines().filter_map(|line| line.split_once(' ')).collect();
@@ -150,14 +152,41 @@ impl Project {
     }
 }
 
+/// The project's Compose files and its own env files. Each has a say in which the others are.
+async fn choose_files(settings: &Settings, reporter: &Reporter) -> Result<(Vec<PathBuf>, Vec<EnvFile>), Failure> {
+    let in_folder = |folder: &Path, env_files: &[EnvFile]| {
+        chosen_files(folder, env_files).unwrap_or_else(|| SourceKind::compose_files(folder))
+    };
+    let (mut files, mut by_folder) = (Vec::new(), BTreeMap::<PathBuf, _>::new());
+    for source in &settings.sources {
+        if source.is_dir() {
+            let env_files = EnvFile::of_project(&settings.env_files, source, reporter).await?;
+            files.extend(in_folder(source, &env_files));
+            by_folder.insert(source.clone(), env_files);
+        } else {
+            files.push(source.clone());
+        }
+    }
+    let names_a_folder = !by_folder.is_empty();
+    let folder = files.first().and_then(|first| first.parent()).unwrap_or(Path::new(""));
+    let env_files = match by_folder.remove(folder) {
+        Some(env_files) => env_files,
+        None => EnvFile::of_project(&settings.env_files, folder, reporter).await?,
+    };
+    if !names_a_folder {
+        for unread in in_folder(folder, &env_files).iter().skip(1).filter(|found| !files.contains(found)) {
+            let unread = unread.display();
+            reporter.note(format!("{unread} is not read, as with docker compose -f; name it too, or name the folder"));
+        }
+    }
+    Ok((files, env_files))
+}
+
 /// Those of `COMPOSE_FILE`, as Compose would have it if it were run in `folder`. The shell's is meant for where it is.
-fn chosen_files(folder: &Path, env_files: &[PathBuf]) -> Option<Vec<PathBuf>> {
+fn chosen_files(folder: &Path, env_files: &[EnvFile]) -> Option<Vec<PathBuf>> {
     let is_here = folder.join(".").canonicalize().ok() == Path::new(".").canonicalize().ok();
-    let paths = if env_files.is_empty() { vec![folder.join(".env")] } else { env_files.to_vec() };
-    let files: Vec<_> = paths.iter().filter_map(|path| SourceFile::open(path).ok()).collect();
     let variable = |name: &str| {
-        let written = files.iter().flat_map(|file| dotenvy::from_read_iter(file.text.as_bytes()).flatten());
-        let written = written.filter(|(own, _)| own == name).last().map(|(_, value)| value);
+        let written = lookup_in_files(name, env_files);
         std::env::var(name).ok().filter(|_| is_here).or(written).filter(|value| !value.is_empty())
     };
     let list = variable("COMPOSE_FILE")?;

@@ -34,8 +34,10 @@ pub(crate) struct Step {
     pub is_rehearsed: bool,
     /// If it is on a network that has changed, the one command that moves all such services.
     pub reconnection: Option<Program>,
-    /// The containers of other services that have its host port or its name, and are on their way out.
+    /// The containers of other services that have its host port, its name or its volume, and are on their way out.
     pub displaced: Vec<Container>,
+    /// The services of the run that take over a volume, each with the ID of the container that it is taken from.
+    pub volume_takers: Vec<(String, String)>,
     /// An earlier step displaces its own old containers.
     pub makes_way: bool,
     /// The keys that differ from those in the record. Their values may be secret.
@@ -62,10 +64,11 @@ impl Run<'_> {
     pub(crate) async fn plan(
         &self,
         images: Vec<Known>,
+        containers: &[Container],
         earlier: &Snapshot,
         outdated: &Outdated,
     ) -> Result<Vec<Step>, Failure> {
-        let (containers, mut steps) = (self.containers(None).await?, Vec::<Step>::new());
+        let mut steps = Vec::<Step>::new();
         for (service, image) in self.project.services.iter().zip(images) {
             let own: Vec<_> =
                 containers.iter().filter(|container| container.label("service") == service.name).cloned().collect();
@@ -135,6 +138,7 @@ impl Run<'_> {
             is_rehearsed,
             reconnection,
             displaced,
+            volume_takers: Vec::new(),
             makes_way,
             edits,
         };

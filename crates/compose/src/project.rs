@@ -1,7 +1,7 @@
 //! A Compose project, and how Compose is called for it.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     path::{Path, PathBuf},
 };
 
@@ -10,7 +10,7 @@ use ashore_report::{Code, Failure, FieldPath, Finding, GroupKind, ObjectKey, Obj
 use ashore_system::Program;
 use serde_json::{Value, json};
 
-use crate::{service::Service, snapshot::Snapshot};
+use crate::{docker::explain, env_file::EnvFile, secrets::Masked, service::Service, snapshot::Snapshot};
 
 pub(crate) const API_VERSION: &str = "compose";
 
@@ -36,10 +36,14 @@ pub struct Project {
     pub(crate) settings: Settings,
     pub(crate) files: Vec<PathBuf>,
     pub(crate) documents: Vec<Document>,
-    /// The values in `config` that no file shows.
-    pub(crate) private: Vec<String>,
-    /// Those of its env files.
-    pub(crate) variables: HashMap<String, String>,
+    pub(crate) masked: Masked,
+    /// Those whose variables fill it in.
+    pub(crate) env_files: Vec<EnvFile>,
+    pub(crate) service_env_files: Vec<EnvFile>,
+    /// Compose documents that go over its files, and put decrypted files in the place of encrypted ones.
+    pub(crate) overlays: Vec<String>,
+    /// The encrypted secrets and configs, by the variable in which Compose is handed each.
+    pub(crate) decrypted_grants: BTreeMap<String, String>,
     /// Present where it is made from a record or a saved plan, and not from files.
     pub(crate) snapshot: Option<Snapshot>,
 }
@@ -83,37 +87,49 @@ impl Project {
             .iter()
             .filter_map(|choice| Some((choice.name.as_ref()?, json!({"image": choice.reference}))));
         let chosen: BTreeMap<_, _> = chosen.collect();
-        let compose = self.compose_as_written();
-        if chosen.is_empty() {
-            compose
-        } else {
-            compose.args(["-f", "-"]).typed_input(json!({"services": chosen}).to_string())
-        }
+        let images = Some(json!({"services": chosen}).to_string()).filter(|_| !chosen.is_empty());
+        self.compose_with_files(images)
     }
 
     /// The same with `config` in place of its files. With null, Compose goes by the project's name.
     pub(crate) fn compose_with(&self, config: &Value) -> Program {
-        let compose = Program::new("docker").args(["compose"]).each("--project-name", [&self.name]);
+        let compose = self.compose_with_variables().each("--project-name", [&self.name]);
         if config.is_null() {
             return compose;
         }
-        // A secret or a config may come from a variable of these.
-        let compose =
-            compose.each("--env-file", &self.settings.env_files).each("--project-directory", [self.directory()]);
+        let compose = compose.each("--project-directory", [self.directory()]);
         compose.args(["--profile=*", "-f", "-"]).input(config.to_string().into())
     }
 
+    /// Without the images of `--image SERVICE=REF`.
     pub(crate) fn compose_as_written(&self) -> Program {
-        let Settings { name, env_files, profiles, images, .. } = &self.settings;
-        let bare = images.iter().rfind(|choice| choice.name.is_none());
-        let docker =
-            bare.into_iter().fold(Program::new("docker"), |docker, choice| docker.env("IMAGE", &choice.reference));
-        let compose = docker
-            .args(["compose"])
-            .each("--env-file", env_files)
-            .each("--project-name", name)
-            .each("--profile", profiles);
-        self.files.iter().fold(compose, |compose, file| compose.args([Path::new("-f"), file]))
+        self.compose_with_files(None)
+    }
+
+    fn compose_with_files(&self, overlay: Option<String>) -> Program {
+        let Settings { name, profiles, images, .. } = &self.settings;
+        let mut compose = self.compose_with_variables().each("--project-name", name).each("--profile", profiles);
+        if let Some(bare) = images.iter().rfind(|choice| choice.name.is_none()) {
+            compose = compose.env("IMAGE", &bare.reference);
+        }
+        for file in &self.files {
+            compose = compose.args([Path::new("-f"), file]);
+        }
+        let overlays: Vec<_> = self.overlays.iter().cloned().chain(overlay).collect();
+        if overlays.is_empty() { compose } else { compose.args(["-f", "-"]).typed_input(overlays.join("\n---\n")) }
+    }
+
+    /// A secret or a config may come from a variable, so even a resolved project needs them.
+    pub(crate) fn compose_with_variables(&self) -> Program {
+        let mut compose = Program::new("docker").args(["compose"]);
+        for (name, value) in &self.decrypted_grants {
+            compose = compose.secret_env(name, value.clone());
+        }
+        // Compose finds a plain `.env` by itself.
+        if !self.settings.env_files.is_empty() || self.env_files.iter().any(EnvFile::is_encrypted) {
+            compose = compose.each("--env-file", self.env_files.iter().map(EnvFile::path_for_compose));
+        }
+        compose
     }
 
     /// The names of the services of every profile.
@@ -128,7 +144,7 @@ impl Project {
     /// The project as Compose resolves it, and what Compose says beside that.
     pub(crate) async fn config_of(&self, compose: Program) -> Result<(String, String), Failure> {
         compose.args(["config"]).texts().await.map_err(|error| {
-            let finding = error.finding("read the Compose project");
+            let finding = explain(&error, "read the Compose project");
             if ["is not a docker command", "unknown command", "unknown shorthand flag", "unknown flag"]
                 .iter()
                 .any(|words| error.said().contains(words))

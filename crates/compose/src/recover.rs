@@ -1,8 +1,9 @@
 //! After a run that was killed between stopping a service and starting its new version.
 
 use ashore_report::{Code, Failure, Finding};
+use serde_json::Value;
 
-use crate::{Run, container::Container, service::Service};
+use crate::{Run, container::Container, service::Service, writers::Writers};
 
 impl Run<'_> {
     /// Whether `service` should be serving, and has nothing that runs.
@@ -24,7 +25,12 @@ impl Run<'_> {
         let (containers, outdated) = tokio::join!(self.containers(None), self.outdated());
         // An `up` would take back a network that the killed run had made anew, from under the other services.
         let (containers, may_make_anew) = (containers?, self.project.is_pinned() && outdated.networks.is_empty());
+        let writers = Writers { config: &self.project.config, earlier_config: &Value::Null, containers: &containers };
         for service in self.project.services.iter().filter(|service| Self::is_down(service, &containers)) {
+            // The killed run may have got as far as starting its successor.
+            if containers.iter().any(|other| writers.conflict(service, other).is_some()) {
+                continue;
+            }
             let own = containers.iter().filter(|container| container.label("service") == service.name);
             let ran: Vec<_> = own.filter(|container| container.has_run()).map(Container::id).collect();
             let start = match (ran.is_empty(), may_make_anew) {

@@ -122,7 +122,7 @@ impl Run<'_> {
                     .await
                     .map_err(|said| Finding::new(Code::CleanUpFailed, "", "").quoting([said]))?;
             }
-            // One that has made way is started once it has its port back.
+            // One that has made way is started once it has its port or its volume back.
             let old = blueprints.iter().map(|blueprint| &blueprint.container);
             let were_running: Vec<_> = old.filter(|old| !old.is_stopped() && !step.makes_way).collect();
             if !were_running.is_empty() {

@@ -93,11 +93,7 @@ impl Run<'_> {
         self.stop.check()?;
         let blueprints = Blueprint::of_all(self, step).await;
         self.prepare_to_stop(step).await;
-        let take_over = async {
-            self.make_way(step).await?;
-            self.bring_up(step, |_| true, &step.current).await
-        };
-        let Err(mut failure) = take_over.await else { return Ok(()) };
+        let Err(mut failure) = self.take_over(step, &step.current).await else { return Ok(()) };
         let before = [step.current.as_slice(), &step.old].concat();
         if self.clean_up(&step.service, &before, &mut failure).await {
             if let Some(old) = step.old.first().filter(|_| step.image.is_fetched) {
@@ -123,7 +119,7 @@ impl Run<'_> {
             return self.await_healthy(service, &earlier, &earlier).await;
         }
         self.discard(&earlier).await?;
-        let Err(mut failure) = self.bring_up(step, |_| true, &[]).await else { return Ok(()) };
+        let Err(mut failure) = self.take_over(step, &[]).await else { return Ok(()) };
         // A migration that is cut in half is worse than one that nobody watches.
         let mut working = self.containers(Some(&service.name)).await.unwrap_or_default();
         working.retain(|container| !container.is_stopped());
@@ -135,7 +131,13 @@ impl Run<'_> {
             ));
         }
         self.clean_up(service, &working, &mut failure).await;
+        self.give_back(step, &mut failure).await;
         Err(failure)
+    }
+
+    async fn take_over(&self, step: &Step, known: &[Container]) -> Result<(), Failure> {
+        self.make_way(step).await?;
+        self.bring_up(step, |_| true, known).await
     }
 
     /// Runs the step's command, and waits for the containers that are then `wanted`.

@@ -40,6 +40,11 @@ impl Service {
         self.config["scale"].as_u64().or(self.config["deploy"]["replicas"].as_u64()).unwrap_or(1) as usize
     }
 
+    /// Whether the user has said that an old and a new container may share its volumes.
+    pub fn asks_to_start_first(&self) -> bool {
+        self.config["deploy"]["update_config"]["order"] == "start-first"
+    }
+
     pub fn depends_on(&self) -> impl Iterator<Item = &String> {
         self.config["depends_on"].as_object().into_iter().flat_map(|all| all.keys())
     }

@@ -20,6 +20,7 @@ use crate::{
     project::{API_VERSION, project_key},
     snapshot::{RanImage, Snapshot},
     strategy::Strategy,
+    writers::Writers,
 };
 
 pub(crate) struct ProjectUnit {
@@ -151,27 +152,34 @@ impl Unit for ProjectUnit {
                 }
             };
             let (images, outdated) = tokio::join!(images, run.outdated());
-            Ok((run.plan(images?, earlier, &outdated).await?, outdated))
+            let (images, containers) = (images?, run.containers(None).await?);
+            Ok((run.plan(images, &containers, earlier, &outdated).await?, outdated, containers))
         };
         let prunes = self.options.prune && project.settings.only.is_empty();
         let orphans = async { if prunes { run.orphans().await } else { Ok(Vec::new()) } };
-        let services;
-        ((self.steps, self.outdated), self.orphans, services) =
+        let (services, containers);
+        ((self.steps, self.outdated, containers), self.orphans, services) =
             tokio::try_join!(steps, orphans, project.all_services())?;
-        handover::plan(&mut self.steps, &self.orphans, &project.services);
+        let writers = Writers { config: &project.config, earlier_config: &earlier.config, containers: &containers };
+        run.check_writers(&writers, &self.steps, &self.orphans, &services).await?;
+        handover::plan(&mut self.steps, &self.orphans, &project.services, &writers);
         self.snapshot = Snapshot {
             name: project.name.clone(),
             engine,
             config: project.config.clone(),
             files: project.absolute_files(),
             services,
-            private: project.private.clone(),
+            masked: project.masked.clone(),
             images: self.steps.iter().filter_map(Self::ran).collect(),
             ..Snapshot::default()
         };
         let declared = project.config["services"].as_object().into_iter().flat_map(|all| all.keys());
         for name in declared.filter(|name| !project.services.iter().any(|service| service.name == **name)) {
             self.snapshot.carry_over(name, earlier);
+        }
+        // If the run fails, the old containers stay, and may log the values that they were given.
+        for Container(container) in self.steps.iter().flat_map(|step| &step.old).chain(&self.orphans) {
+            self.snapshot.masked.take_from(&earlier.masked, &container["Config"]);
         }
         drop(run);
         self.note_mounts();

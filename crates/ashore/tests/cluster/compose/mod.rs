@@ -1,11 +1,14 @@
 //! Against the dev cluster's Docker engine.
 
+mod handovers;
 mod looking;
 mod parity;
+mod reading;
 mod rehearsals;
 mod remote;
 mod revisions;
 mod rollouts;
+mod secrets;
 
 use std::{
     os::unix::fs::PermissionsExt,
