@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use ashore_cluster::{Cluster, Request};
 use ashore_manifest::{ChartSources, Manifests, Provenance, SourceFile};
-use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, Severity, text};
+use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, text};
 use ashore_syntax::Json;
 use ashore_system::{Program, ProgramError};
 use serde::{Deserialize, Serialize};
@@ -166,15 +166,15 @@ impl Renderer {
         (!names.is_empty()).then(|| Finding::new(Code::ValuesLost, cause, fix))
     }
 
-    /// Fails if `next` would prune objects of `last` because a template, or every values file, has been emptied.
-    pub fn check_empty_files(&self, last: &Revision, next: &Rendered, reporter: &Reporter) -> Result<(), Failure> {
+    /// A warning if `next` lacks an object of `last` because a template, or every values file, has been emptied.
+    pub fn emptied_file(&self, last: &Revision, next: &Rendered, reporter: &Reporter) -> Option<Finding> {
         // One in an archive is no file here, and is as its chart's author meant it.
         let templates = next.sources.templates.iter().filter(|(_, file)| file.is_blank());
         let templates: Vec<_> =
             templates.map(|(_, file)| file).filter(|file| Path::new(&file.name).is_file()).collect();
         let values = self.emptied_values(last, &next.revision);
         if templates.is_empty() && values.is_none() {
-            return Ok(());
+            return None;
         }
         let objects =
             |revision: &Revision| self.release.read(revision.manifest.clone(), &next.sources, reporter).0.objects;
@@ -183,11 +183,10 @@ impl Renderer {
             let source = lost.origin.map(|origin| origin.locate(&FieldPath::default()).file).unwrap_or_default();
             if let Some(file) = templates.iter().copied().find(|file| file.name == source).or(values) {
                 let cause = format!("{} is empty, so {} would lose {}", file.name, self.release, lost.key);
-                let finding = Finding { cause, ..file.blank_finding() }.with_severity(Severity::Error);
-                return Err(Failure::bad_input(vec![finding]));
+                return Some(Finding { cause, ..file.blank_finding() });
             }
         }
-        Ok(())
+        None
     }
 
     /// A values file, if all of them are blank and `next` lacks a value that `last` had.

@@ -153,7 +153,7 @@ fn data_is_not_deleted_unasked(lab: &Lab) {
     apply(lab, "--no-wait").ok();
     lab.ashore("delete --app web --yes --json").fails(2, "not-confirmed");
     lab.write("chart/templates/claim.yaml", "");
-    apply(lab, "--no-wait").fails(2, "not-confirmed");
+    apply(lab, "--no-wait").fails(2, "not-confirmed").says("claim.yaml is empty");
     assert!(lab.get("pvc/data").is_object());
     apply(lab, "--no-wait --delete-data").ok().did("PersistentVolumeClaim/data", "deleted");
     lab.write("chart/templates/claim.yaml", &claim.replace("name: data", "name: marked"));

@@ -6,7 +6,7 @@ use ashore_engine::{Hazard, Named, Refusal, Removal, Unit};
 use ashore_helm::{Event, Hook, Rendered, Status};
 use ashore_manifest::ChartSources;
 use ashore_observe::namespace;
-use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Stage};
+use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Severity, Stage};
 
 use super::{
     hooks::Hooks,
@@ -175,6 +175,7 @@ impl Change {
         self.removals = self.leftovers.survey(site, context, Some(plan)).await?;
         self.leftovers.spare_data(&mut self.removals, context);
         self.makes_a_revision |= plan.has_changes() || self.removals.iter().any(Removal::goes);
+        self.check_empty_files()?;
         if !self.makes_a_revision {
             return Ok(decided);
         }
@@ -189,6 +190,17 @@ impl Change {
         let (doing, losses) = (format!("this revision of {}", site.release), leftovers::losses(&self.removals));
         decided.hazards.push(Hazard { doing, losses, instead: KEEP_IT, place: None, refusal });
         Ok(ashore_engine::Plan { has_changes: true, ..decided })
+    }
+
+    /// An empty file prunes nothing unasked. Where data would go, the data guard asks, and the warning says why.
+    fn check_empty_files(&mut self) -> Result<(), Failure> {
+        let warnings = &mut self.rendered.warnings;
+        let Some(position) = warnings.iter().position(|warning| warning.code == Code::EmptyFile) else { return Ok(()) };
+        if !leftovers::losses(&self.removals).is_empty() {
+            return Ok(());
+        }
+        let finding = warnings.remove(position).with_severity(Severity::Error);
+        if self.removals.iter().any(Removal::goes) { Err(Failure::bad_input(vec![finding])) } else { Ok(()) }
     }
 
     /// The last revision that is stored.

@@ -16,7 +16,7 @@ use super::{
 use crate::{context::Context, plan::Plan};
 
 impl Site {
-    /// The next revision, unless an empty file has cost it objects.
+    /// The next revision, with the warnings about its sources.
     pub async fn render(
         &self,
         context: &Context<'_>,
@@ -25,9 +25,9 @@ impl Site {
         earlier: &[Rc<Plan>],
     ) -> Result<Rendered, Failure> {
         let mut rendered = self.render_against_history(context, renderer, recent, earlier).await?;
-        for stored in recent.in_effect() {
-            renderer.check_empty_files(&stored.revision, &rendered, &context.session.reporter)?;
-        }
+        let mut earlier = recent.in_effect().iter().map(|stored| &stored.revision);
+        let emptied = earlier.find_map(|last| renderer.emptied_file(last, &rendered, &context.session.reporter));
+        rendered.warnings.extend(emptied);
         if let Some(entry) = self.release.entry() {
             rendered.warnings.extend(entry.settings.warnings(context.engine.timeout));
         }
