@@ -125,8 +125,10 @@ fn a_dump_is_judged_as_it_was() {
         )
     };
     let lab = Lab::offline();
-    lab.write("dump.yaml", &released("dump/dump.yaml"));
-    let run = run(&mut lab.bare("why -n released-dump --dump dump.yaml --json"));
-    assert_eq!(verdict(&run.json), verdict(&released("dump/why.json").parse().unwrap()));
-    run.exits(1).says("no database");
+    for (folder, namespace) in [("dump", "released-dump"), ("7c9017e/dump", "released-7c9017e-dump")] {
+        lab.write("dump.yaml", &released(&format!("{folder}/dump.yaml")));
+        let run = run(&mut lab.bare(&format!("why -n {namespace} --dump dump.yaml --json")));
+        assert_eq!(verdict(&run.json), verdict(&released(&format!("{folder}/why.json")).parse().unwrap()));
+        run.exits(1).says("no database");
+    }
 }

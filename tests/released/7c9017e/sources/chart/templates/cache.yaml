@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: cache}
+data: {edition: "{{ .Values.edition }}", login: "{{ .Values.password }}"}
