@@ -10,7 +10,10 @@ use ashore_observe::{Mode, Observer, Session};
 use ashore_report::{Action, Code, Failure, Finding, ObjectKey, Severity};
 use serde_json::Value;
 
-use crate::plan::{Plan, Step};
+use crate::{
+    plan::{Plan, Step},
+    prune::addresses,
+};
 
 /// Warnings by the rules of a failed deploy, with the deploy's objects counted as present and those it prunes as gone.
 /// Only a preview follows calls and looks for what would be stuck, since that costs reads which a deploy can do without.
@@ -29,7 +32,9 @@ pub(crate) async fn warnings(
     let may_dangle = |step: &&Step| {
         template_path(&step.key().kind).is_none() && (is_changed(step) || moves_pods) && is_foreseen(step)
     };
-    let examined: Vec<_> = plan.steps.iter().filter(|step| runs_pods(step) || may_dangle(step)).collect();
+    let is_meant = |step: &&Step| step.action() != Some(Action::Skipped);
+    let examined: Vec<_> =
+        plan.steps.iter().filter(is_meant).filter(|step| runs_pods(step) || may_dangle(step)).collect();
     let touched = plan.steps.iter().filter(|step| is_changed(step)).map(Step::key).chain(going);
     let touched: BTreeSet<_> = touched.filter(|_| is_preview).cloned().collect();
     if examined.is_empty() && touched.is_empty() {
@@ -40,6 +45,7 @@ pub(crate) async fn warnings(
         .iter()
         .flat_map(|other| &other.steps)
         .chain(&plan.steps)
+        .filter(is_meant)
         .for_each(|step| observer.assume(step.key(), Some(as_it_will_be(step))));
     going.iter().for_each(|key| observer.assume(key, None));
     let resized: Vec<_> = plan
@@ -72,7 +78,20 @@ pub(crate) async fn warnings(
             .collect::<Vec<_>>()
     });
     let findings = foreseen.await?.into_iter().filter(|finding| !is_produced(plan, beside, finding));
+    let findings = findings.chain(plan.steps.iter().filter_map(lost_address));
     Ok(findings.map(|finding| plan.locate(finding).with_severity(Severity::Warning)).collect())
+}
+
+fn lost_address(step: &Step) -> Option<Finding> {
+    match step.action().filter(|_| step.key().is("", "Service"))? {
+        Action::Replaced => addresses::lost(step.key(), &step.live()?, "replacing"),
+        Action::Updated
+            if step.changes.iter().any(|change| ["spec.type", "spec.loadBalancerIP"].contains(&&*change.path)) =>
+        {
+            addresses::lost_by_update(step.key(), &step.live()?, step.object.body())
+        }
+        _ => None,
+    }
 }
 
 fn is_foreseen(step: &Step) -> bool {

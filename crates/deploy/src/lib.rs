@@ -42,5 +42,5 @@ pub use desired::Resolved;
 pub use labels::set_labels;
 pub use objects::Objects;
 pub use options::{ObjectName, Options, Preflight, ReleaseOptions};
-pub use record::SecretStore;
+pub use record::{SecretStore, register_stored_secrets};
 pub use release::{HelmHistory, Releases};

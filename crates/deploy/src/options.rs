@@ -54,6 +54,8 @@ pub struct Options {
     pub adopt: bool,
     pub force_conflicts: bool,
     pub replace: Vec<ObjectName>,
+    /// The objects that may be deleted with whatever they would take along.
+    pub allow_delete: Vec<ObjectName>,
     pub grow_claims: bool,
     /// Whether Argo CD's hooks and waves are heeded.
     pub argocd: bool,

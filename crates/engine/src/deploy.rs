@@ -55,6 +55,9 @@ impl Run<'_> {
         }
         context.read_record().await?;
         self.declare(task, unit)?;
+        if has_changes {
+            self.warn_of_forgotten_variables(context);
+        }
         self.progress.borrow_mut().would_record |= has_changes || !self.is_as_recorded(task, unit);
         let mut warnings = Vec::new();
         for hazard in &hazards {
@@ -125,6 +128,9 @@ impl Run<'_> {
                     self.check_deletes(context, unit).await,
                 )?;
             }
+            if has_changes {
+                self.warn_of_forgotten_variables(context);
+            }
             // It asks before the first write, so that a wrong folder changes nothing.
             if std::mem::take(&mut must_ask) {
                 self.confirm_pruning(&unit.entries()).await?;
@@ -160,8 +166,9 @@ impl Run<'_> {
         let is_owed = self.engine.options.restart && ledger.own_store().is_some();
         let debts =
             if is_owed { self.engine.stop.or(async { Ok(unit.debts(context).await) }).await? } else { Vec::new() };
-        ledger.open(self.restoring(), self.engine.options.trial).await;
+        ledger.open(self.restoring(), &self.engine.options).await;
         let part = self.part(task, unit, Outcome::Pending, unit.content().and_then(|content| self.kept(&content)));
+        let part = Part { secrets: self.secrets(unit), ..part };
         ledger.enter(Amendment {
             objects: self.entries(task, unit).collect(),
             units: vec![part],
@@ -235,7 +242,40 @@ impl Run<'_> {
 
     fn part(&self, task: &Task, unit: &dyn Unit, outcome: Outcome, content: Option<Content>) -> Part {
         let revision = self.engine.ledger.number();
-        Part { step: task.id.clone(), kind: unit.kind(), key: unit.key(), outcome, revision, content }
+        Part {
+            step: task.id.clone(),
+            kind: unit.kind(),
+            key: unit.key(),
+            outcome,
+            revision,
+            content,
+            secrets: Vec::new(),
+        }
+    }
+
+    /// Only values that the unit's documents hold are listed, so the record gives away nothing more than it did.
+    fn secrets(&self, unit: &dyn Unit) -> Vec<String> {
+        if self.engine.ledger.own_store().is_none() {
+            return Vec::new();
+        }
+        let documents = || unit.documents().iter().filter_map(|raw| serde_json::from_str(raw.get()).ok()).collect();
+        self.engine.reporter.secrets_in(documents)
+    }
+
+    /// Those of the same content in the last revision, which spares a run that changes nothing from looking for them.
+    fn recorded_secrets(&self, content: Option<&Content>) -> Option<Vec<String>> {
+        let record = self.engine.ledger.record();
+        let last = record.revisions.last().filter(|last| !last.has_unlisted_secrets)?;
+        let same = last.units.iter().find(|part| part.content.is_some() && part.content.as_ref() == content)?;
+        Some(same.secrets.clone())
+    }
+
+    fn warn_of_forgotten_variables(&self, context: &Context<'_>) {
+        let record = self.engine.ledger.record();
+        let before_this_run = record.revisions.iter().rfind(|earlier| earlier.revision < self.engine.ledger.number());
+        if let Some(last) = before_this_run.filter(|_| !context.is_rollback() && !context.is_reviewed) {
+            context.reporter.found(self.engine.options.variables.forgotten(last.revision, &last.var_files));
+        }
     }
 
     /// The same content, where the record has its documents already.
@@ -250,7 +290,8 @@ impl Run<'_> {
         let content = unit.content();
         let kept = content.as_ref().and_then(|content| self.kept(content));
         let documents = if kept.is_none() && ledger.own_store().is_some() { unit.documents() } else { Vec::new() };
-        let part = self.part(task, unit, outcome, kept.or(content));
+        let secrets = self.recorded_secrets(kept.as_ref()).unwrap_or_else(|| self.secrets(unit));
+        let part = Part { secrets, ..self.part(task, unit, outcome, kept.or(content)) };
         self.progress.borrow_mut().reached.push(Reached { task: id, part, documents, fallback: unit.fallback() });
     }
 }

@@ -85,14 +85,19 @@ impl Run<'_> {
             if !self.lock_late().await? {
                 return Ok(());
             }
-            ledger.open(self.restoring(), self.engine.options.trial).await;
+            ledger.open(self.restoring(), &self.engine.options).await;
             self.keep_documents().await?;
         }
         let parts = if is_new { self.parts() } else { parts };
+        if is_finished {
+            self.record_empty_files();
+        }
         {
             let mut record = ledger.record_mut();
             if let Some(last) = record.revisions.last_mut() {
                 if is_new {
+                    let is_carried_over = |part: &Part| part.revision < last.revision;
+                    last.has_unlisted_secrets &= last.rollback_to.is_some() || parts.iter().any(is_carried_over);
                     (last.outcome, last.error, last.units) = (outcome, error, parts);
                 } else if outcome != Outcome::Unverified {
                     last.judge_again(outcome, error, &parts);

@@ -14,7 +14,7 @@ use crate::{
 
 /// One command against one app.
 pub struct Engine {
-    pub(crate) reporter: Reporter,
+    pub reporter: Reporter,
     pub(crate) stop: Stop,
     pub(crate) options: Options,
     pub(crate) drivers: Vec<Rc<dyn Driver>>,

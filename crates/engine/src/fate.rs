@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ashore_report::{Action, Failure, Health, ObjectKey, ObjectReport, text};
+use ashore_report::{Action, Failure, Finding, Health, ObjectKey, ObjectReport, text};
 
 use crate::{
     guard::{DataGuard, Hazard, Loss, Objection, Refusal},
@@ -55,6 +55,10 @@ pub struct Removal {
     pub needs: Vec<ObjectKey>,
     /// Whether it is a generated object that only has a new hash in its name.
     pub has_successor: bool,
+    /// Whether the user has agreed that this one may go with its data.
+    pub is_allowed: bool,
+    /// What the user should know of the fate that it has.
+    pub warning: Option<Finding>,
 }
 
 impl Removal {
@@ -74,6 +78,8 @@ impl Removal {
             within: Vec::new(),
             needs: Vec::new(),
             has_successor: false,
+            is_allowed: false,
+            warning: None,
         }
     }
 
@@ -111,7 +117,9 @@ impl Removal {
 
     /// Deleting a holder is an order to delete what is in it, whoever has marked that.
     pub fn at_stake(&self) -> Vec<Loss> {
-        if self.holds_data { vec![Loss::of(&self.key)] } else { self.losses.clone() }
+        let mut losses = if self.holds_data { vec![Loss::of(&self.key)] } else { self.losses.clone() };
+        losses.retain(|loss| !self.is_allowed || loss.kept_by.is_some());
+        losses
     }
 }
 
@@ -143,7 +151,7 @@ impl Removal {
                 Objection::Unasked if removal.holds_data => "it may hold data; pass --delete-data to delete it".into(),
                 Objection::Unasked => "data would go with it; pass --delete-data to delete it".into(),
             });
-            removal.takes_data = why.is_none() && guard == DataGuard::Open;
+            removal.takes_data = why.is_none() && (guard == DataGuard::Open || removal.is_allowed);
             if let Some(why) = why.filter(|_| removal.if_guarded != IfGuarded::LeavesItsData) {
                 removal.fate = Fate::Keep(why);
             }

@@ -1,6 +1,6 @@
 //! What a run is to do: steps, what each needs, and the work that each stands for.
 
-use std::{cell::RefCell, collections::BTreeSet, time::Duration};
+use std::{cell::RefCell, collections::BTreeSet, rc::Rc, time::Duration};
 
 use ashore_report::{Failure, ObjectKey, details::Ending};
 use async_trait::async_trait;
@@ -18,6 +18,8 @@ pub struct Graph<'a> {
     /// The steps that were chosen, where the rest are to be left as they are.
     pub only: Option<BTreeSet<String>>,
     pub steps: Box<dyn Steps + 'a>,
+    /// The manifest files with nothing in them, among those that have been read so far.
+    pub empty_files: Rc<RefCell<BTreeSet<String>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,7 +135,7 @@ impl<'a> Graph<'a> {
         };
         let nodes = steps.iter().map(node).collect();
         let steps = steps.into_iter().map(|(name, works)| (name, RefCell::new(Some(works)))).collect();
-        Self { shape, nodes, only: None, steps: Box::new(Fixed(steps)) }
+        Self { shape, nodes, only: None, steps: Box::new(Fixed(steps)), empty_files: Rc::default() }
     }
 
     pub(crate) fn is_side_by_side(&self) -> bool {

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ashore_report::{
-    Action, Code, Event, Failure, FieldChange, Health, ObjectKey, ObjectReport, details::Compared, differences, text,
+    Action, Code, Event, Failure, FieldChange, Finding, Health, ObjectKey, ObjectReport,
+    details::{Compared, Outcome},
+    differences, text,
 };
 use serde_json::Value;
 
@@ -11,7 +13,7 @@ use crate::{
     context::Purpose,
     driver::Named,
     engine::Engine,
-    record::{Kind, Part, Revision},
+    record::{Entry, Kind, Part, Revision, environment::ExpectedEnvironment},
 };
 
 /// All that an app has now.
@@ -20,7 +22,67 @@ pub struct Inventory<'a> {
     items: BTreeMap<Kind, Vec<Named>>,
 }
 
+/// What a record says of its environment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordedEnvironment {
+    /// There is none, or none that this account may read.
+    NoRecord,
+    Unnamed,
+    Named,
+}
+
 impl Engine {
+    /// From now on a record of another environment is refused, and the next write marks it as this one's.
+    pub fn expect_environment(&self, expected: ExpectedEnvironment) -> Result<(), Failure> {
+        self.ledger.expect_environment(expected)
+    }
+
+    pub async fn recorded_environment(&self) -> Result<RecordedEnvironment, Failure> {
+        match self.stop.or(self.ledger.read()).await {
+            Err(failure) if failure.findings.iter().any(|found| found.code != Code::Forbidden) => Err(failure),
+            _ if !self.ledger.exists() => Ok(RecordedEnvironment::NoRecord),
+            _ if self.ledger.record().environment.is_some() => Ok(RecordedEnvironment::Named),
+            _ => Ok(RecordedEnvironment::Unnamed),
+        }
+    }
+
+    /// Those of the last revision, as far as they can still be read.
+    pub async fn last_objects(&self) -> Result<Vec<Value>, Failure> {
+        let parts = self.ledger.record().revisions.last().map(|last| last.units.clone()).unwrap_or_default();
+        let (context, mut objects) = (self.context(Purpose::Deploy, true), Vec::new());
+        for (part, documents) in self.stop.or(self.documents(&parts)).await? {
+            objects.extend(self.driver(part.kind)?.objects(&context, part, documents).await.unwrap_or_default());
+        }
+        Ok(objects)
+    }
+
+    /// A finding if the last run stopped half way, so that what runs is not all that was meant, however well it is.
+    pub async fn incomplete_deploy(&self) -> Result<Option<Finding>, Failure> {
+        let Some(store) = self.ledger.own_store() else { return Ok(None) };
+        self.stop.or(self.ledger.read()).await?;
+        let Some(last) = self.ledger.record().revisions.last().cloned() else { return Ok(None) };
+        let failed_steps = last.units.iter().filter(|part| !part.is_good() && !part.step.is_empty());
+        let failed_steps: Vec<_> = failed_steps.map(|part| format!("step {}", part.step)).collect();
+        let has_steps = last.units.is_empty() || last.units.iter().any(|part| !part.step.is_empty());
+        let is_unwritten = |entry: &Entry| entry.kind == Kind::Objects && entry.answered.is_none() && !entry.complete;
+        let stopped_early = has_steps || self.ledger.record().objects.values().any(is_unwritten);
+        let how = match last.outcome {
+            Outcome::Pending if store.is_locked().await => return Ok(None),
+            Outcome::Pending | Outcome::Interrupted if stopped_early => "was interrupted".into(),
+            Outcome::Failed if stopped_early => {
+                format!("failed{}", last.error.as_ref().map(|code| format!(" with {code}")).unwrap_or_default())
+            }
+            _ if failed_steps.is_empty() => return Ok(None),
+            _ => "left out what had failed before".into(),
+        };
+        let cause = format!("the last deploy of {store} did not finish: revision {} {how}", last.revision);
+        let finding = Finding::new(Code::DeployIncomplete, cause, "deploy it again, or go back with ashore rollback");
+        Ok(Some(
+            finding
+                .quoting((!failed_steps.is_empty()).then(|| format!("not healthy then: {}", text::list(failed_steps)))),
+        ))
+    }
+
     pub async fn history(&self) -> Result<(), Failure> {
         let store = self.stop.or(self.ledger.read_existing()).await?;
         let is_running = self.stop.or(async { Ok(store.is_locked().await) }).await?;
@@ -151,6 +213,10 @@ impl Inventory<'_> {
             format!("{} passed", text::count(count, "test"))
         });
         Ok(())
+    }
+
+    pub fn engine(&self) -> &Engine {
+        self.engine
     }
 
     pub fn has(&self, kind: Kind) -> bool {

@@ -16,8 +16,8 @@ use serde_json::{Value, value::RawValue};
 use tokio::sync::Mutex;
 
 use crate::{
-    options::Trial,
-    record::{Amendment, Content, Record, Revision},
+    options::Options,
+    record::{Amendment, Content, Record, Revision, environment::ExpectedEnvironment},
     store::{Lock, Stamp, Store},
 };
 
@@ -41,6 +41,7 @@ pub(crate) struct Ledger {
     /// What has been entered since the store last heard.
     unsaved: RefCell<Amendment>,
     locking: RefCell<Locking>,
+    environment: RefCell<Option<ExpectedEnvironment>>,
     is_loaded: Cell<bool>,
     /// Whether the last revision is this run's.
     is_open: Cell<bool>,
@@ -64,6 +65,7 @@ impl Ledger {
             stored: RefCell::default(),
             unsaved: RefCell::default(),
             locking: RefCell::new(Locking::NotYet),
+            environment: RefCell::default(),
             is_loaded: Cell::new(false),
             is_open: Cell::new(false),
             is_announced: Cell::new(false),
@@ -113,12 +115,31 @@ impl Ledger {
 
     async fn load(&self) -> Result<(), Failure> {
         let stored = if let Some(store) = self.store() { store.load().await? } else { None };
-        if stored.iter().filter_map(|record| record.revisions.last()).any(|last| last.decrypted) {
-            self.reporter.beware(Unknown::InRemovals);
+        if let Some((record, last)) = stored.as_ref().and_then(|record| Some((record, record.revisions.last()?))) {
+            if self.own_store().is_some() {
+                self.reporter.register_stored_secrets(record.secrets());
+            }
+            if last.has_unlisted_secrets {
+                self.reporter.beware(Unknown::InRemovals);
+            }
         }
         self.record.replace(stored.clone().unwrap_or_default());
         self.stored.replace(stored);
+        self.check_environment()?;
         self.is_loaded.set(true);
+        Ok(())
+    }
+
+    /// From now on a record of another environment is refused, each time that it is read.
+    pub fn expect_environment(&self, expected: ExpectedEnvironment) -> Result<(), Failure> {
+        self.environment.replace(Some(expected));
+        self.check_environment()
+    }
+
+    fn check_environment(&self) -> Result<(), Failure> {
+        let (Some(expected), Some(store)) = (&*self.environment.borrow(), self.own_store()) else { return Ok(()) };
+        expected.check(self.record().environment.as_ref(), store)?;
+        self.record_mut().environment = Some(expected.own.clone());
         Ok(())
     }
 
@@ -196,7 +217,7 @@ impl Ledger {
     }
 
     /// Starts this run's revision, if it has none yet, as a copy of the one before.
-    pub async fn open(&self, rollback_to: Option<u64>, trial: Option<Trial>) {
+    pub async fn open(&self, rollback_to: Option<u64>, Options { trial, variables, .. }: &Options) {
         let _turn = self.turn.lock().await;
         if self.is_open() {
             return;
@@ -209,7 +230,7 @@ impl Ledger {
         let restored = rollback_to.and_then(|number| record.revision(number));
         let units = record.revisions.last().map(|last| last.units.clone()).unwrap_or_default();
         // What a run leaves out may be carried over, secrets and all.
-        let may_carry_secrets = units.len() > 1 && record.revisions.last().is_some_and(|last| last.decrypted);
+        let has_unlisted_secrets = restored.or(record.revisions.last()).is_some_and(|own| own.has_unlisted_secrets);
         let revision = Revision {
             revision: record.next_number(),
             outcome: Outcome::Pending,
@@ -218,10 +239,8 @@ impl Ledger {
             commit: restored.map_or(commit, |restored| restored.commit.clone()),
             rollback_to,
             error: None,
-            decrypted: restored.map_or_else(
-                || may_carry_secrets || !self.reporter.confided().is_empty(),
-                |restored| restored.decrypted,
-            ),
+            has_unlisted_secrets,
+            var_files: restored.map_or(&variables.files, |restored| &restored.var_files).clone(),
             rollout: restored.map_or(trial.map(|trial| trial.rollout), |restored| restored.rollout),
             bake: restored.map_or(trial.filter(|trial| trial.is_baked).map(|_| Bake::Due), |restored| restored.bake),
             baked_at: None,

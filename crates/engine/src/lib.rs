@@ -29,6 +29,7 @@ mod schedule;
 mod standing;
 mod step;
 mod store;
+mod variables;
 
 pub use apply::Prospect;
 pub use context::{Context, Purpose};
@@ -44,8 +45,13 @@ pub use fleet::{
 pub use graph::{Expansion, Graph, Node, Shape, Steps, Task, TaskId, TaskResult, Work};
 pub use guard::{DataGuard, Hazard, Loss, Refusal};
 pub use hash::Hasher;
-pub use history::Inventory;
+pub use history::{Inventory, RecordedEnvironment};
 pub use options::{Options, Prompt, Pruning, Trial};
-pub use record::{Amendment, Content, Debt, Entry, Kind, Part, Record, Revision, Rollout, rollout::Standing};
+pub use record::{
+    Amendment, Content, Debt, Entry, Kind, Part, Record, Revision, Rollout,
+    environment::{Environment, ExpectedEnvironment},
+    rollout::Standing,
+};
 pub use review::{Review, Reviewed, ReviewedTask, ReviewedWork};
 pub use store::{Lock, Stamp, Store};
+pub use variables::{GivenVariables, VariableFile};

@@ -4,7 +4,7 @@ use ashore_report::{Code, Exit, Failure};
 use ashore_system::Stop;
 use serde::{Deserialize, Serialize};
 
-use crate::{guard::DataGuard, record::Rollout};
+use crate::{guard::DataGuard, record::Rollout, variables::GivenVariables};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,6 +40,7 @@ pub struct Options {
     pub rollback_on_failure: bool,
     /// Present for a target of a fleet.
     pub trial: Option<Trial>,
+    pub variables: GivenVariables,
     pub yes: bool,
     /// Absent where there is no terminal.
     pub prompt: Option<Prompt>,
@@ -55,6 +56,7 @@ impl Default for Options {
             restart: false,
             rollback_on_failure: false,
             trial: None,
+            variables: GivenVariables::default(),
             yes: false,
             prompt: None,
         }

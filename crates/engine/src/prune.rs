@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use ashore_report::{Code, Failure, Finding, ObjectKey, Severity, Stage, text};
+use ashore_report::{Code, Failure, Finding, Location, ObjectKey, Severity, Stage, text};
 
 use crate::{
     context::{Context, Purpose},
@@ -43,11 +43,37 @@ impl Run<'_> {
         staying.sort();
         let survey = Survey { items, is_by_record: true, manner: Manner::Pruning, staying: &staying };
         let mut removals = self.engine.survey(context, survey).await?;
+        self.keep_for_empty_files(&mut removals);
         Removal::decide(&mut removals, context.guard);
         if context.is_preview {
             self.keep_orphans(&mut removals);
         }
         Ok(removals)
+    }
+
+    /// A file that has become empty was more likely cut short than emptied, and nothing says which objects it had.
+    fn keep_for_empty_files(&self, removals: &mut [Removal]) {
+        let (files, record) = (self.graph.empty_files.borrow(), self.engine.ledger.record());
+        let Some(file) = files.iter().find(|file| !record.empty_files.contains(file)) else { return };
+        let going: Vec<_> = removals.iter_mut().filter(|found| found.goes() && found.kind == Kind::Objects).collect();
+        let names = text::list_at_most(6, going.iter().map(|removal| &removal.key));
+        let fix = "restore the file; if it is meant to have no objects, delete it or write a comment in it";
+        let warning = Finding::new(Code::EmptyFile, format!("{file} is empty, so pruning leaves {names}"), fix)
+            .located(Location { file: file.clone(), line: None, text: None });
+        for removal in going {
+            (removal.fate, removal.warning) = (Fate::Keep(format!("{file} is empty")), Some(warning.clone()));
+        }
+    }
+
+    /// A file that is empty while no object is missing is a placeholder, and holds back no later pruning.
+    pub fn record_empty_files(&self) {
+        let files = self.graph.empty_files.borrow();
+        if self.purpose != Purpose::Deploy || self.graph.only.is_some() {
+            return;
+        }
+        let lacks_nothing = files.is_empty() || self.undeclared(|meant| meant == Meant::No).is_empty();
+        let known = &mut self.engine.ledger.record_mut().empty_files;
+        *known = files.iter().filter(|file| lacks_nothing || known.contains(file)).cloned().collect();
     }
 
     fn undeclared(&self, counts: impl Fn(Meant) -> bool) -> Vec<Named> {

@@ -13,6 +13,8 @@ pub struct Review {
     pub deferred: Vec<String>,
     /// What pruning would delete.
     pub deletes: Vec<Reviewed>,
+    #[serde(default, rename = "emptyFiles", skip_serializing_if = "Vec::is_empty")]
+    pub empty_files: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

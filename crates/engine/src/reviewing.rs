@@ -50,7 +50,8 @@ impl Run<'_> {
     }
 
     pub fn save_deletes(&self, going: Vec<Reviewed>) {
-        self.save(|review| review.deletes = going);
+        let empty_files = self.graph.empty_files.borrow().iter().cloned().collect();
+        self.save(|review| (review.deletes, review.empty_files) = (going, empty_files));
     }
 
     pub fn defer(&self, task: &str) {
@@ -106,7 +107,7 @@ impl Run<'_> {
     pub async fn rehearse(&self) -> Result<(), Failure> {
         let Mode::Reviewed(review) = &self.mode else { return Ok(()) };
         let context = Context { is_preview: true, reporter: self.engine.reporter.muted(), ..self.context() };
-        let Review { tasks, deferred, deletes } = review.borrow().clone();
+        let Review { tasks, deferred, deletes, .. } = review.borrow().clone();
         let rehearsal = async {
             let mut result = Ok(());
             for saved in tasks.into_iter().filter(|task| !deferred.contains(&task.id)).flat_map(|task| task.works) {

@@ -105,9 +105,9 @@ impl Engine {
         Ok(Run::new(self, Graph { only: scope.only, ..Graph::in_order(shape, steps) }, context.purpose, mode))
     }
 
-    /// What was decrypted for an earlier run is not known to this one.
+    /// What an earlier release decrypted is not known to this run.
     pub(crate) fn beware_since(&self, revision: u64) {
-        if self.ledger.record().revisions.iter().any(|later| later.revision >= revision && later.decrypted) {
+        if self.ledger.record().revisions.iter().any(|later| later.revision >= revision && later.has_unlisted_secrets) {
             self.reporter.beware(Unknown::InChanges);
         }
     }

@@ -31,6 +31,9 @@ pub(crate) struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, graph: Graph<'a>, purpose: Purpose, mode: Mode) -> Self {
+        if let Mode::Reviewed(review) = &mode {
+            graph.empty_files.borrow_mut().extend(review.borrow().empty_files.iter().cloned());
+        }
         Self { engine, graph, purpose, mode, progress: RefCell::default() }
     }
 

@@ -1,5 +1,7 @@
 //! One revision of a release, as Helm stores it and as `--output json` prints it.
 
+mod secrets;
+
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned, ser::SerializeMap};

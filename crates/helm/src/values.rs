@@ -57,7 +57,7 @@ impl Given {
             Values::Inline(values, place) => {
                 // A stack may have filled them in from the command line or the environment.
                 let values = Value::from(values.clone());
-                each_leaf("", &values, &|name, value| reporter.given(name, value));
+                each_leaf("", &values, &|_, value| reporter.given("", value));
                 (layer(place, values.to_string()), None)
             }
         };
@@ -111,12 +111,14 @@ pub(crate) fn hide_stored(values: &Map<String, Value>, are_reused: bool, reporte
     hide_secrets(&values, reporter);
 }
 
-/// `tlsSecret` and `topologyKey` mostly name something that findings must show, so such are only kept out of Helm's errors.
+/// `tlsSecret` and `topologyKey` name something that findings must show, so such are only kept out of Helm's errors.
 fn hide_secrets(values: &Value, reporter: &Reporter) {
     each_leaf("", values, &|name, value| {
-        let may_be_a_name = ["secret", "key"].iter().any(|word| name.to_lowercase().ends_with(word));
-        is_secret_name(name).then(|| reporter.given(if may_be_a_name { "" } else { name }, value));
+        if is_secret_name(name) {
+            reporter.given("", value);
+        }
     });
+    reporter.register_settings("", values);
 }
 
 fn layer(place: &Place, text: String) -> Arc<SourceFile> {

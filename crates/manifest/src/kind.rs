@@ -111,11 +111,15 @@ impl SourceKind {
 
     /// The Compose files that Compose itself would read in `folder`.
     pub fn compose_files(folder: &Path) -> Vec<PathBuf> {
-        let main = first_in(folder, &COMPOSE_FILES);
-        let overrides =
-            main.iter().flat_map(|main| ["yaml", "yml"].map(|end| main.with_extension(format!("override.{end}"))));
-        let first_override = overrides.into_iter().find(|path| path.exists());
-        main.into_iter().chain(first_override).collect()
+        // Compose takes the first of these, however the main file is spelt.
+        const OVERRIDES: [&str; 4] = [
+            "compose.override.yml",
+            "compose.override.yaml",
+            "docker-compose.override.yml",
+            "docker-compose.override.yaml",
+        ];
+        let Some(main) = first_in(folder, &COMPOSE_FILES) else { return Vec::new() };
+        [main].into_iter().chain(first_in(folder, &OVERRIDES)).collect()
     }
 }
 

@@ -33,5 +33,5 @@ pub use origin::Origin;
 pub use sops::{read_piped_settings, read_settings};
 pub use source::Source;
 pub use template::Template;
-pub use variables::{Variables, merge};
+pub use variables::{VariableFlags, Variables, merge};
 pub use yaml::{Document, glance_at, read_as_written, read_documents, to_yaml};

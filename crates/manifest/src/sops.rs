@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::Path, sync::Arc};
 
-use ashore_report::{FieldPath, Finding, Reporter, Unknown, differences};
+use ashore_report::{FieldPath, Finding, Reporter, differences};
 use ashore_system::Program;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
@@ -53,7 +53,7 @@ pub(crate) async fn decrypt(file: Arc<SourceFile>, reporter: &Reporter) -> Resul
         let decrypted = differences(before, after).into_iter().filter(|found| !names_the_object(&found.path));
         decrypted.filter_map(|found| found.after).for_each(|value| confide(value, reporter));
     }
-    reporter.beware(Unknown::InRemovals);
+    reporter.register_decryption();
     Ok(plain)
 }
 

@@ -1,6 +1,9 @@
 //! `status` and `why`: how things are now, however they were deployed.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    time::Duration,
+};
 
 use ashore_cluster::Resource;
 use ashore_health::{
@@ -88,6 +91,16 @@ impl Subjects {
             Ok::<_, Failure>(found.map(|resource| (Selected::new(resource, &key.namespace, Some(&key.name)), labels)))
         });
         Ok(Self::Members(futures::future::try_join_all(selected).await?.into_iter().flatten().collect()))
+    }
+
+    /// Those that they lie in. An empty one stands for all.
+    pub fn namespaces(&self) -> BTreeSet<&str> {
+        let selected: Vec<_> = match self {
+            Self::Namespace(namespace) => return [namespace.as_str()].into(),
+            Self::Chosen(selected, _) => selected.iter().collect(),
+            Self::Members(members) => members.iter().map(|(member, _)| member).collect(),
+        };
+        selected.into_iter().filter(|own| own.resource.namespaced).map(|own| own.scope.namespace.as_str()).collect()
     }
 
     fn unnamed(query: &Query) -> Result<Self, Failure> {

@@ -273,6 +273,9 @@ impl Observer {
             ("", "Pod") if self.kept.is_none() && self.assumed.is_empty() => {
                 let pod: Pod = typed(raw);
                 let key = pod.key();
+                for variable in pod.spec.all_containers().flat_map(|(container, _)| &container.env) {
+                    self.session.reporter.hide_literal(&variable.name, &variable.value);
+                }
                 self.snapshot.insert_pod(pod);
                 return Some(key);
             }

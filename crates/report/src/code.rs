@@ -87,6 +87,8 @@ codes! {
         PodFailed = "pod-failed",
         ProgressDeadline = "progress-deadline",
         Superseded = "superseded",
+        WrongEnvironment = "wrong-environment",
+        DeployIncomplete = "deploy-incomplete",
     }
     AfterGrace {
         ImageNotFound = "image-not-found",

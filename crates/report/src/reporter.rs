@@ -2,7 +2,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
-use crate::{Event, Finding, Redactor, Report, Severity, Stage, TargetReport, Unknown, details::Details};
+use crate::{
+    Event, Finding, Redactor, Report, Severity, Stage, TargetReport, Unknown, details::Details, is_secret_setting,
+};
 
 /// Shows events as they happen. It only ever sees them redacted.
 pub trait Printer: Send {
@@ -120,9 +122,14 @@ impl Reporter {
         tolerated.for_each(|known| known.severity = Severity::Warning);
     }
 
-    /// Masks the values of `object`, if it is a Secret, in everything from now on.
+    /// Masks from now on the values of `object` if it is a Secret, and else the passwords that are written out in it.
     pub fn hide_secret(&self, object: &Value) {
         self.state().redactor.learn_secret(object);
+    }
+
+    /// The same for one variable of a container.
+    pub fn hide_literal(&self, name: &str, value: &str) {
+        self.state().redactor.learn_literal(name, value);
     }
 
     /// Masks `value` in everything from now on.
@@ -138,7 +145,45 @@ impl Reporter {
 
     /// Confides the password or token in `url`, and nothing else of it.
     pub fn hide_login(&self, url: &str) {
-        crate::redact::passwords_in(&url.replace('?', "&")).for_each(|password| self.confide(password));
+        crate::redact::passwords_in(url).for_each(|password| self.confide(password));
+    }
+
+    /// Confides each value in `settings`, such as a file of variables, that has a secret's name or is a URL's password.
+    pub fn register_settings(&self, name: &str, settings: &Value) {
+        match settings {
+            Value::Object(fields) => {
+                let own_name = fields.get("name").and_then(Value::as_str).unwrap_or(name);
+                for (key, field) in fields {
+                    self.register_settings(if key == "value" { own_name } else { key }, field);
+                }
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.register_settings(name, item)),
+            Value::String(text) if is_secret_setting(name, text) => self.confide(text),
+            Value::String(text) => self.hide_literal(name, text),
+            Value::Number(number) => self.register_settings(name, &number.to_string().into()),
+            Value::Bool(_) | Value::Null => {}
+        }
+    }
+
+    /// The secret values that `documents` hold, to be stored with them. They are made only if there can be any.
+    pub fn secrets_in(&self, documents: impl FnOnce() -> Vec<Value>) -> Vec<String> {
+        if !self.state().redactor.knows_secrets() {
+            return Vec::new();
+        }
+        let documents = documents();
+        self.state().redactor.secrets_in(&documents)
+    }
+
+    /// Confides what [`Self::secrets_in`] gave for the stored revisions of what is being deployed.
+    pub fn register_stored_secrets<'a>(&self, values: impl IntoIterator<Item = &'a String>) {
+        let redactor = &mut self.state().redactor;
+        redactor.knows_last_revision = true;
+        values.into_iter().for_each(|value| redactor.confide(value));
+    }
+
+    /// With no stored revision to go by, a field that is removed may have left an encrypted file with its value.
+    pub fn register_decryption(&self) {
+        self.state().redactor.has_decrypted = true;
     }
 
     /// For a saved plan, whose run has no source to learn them from.

@@ -37,6 +37,11 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
+/// Whether `name` is `other` with one letter added, dropped, changed or swapped, or in another letter case.
+pub fn is_a_typo_of(name: &str, other: &str) -> bool {
+    name != other && strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase()) <= 1
+}
+
 /// `; did you mean "password"?`, or nothing.
 pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     nearest(name, candidates).map(|nearest| format!("; did you mean \"{nearest}\"?")).unwrap_or_default()
@@ -82,6 +87,20 @@ pub fn escape_controls(text: &str) -> String {
         }
     }
     escaped
+}
+
+/// The same to a JSON reader, with nothing left in it for a terminal or a CI runner to obey.
+pub fn escape_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                escaped.push_str(&format!("\\u{:04x}", u32::from(character)));
+            }
+            _ => escaped.push(character),
+        }
+    }
+    escaped.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[")
 }
 
 /// One argument, as it would be typed into a POSIX shell.

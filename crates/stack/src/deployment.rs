@@ -5,11 +5,12 @@ use std::{path::PathBuf, rc::Rc};
 use ashore_compose::{Host, VolumeStore};
 use ashore_deploy::{AppId, Destination, HelmHistory, Resolved, SecretStore};
 use ashore_engine::{Engine, Graph, Inventory, Kind, Named, Shape, Store, Work};
+use ashore_manifest::Manifests;
 use ashore_observe::{Inspection, Session, Subjects};
 use ashore_report::{Event, Failure, Reporter};
 use ashore_system::Stop;
 
-use crate::{Roster, Source, Stack, drivers::Drivers, steps, validate::Prepared};
+use crate::{EnvironmentAccess, HelmTarget, Roster, Source, Stack, drivers::Drivers, steps, validate::Prepared};
 
 /// What a command is about.
 pub enum Subject {
@@ -36,8 +37,17 @@ pub struct Setting {
     pub namespace: Option<String>,
     pub context: Option<String>,
     pub has_a_kubeconfig: bool,
+    pub access: EnvironmentAccess,
     /// Where the source is, for its git commit.
     pub folder: PathBuf,
+}
+
+impl Setting {
+    /// An engine that can read the record of the app, and run nothing.
+    pub fn record_reader(&self, session: &Session) -> Engine {
+        let store = Place::on_cluster(session.clone(), self.namespace.as_deref()).with_record(self).store;
+        Engine::new(&self.reporter, &self.stop, self.engine.clone(), Vec::new(), store)
+    }
 }
 
 /// A subject, and all that it takes to run it.
@@ -47,6 +57,8 @@ pub struct Deployment {
     pub(crate) setting: Setting,
     pub(crate) subject: Subject,
     pub(crate) prepared: Option<Prepared>,
+    /// Those of a source of manifests.
+    pub(crate) empty_files: Vec<String>,
 }
 
 /// Where a run is pointed, and what keeps its record.
@@ -88,6 +100,10 @@ impl Place {
     }
 }
 
+pub(crate) fn empty_file_names(manifests: &Manifests) -> impl Iterator<Item = String> {
+    manifests.empty_files.iter().filter_map(|finding| Some(finding.source.as_ref()?.file.clone()))
+}
+
 fn project_store(Setting { app, host, folder, reporter, .. }: &Setting) -> VolumeStore {
     VolumeStore::of_project(app.as_deref().unwrap_or_default(), host.clone(), folder.clone(), reporter)
 }
@@ -110,13 +126,17 @@ impl Deployment {
         connect: impl AsyncFn(Option<String>) -> Result<Session, Failure>,
     ) -> Result<Self, Failure> {
         let (context, namespace) = (setting.context.clone(), setting.namespace.clone());
-        let on_cluster =
-            async |context| connect(context).await.map(|session| Place::on_cluster(session, namespace.as_deref()));
+        let on_cluster = async |HelmTarget { context, namespace }| {
+            connect(context).await.map(|session| Place::on_cluster(session, namespace.as_deref()))
+        };
+        let of_helm = || HelmTarget::with_flags(&context, &namespace);
+        let mut empty_files = Vec::new();
         let place = match &mut subject {
             Subject::Source(source @ (Source::Manifests(_) | Source::Resolved(_))) => {
-                let session = connect(context).await?;
+                let session = connect(context.clone()).await?;
                 if let Source::Manifests(manifests) = source {
                     let objects = std::mem::take(&mut manifests.objects);
+                    empty_files.extend(empty_file_names(manifests));
                     *source = Source::Resolved(
                         Resolved::whole(&session, namespace.as_deref(), setting.app.is_some(), objects).await?,
                     );
@@ -125,8 +145,16 @@ impl Deployment {
                     if let Source::Resolved(resolved) = source { Some(resolved.namespace.as_str()) } else { None };
                 Place::on_cluster(session, home).with_record(&setting)
             }
-            Subject::Source(Source::Chart(_)) => on_cluster(context).await?.with_release(),
-            Subject::Source(Source::Helmfile(_, pinned)) => on_cluster(pinned.clone().or(context)).await?,
+            Subject::Source(Source::Chart(_)) => on_cluster(of_helm()?).await?.with_release(),
+            Subject::Source(source @ Source::Helmfile(..)) => {
+                let pinned = if let Source::Helmfile(_, pinned) = source { pinned.clone() } else { None };
+                let target = HelmTarget::with_flags(&pinned.or(context.clone()), &namespace)?;
+                let place = on_cluster(target.clone()).await?;
+                if let (Some((session, _)), None) = (&place.cluster, target.context) {
+                    source.check_current_context(session.cluster.context())?;
+                }
+                place
+            }
             Subject::Source(Source::Compose(project)) => {
                 (setting.app, setting.folder) = (Some(project.name.clone()), project.directory().into());
                 Place::of_a_project(&setting)
@@ -136,33 +164,40 @@ impl Deployment {
                 setting.cluster.argocd |= stack.argocd;
                 setting.host = stack.host.clone().unwrap_or(setting.host);
                 if stack.needs_a_cluster() {
-                    Place::on_cluster(connect(stack.context.clone()).await?, stack.namespace.as_deref())
-                        .with_record(&setting)
+                    let session = connect(stack.context.clone()).await?;
+                    stack.check_helm_target(&session)?;
+                    Place::on_cluster(session, stack.namespace.as_deref()).with_record(&setting)
                 } else {
-                    let place = [&stack.environment, &stack.target].into_iter().flatten().cloned();
-                    let place = place.reduce(|environment, target| format!("{environment}.{target}"));
-                    let (host, folder) = (setting.host.clone(), setting.folder.clone());
-                    let store = VolumeStore::of_stack(&stack.name, place.as_deref(), host, folder, &setting.reporter);
+                    let store = stack.volume_store(stack.own_environment().as_ref(), &setting);
                     Place { store: stack.has_compose().then(|| Box::new(store) as _), ..Place::on_docker() }
                 }
             }
             Subject::Fleet(roster) => return Err(roster.needs_a_target("this command")),
             Subject::Project => Place::of_a_project(&setting),
-            Subject::App => match on_cluster(context).await {
-                Err(_) if Self::is_a_project_meant(&setting).await => Place::of_a_project(&setting),
-                Err(failure) => return Err(failure),
-                Ok(place) => match Self::release_meant(&place, &setting).await {
-                    Some(history) => {
-                        subject = Subject::Source(Source::Chart(history.release().clone()));
-                        Place { store: Some(Box::new(history)), ..place.with_release() }
-                    }
-                    None => place.with_record(&setting),
-                },
-            },
+            Subject::App => {
+                let (own, of_helm) =
+                    (HelmTarget { context: context.clone(), namespace: namespace.clone() }, of_helm()?);
+                // A release is looked for where Helm would look, and an app where kubectl would.
+                let is_one_place = own == of_helm;
+                match on_cluster(of_helm).await {
+                    Err(_) if Self::is_a_project_meant(&setting).await => Place::of_a_project(&setting),
+                    Err(failure) => return Err(failure),
+                    Ok(place) => match Self::release_meant(&place, &setting).await {
+                        Some(history) => {
+                            subject = Subject::Source(Source::Chart(history.release().clone()));
+                            Place { store: Some(Box::new(history)), ..place.with_release() }
+                        }
+                        None if is_one_place => place.with_record(&setting),
+                        None => on_cluster(own).await?.with_record(&setting),
+                    },
+                }
+            }
         };
         let needs_docker =
             place.cluster.is_none() && !matches!(&subject, Subject::Stack(stack) if !stack.has_compose());
-        Self::at(place, subject, setting, needs_docker).await
+        let deployment = Self { empty_files, ..Self::at(place, subject, setting, needs_docker).await? };
+        deployment.check_environment().await?;
+        Ok(deployment)
     }
 
     /// Only where no cluster is named, or could be: one that is down must not turn a command on a namesake in Docker.
@@ -203,7 +238,7 @@ impl Deployment {
             drivers.host.reach(&setting.stop).await?;
         }
         let engine = Engine::new(&setting.reporter, &setting.stop, setting.engine.clone(), drivers.all(), place.store);
-        Ok(Self { engine, drivers, setting, subject, prepared: None })
+        Ok(Self { engine, drivers, setting, subject, prepared: None, empty_files: Vec::new() })
     }
 
     pub fn session(&self) -> Option<&Session> {
@@ -243,6 +278,7 @@ impl Deployment {
             (None, Subject::Stack(stack), Some(prepared)) => steps::graph(stack, &self.drivers, prepared)?,
             _ => Graph::lone(Work::Reviewed),
         };
+        graph.empty_files.borrow_mut().extend(self.empty_files.iter().cloned());
         Ok((&self.engine, graph))
     }
 
@@ -289,5 +325,19 @@ pub async fn examine(
 ) -> Result<bool, Failure> {
     let of_objects = async { if let Some(inspection) = objects { inspection.report().await } else { Ok(true) } };
     let of_the_rest = async { if let Some(inventory) = rest { inventory.inspect(explain).await } else { Ok(true) } };
-    Ok(tokio::try_join!(of_objects, of_the_rest)? == (true, true))
+    let is_well = tokio::try_join!(of_objects, of_the_rest)? == (true, true);
+    match rest {
+        Some(inventory) => judge_last_deploy(inventory.engine(), is_well).await,
+        None => Ok(is_well),
+    }
+}
+
+/// An app is not well while its last deploy is unfinished. Where something else is wrong, that is the better answer.
+pub async fn judge_last_deploy(engine: &Engine, is_well: bool) -> Result<bool, Failure> {
+    match engine.incomplete_deploy().await? {
+        Some(finding) if is_well => engine.reporter.found([finding]),
+        Some(finding) => engine.reporter.note(finding.cause),
+        None => return Ok(is_well),
+    }
+    Ok(false)
 }

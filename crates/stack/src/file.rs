@@ -168,7 +168,7 @@ pub(crate) struct Helm {
     /// Reach an oci:// registry without TLS.
     #[serde(default)]
     pub plain_http: bool,
-    /// Fetch the dependencies that the chart lacks.
+    /// Fetch the dependencies that the chart lacks, at the versions in its Chart.lock.
     #[serde(default)]
     pub dependency_update: bool,
     pub release: String,

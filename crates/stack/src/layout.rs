@@ -155,6 +155,7 @@ impl Stack {
         let bake = duration("bake", wave.bake)?.unwrap_or_default();
         let every = duration("every", wave.every)?.unwrap_or(GATE_EVERY.min(bake / 4)).max(GATE_AT_MOST_EVERY);
         let gate = Entry::all(wave.gate, &raw["gate"], &place.clone().key("gate"));
+        gate.iter().for_each(|entry| self.note_reads(entry));
         for Entry { name: step, place, raw, step: own } in &gate {
             let deploys =
                 ["manifest", "kustomize", "helm", "helmfile", "compose"].iter().any(|key| !raw[key].is_null());

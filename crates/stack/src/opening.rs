@@ -1,8 +1,12 @@
 //! From a stack file and the command line to one stack, or to a fleet of them.
 
-use std::{mem::take, path::Path};
+use std::{
+    mem::take,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use ashore_manifest::{SourceFile, Variables};
+use ashore_manifest::SourceFile;
 use ashore_report::{Failure, Reporter};
 
 use crate::{
@@ -11,27 +15,32 @@ use crate::{
 };
 
 impl Subject {
-    pub async fn of_stack(path: &Path, mut choices: Choices, reporter: &Reporter) -> Result<Self, Failure> {
-        let (files, pairs) = (take(&mut choices.var_files), take(&mut choices.vars));
-        let (alone, skipped) = (choices.target.take(), take(&mut choices.skipped));
+    pub async fn of_stack(path: &Path, choices: Choices, reporter: &Reporter) -> Result<Self, Failure> {
         let folder = path.parent().unwrap_or(Path::new("")).into();
-        let read = Stack::read(SourceFile::open(path)?, folder, choices, reporter)?;
+        Self::of_stack_file(SourceFile::open(path)?, folder, choices, reporter).await
+    }
+
+    pub(crate) async fn of_stack_file(
+        file: Arc<SourceFile>,
+        folder: PathBuf,
+        mut choices: Choices,
+        reporter: &Reporter,
+    ) -> Result<Self, Failure> {
+        let (alone, skipped) = (choices.target.take(), take(&mut choices.skipped));
+        let read = Stack::read(file, folder, choices, reporter)?;
         let (layout, mut base) = (Layout::of(&read)?, read.stack);
         base.add_var_files(&read.environment.var_files, base.environment_place()).await?;
-        // They are read once for all targets: one may be a pipe, or take a key to decrypt.
-        let mut given = Variables::default();
-        given.add_flags(&files, &[], reporter).await?;
-        let with_flags = async |mut stack: Stack| {
-            stack.variables.add(given.own().clone());
-            stack.variables.add_flags(&[], &pairs, &stack.reporter).await.map(|()| stack)
+        let with_flags = |mut stack: Stack| {
+            stack.variables.add_flags(&stack.flags);
+            stack.check_namespace().map(|()| stack)
         };
         let with_its_own = async |target: &Placed, mut stack: Stack| {
             let place = stack.environment_place().keys(&["targets", &target.name]);
             stack.add_var_files(&target.own.var_files, place).await?;
-            with_flags(stack).await
+            with_flags(stack)
         };
         let stack = match (layout, alone) {
-            (None, None) if skipped.is_empty() => with_flags(base).await?,
+            (None, None) if skipped.is_empty() => with_flags(base)?,
             (None, _) => {
                 return Err(Failure::usage("the environment has no targets", "leave out --target and --skip-target"));
             }

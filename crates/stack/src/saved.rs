@@ -1,14 +1,16 @@
 //! A reviewed plan in a file. `docs/formats.md` describes the format.
 
 use ashore_deploy::{ObjectName, Preflight, ReleaseOptions};
-use ashore_engine::{DataGuard, Graph, Kind, Pruning, Review, Reviewed, ReviewedTask, ReviewedWork, Shape, Work};
+use ashore_engine::{
+    DataGuard, GivenVariables, Graph, Kind, Pruning, Review, Reviewed, ReviewedTask, ReviewedWork, Shape, Work,
+};
 use ashore_observe::Session;
 use ashore_report::Failure;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Source, Stack,
+    EnvironmentAccess, HelmTarget, Source, Stack,
     deployment::{Deployment, Place, Setting, Subject},
     stack::FrozenStack,
 };
@@ -64,6 +66,12 @@ struct Choices {
     argocd: bool,
     #[serde(default)]
     release: ReleaseOptions,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    allow_delete: Vec<ObjectName>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    claim_env: bool,
+    #[serde(default)]
+    variables: GivenVariables,
 }
 
 /// Format 1, which could hold only manifests.
@@ -79,7 +87,7 @@ pub(crate) struct Legacy {
 impl From<Legacy> for SavedPlan {
     fn from(Legacy { head, objects, steps, deletes }: Legacy) -> Self {
         let works = vec![ReviewedWork::Deploy { kind: Kind::Objects, unit: objects, changes: steps }];
-        let review = Review { tasks: vec![ReviewedTask { id: String::new(), works }], deferred: Vec::new(), deletes };
+        let review = Review { tasks: vec![ReviewedTask { id: String::new(), works }], deletes, ..Review::default() };
         Self { head, source: Origin::Manifests, review }
     }
 }
@@ -107,7 +115,7 @@ impl Deployment {
             Some(to) => (to.session.cluster.context().into(), to.session.cluster.server().into(), to.home.clone()),
             None => (self.drivers.host.context().await.into(), String::new(), String::new()),
         };
-        let Setting { engine, cluster, reporter, app, .. } = &self.setting;
+        let Setting { engine, cluster, reporter, app, access, .. } = &self.setting;
         let choices = Choices {
             create_namespace: cluster.create_namespace,
             pruning: engine.pruning,
@@ -119,6 +127,9 @@ impl Deployment {
             grow_claims: cluster.grow_claims,
             argocd: cluster.argocd,
             release: cluster.release.clone(),
+            allow_delete: cluster.allow_delete.clone(),
+            claim_env: *access == EnvironmentAccess::Claim,
+            variables: engine.variables.clone(),
         };
         Head { context, server, app: app.clone(), namespace, choices, confided: reporter.confided() }
     }
@@ -134,13 +145,13 @@ impl SavedPlan {
         let Self { head, source, review } = self;
         let setting = head.setting(given)?;
         let on_cluster = async |context| head.check_server(connect(context).await?);
-        let place = async || {
-            on_cluster(setting.context.clone()).await.map(|session| Place::on_cluster(session, Some(&head.namespace)))
-        };
+        let place =
+            async |context| on_cluster(context).await.map(|session| Place::on_cluster(session, Some(&head.namespace)));
+        let of_helm = || HelmTarget::with_flags(&setting.context, &None).map(|target| target.context);
         let place = match source {
-            Origin::Manifests => place().await?.with_record(&setting),
-            Origin::Chart => place().await?.with_release(),
-            Origin::Helmfile => place().await?,
+            Origin::Manifests => place(setting.context.clone()).await?.with_record(&setting),
+            Origin::Chart => place(of_helm()?).await?.with_release(),
+            Origin::Helmfile => place(of_helm()?).await?,
             Origin::Compose => Place::of_a_project(&setting),
             Origin::Stack(frozen) => {
                 let stack = Stack::thaw(*frozen, setting.context.clone(), &setting.reporter)?.stack;
@@ -187,17 +198,23 @@ impl Head {
             grow_claims,
             argocd,
             ref release,
+            ref allow_delete,
+            claim_env,
+            ref variables,
         } = self.choices;
         let (engine, preflight, replace) = (&mut setting.engine, Preflight::Changed, replace.clone());
         engine.pruning =
             if engine.pruning == Pruning::All && pruning == Pruning::Guarded { Pruning::All } else { pruning };
         (engine.guard, engine.restart) = (if delete_data { DataGuard::Open } else { DataGuard::Closed }, restart);
+        engine.variables = variables.clone();
+        setting.access = if claim_env { EnvironmentAccess::Claim } else { EnvironmentAccess::Write };
         (setting.compose.prune, setting.compose.restart) = (pruning != Pruning::Off, restart);
         setting.cluster = ashore_deploy::Options {
             create_namespace,
             adopt,
             force_conflicts,
             replace,
+            allow_delete: allow_delete.clone(),
             grow_claims,
             argocd,
             preflight,

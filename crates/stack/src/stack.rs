@@ -2,12 +2,15 @@ use std::{collections::HashSet, path::PathBuf, rc::Rc, sync::Arc};
 
 use ashore_compose::Host;
 use ashore_deploy::AppId;
-use ashore_manifest::{Document, ImageChoice, Origin, SourceFile, Variables, read_as_written};
+use ashore_manifest::{Document, ImageChoice, Origin, SourceFile, VariableFlags, Variables, read_as_written};
 use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, text};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use crate::file::{Environment, SOURCES, StackFile, State, Step, Target};
+use crate::{
+    environment::Site,
+    file::{Environment, SOURCES, StackFile, State, Step, Target},
+};
 
 /// What the command line says about a stack.
 #[derive(Default)]
@@ -19,8 +22,7 @@ pub struct Choices {
     pub context: Option<String>,
     pub namespace: Option<String>,
     pub app: Option<String>,
-    pub var_files: Vec<PathBuf>,
-    pub vars: Vec<String>,
+    pub variables: VariableFlags,
     pub only: Vec<String>,
     pub images: Vec<ImageChoice>,
 }
@@ -34,6 +36,10 @@ pub struct Stack {
     pub folder: PathBuf,
     pub(crate) environment: Option<String>,
     pub(crate) target: Option<String>,
+    /// Every environment and target of the file.
+    pub(crate) sites: Rc<[Site]>,
+    /// The one at the top of the file.
+    pub(crate) file_namespace: Option<String>,
     pub(crate) argocd: bool,
     /// Where the Compose steps go, if not where `docker` would.
     pub(crate) host: Option<Rc<Host>>,
@@ -44,6 +50,7 @@ pub struct Stack {
     pub(crate) origin: Origin,
     pub(crate) entries: Vec<Entry>,
     pub(crate) variables: Variables,
+    pub(crate) flags: VariableFlags,
     pub(crate) only: Vec<String>,
     pub(crate) images: Vec<ImageChoice>,
     pub(crate) reporter: Reporter,
@@ -123,6 +130,7 @@ impl Stack {
         let namespace = self.given.namespace.clone().or(target.namespace.clone()).or(self.namespace.clone());
         let mut own =
             Self { target: Some(name.into()), context, namespace, reporter: reporter.clone(), ..self.clone() };
+        own.variables.reporter = Some(reporter.clone());
         own.variables.add(target.vars.clone());
         let field = self.environment_place().keys(&["targets", name]);
         own.host = self.host_at(target.docker_host.as_deref(), field)?.or(own.host);
@@ -135,6 +143,22 @@ impl Stack {
             Host::at(written).map_err(|fix| self.fault(&place.key("docker_host"), "docker_host cannot be used", fix))
         };
         written.map(host).transpose().map(|host| host.map(Rc::new))
+    }
+
+    /// Fails if `-n` contradicts the environment or the target. It may take the place of the stack's own namespace.
+    pub(crate) fn check_namespace(&self) -> Result<(), Failure> {
+        let (Some(given), Some(own)) = (&self.given.namespace, self.own_environment()) else { return Ok(()) };
+        let site = self.sites.iter().find(|site| site.environment == own);
+        match (site.and_then(|site| site.namespace.as_ref()), &self.file_namespace) {
+            (Some(named), _) if named != given => {
+                Err(Failure::usage(format!("-n says {given}, and {own} says {named}"), "leave out -n"))
+            }
+            (None, Some(named)) if named != given => {
+                self.reporter.note(format!("-n {given} takes the place of the stack's namespace {named} for {own}"));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// With other steps, which deploy nothing.
@@ -219,7 +243,8 @@ impl Stack {
         let parsed: StackFile = typed(&value, &origin, &FieldPath::default())?;
         let mut environment = choose_environment(&parsed, choices.environment.as_deref())?;
         let given = Given { context: choices.context, namespace: choices.namespace };
-        let namespace = given.namespace.clone().or(environment.namespace.take()).or(parsed.namespace);
+        let namespace = given.namespace.clone().or(environment.namespace.take()).or(parsed.namespace.clone());
+        let sites = sites(&parsed);
         for (field, name) in [("name", Some(&parsed.name)), ("namespace", namespace.as_ref())] {
             if let Some(Err(fix)) = name.map(|name| AppId::check_name(name)) {
                 return Err(fault(
@@ -236,13 +261,16 @@ impl Stack {
         if environment.targets.is_none() {
             agree("--context", &given.context, &environment.context)?;
         }
-        let mut variables = Variables::default();
+        let mut variables = Variables::new(reporter);
         [parsed.vars, std::mem::take(&mut environment.vars)].into_iter().for_each(|vars| variables.add(vars));
         let context = environment.context.take().or(given.context.clone());
         let raw = value["environments"][choices.environment.as_deref().unwrap_or_default()].clone();
         let mut stack = Self {
             entries: Entry::all(parsed.steps, &value["steps"], &FieldPath::parse("steps")),
             target: None,
+            sites,
+            file_namespace: parsed.namespace,
+            flags: choices.variables,
             host: None,
             argocd: parsed.argocd,
             given,
@@ -289,6 +317,22 @@ pub(crate) fn typed<T: DeserializeOwned>(value: &Value, origin: &Origin, place: 
         let fix = format!("docs/stack.md describes each key{}", guess.unwrap_or_default());
         fault(origin, &field, format!("{subject} cannot be used: {problem}"), fix)
     })
+}
+
+fn sites(file: &StackFile) -> Rc<[Site]> {
+    let mut sites = Vec::new();
+    for (name, Environment { context, namespace, targets, .. }) in &file.environments {
+        let site = |target: Option<&String>, own: &Target| Site {
+            environment: ashore_engine::Environment { name: name.clone(), target: target.cloned() },
+            context: own.context.clone().or(context.clone()),
+            namespace: own.namespace.clone().or(namespace.clone()),
+        };
+        match targets {
+            Some(targets) => sites.extend(targets.iter().map(|(target, own)| site(Some(target), own))),
+            None => sites.push(site(None, &Target::default())),
+        }
+    }
+    sites.into()
 }
 
 fn choose_environment(file: &StackFile, chosen: Option<&str>) -> Result<Environment, Failure> {

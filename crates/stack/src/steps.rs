@@ -1,6 +1,10 @@
 //! A stack's side of a run: each step's work when its turn comes, and what it saves for later ones.
 
-use std::{cell::RefCell, collections::HashSet};
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashSet},
+    rc::Rc,
+};
 
 use ashore_engine::{Context, Expansion, Graph, Kind, Named, Node, Shape, Steps, TaskId, TaskResult, Work};
 use ashore_manifest::{Variables, set_images, try_images};
@@ -12,6 +16,7 @@ use async_trait::async_trait;
 use crate::{
     Source, Stack,
     checks::{self, Command, Gauge, Label, NotYet, SmokeTest, Wait},
+    deployment::empty_file_names,
     drivers::Drivers,
     expand::Task,
     file::{State, Step},
@@ -28,6 +33,7 @@ struct Running<'a> {
     /// One for each step.
     slots: Vec<Slot>,
     shared: RefCell<Shared>,
+    empty_files: Rc<RefCell<BTreeSet<String>>>,
 }
 
 #[derive(Default)]
@@ -71,7 +77,9 @@ pub(crate) fn graph<'a>(stack: &'a Stack, drivers: &'a Drivers, prepared: Prepar
     }
     let shared = RefCell::new(Shared { variables: stack.variables.clone(), ..Shared::default() });
     let only = (!stack.only.is_empty()).then(|| stack.only.iter().cloned().collect());
-    Ok(Graph { shape: Shape::Steps("step"), nodes, only, steps: Box::new(Running { stack, drivers, slots, shared }) })
+    let running = Running { stack, drivers, slots, shared, empty_files: Rc::default() };
+    let empty_files = running.empty_files.clone();
+    Ok(Graph { shape: Shape::Steps("step"), nodes, only, steps: Box::new(running), empty_files })
 }
 
 fn deploys(step: &Step) -> Option<Kind> {
@@ -295,6 +303,7 @@ impl Running<'_> {
     fn with_images(&self, context: &Context<'_>, mut source: Source) -> Source {
         if let Source::Manifests(manifests) = &mut source {
             context.reporter.found(std::mem::take(&mut manifests.warnings));
+            self.empty_files.borrow_mut().extend(empty_file_names(manifests));
             let (unmatched, mut shared) =
                 (try_images(&mut manifests.objects, &self.stack.images), self.shared.borrow_mut());
             let so_far = shared.unmatched_images.get_or_insert_with(|| unmatched.clone());

@@ -54,7 +54,11 @@ impl Stack {
         if faults.is_empty() {
             faults = self.check_objects(&prepared);
         }
-        if faults.is_empty() { Ok(prepared) } else { Err(Failure::bad_input(faults)) }
+        if !faults.is_empty() {
+            return Err(Failure::bad_input(faults));
+        }
+        self.warn_of_unread_variables(&prepared);
+        Ok(prepared)
     }
 
     /// With `--only`, a fetch still runs, since it writes nothing and the chosen step may read its result.
@@ -220,7 +224,7 @@ impl Stack {
                 if let Source::Manifests(manifests) = &mut source {
                     set_images(&mut manifests.objects, &self.images);
                 }
-                all.append(source.render(skips_definitions, &self.reporter).await?);
+                source.render_step(&mut all, task.step.namespace.as_deref(), skips_definitions, &self.reporter).await?;
             }
         }
         Ok(all)

@@ -13,7 +13,7 @@ pub struct Apply {
     #[command(flatten)]
     pub changes: Changes,
     /// Carry out a plan saved by `plan --out`, or refuse if what it touches has moved
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "filename", "kustomize", "image", "var", "var_file", "chart", "no_hooks", "take_over", "description", "enable_helm", "env", "target", "only", "dry_run", "adopt", "force_conflicts", "replace", "restart", "grow_claims", "argocd", "delete_data", "no_prune", "create_namespace", "no_preflight"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "filename", "kustomize", "image", "var", "var_file", "chart", "no_hooks", "take_over", "description", "enable_helm", "env", "target", "only", "dry_run", "adopt", "force_conflicts", "replace", "restart", "grow_claims", "argocd", "delete_data", "allow_delete", "claim_env", "no_prune", "create_namespace", "no_preflight"])]
     pub plan: Option<PathBuf>,
     /// The same as `plan`
     #[arg(long)]

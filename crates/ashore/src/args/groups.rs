@@ -144,6 +144,9 @@ pub struct Deleting {
     /// Also delete Namespaces, claims, volumes and CRDs, and whatever would take one with it
     #[arg(long)]
     pub delete_data: bool,
+    /// Let this one object be deleted with its data, or with whatever its finalizer deletes
+    #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
+    pub allow_delete: Vec<ObjectName>,
     /// Do not ask; pruning more than half of an app needs --prune-all
     #[arg(short, long)]
     pub yes: bool,
@@ -171,6 +174,9 @@ pub struct Changes {
     /// Take objects that belong to another app or to a Helm release
     #[arg(long)]
     pub adopt: bool,
+    /// Record that this cluster and namespace are those of --env, as after renaming an environment
+    #[arg(long, requires = "env")]
+    pub claim_env: bool,
     /// Take fields that a controller has set to other values
     #[arg(long)]
     pub force_conflicts: bool,

@@ -2,11 +2,11 @@
 
 use ashore_cluster::kubeconfig_paths;
 use ashore_deploy::{Preflight, ReleaseOptions};
-use ashore_engine::{DataGuard, Pruning};
+use ashore_engine::{DataGuard, GivenVariables, Pruning, VariableFile};
 use ashore_manifest::to_yaml;
 use ashore_registry::Registries;
 use ashore_report::{Exit, Failure, text};
-use ashore_stack::{Deployment, Fleet, PlanFile, Roster, Setting, Source, Subject};
+use ashore_stack::{Deployment, EnvironmentAccess, Fleet, PlanFile, Roster, Setting, Source, Subject};
 use serde_json::json;
 
 use super::{Done, Invocation};
@@ -189,6 +189,7 @@ impl Invocation<'_> {
             },
             host: Default::default(),
             has_a_kubeconfig: self.global.kubeconfig.is_some() || kubeconfig_paths().iter().any(|path| path.exists()),
+            access: EnvironmentAccess::Read,
             cluster,
             app: app.app.clone(),
             namespace: self.global.namespace.clone(),
@@ -212,14 +213,23 @@ impl Invocation<'_> {
         Setting {
             engine,
             compose,
+            access: EnvironmentAccess::Write,
             cluster: ashore_deploy::Options {
                 policy,
+                allow_delete: deleting.allow_delete.clone(),
                 timeline_since: (self.global.verbose > 0 || has_a_step_summary()).then(jiff::Timestamp::now),
                 release: ReleaseOptions { skips_hooks: deleting.no_hooks, ..Default::default() },
                 ..Default::default()
             },
             ..self.setting(app)
         }
+    }
+
+    /// After the source has been read.
+    fn given_variables(&self) -> GivenVariables {
+        let Some(flags) = self.variables.get() else { return GivenVariables::default() };
+        let files = flags.files().map(|(path, variables)| VariableFile { path: path.display().to_string(), variables });
+        GivenVariables { files: files.collect(), names: flags.names().map(str::to_owned).collect() }
     }
 
     fn change_setting(&self, sources: &Sources, changes: &Changes, waiting: &Waiting) -> Setting {
@@ -233,7 +243,8 @@ impl Invocation<'_> {
             (if changes.full { Preflight::Full } else { Preflight::Changed }, changes.replace.clone());
         let setting = self.deleting_setting(&changes.app, &changes.deleting, waiting);
         Setting {
-            engine: ashore_engine::Options { pruning, restart, ..setting.engine },
+            engine: ashore_engine::Options { pruning, restart, variables: self.given_variables(), ..setting.engine },
+            access: if changes.claim_env { EnvironmentAccess::Claim } else { setting.access },
             cluster: ashore_deploy::Options {
                 create_namespace,
                 adopt,

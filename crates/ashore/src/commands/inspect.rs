@@ -1,15 +1,16 @@
 use std::{path::Path, time::Duration};
 
+use ashore_deploy::register_stored_secrets;
 use ashore_engine::{Inventory, Kind};
 
-use ashore_manifest::{Source, to_yaml};
+use ashore_manifest::{Source, glance_at, to_yaml};
 use ashore_observe::{Dump, Inquiry, Inspection, Mode, Query, Session, Subjects};
-use ashore_report::{Event, Exit, Failure, details::Fetched, text};
-use ashore_stack::{Roster, Subject, examine};
+use ashore_report::{Code, Event, Exit, Failure, details::Fetched, text};
+use ashore_stack::{Roster, Setting, Subject, examine, judge_last_deploy};
 use ashore_syntax::Address;
 use serde_json::{Value, json};
 
-use super::{Done, Invocation};
+use super::{Done, Invocation, subject::nearest_stack};
 use crate::{
     args::{self, AppName, Format, Offline, Status, Targets, Wait, Why},
     output::Shown,
@@ -96,7 +97,11 @@ impl Invocation<'_> {
         let Some(subject) = subject else {
             let session = self.connect().await?;
             let subjects = session.stop.or(Subjects::resolve(&session, &self.query(&session, targets))).await?;
-            return session.stop.or(self.report(None, Some((&session, subjects)), look)).await;
+            let done = session.stop.or(self.report(None, Some((&session, subjects)), look)).await?;
+            if matches!(look, Look::Watch) || !self.is_unscoped(targets, app) {
+                return Ok(done);
+            }
+            return self.judge_nearest_stack(&session, app, done.exit == Exit::Done).await.map(verdict);
         };
         if let Subject::Fleet(roster) = subject {
             return self.look_at_fleet(*roster, app, look).await;
@@ -104,6 +109,17 @@ impl Invocation<'_> {
         let mut deployment = self.open(subject, self.setting(app)).await?;
         let (inventory, objects) = self.stop().or(deployment.inventory()).await?;
         self.stop().or(self.report(Some(&inventory), objects, look)).await
+    }
+
+    /// With `-n`, the whole namespace is looked at. A stack that is at hand may still have failed there.
+    async fn judge_nearest_stack(&self, session: &Session, app: &AppName, is_well: bool) -> Result<bool, Failure> {
+        let name = nearest_stack().ok().and_then(|path| Some(glance_at(&path)["name"].as_str()?.to_owned()));
+        let Some(name) = name.filter(|name| ashore_deploy::AppId::check_name(name).is_ok()) else { return Ok(is_well) };
+        let setting = Setting { app: Some(name), ..self.setting(app) };
+        match judge_last_deploy(&setting.record_reader(session), is_well).await {
+            Err(failure) if failure.findings.iter().all(|finding| finding.code == Code::Forbidden) => Ok(is_well),
+            judged => judged,
+        }
     }
 
     async fn look_at_fleet(&self, roster: Roster, app: &AppName, look: Look<'_>) -> Result<Done, Failure> {
@@ -134,6 +150,9 @@ impl Invocation<'_> {
         look: Look<'_>,
     ) -> Result<Done, Failure> {
         let (explain, is_watch) = (matches!(look, Look::Why { .. }), matches!(look, Look::Watch));
+        if let Some((session, subjects)) = objects.as_ref().filter(|_| explain) {
+            register_stored_secrets(session, subjects.namespaces()).await?;
+        }
         let mode = if is_watch { Mode::Follow } else { Mode::Once };
         let mut inspection =
             objects.map(|(session, subjects)| Inspection::new(session, subjects, look.inquiry(), mode));
@@ -182,6 +201,7 @@ impl Invocation<'_> {
         let session = self.connect().await?;
         let (query, policy) = (self.query(&session, targets), patience.policy());
         if conditions.is_empty() {
+            register_stored_secrets(&session, [query.namespace.as_str()].into()).await?;
             session.stop.or(ashore_observe::wait_until_healthy(&session, &query, &policy)).await?;
         } else {
             session.stop.or(ashore_observe::wait_for(&session, &query, conditions, policy.timeout)).await?;
@@ -192,7 +212,10 @@ impl Invocation<'_> {
     pub async fn get(&self, targets: &Targets) -> Result<Done, Failure> {
         let session = self.connect().await?;
         let query = self.query(&session, targets);
-        let (mut items, has_all) = session.stop.or(ashore_observe::get(&session, &query)).await?;
+        let ((mut items, has_all), ()) = tokio::try_join!(
+            session.stop.or(ashore_observe::get(&session, &query)),
+            register_stored_secrets(&session, [query.namespace.as_str()].into())
+        )?;
         if self.global.format() == Format::Json {
             self.reporter
                 .detail(|details| details.fetched = Some(Fetched { found: has_all && !items.is_empty(), items }));
@@ -203,7 +226,7 @@ impl Invocation<'_> {
             _ => json!({"apiVersion": "v1", "kind": "List", "items": items}),
         };
         self.reporter.redact(&mut document);
-        Ok(Shown::Data(format!("{document:#}\n").into()).into())
+        Ok(Shown::Data(text::escape_json(&format!("{document:#}\n")).into()).into())
     }
 
     fn judge_dump(&self, targets: &Targets, offline: &Offline, look: Look) -> Result<Done, Failure> {

@@ -16,7 +16,7 @@ use std::sync::{
 
 use ashore_cluster::{Connection, Keyring};
 use ashore_health::HealthRules;
-use ashore_manifest::{SourceFile, read_documents};
+use ashore_manifest::{SourceFile, VariableFlags, read_documents};
 use ashore_observe::Session;
 use ashore_report::{Code, Exit, Failure, Reporter};
 use ashore_system::Stop;
@@ -49,6 +49,7 @@ pub struct Invocation<'a> {
     stop: OnceLock<Stop>,
     keyring: Keyring,
     rules: OnceLock<Arc<HealthRules>>,
+    variables: OnceLock<VariableFlags>,
 }
 
 pub fn run(Cli { command, global, given, app }: Cli) -> Exit {
@@ -63,6 +64,7 @@ pub fn run(Cli { command, global, given, app }: Cli) -> Exit {
         stop: OnceLock::new(),
         keyring: Keyring::default(),
         rules: OnceLock::new(),
+        variables: OnceLock::new(),
     };
     let result = match tokio::runtime::Runtime::new() {
         Ok(runtime) => {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use ashore_compose::{Project, Settings};
 use ashore_helm::{Chart, Helmfile, Recipe, Release};
-use ashore_manifest::{Loader, SourceKind, Variables};
+use ashore_manifest::{Loader, SourceKind, VariableFlags, Variables};
 use ashore_report::{Code, Failure, text};
-use ashore_stack::{Choices, Source, Subject};
+use ashore_stack::{Choices, HelmTarget, Source, Subject};
 
 use super::Invocation;
 use crate::args::{AppName, ComposeFlags, Sources, StackFlags, Targets};
@@ -52,7 +52,7 @@ const FLAGS: [(&[&str], &[Kind]); 18] = {
         (&["only"], &[Compose, Stack]),
         (&["argocd"], &[Manifests, Stack]),
         (&["docker"], &[Compose]),
-        (&["target", "skip-target", "until-wave"], &[Stack]),
+        (&["target", "skip-target", "until-wave", "claim-env"], &[Stack]),
         (&["env-file", "profile"], &[Compose]),
         (&["drain"], &[Compose, Stack]),
         (&["no-prune"], &[Manifests, Compose, Stack]),
@@ -69,6 +69,7 @@ const FLAGS: [(&[&str], &[Kind]); 18] = {
                 "grow-claims",
                 "full",
                 "replace",
+                "allow-delete",
                 "no-preflight",
                 "plain-http-registry",
                 "logs",
@@ -118,13 +119,13 @@ impl Invocation<'_> {
                 let choices = Choices {
                     only: sources.only.clone(),
                     images: sources.image.clone(),
-                    ..self.choices(app, &sources.stack)
+                    ..self.choices(app, &sources.stack).await?
                 };
                 return self.stack(path, choices).await;
             }
             _ => {
-                let mut variables = Variables::default();
-                variables.add_flags(&sources.stack.var_file, &sources.stack.var, self.reporter).await?;
+                let (flags, mut variables) = (self.variables(&sources.stack).await?, Variables::new(self.reporter));
+                variables.add_flags(&flags);
                 let plain = list
                     .into_iter()
                     .filter_map(|source| if let SourceKind::Manifests(plain) = source { Some(plain) } else { None });
@@ -132,6 +133,7 @@ impl Invocation<'_> {
                     Loader { reporter: self.reporter, variables: &variables, enables_helm: sources.enable_helm };
                 let mut manifests = loader.load(&plain.collect::<Vec<_>>(), &sources.image).await?;
                 self.reporter.found(std::mem::take(&mut manifests.warnings));
+                self.reporter.found(variables.unread(&flags));
                 Source::Manifests(manifests)
             }
         };
@@ -169,7 +171,7 @@ impl Invocation<'_> {
                 Failure::usage("no app is given", "pass --app, or name a stack; `ashore apps` lists the apps")
             })?,
         };
-        Ok((self.stack(&path, self.choices(app, flags)).await?, revisions))
+        Ok((self.stack(&path, self.choices(app, flags).await?).await?, revisions))
     }
 
     /// The app, stack or project that `status` or `why` is about. `None` where the targets are objects.
@@ -186,7 +188,8 @@ impl Invocation<'_> {
             source => matches!(source, SourceKind::Compose(_)),
         };
         let mut list: Vec<_> = targets.words.iter().map(|word| SourceKind::of(word.as_ref())).collect();
-        if list.is_empty() && !stack.is_empty() {
+        let is_bare = self.is_unscoped(targets, app) && self.global.namespace.is_none();
+        if list.is_empty() && (!stack.is_empty() || (is_bare && nearest_stack().is_ok())) {
             list.push(SourceKind::Stack(nearest_stack()?));
         } else if !targets.words.iter().zip(&list).any(|(word, source)| is_meant(word, source)) {
             return match app.app {
@@ -206,9 +209,16 @@ impl Invocation<'_> {
         }
         self.check_kinds(&list)?;
         match list.as_slice() {
-            [SourceKind::Stack(path)] => self.stack(path, self.choices(app, stack)).await.map(Some),
+            [SourceKind::Stack(path)] => self.stack(path, self.choices(app, stack).await?).await.map(Some),
             _ => self.project(list, app, compose, None).await.map(|source| Some(Subject::Source(source))),
         }
+    }
+
+    /// Whether nothing is named to look at, but perhaps a namespace.
+    pub fn is_unscoped(&self, targets: &Targets, app: &AppName) -> bool {
+        let Targets { words, selector, all_namespaces } = targets;
+        let has_a_dump = self.given.iter().any(|flag| flag == "dump");
+        words.is_empty() && selector.is_empty() && !all_namespaces && app.app.is_none() && !has_a_dump
     }
 
     async fn project(
@@ -276,12 +286,21 @@ impl Invocation<'_> {
         };
         Ok(Release {
             name,
-            namespace: self.global.namespace.clone().unwrap_or_default(),
+            namespace: HelmTarget::with_flags(&None, &self.global.namespace)?.namespace.unwrap_or_default(),
             recipe: Recipe::Chart(chart.into()),
         })
     }
 
     async fn helmfile(&self, path: &Path, sources: &Sources) -> Result<Source, Failure> {
+        let pinned = std::env::var("HELMFILE_NAMESPACE").ok().filter(|pinned| !pinned.is_empty());
+        if let Some((pinned, given)) =
+            pinned.zip(self.global.namespace.clone()).filter(|(pinned, given)| pinned != given)
+        {
+            return Err(Failure::usage(
+                format!("-n says {given}, and HELMFILE_NAMESPACE says {pinned}"),
+                "leave out one of the two",
+            ));
+        }
         let helmfile =
             Helmfile { path: path.into(), environment: sources.stack.env.clone(), selectors: sources.selector.clone() };
         match (helmfile.releases(self.reporter).await?, self.global.context.clone()) {
@@ -289,22 +308,30 @@ impl Invocation<'_> {
                 format!("--context says {given}, and the helmfile says {pinned}"),
                 "leave out --context",
             )),
-            ((releases, pinned), given) => Ok(Source::Helmfile(releases, pinned.or(given))),
+            ((releases, pinned), given) => {
+                let namespace = HelmTarget::with_flags(&None, &self.global.namespace)?.namespace.unwrap_or_default();
+                let releases = releases.into_iter().map(|release| release.placed(&namespace)).collect();
+                Ok(Source::Helmfile(releases, pinned.or(given)))
+            }
         }
     }
 
-    fn choices(&self, app: &AppName, flags: &StackFlags) -> Choices {
-        Choices {
+    async fn variables(&self, flags: &StackFlags) -> Result<VariableFlags, Failure> {
+        let read = VariableFlags::read(&flags.var_file, &flags.var, self.reporter).await?;
+        Ok(self.variables.get_or_init(|| read).clone())
+    }
+
+    async fn choices(&self, app: &AppName, flags: &StackFlags) -> Result<Choices, Failure> {
+        Ok(Choices {
             environment: flags.env.clone(),
             target: flags.target.clone(),
             skipped: flags.skip_target.clone(),
             context: self.global.context.clone(),
             namespace: self.global.namespace.clone(),
             app: app.app.clone(),
-            var_files: flags.var_file.clone(),
-            vars: flags.var.clone(),
+            variables: self.variables(flags).await?,
             ..Choices::default()
-        }
+        })
     }
 
     async fn stack(&self, path: &Path, choices: Choices) -> Result<Subject, Failure> {
@@ -319,7 +346,7 @@ impl AppName {
     }
 }
 
-fn nearest_stack() -> Result<PathBuf, Failure> {
+pub fn nearest_stack() -> Result<PathBuf, Failure> {
     let here = std::env::current_dir().unwrap_or_default();
     let found = SourceKind::nearest_stack(&here).ok_or_else(|| {
         let cause = "no source is given, and there is no ashore.yaml here or above, up to the repository's root";

@@ -60,7 +60,7 @@ impl LogPrinter {
             let (namespace, pod, container) = (&pod.namespace, &pod.name, &origin.container);
             let line =
                 json!({"time": time, "namespace": namespace, "pod": pod, "container": container, "message": said});
-            return Some(inert(&line.to_string()) + "\n");
+            return Some(text::escape_json(&line.to_string()) + "\n");
         };
         let name = if with_namespace { format!("{}/{origin}", pod.namespace) } else { origin.to_string() };
         let turn = self.turn_of(pod);
@@ -79,18 +79,4 @@ impl LogPrinter {
         self.pods.insert(pod.clone(), self.pods.len());
         self.pods.len() - 1
     }
-}
-
-/// The same to a JSON reader, with nothing left in it for a terminal or a CI runner to obey.
-fn inert(json: &str) -> String {
-    let mut inert = String::with_capacity(json.len());
-    for character in json.chars() {
-        match character {
-            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                inert.push_str(&format!("\\u{:04x}", u32::from(character)));
-            }
-            _ => inert.push(character),
-        }
-    }
-    inert.replace("##[", r"#\u0023[")
 }

@@ -3,7 +3,7 @@ use std::{
     io::{ErrorKind, Write},
 };
 
-use ashore_report::{Health, Report};
+use ashore_report::{Health, Report, text};
 use console::{Color as Hue, Style, Term};
 
 use crate::args::Color;
@@ -108,8 +108,7 @@ impl Stream {
 
     pub fn write_json(self, report: &Report, pretty: bool) -> bool {
         let json = if pretty { serde_json::to_string_pretty(report) } else { serde_json::to_string(report) };
-        // The same string to a JSON reader, and no longer a command to a CI runner.
-        self.write_bytes((json.unwrap_or_default().replace("##[", r"#\u0023[") + "\n").as_bytes()).is_ok()
+        self.write_bytes((text::escape_json(&json.unwrap_or_default()) + "\n").as_bytes()).is_ok()
     }
 
     /// A reader that has had enough is no error.

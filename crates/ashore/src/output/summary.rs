@@ -175,7 +175,10 @@ pub fn why(report: &Report, stream: Stream) -> String {
     };
     lines.extend((troubled > MOST_HEALTHY_ROWS).then(|| format!("    and {} more", troubled - MOST_HEALTHY_ROWS)));
     if troubled == 0 && report.ok && report.findings.is_empty() {
-        lines.push(format!("Nothing is wrong with the {} looked at.", text::count(report.objects.len(), "object")));
+        lines.push(match report.objects.len() {
+            0 => "There is nothing here to look at. Check the context and the namespace, or pass -A.".into(),
+            count => format!("Nothing is wrong with the {} looked at.", text::count(count, "object")),
+        });
     }
     lines.into_iter().map(|line| line + "\n").collect()
 }

@@ -161,3 +161,101 @@ fn a_secret_that_a_job_reads_from_the_cluster() {
     masks(&lab, "apply app.yaml -n $NS --logs", "refused:***", phrase);
     masks(&lab, "why job/j -n $NS", "xxx ***…", phrase);
 }
+
+/// A Job that prints a variable and fails, a Deployment and a ConfigMap. `value` is in each under a harmless name.
+fn talkative(value: &str, version: &str) -> String {
+    let variables = format!("env: [{{name: GREETING, value: '{value}'}}, {{name: VERSION, value: '{version}'}}]");
+    let talker = job("talk", "echo said $GREETING; exit 1", "").replace("command:", &format!("{variables}, command:"));
+    talker + &idle("web", &variables) + &config("c", &format!("text: '{value}', VERSION: '{version}'"))
+}
+
+/// `deploy` is given 1 and then 2, and deploys the app `a` with a secret of that edition.
+#[track_caller]
+fn stays_secret(lab: &Lab, deploy: impl Fn(u8) -> String) {
+    for edition in [1, 2] {
+        lab.ashore(&format!("apply {} --no-wait", deploy(edition))).ok();
+    }
+    for line in ["diff --app a", "rollback 1 --app a --dry-run"] {
+        masks(
+            lab,
+            &format!("{line} -n $NS"),
+            "data.text: *** (changed) | path: data.text before: *** after: ***",
+            "zq7x",
+        );
+        lab.ashore(line).says("1.0").says("2.0");
+    }
+    eventually("it has failed", || lab.ashore("why job/talk").stdout.contains("said"));
+    for line in ["why --app a", "why job/talk", "why namespace/$NS", "logs --app a", "logs job/talk"] {
+        masks(lab, &format!("{line} -n $NS"), "said ***", "zq7x");
+    }
+    masks(lab, "get configmap/c -n $NS", "text: ***", "zq7x");
+    lab.ashore("why namespace/$NS --save dump.yaml");
+    assert!(lab.read("dump.yaml").contains("GREETING") && !lab.read("dump.yaml").contains("zq7x"));
+}
+
+#[test]
+fn a_sops_value_stays_secret_for_later_commands() {
+    let mut lab = Lab::new();
+    lab.write("t.yaml.hb", &talkative("{{text}}", "{{version}}"));
+    lab.write("1.yaml", "text: one-zq7x");
+    lab.write("2.yaml", "text: two-zq7x");
+    encrypt(&mut lab, &[("1.yaml", ""), ("2.yaml", "")]);
+    stays_secret(&lab, |edition| format!("t.yaml.hb --app a --var-file {edition}.yaml --var version={edition}.0"));
+}
+
+#[test]
+fn a_value_of_a_chart_stays_secret_for_later_commands_and_after_helm() {
+    let mut lab = chart(&talkative("{{ .Values.text }}", "{{ .Values.version }}"));
+    lab.write("1.yaml", "text: one-zq7x");
+    lab.write("2.yaml", "text: two-zq7x");
+    encrypt(&mut lab, &[("1.yaml", ""), ("2.yaml", "")]);
+    stays_secret(&lab, |edition| format!("chart --app a --values {edition}.yaml --set version={edition}.0"));
+    lab.kubectl("delete job talk");
+    lab.helm("upgrade a chart --set text=plain,version=3.0");
+    masks(&lab, "diff --app a -n $NS 2 3", "plain", "zq7x");
+}
+
+#[test]
+fn a_password_that_was_set_stays_secret_for_later_commands() {
+    let lab = chart(&talkative("{{ .Values.db.password }}", "{{ .Values.version }}"));
+    stays_secret(&lab, |edition| format!("chart --app a --set db.password=pw{edition}-zq7x,version={edition}.0"));
+}
+
+#[test]
+fn a_fetched_secret_stays_secret_for_later_commands() {
+    let lab = Lab::new();
+    for edition in [1, 2] {
+        lab.kubectl_apply(&secret(&format!("s{edition}"), &format!("a: from{edition}-zq7x, unused: other-zq7x")), "");
+    }
+    lab.write("t.yaml.hb", &talkative("{{base64decode login.object.data.a}}", "{{edition}}.0"));
+    let fetch = "{state: fetched, resource: 'secret/s{{edition}}', save: login}";
+    lab.write("stack/ashore.yaml", &format!("name: a\nsteps: [{fetch}, {{manifest: ../t.yaml.hb}}]"));
+    stays_secret(&lab, |edition| format!("stack --var edition={edition}"));
+}
+
+#[test]
+fn a_value_is_masked_by_where_it_stands_whatever_its_source() {
+    let mut lab = chart(&config(
+        "c",
+        "a: '{{ .Values.apiKey }}', b: '{{ .Values.oidc.clientSecret }}', c: '{{ .Values.existingSecret }}'",
+    ));
+    lab.write("values.yaml", "{apiKey: a-zq7x, oidc: {clientSecret: b-zq7x}, existingSecret: db-login}");
+    masks(&lab, "plan chart --app a -n $NS --values values.yaml", "c: db-login", "zq7x");
+
+    lab.environment.push(("DB_PASSWORD", "zq7x".into()));
+    lab.write("t.yaml.hb", &config("t", "a: '{{env \"DB_PASSWORD\"}}'"));
+    masks(&lab, "plan t.yaml.hb -n $NS", "a: ***", "zq7x");
+
+    let literal = |secret: &str| {
+        let variables =
+            format!("env: [{{name: DB_PASSWORD, value: {secret}}}, {{name: URL, value: 'db://app:{secret}@db/shop'}}]");
+        idle("web", &format!("{variables}, args: [--token={secret}]"))
+    };
+    lab.kubectl_apply(&literal("zq7x"), "");
+    lab.write("app.yaml", &literal("zq7xb"));
+    for line in ["plan app.yaml", "get deployment/web"] {
+        masks(&lab, &format!("{line} -n $NS"), "db://app:***@db/shop", "zq7x");
+    }
+    lab.ashore("why deployment/web --save dump.yaml");
+    assert!(lab.read("dump.yaml").contains("DB_PASSWORD") && !lab.read("dump.yaml").contains("zq7x"));
+}

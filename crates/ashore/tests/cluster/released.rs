@@ -1,6 +1,8 @@
-//! What the first release stored still opens and works. `tests/released` has the fixtures.
+//! What earlier releases stored still opens and works. `tests/released` has the fixtures.
 //!
 //! Only the fixtures are read by their format. Whatever is written afterwards is seen through the command line.
+
+mod second;
 
 use std::{
     fs::File,
@@ -66,21 +68,28 @@ impl Restored {
         Self::with_head_in(name, 1)
     }
 
-    /// A head that overflows by itself takes some ten thousand objects, so a small one is cut into `pieces`.
-    fn with_head_in(name: &'static str, pieces: usize) -> Self {
-        let turn = File::create(std::env::temp_dir().join(format!("ashore-released-{name}.lock"))).unwrap();
+    /// The namespace of the fixture, and the sources beside it.
+    fn empty(name: &'static str) -> Self {
+        let namespace = format!("released-{}", name.replace('/', "-"));
+        let turn = File::create(std::env::temp_dir().join(format!("ashore-{namespace}.lock"))).unwrap();
         turn.lock().unwrap();
-        let mut lab = Lab::without_namespace().with_files_of("tests/released/sources");
-        lab.namespace = format!("released-{name}");
+        let sources = std::path::Path::new("tests/released").join(name).with_file_name("sources");
+        let mut lab = Lab::without_namespace().with_files_of(sources.to_str().unwrap());
+        lab.namespace = namespace;
         lab.kubectl("delete namespace $NS --ignore-not-found");
         lab.kubectl("create namespace $NS");
-        let mut restored = Self { lab, name, objects: Vec::new(), _turn: turn };
+        Self { lab, name, objects: Vec::new(), _turn: turn }
+    }
 
+    /// A head that overflows by itself takes some ten thousand objects, so a small one is cut into `pieces`.
+    fn with_head_in(name: &'static str, pieces: usize) -> Self {
+        let mut restored = Self::empty(name);
         let is_head = |object: &Value| object["metadata"]["labels"]["ashore.dev/record"] == "head";
         let (mut heads, others): (Vec<_>, Vec<_>) = stored(name).into_iter().partition(is_head);
         restored.objects = others.into_iter().map(|object| (object.clone(), restored.create(object))).collect();
 
-        let mut head = heads.pop().unwrap();
+        // A lone release has no record.
+        let Some(mut head) = heads.pop() else { return restored };
         let packed = zip(&restored.with_new_uids(unzip(&data(&head))));
         let mut pieces = packed.chunks(packed.len().div_ceil(pieces)).map(|piece| STANDARD.encode(piece));
         head["data"]["data"] = pieces.next().into();

@@ -95,3 +95,15 @@ fn text_from_the_cluster_stays_text() {
     );
     assert!(lab.read("summary.md").contains("````text"));
 }
+
+#[test]
+fn what_get_prints_is_text_to_a_terminal_and_to_a_ci_runner() {
+    let lab = Lab::new();
+    lab.kubectl_apply(&config("c", r#"a: "\e[2J \u009b2J \u202e ##[error]x""#), "");
+    for format in ["text", "json"] {
+        let run = lab.ashore(&format!("get configmap/c -o {format}")).ok();
+        let run = ["\x1b", "\u{9b}", "\u{202e}", "##["].iter().fold(run, |run, raw| run.never_says(raw));
+        let object = if format == "json" { &run.json["items"][0] } else { &run.json };
+        assert_eq!(object["data"]["a"], "\x1b[2J \u{9b}2J \u{202e} ##[error]x");
+    }
+}

@@ -12,10 +12,11 @@ use ashore_health::{
     model::{Json, Meta, Owner},
 };
 use ashore_observe::Session;
-use ashore_report::{Failure, ObjectKey};
+use ashore_report::{Failure, GroupKind, ObjectKey};
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use serde_json::Value;
 
+use super::finalizers;
 use crate::{desired::defined_by, directives::keep_annotation};
 
 pub(crate) fn may_hold_data(key: &ObjectKey) -> bool {
@@ -24,6 +25,7 @@ pub(crate) fn may_hold_data(key: &ObjectKey) -> bool {
         ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume")
             | ("apiextensions.k8s.io", "CustomResourceDefinition")
             | ("snapshot.storage.k8s.io", "VolumeSnapshot" | "VolumeSnapshotContent")
+            | ("groupsnapshot.storage.k8s.io", "VolumeGroupSnapshot" | "VolumeGroupSnapshotContent")
     )
 }
 
@@ -63,9 +65,29 @@ pub(crate) fn claim_of<'a>(set: &'a Value, claim: &ObjectKey) -> Option<(&'a Val
     templates.find(|template| stem == format!("{}-{}", template.name(), set.name())).zip(ordinal.parse().ok())
 }
 
-/// For each of `doomed`, what would go with it.
+/// What goes with one object.
+pub(super) struct Cascade {
+    pub losses: Vec<Loss>,
+    /// What may go too, and cannot be seen, in words that follow "may delete".
+    pub unseen: Option<String>,
+}
+
+/// For each of `doomed`, what would or may go with it, where it is deleted to be made again.
 pub(crate) async fn trace(session: &Session, doomed: &[(&ObjectKey, &Value)]) -> Result<Vec<Vec<Loss>>, Failure> {
-    let places: BTreeSet<_> = doomed.iter().flat_map(|(key, _)| places_within_reach(key)).collect();
+    let losses = |(Cascade { mut losses, unseen }, (_, live)): (Cascade, &(&ObjectKey, &Value))| {
+        losses.extend(unseen.filter(|_| !finalizers::is_allowed(live)).map(Loss::of));
+        losses
+    };
+    Ok(cascades(session, doomed).await?.into_iter().zip(doomed).map(losses).collect())
+}
+
+pub(super) async fn cascades(session: &Session, doomed: &[(&ObjectKey, &Value)]) -> Result<Vec<Cascade>, Failure> {
+    if doomed.is_empty() {
+        return Ok(Vec::new());
+    }
+    let cannot = |error: Error| error.failure("find out what data a delete would take");
+    let snapshots = snapshot_kinds(&session.cluster).await.map_err(cannot)?;
+    let places: BTreeSet<_> = doomed.iter().flat_map(|(key, _)| places_within_reach(key, &snapshots)).collect();
     let traced = async {
         let lists =
             try_join_all(places.iter().map(|(resource, namespace)| list(&session.cluster, resource, namespace)))
@@ -77,19 +99,31 @@ pub(crate) async fn trace(session: &Session, doomed: &[(&ObjectKey, &Value)]) ->
         holders.dedup_by(|one, other| one.key == other.key);
         find_ancestors(&session.cluster, &mut holders).await.map(|()| (holders, unread))
     };
-    let (holders, unread) = traced.await.map_err(|error| error.failure("find out what data a delete would take"))?;
-    let losses = |(key, live): &(&ObjectKey, &Value)| {
-        let is_blind = places_within_reach(key).iter().any(|place| unread.contains(&place));
-        if is_blind && drops_claims(live, "whenDeleted") {
-            return vec![unlisted(key)];
-        } else if is_blind && is_custom(&key.kind) {
-            session.reporter.note(format!(
-                "the data that {key} owns could not be seen: forbidden (needs list persistentvolumeclaims)"
-            ));
+    let (holders, unread) = traced.await.map_err(cannot)?;
+    let cascade = |(key, live): &(&ObjectKey, &Value)| {
+        let mut blind = places_within_reach(key, &snapshots);
+        blind.retain(|place| unread.contains(&place));
+        let cannot_see_claims = blind.iter().any(|(resource, _)| *resource == Resource::claims());
+        let mut unseen = finalizers::unseen_loss(key, live);
+        if cannot_see_claims && drops_claims(live, "whenDeleted") {
+            return Cascade { losses: vec![unlisted(key)], unseen };
+        } else if cannot_see_claims && is_custom(&key.kind) {
+            unseen = unseen.or(Some("claims that it owns, which this account may not list".into()));
+        } else if let Some((resource, _)) = blind.first().filter(|_| is_custom(&key.kind)) {
+            let needs = &resource.plural;
+            session.reporter.note(format!("not all that {key} owns could be seen: forbidden (needs list {needs})"));
         }
-        holders.iter().filter(|holder| holder.goes_with(key, live)).map(Holder::loss).collect()
+        let going = holders.iter().filter(|holder| holder.goes_with(key, live));
+        Cascade { losses: going.map(Holder::loss).collect(), unseen }
     };
-    Ok(doomed.iter().map(losses).collect())
+    Ok(doomed.iter().map(cascade).collect())
+}
+
+/// Those that the cluster has. They come with a storage driver, and not with Kubernetes.
+async fn snapshot_kinds(cluster: &Cluster) -> Result<Vec<Resource>, Error> {
+    let kinds = ["VolumeSnapshot", "VolumeSnapshotContent"].map(|kind| GroupKind::new("snapshot.storage.k8s.io", kind));
+    let served = cluster.resources("snapshot.storage.k8s.io/v1").await?;
+    Ok(served.into_iter().filter(|resource| kinds.contains(&resource.kind)).collect())
 }
 
 /// The claims that a StatefulSet would delete with the pods that `next` no longer has.
@@ -125,15 +159,14 @@ fn unlisted(set: &ObjectKey) -> Loss {
 }
 
 /// An owner in a namespace reaches no further than that.
-fn places_within_reach(key: &ObjectKey) -> Vec<(Resource, &str)> {
+fn places_within_reach<'a>(key: &'a ObjectKey, snapshots: &[Resource]) -> Vec<(Resource, &'a str)> {
     let definitions =
         Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false);
     let volumes = Resource::new("v1", "PersistentVolume", "persistentvolumes", false);
-    match key.namespace.as_str() {
-        "" if key.is("", "Namespace") => vec![(Resource::claims(), key.name.as_str())],
-        "" => [Resource::claims(), Resource::namespaces(), volumes, definitions].map(|resource| (resource, "")).into(),
-        namespace => vec![(Resource::claims(), namespace)],
-    }
+    let namespace = if key.is("", "Namespace") { &key.name } else { &key.namespace };
+    let kinds =
+        [Resource::claims(), Resource::namespaces(), volumes, definitions].into_iter().chain(snapshots.to_vec());
+    kinds.filter(|kind| kind.namespaced || namespace.is_empty()).map(|kind| (kind, namespace.as_str())).collect()
 }
 
 /// `None` if it is forbidden.
@@ -153,6 +186,8 @@ async fn list(cluster: &Cluster, resource: &Resource, namespace: &str) -> Result
     let request = Request::list(resource, &Selection::namespace(namespace)).metadata_only();
     match cluster.each_page(request, |page| holders.extend(page.into_iter().filter_map(holder))).await {
         Err(error) if error.has_code(403) => Ok(None),
+        // Its CRD has just gone.
+        Err(error) if error.has_code(404) => Ok(Some(Vec::new())),
         listed => listed.map(|_| Some(holders)),
     }
 }

@@ -3,21 +3,24 @@
 use std::collections::HashSet;
 
 use ashore_cluster::{CONCURRENCY, Error, Resource};
-use ashore_engine::{Entry, Fate, Kind, Loss, Manner, Named, Removal, Survey};
+use ashore_engine::{DataGuard, Entry, Fate, Kind, Loss, Manner, Named, Removal, Survey};
 use ashore_health::{
     model::{Json, Meta, kind},
     pod_spec, references,
 };
 use ashore_observe::Session;
-use ashore_report::{Failure, GroupKind, ObjectKey};
+use ashore_report::{Code, Failure, Finding, GroupKind, ObjectKey};
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::{
+    addresses,
     cascade::{self, may_hold_data},
     declared::Declared,
+    finalizers,
 };
 use crate::{
+    ObjectName,
     context::Context,
     desired::defined_by,
     diff,
@@ -35,6 +38,8 @@ struct Candidate {
     live: Option<(Resource, Value)>,
     /// The data that would go with it.
     losses: Vec<Loss>,
+    /// What else its controller may delete.
+    unseen: Option<String>,
 }
 
 /// What the filters judge by.
@@ -44,6 +49,9 @@ struct Surroundings<'a> {
     must_be_labelled: bool,
     is_rollback: bool,
     manner: Manner,
+    guard: DataGuard,
+    /// By `--allow-delete`.
+    allowed: &'a [ObjectName],
     staying: Vec<&'a ObjectKey>,
     staying_uids: HashSet<&'a str>,
 }
@@ -99,8 +107,10 @@ fn is_controlled(_: &Candidate, live: &Value, around: &Surroundings) -> Option<F
     Some(Fate::Disown(format!("{}/{} owns it", owner.kind, owner.name)))
 }
 
-fn is_marked_keep(_: &Candidate, live: &Value, _: &Surroundings) -> Option<Fate> {
-    keep_annotation(live).map(|annotation| Fate::Disown(format!("it is marked {annotation}")))
+fn is_marked_keep(candidate: &Candidate, live: &Value, _: &Surroundings) -> Option<Fate> {
+    keep_annotation(live)
+        .or(candidate.entry.kept_by.as_deref())
+        .map(|annotation| Fate::Disown(format!("it is marked {annotation}")))
 }
 
 /// One that is only not to be pruned stays in the record, and so still goes with the app.
@@ -142,7 +152,7 @@ fn needs(key: &ObjectKey, live: &Value) -> Vec<ObjectKey> {
 
 impl Candidate {
     fn removal(&self, fate: Fate) -> Removal {
-        let Self { key, entry, live, losses } = self;
+        let Self { key, entry, live, losses, .. } = self;
         let removal = Removal::new(Kind::Objects, key, &entry.api_version, fate);
         let Some((resource, live)) = live else { return removal };
         let definition = GroupKind::new("apiextensions.k8s.io", "CustomResourceDefinition")
@@ -159,10 +169,24 @@ impl Candidate {
     }
 
     fn judge(&self, around: &Surroundings) -> Removal {
-        self.removal(match &self.live {
-            Some((_, live)) => FILTERS.iter().find_map(|filter| filter(self, live, around)).unwrap_or(Fate::Delete),
-            None => Fate::Absent,
-        })
+        let Self { key, live: Some((_, live)), .. } = self else { return self.removal(Fate::Absent) };
+        if let Some(fate) = FILTERS.iter().find_map(|filter| filter(self, live, around)) {
+            return self.removal(fate);
+        }
+        let is_allowed = finalizers::is_allowed(live) || around.allowed.iter().any(|name| name.names(key));
+        match &self.unseen {
+            Some(what) if !is_allowed && around.guard == DataGuard::Closed && !may_hold_data(key) => {
+                let cause = format!("{key} is kept, since deleting it may delete {what}");
+                let fix = format!(
+                    "if that is meant, pass --allow-delete {key} once, or run: kubectl annotate {} {}=true",
+                    key.as_arguments(),
+                    finalizers::ALLOW_DELETE
+                );
+                let fate = Fate::Keep(format!("deleting it may delete {what}"));
+                Removal { warning: Some(Finding::new(Code::KeptResource, cause, fix).on(key)), ..self.removal(fate) }
+            }
+            _ => Removal { is_allowed, warning: addresses::lost(key, live, "deleting"), ..self.removal(Fate::Delete) },
+        }
     }
 }
 
@@ -177,6 +201,8 @@ pub(crate) async fn survey(
         must_be_labelled: survey.is_by_record,
         is_rollback: context.engine.is_rollback(),
         manner: survey.manner,
+        guard: context.engine.guard,
+        allowed: &context.options.allow_delete,
         staying: survey.staying.iter().map(|(key, _)| key).collect(),
         staying_uids: survey.staying.iter().filter_map(|(_, uid)| uid.as_deref()).collect(),
     };
@@ -199,19 +225,17 @@ async fn look_up_all(session: &Session, items: Vec<Named>) -> Result<Vec<Candida
         Ok::<_, Error>(session.cluster.get(&resource, key).await?.map(|live| (resource, live)))
     };
     let look_up = async |Named { key, entry }| match read(&key, &entry.api_version).await {
-        Ok(live) => Ok(Candidate { key, entry, live, losses: Vec::new() }),
+        Ok(live) => Ok(Candidate { key, entry, live, losses: Vec::new(), unseen: None }),
         Err(error) => Err(error.finding(&format!("look up {key}")).on(&key)),
     };
     let found: Vec<_> = stream::iter(items.into_iter().map(look_up)).buffered(CONCURRENCY).collect().await;
     Failure::unless_empty(found.iter().filter_map(|found| found.as_ref().err()).cloned().collect())?;
     let mut candidates: Vec<_> = found.into_iter().flatten().collect();
     let present: Vec<_> = candidates.iter().filter_map(|found| Some((&found.key, &found.live.as_ref()?.1))).collect();
-    let traced = cascade::trace(session, &present).await?;
-    candidates
-        .iter_mut()
-        .filter(|found| found.live.is_some())
-        .zip(traced)
-        .for_each(|(found, losses)| found.losses = losses);
+    let cascades = cascade::cascades(session, &present).await?;
+    for (found, cascade) in candidates.iter_mut().filter(|found| found.live.is_some()).zip(cascades) {
+        (found.losses, found.unseen) = (cascade.losses, cascade.unseen);
+    }
     Ok(candidates)
 }
 
@@ -243,9 +267,9 @@ mod tests {
                 }});
                 let key = resource.key(&place.to_string(), &place.to_string());
                 let losses = (!owns_no_data).then(|| Loss { what: "a claim".into(), kept_by: None }).into_iter().collect();
-                Candidate { key, entry: Entry { uid: Some("1".into()), ..Entry::default() }, live: Some((resource, live)), losses }
+                Candidate { key, entry: Entry { uid: Some("1".into()), ..Entry::default() }, live: Some((resource, live)), losses, unseen: None }
             };
-            let around = Surroundings { owner: &app, must_be_labelled: true, is_rollback: false, manner: Manner::Pruning, staying: Vec::new(), staying_uids: HashSet::new() };
+            let around = Surroundings { owner: &app, must_be_labelled: true, is_rollback: false, manner: Manner::Pruning, guard: DataGuard::Closed, allowed: &[], staying: Vec::new(), staying_uids: HashSet::new() };
             let mut candidates: Vec<_> = objects.iter().map(|object| candidate(object).judge(&around)).collect();
             Removal::decide(&mut candidates, if delete_data { ashore_engine::DataGuard::Open } else { ashore_engine::DataGuard::Closed });
             for (candidate, (kind, _, traits)) in candidates.iter().zip(&objects) {

@@ -1,8 +1,10 @@
 //! Deleting objects: the facts that the engine decides by, and the deletes themselves.
 
+pub(crate) mod addresses;
 pub(crate) mod cascade;
 mod declared;
 mod facts;
+mod finalizers;
 mod removal;
 
 pub(crate) use declared::Declared;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use ashore_cluster::{CONCURRENCY, Cluster, Error, Request, Resource};
 use ashore_engine::{Manner, Removal};
 use ashore_observe::{Lingering, lingering, wait_until_gone};
-use ashore_report::{Event, Failure, Finding, ObjectKey, Severity};
+use ashore_report::{Code, Event, Failure, Finding, ObjectKey, Severity};
 use futures::{StreamExt, future::try_join_all, stream};
 use serde_json::{Value, json};
 
@@ -61,14 +61,15 @@ impl Context<'_> {
             .collect())
     }
 
-    /// Reports each fate, and returns why a delete would be refused.
+    /// Reports each fate, and returns the warnings about them, such as why a delete would be refused.
     pub async fn show_removals(&self, removals: &[&Removal]) -> Vec<Finding> {
         removals.iter().for_each(|removal| self.session.reporter.emit(Event::Acted(removal.report())));
         let going = self.going(removals).await.unwrap_or_default();
-        self.try_deletes(
-            going.into_iter().map(|(removal, resource)| (resource, &removal.key, removal.uid.clone())).collect(),
-        )
-        .await
+        let going = going.into_iter().map(|(removal, resource)| (resource, &removal.key, removal.uid.clone()));
+        // One that was to go may have been kept since, by what holds or needs it.
+        let is_due = |removal: &Removal, warning: &Finding| removal.goes() || warning.code != Code::AddressLost;
+        let warnings = removals.iter().filter_map(|removal| removal.warning.clone().filter(|own| is_due(removal, own)));
+        warnings.chain(self.try_deletes(going.collect()).await).collect()
     }
 
     pub async fn try_deletes(&self, objects: Vec<(Resource, &ObjectKey, String)>) -> Vec<Finding> {
@@ -92,7 +93,10 @@ impl Context<'_> {
     ) -> Result<Vec<Finding>, Failure> {
         let (reporter, policy) = (&self.session.reporter, &self.options.policy);
         let tell = |removal: &Removal| reporter.emit(Event::Acted(removal.report()));
-        removals.iter().filter(|removal| !removal.goes()).for_each(|removal| tell(removal));
+        for removal in removals.iter().filter(|removal| !removal.goes()) {
+            tell(removal);
+            reporter.found(removal.warning.clone().filter(|warning| warning.code != Code::AddressLost));
+        }
         let mut ranks = BTreeMap::<_, Vec<_>>::new();
         for going in self.going(removals).await? {
             ranks.entry(order::removal_rank(&going.0.key.kind)).or_default().push(going);

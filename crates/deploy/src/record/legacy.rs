@@ -55,7 +55,15 @@ impl From<Record> for ashore_engine::Record {
                 revision: None,
             });
             let (outcome, revision) = (rest.outcome, rest.revision);
-            let part = Part { step: String::new(), kind: Kind::Objects, key: None, outcome, revision, content };
+            let part = Part {
+                step: String::new(),
+                kind: Kind::Objects,
+                key: None,
+                outcome,
+                revision,
+                content,
+                secrets: Vec::new(),
+            };
             ashore_engine::Revision { units: (!is_empty).then_some(part).into_iter().collect(), ..rest }
         };
         let objects = objects.into_iter().map(|Keyed { key, entry }| (key, entry)).collect();

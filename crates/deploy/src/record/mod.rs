@@ -3,6 +3,8 @@
 mod legacy;
 mod secrets;
 mod store;
+mod stored_secrets;
 
 pub(crate) use secrets::Secrets;
 pub use store::SecretStore;
+pub use stored_secrets::register_stored_secrets;

@@ -14,7 +14,7 @@ use super::{
     uninstall::Installed,
     unit::{Frozen, ReleaseUnit, Source},
 };
-use crate::{Destination, diff, plan::Earlier};
+use crate::{Destination, diff, gitops::write_policy::WritePolicy, plan::Earlier};
 
 pub struct Releases {
     destination: Rc<Destination>,
@@ -180,6 +180,7 @@ impl Driver for Releases {
             let manifest = recent.in_effect().last().map(|last| last.revision.manifest.clone()).unwrap_or_default();
             let objects = site.resolve(site.read(manifest, &Default::default())).await?.objects;
             let lasting = objects.iter().filter(|object| object.body()["spec"]["ttlSecondsAfterFinished"].is_null());
+            let lasting = lasting.filter(|object| !WritePolicy::in_release(object.key(), object.body()).is_never());
             members.extend(lasting.map(|object| (object.key().clone(), object.resource.api_version.clone())));
             if let Some(last) = recent.in_effect().last().filter(|last| !last.status().is_good()) {
                 members.extend(context.stop.or(Hooks::wreckage(&site, &last.revision)).await?);

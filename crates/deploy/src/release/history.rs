@@ -46,6 +46,17 @@ impl HelmHistory {
         is_meant.then(|| Self { session: session.clone(), site })
     }
 
+    /// Has the reporter mask the secrets of the releases in `namespace`, or in all of them, as far as they can be read.
+    pub(crate) async fn register_secrets(session: &Session, namespace: &str) {
+        let Ok(resource) = store::resource() else { return };
+        // Pods of a superseded revision may still run.
+        let labels = format!("owner=helm,{}", store::HAS_SECRETS);
+        let holders = session.cluster.list(&resource, &Selection::namespace(namespace).labelled(labels)).await;
+        for stored in holders.iter().flatten().filter_map(|holder| Stored::open(holder).ok()) {
+            stored.revision.register_secrets(&session.reporter);
+        }
+    }
+
     pub fn release(&self) -> &Release {
         &self.site.release
     }
@@ -133,7 +144,8 @@ fn record(key: &ObjectKey, revisions: &[Stored]) -> Record {
             commit: None,
             rollback_to: stored.marks.as_ref().and_then(|marks| marks.rollback_to),
             error: None,
-            decrypted: false,
+            has_unlisted_secrets: false,
+            var_files: Vec::new(),
             rollout: None,
             bake: None,
             baked_at: None,
@@ -145,6 +157,7 @@ fn record(key: &ObjectKey, revisions: &[Stored]) -> Record {
                 outcome,
                 revision: number,
                 content,
+                secrets: Vec::new(),
             }],
             helm: Some(HelmRevision {
                 status: info.status.to_string(),

@@ -18,6 +18,8 @@ const LARGEST_UNPACKED: u64 = 1 << 28;
 pub(super) const LARGEST_PACKED: usize = 1 << 20;
 const MARKS: &str = "ashore";
 const MARKS_VERSION: u64 = 1;
+/// The label of the revisions that list secrets, so that a command which names no release need not read the others.
+pub(super) const HAS_SECRETS: &str = "ashore.dev/has-secrets";
 
 /// What Ashore notes in a revision. Helm passes over it, and drops it whenever it writes that revision itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -216,7 +218,14 @@ impl<'a> Store<'a> {
     pub async fn all(&self) -> Result<Vec<Stored>, Failure> {
         let mut revisions = self.list("").await?.iter().map(Stored::open).collect::<Result<Vec<_>, _>>()?;
         revisions.sort_by_key(Stored::number);
+        self.register_secrets(&revisions);
         Ok(revisions)
+    }
+
+    fn register_secrets(&self, revisions: &[Stored]) {
+        for stored in revisions {
+            stored.revision.register_secrets(self.cluster.reporter());
+        }
     }
 
     pub async fn recent(&self) -> Result<Recent, Failure> {
@@ -236,7 +245,8 @@ impl<'a> Store<'a> {
                 self.cluster.get(&self.resource, &self.resource.key(&self.release.namespace, head.name())).await;
             holder.map_err(|error| self.cannot("read", &error))?.as_ref().map(Stored::open).transpose()
         };
-        let revisions = try_join_all(needed.map(read)).await?.into_iter().flatten().collect();
+        let revisions: Vec<_> = try_join_all(needed.map(read)).await?.into_iter().flatten().collect();
+        self.register_secrets(&revisions);
         Ok(Recent { revisions, numbers: heads.iter().map(number_of).collect(), versions: versions_of(&heads) })
     }
 
@@ -266,6 +276,9 @@ impl<'a> Store<'a> {
 
     /// Makes its holder, or replaces it. It fails if someone else has done either since it was read.
     pub async fn save(&self, stored: &mut Stored) -> Result<(), Failure> {
+        if !stored.is_held() && stored.revision.list_secrets(self.cluster.reporter()) {
+            stored.metadata["labels"][HAS_SECRETS] = "true".into();
+        }
         let (holder, key) = (self.holder(stored), self.key(stored.number()));
         let request = match stored.is_held() {
             true => Request::put(self.resource.path(&key), &holder),

@@ -2,6 +2,7 @@
 
 mod choice;
 mod describe;
+pub(crate) mod environment;
 pub(crate) mod rollout;
 
 use std::{collections::BTreeMap, ops::Range};
@@ -12,6 +13,9 @@ use ashore_report::{
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+use self::environment::Environment;
+use crate::variables::VariableFile;
 
 const REVISIONS_KEPT: usize = 10;
 
@@ -37,6 +41,12 @@ pub struct Record {
     pub aim: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub owed: Vec<Debt>,
+    /// Absent where the app has no environments, or an earlier release wrote the record.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
+    /// The files of its source that are known to be empty on purpose.
+    #[serde(default, rename = "emptyFiles", skip_serializing_if = "Vec::is_empty")]
+    pub empty_files: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,9 +64,11 @@ pub struct Revision {
     /// The code of the error that ended it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// Its objects may hold values that were secret in the source, such as those of a SOPS file.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub decrypted: bool,
+    /// Its objects may hold secrets that its units do not list, since an earlier release deployed them.
+    #[serde(default, rename = "decrypted", skip_serializing_if = "std::ops::Not::not")]
+    pub has_unlisted_secrets: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub var_files: Vec<VariableFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -104,6 +116,9 @@ pub struct Part {
     /// Absent where a run was killed before it could say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<Content>,
+    /// The values in its objects that were secret when it was deployed, and so are for every later command.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
 }
 
 /// What a unit was made from, and where that is kept.
@@ -152,6 +167,9 @@ pub struct Entry {
     /// Its removal has been agreed to, and may have begun.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub leaving: bool,
+    /// The mark in its source that forbids deleting it, where that mark is not written to the live object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_by: Option<String>,
     /// The services of a project, since other files may share its name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub services: Vec<String>,
@@ -226,6 +244,10 @@ impl Record {
 
     pub fn contents(&self) -> impl Iterator<Item = &Content> {
         self.revisions.iter().flat_map(|revision| &revision.units).filter_map(|part| part.content.as_ref())
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &String> {
+        self.revisions.iter().flat_map(|revision| &revision.units).flat_map(|part| &part.secrets)
     }
 
     /// The lock is held, so whoever left something pending is gone.

@@ -96,6 +96,7 @@ impl Source {
             ..Node::default()
         };
         Graph {
+            empty_files: Default::default(),
             shape: if self.is_lone { Shape::Lone } else { Shape::Steps("step") },
             nodes: self.steps.iter().map(node).collect(),
             only: flags.only.clone().map(|only| BTreeSet::from([only])),

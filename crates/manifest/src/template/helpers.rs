@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use ashore_report::Reporter;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use handlebars::{Context, Handlebars, Helper, HelperDef, RenderContext, RenderError, RenderErrorReason, ScopedJson};
 use ring::digest::{SHA256, digest};
@@ -70,9 +71,12 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     HELPERS.iter().map(|(name, ..)| *name)
 }
 
-pub(super) fn register(registry: &mut Handlebars, folder: &Path) {
+pub(super) fn register(registry: &mut Handlebars, folder: &Path, reporter: Option<&Reporter>) {
     for (name, usage, function) in HELPERS {
-        registry.register_helper(name, Box::new(Strict { usage, function, folder: folder.into() }));
+        registry.register_helper(
+            name,
+            Box::new(Strict { usage, function, folder: folder.into(), reporter: reporter.cloned() }),
+        );
     }
 }
 
@@ -81,6 +85,7 @@ struct Strict {
     usage: &'static str,
     function: Function,
     folder: PathBuf,
+    reporter: Option<Reporter>,
 }
 
 impl HelperDef for Strict {
@@ -109,6 +114,17 @@ impl HelperDef for Strict {
         let arguments: Vec<_> = call.params().iter().map(|found| found.value()).collect();
         let result = (self.function)(&arguments, &self.folder);
         let result = result.unwrap_or_else(|| Err(format!("write it as {{{{{name} {}}}}}", self.usage)));
+        if let (Ok(value), Some(reporter), Some(Value::String(source))) = (&result, &self.reporter, arguments.first()) {
+            // A variable of the environment, or a file, is a secret by its name like any other setting.
+            match name {
+                "env" => reporter.register_settings(source, value),
+                "file" => {
+                    let stem = Path::new(source).file_stem().unwrap_or_default().to_string_lossy();
+                    reporter.register_settings(&stem, &text(value).trim().into());
+                }
+                _ => {}
+            }
+        }
         result.map(ScopedJson::Derived).map_err(|problem| RenderErrorReason::Other(problem).into())
     }
 }

@@ -47,6 +47,11 @@ impl<'a> Template<'a> {
         paths.any(|path| path.split(['.', '/']).next() == Some(name))
     }
 
+    /// Tells `variables` which of them it can read. Rendering does that too.
+    pub fn note_reads(&self, variables: &Variables) {
+        variables.note_reads(&self.expressions().collect::<Vec<_>>().join(" "));
+    }
+
     fn expressions(&self) -> impl Iterator<Item = &'a str> {
         self.text.split("{{").skip(1).map(|rest| rest.split("}}").next().unwrap_or_default())
     }
@@ -85,7 +90,9 @@ impl<'a> Template<'a> {
         let mut registry = Handlebars::new();
         registry.set_strict_mode(true);
         registry.register_escape_fn(handlebars::no_escape);
-        helpers::register(&mut registry, Path::new(&self.file.name).parent().unwrap_or(Path::new("")));
+        let folder = Path::new(&self.file.name).parent().unwrap_or(Path::new(""));
+        helpers::register(&mut registry, folder, variables.reporter.as_ref());
+        self.note_reads(variables);
         limit::count_turns(&mut template, &mut registry);
         registry.register_template(NAME, template);
         let mut text = limit::BoundedText::default();

@@ -13,6 +13,14 @@ pub(super) fn withhold(before: &mut Value, after: Option<&Value>) {
     mask_all_but(before, &kept);
 }
 
+/// The lines and numbers of `after` that `before` does not have.
+pub(super) fn added(before: &Value, after: &Value) -> Value {
+    let (mut old, mut new) = (HashSet::new(), HashSet::new());
+    gather(before, &mut old);
+    gather(after, &mut new);
+    new.difference(&old).cloned().collect()
+}
+
 fn gather(value: &Value, lines: &mut HashSet<String>) {
     match value {
         Value::String(text) => lines.extend(text.lines().map(str::to_owned)),

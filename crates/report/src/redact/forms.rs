@@ -7,32 +7,11 @@ use base64::{
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
+use super::settings::{self, Text};
+
 /// Longer values are keys and files, which nobody puts in a URL or on a command line.
 const LONGEST_PASSWORD: usize = 256;
 const IN_A_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const SECRET_WORDS: [&str; 14] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "pass",
-    "pwd",
-    "pw",
-    "secret",
-    "token",
-    "key",
-    "credential",
-    "credentials",
-    "auth",
-    "dsn",
-    "connectionstring",
-];
-
-/// Whether a setting of this name, such as `db.rootPassword`, holds a secret and does not just name one.
-pub fn is_secret_name(name: &str) -> bool {
-    let last = name.rsplit('.').next().unwrap_or(name).to_lowercase().replace(['-', '_'], "");
-    SECRET_WORDS.iter().any(|word| last.ends_with(word)) && !last.starts_with("existing")
-}
-
 /// `value`, its lines, and the passwords within it, each plain, quoted and encoded.
 pub(super) fn of(value: &str) -> Vec<String> {
     // Logs and diffs break a value into lines.
@@ -67,12 +46,6 @@ fn within_base64(text: &str, offset: usize) -> Option<String> {
 }
 
 /// The password of a URL, and the values of settings with a secret's name, which a program may print by themselves.
-pub(crate) fn passwords_in(line: &str) -> impl Iterator<Item = &str> {
-    let of_url = || Some(line.split_once("://")?.1.split([' ', '/']).next()?.rsplit_once('@')?.0.split_once(':')?.1);
-    let settings = line.split([',', ';', '{', '}', '&']).chain([line]).filter_map(|setting| {
-        let (name, value) = setting.split_once(['=', ':'])?;
-        let [name, value] = [name, value].map(|part| part.trim().trim_matches(['"', '\'']));
-        is_secret_name(name).then_some(value)
-    });
-    of_url().into_iter().chain(settings)
+pub(crate) fn passwords_in(text: &str) -> impl Iterator<Item = &str> {
+    settings::find(text, Text::Field).into_iter().map(|range| &text[range])
 }

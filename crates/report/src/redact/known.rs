@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::{
     MASK, forms,
-    needles::{Needles, masked, stands_alone},
+    needles::{Needles, masked, merged, stands_alone},
+    secret,
+    settings::{self, Text},
 };
 
 /// Shorter values, such as `true` or `admin`, would mask ordinary words.
@@ -53,21 +55,59 @@ impl Known {
 
     /// For a log, an event or a message of Ashore's own.
     pub fn mask(&self, text: &str) -> String {
-        let words = words_of(&self.confided_forms, text).filter(|range| range.len() >= SHORTEST_WORD);
-        masked(text, self.long.find(text).chain(words))
+        masked(text, self.in_prose(text).chain(settings::find(text, Text::Prose)))
     }
 
     /// For the value of a field, which is where a confided value is meant to go.
     pub fn mask_field(&self, value: &mut Value) {
         match value {
             Value::String(text) if self.confided.contains(text) => *value = MASK.into(),
-            Value::String(text) => {
-                *text = masked(text, self.long.find(text).chain(words_of(&self.confided_forms, text)))
-            }
+            Value::String(text) => *text = masked(text, self.in_field(text)),
             Value::Number(number) if self.confided.contains(&number.to_string()) => *value = MASK.into(),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_field(item)),
             Value::Object(map) => map.values_mut().for_each(|field| self.mask_field(field)),
             _ => {}
+        }
+    }
+
+    /// For an object that is not Ashore's to change, where a short value that equals a secret is most likely chance.
+    pub fn mask_strings(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = masked(text, self.in_prose(text)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_strings(item)),
+            Value::Object(map) => map.values_mut().for_each(|field| self.mask_strings(field)),
+            _ => {}
+        }
+    }
+
+    fn in_prose<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        self.long.find(text).chain(words_of(&self.confided_forms, text).filter(|range| range.len() >= SHORTEST_WORD))
+    }
+
+    fn in_field<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        self.long.find(text).chain(words_of(&self.confided_forms, text))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.long.is_empty() && self.confided.is_empty()
+    }
+
+    /// Adds what [`Self::mask_field`] would mask in `value`, but for what a Secret gives away to whoever reads it.
+    pub fn gather(&self, value: &Value, found: &mut BTreeSet<String>) {
+        match value {
+            Value::String(text) if self.confided.contains(text) => _ = found.insert(text.clone()),
+            Value::String(text) => found.extend(merged(self.in_field(text)).into_iter().map(|part| text[part].into())),
+            Value::Number(number) => found.extend(self.confided.get(&number.to_string()).cloned()),
+            Value::Array(items) => items.iter().for_each(|item| self.gather(item, found)),
+            Value::Object(_) if secret::is_secret(value) => {
+                for held in secret::values(value) {
+                    let whole = self.confided.get(&held).filter(|whole| whole.len() < SHORTEST_ANYWHERE);
+                    let parts = words_of(&self.confided_forms, &held).map(|part| &held[part]);
+                    found.extend(parts.filter(|part| part.len() < held.len()).map(str::to_owned).chain(whole.cloned()));
+                }
+            }
+            Value::Object(fields) => fields.values().for_each(|field| self.gather(field, found)),
+            Value::Bool(_) | Value::Null => {}
         }
     }
 

@@ -1,21 +1,28 @@
 //! Masks secret values and escapes control characters, in everything that leaves a run.
+//!
+//! A value is masked if the run has been told that it is secret (`known`), or by where it stands (`settings`).
 
 mod earlier;
 mod forms;
 mod known;
+mod literals;
+mod names;
 mod needles;
 mod secret;
+mod settings;
 
-pub use forms::is_secret_name;
+use std::collections::BTreeSet;
+
 pub(crate) use forms::passwords_in;
 use known::Known;
+pub use names::{is_secret_name, is_secret_setting};
 pub use needles::MASK;
 pub use secret::mask_secret;
 use serde_json::Value;
 
-use crate::{Effect, Event, FieldChange, Finding, ObjectReport, text};
+use crate::{Effect, Event, FieldChange, FieldPath, Finding, ObjectReport, Segment, text};
 
-/// Whether fields may hold values that were encrypted in a source, and that this run has no way to know.
+/// Whether fields may hold secrets of a revision that does not list them, as those of the first releases do not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unknown {
     #[default]
@@ -30,6 +37,9 @@ pub enum Unknown {
 pub struct Redactor {
     known: Known,
     pub(crate) unknown: Unknown,
+    pub(crate) has_decrypted: bool,
+    /// Whether it has been told which values were secret in the last revision.
+    pub(crate) knows_last_revision: bool,
     show_secrets: bool,
 }
 
@@ -47,12 +57,27 @@ impl Redactor {
 
     pub fn learn_secret(&mut self, object: &Value) {
         secret::values(object).iter().for_each(|value| self.learn(value));
+        for (name, value) in literals::settings_of(object) {
+            self.learn_literal(name, value);
+        }
+    }
+
+    pub(crate) fn learn_literal(&mut self, name: &str, value: &str) {
+        literals::passwords(name, value).for_each(|password| self.confide(password));
+    }
+
+    pub(crate) fn knows_secrets(&self) -> bool {
+        !self.known.is_empty()
+    }
+
+    pub(crate) fn secrets_in(&self, documents: &[Value]) -> Vec<String> {
+        let mut found = BTreeSet::new();
+        documents.iter().for_each(|document| self.known.gather(document, &mut found));
+        found.into_iter().collect()
     }
 
     pub fn learn(&mut self, value: &str) {
-        if !self.show_secrets {
-            self.known.learn(value);
-        }
+        self.known.learn(value);
     }
 
     pub(crate) fn confide(&mut self, value: &str) {
@@ -82,16 +107,12 @@ impl Redactor {
         }
     }
 
-    /// Masks every Secret in `document`, and every known value in its strings.
+    /// Masks every Secret in `document`, every known value, and every setting with a secret's name.
     pub fn document(&self, document: &mut Value) {
         if !self.show_secrets {
-            mask_secret(document);
-        }
-        match document {
-            Value::String(text) => *text = self.mask(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.document(item)),
-            Value::Object(map) => map.values_mut().for_each(|value| self.document(value)),
-            _ => {}
+            mask_secrets(document);
+            self.known.mask_strings(document);
+            settings::mask("", document);
         }
     }
 
@@ -135,21 +156,38 @@ impl Redactor {
 
     fn change(&self, FieldChange { path, before, after, .. }: &mut FieldChange, of_a_secret: bool) {
         let holds_values = of_a_secret && ["data", "stringData"].iter().any(|field| path.starts_with(field));
-        let as_given = before.as_ref().and(after.clone());
+        let is_before_secret = before.as_ref().is_some_and(|before| self.may_have_been_secret(before, after.as_ref()));
+        let path = FieldPath::parse(path);
         for value in before.iter_mut().chain(after.iter_mut()) {
             if holds_values {
                 secret::mask_leaves(value);
             }
+            mask_secrets(value);
             self.known.mask_field(value);
-            self.document(value);
+            settings::mask(settings::name_at(&path), value);
         }
         if let Some(after) = after.as_mut().filter(|_| self.unknown == Unknown::InChanges) {
             earlier::withhold(after, before.as_ref());
         }
-        let may_have_been_secret = if after.is_some() { as_given != *after } else { self.unknown > Unknown::Nowhere };
-        if let Some(before) = before.as_mut().filter(|_| may_have_been_secret) {
+        if let Some(before) = before.as_mut().filter(|_| is_before_secret) {
             earlier::withhold(before, after.as_ref());
         }
+    }
+
+    /// Whether the old value of a field may be a secret that this run does not know.
+    fn may_have_been_secret(&self, before: &Value, after: Option<&Value>) -> bool {
+        let Some(after) = after else {
+            return self.unknown > Unknown::Nowhere || (self.has_decrypted && !self.knows_last_revision);
+        };
+        if self.unknown == Unknown::InChanges {
+            return true;
+        }
+        let added = earlier::added(before, after);
+        let mut masked = added.clone();
+        self.known.mask_field(&mut masked);
+        // Someone may have set the live value by hand, so a field that is wholly secret hides its old value in any case.
+        let is_past_known = self.knows_last_revision && self.unknown == Unknown::Nowhere;
+        if is_past_known { masked == Value::from([MASK]) } else { masked != added }
     }
 
     fn finding(&self, finding: &mut Finding) {
@@ -164,6 +202,11 @@ impl Redactor {
         self.clean(finding.evidence.iter_mut().chain(&mut finding.changed));
         if let Some(source) = &mut finding.source {
             escape([&mut source.file]);
+            // Such a line has the value, and not the name that would give it away.
+            let is_a_value = matches!(finding.field.0.last(), Some(Segment::Key(key)) if key == "value");
+            if is_a_value && is_secret_name(settings::name_at(&finding.field)) && !self.show_secrets {
+                source.text = None;
+            }
             self.clean(&mut source.text);
         }
     }
@@ -172,6 +215,16 @@ impl Redactor {
         escape_key(&mut effect.object);
         self.clean([&mut effect.how].into_iter().chain(&mut effect.symptom));
         effect.effects.iter_mut().for_each(|effect| self.effect(effect));
+    }
+}
+
+/// Masks the values of each Secret in `document`.
+fn mask_secrets(document: &mut Value) {
+    mask_secret(document);
+    match document {
+        Value::Array(items) => items.iter_mut().for_each(mask_secrets),
+        Value::Object(map) => map.values_mut().for_each(mask_secrets),
+        _ => {}
     }
 }
 

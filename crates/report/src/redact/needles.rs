@@ -32,6 +32,10 @@ impl Needles {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.pieces.is_empty()
+    }
+
     /// Where they are in `text`, in order. Where `text` has been shortened, the beginning of one counts too.
     pub fn find<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
         let (bytes, cut) = (text.as_bytes(), text.strip_suffix('…').map(str::len));
@@ -68,18 +72,27 @@ impl Needles {
     }
 }
 
-/// Ranges that touch or overlap become one mask, so that masking one value never leaves the tail of another.
-pub(super) fn masked(text: &str, ranges: impl IntoIterator<Item = Range<usize>>) -> String {
+/// Ranges that touch or overlap become one, so that masking one value never leaves the tail of another.
+pub(super) fn merged(ranges: impl IntoIterator<Item = Range<usize>>) -> Vec<Range<usize>> {
     let mut ranges: Vec<_> = ranges.into_iter().collect();
     ranges.sort_by_key(|range| range.start);
-    let (mut masked, mut end) = (String::new(), None);
+    let mut merged = Vec::<Range<usize>>::new();
     for range in ranges {
-        if end.is_none_or(|end| range.start > end) {
-            masked.extend([text.get(end.unwrap_or(0)..range.start).unwrap_or_default(), MASK]);
+        match merged.last_mut() {
+            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
+            _ => merged.push(range),
         }
-        end = end.max(Some(range.end));
     }
-    masked + text.get(end.unwrap_or(0)..).unwrap_or_default()
+    merged
+}
+
+pub(super) fn masked(text: &str, ranges: impl IntoIterator<Item = Range<usize>>) -> String {
+    let (mut masked, mut end) = (String::new(), 0);
+    for range in merged(ranges) {
+        masked.extend([text.get(end..range.start).unwrap_or_default(), MASK]);
+        end = range.end;
+    }
+    masked + text.get(end..).unwrap_or_default()
 }
 
 /// Whether `range` is not just a part of a longer word, name or path.

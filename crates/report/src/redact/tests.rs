@@ -110,7 +110,7 @@ fn a_field_that_gets_a_confided_value_hides_its_old_one() {
     for (unknown, pair, shown) in [
         (Unknown::Nowhere, json!(["old", "new"]), json!([MASK, MASK])),
         (Unknown::Nowhere, json!([1234, 4711]), json!([MASK, MASK])),
-        (Unknown::Nowhere, json!(["a=1\npw=old\n", "a=1\npw=new\n"]), json!(["a=1\n***\n", "a=1\npw=***\n"])),
+        (Unknown::Nowhere, json!(["a=1\nb=old\n", "a=1\nb=new\n"]), json!(["a=1\n***\n", "a=1\nb=***\n"])),
         (Unknown::InRemovals, json!(["v1", "newer"]), json!(["v1", "newer"])),
         (Unknown::Nowhere, json!(["gone", null]), json!(["gone", null])),
         (

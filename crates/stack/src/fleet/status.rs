@@ -63,14 +63,7 @@ impl Target {
         let mut deployment = self.open().await?;
         seen.standing = deployment.engine.read_standing().await?;
         seen.status.commit = seen.standing.as_ref().and_then(|standing| standing.commit.clone());
-        if let Some(Standing { revision, outcome, error, .. }) =
-            seen.standing.as_ref().filter(|own| own.outcome != Outcome::Healthy)
-        {
-            seen.status.last_run = Some(*outcome);
-            let code = error.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
-            self.reporter()
-                .note(format!("its revision {revision} is recorded as {outcome}{code}, whatever its health now"));
-        }
+        seen.status.last_run = seen.standing.as_ref().map(|own| own.outcome).filter(|own| *own != Outcome::Healthy);
         let (inventory, objects) = match deployment.inventory().await {
             // The usual advice would point at another target's namespace.
             Err(failure)
@@ -84,6 +77,9 @@ impl Target {
             }
             inventory => inventory?,
         };
+        if let Some((session, subjects)) = objects.as_ref().filter(|_| explain) {
+            ashore_deploy::register_stored_secrets(session, subjects.namespaces()).await?;
+        }
         let inquiry = if explain { Inquiry::Why } else { Inquiry::Status };
         let mut inspection = objects.map(|(session, subjects)| Inspection::new(session, subjects, inquiry, Mode::Once));
         let revision = seen.standing.as_ref().map(|standing| standing.revision).filter(|_| !explain);

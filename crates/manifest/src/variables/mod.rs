@@ -1,21 +1,34 @@
-use std::{path::PathBuf, sync::Arc};
+mod flags;
+mod reads;
 
-use ashore_report::{Failure, Reporter};
+use std::{path::Path, sync::Arc};
+
+use ashore_report::{Failure, Finding, Reporter, text};
+pub use flags::VariableFlags;
+use reads::Reads;
 use serde_json::{Map, Value};
 
-use crate::{file, read_as_written, read_settings, sops};
-
 /// What templates and expressions can name.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Variables {
     /// The user's own. Each is known by its name, and as `vars.NAME`.
     own: Arc<Map<String, Value>>,
     /// What a stack adds, such as `item` and saved results.
     pub provided: Map<String, Value>,
+    /// It is told of the secrets among them, and of those that a template takes from elsewhere.
+    pub reporter: Option<Reporter>,
+    reads: Reads,
 }
 
 impl Variables {
+    pub fn new(reporter: &Reporter) -> Self {
+        Self { reporter: Some(reporter.clone()), ..Self::default() }
+    }
+
     pub fn add(&mut self, more: Map<String, Value>) {
+        if let Some(reporter) = &self.reporter {
+            more.iter().for_each(|(name, value)| reporter.register_settings(name, value));
+        }
         merge(Arc::make_mut(&mut self.own), more);
     }
 
@@ -24,34 +37,38 @@ impl Variables {
     }
 
     /// Adds a file of variables, which may be encrypted.
-    pub async fn add_file(&mut self, path: &std::path::Path, reporter: &Reporter) -> Result<(), Failure> {
-        let file = read_settings(path, reporter).await?;
-        match read_as_written(&file)?.map(|document| document.value) {
-            Some(value) if sops::ciphertext_in(&value).is_some() => {
-                let problem = "holds ciphertext and has no sops section";
-                return Err(file::unreadable(&file.name, problem, "encrypt it again with sops").into());
-            }
-            Some(Value::Object(map)) => self.add(map),
-            Some(_) => return Err(file::unreadable(&file.name, "is not a map", "write name: value lines").into()),
-            None => {}
-        }
+    pub async fn add_file(&mut self, path: &Path, reporter: &Reporter) -> Result<(), Failure> {
+        self.add(flags::read_file(path, reporter).await?);
         Ok(())
     }
 
     /// Adds each `--var-file`, and then each `--var`.
-    pub async fn add_flags(&mut self, files: &[PathBuf], pairs: &[String], reporter: &Reporter) -> Result<(), Failure> {
-        for path in files {
-            self.add_file(path, reporter).await?;
+    pub fn add_flags(&mut self, flags: &VariableFlags) {
+        for (_, variables) in &flags.files {
+            self.add(variables.clone());
         }
-        pairs.iter().filter_map(|pair| pair.split_once('=')).for_each(|(name, value)| reporter.given(name, value));
-        pairs.iter().try_for_each(|pair| self.set(pair))
+        for (name, text) in &flags.pairs {
+            self.set(name, text);
+        }
+    }
+
+    /// Notes what CEL, or the insides of a template's expressions, can read.
+    pub fn note_reads(&self, source: &str) {
+        self.reads.add(source);
+    }
+
+    /// Warnings of the variables that nothing has been noted to read. A file is often shared between sources,
+    /// so one of a file counts only if it is a typo of a name that is read.
+    pub fn unread(&self, flags: &VariableFlags) -> Vec<Finding> {
+        let warning = |name: &String| match flags.names().any(|given| given == name) {
+            true => self.reads.warning(name, "--var", |_| true),
+            false => self.reads.warning(name, "the variable", |read| read.len() > 2 && text::is_a_typo_of(name, read)),
+        };
+        flags::dotted_names(&self.own).iter().filter_map(warning).collect()
     }
 
     /// The value is text, unless it is `true` or `false`, or it replaces a value of another type.
-    fn set(&mut self, pair: &str) -> Result<(), Failure> {
-        let parts = pair.split_once('=').filter(|(name, _)| name.split('.').all(|part| !part.is_empty()));
-        let (name, text) =
-            parts.ok_or_else(|| Failure::usage("a --var has no name or no =", "write --var NAME=VALUE"))?;
+    fn set(&mut self, name: &str, text: &str) {
         let before = self.context().pointer(&format!("/vars/{}", name.replace('.', "/"))).cloned();
         let value = match (before, text.parse::<Value>()) {
             (Some(Value::String(_)), _) => text.into(),
@@ -63,7 +80,6 @@ impl Variables {
         if let Value::Object(map) = name.rsplit('.').fold(value, |inner, key| [(key, inner)].into_iter().collect()) {
             self.add(map);
         }
-        Ok(())
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -117,13 +133,13 @@ mod tests {
                 .clone(),
         );
         for pair in ["replicas=6", "version=1.10", "word=true", "debug=false", "tag=1234567", "db.size=3", "url=a=b"] {
-            variables.set(pair).unwrap();
+            let (name, text) = pair.split_once('=').unwrap();
+            variables.set(name, text);
         }
         let expected = json!({
             "replicas": 6, "version": "1.10", "word": "true", "debug": false, "tag": "1234567",
             "db": {"size": 3, "name": "x"}, "url": "a=b",
         });
         assert_eq!(variables.context()["vars"], expected);
-        assert!(variables.set("tag").is_err() && variables.set("a..b=1").is_err());
     }
 }

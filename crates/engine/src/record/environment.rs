@@ -1,0 +1,88 @@
+//! Which environment of its stack a record belongs to. A run for another has come to the wrong cluster or namespace.
+
+use std::fmt;
+
+use ashore_report::{Code, Failure};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Environment {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+}
+
+/// The environment that a run is for.
+#[derive(Clone, Debug)]
+pub struct ExpectedEnvironment {
+    pub own: Environment,
+    /// The targets that it has now. A record of any other was made before a target was renamed.
+    pub targets: Vec<String>,
+    /// By `--claim-env`.
+    pub overrules_record: bool,
+}
+
+impl fmt::Display for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.target {
+            Some(target) => write!(f, "target {target} of environment {}", self.name),
+            None => write!(f, "environment {}", self.name),
+        }
+    }
+}
+
+impl ExpectedEnvironment {
+    /// Fails if the record of `app` is another environment's.
+    pub(crate) fn check(&self, recorded: Option<&Environment>, app: impl fmt::Display) -> Result<(), Failure> {
+        let is_another = |recorded: &&Environment| {
+            let is_a_sibling = recorded.target.as_ref().is_some_and(|target| self.targets.contains(target));
+            recorded.name != self.own.name || (is_a_sibling && recorded.target != self.own.target)
+        };
+        match recorded.filter(is_another) {
+            Some(recorded) if !self.overrules_record => {
+                Err(self.own.refusal(format!("{app} is {recorded} here, and this run is for {}", self.own)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Environment {
+    /// For a run of this environment that may have come to another's place.
+    pub fn refusal(&self, cause: String) -> Failure {
+        let fix = format!(
+            "switch to the context of {self}, and name it in the stack file; if this is the right place, deploy once with --claim-env"
+        );
+        Failure::new(Code::WrongEnvironment, cause, fix).into_bad_input()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_another_environment_or_a_target_that_still_exists_is_refused() {
+        let environment = |name: &str, target: &str| Environment {
+            name: name.into(),
+            target: Some(target.to_owned()).filter(|target| !target.is_empty()),
+        };
+        let expected = ExpectedEnvironment {
+            own: environment("prod", "eu"),
+            targets: vec!["eu".into(), "us".into()],
+            overrules_record: false,
+        };
+        let claiming = ExpectedEnvironment { overrules_record: true, ..expected.clone() };
+        for (name, target, is_taken) in [
+            ("prod", "eu", true),
+            ("prod", "", true),
+            ("prod", "renamed", true),
+            ("prod", "us", false),
+            ("dev", "eu", false),
+        ] {
+            let recorded = environment(name, target);
+            assert_eq!(expected.check(Some(&recorded), "app").is_ok(), is_taken, "{recorded}");
+            assert!(claiming.check(Some(&recorded), "app").is_ok());
+        }
+    }
+}

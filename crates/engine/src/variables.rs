@@ -1,0 +1,67 @@
+//! The variables that a run was given on its command line, by name, so that the next one can miss them.
+
+use ashore_report::{Code, Finding, text};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VariableFile {
+    pub path: String,
+    /// Their names, and never their values.
+    pub variables: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct GivenVariables {
+    /// Those of `--var-file`.
+    pub files: Vec<VariableFile>,
+    /// The names of `--var`.
+    pub names: Vec<String>,
+}
+
+impl GivenVariables {
+    /// A warning for each file of `revision` whose variables nothing gives now. A file may have another name each time.
+    pub(crate) fn forgotten(&self, revision: u64, earlier: &[VariableFile]) -> Vec<Finding> {
+        let is_given =
+            |name: &String| self.names.contains(name) || self.files.iter().any(|file| file.variables.contains(name));
+        let warn = |then: &VariableFile| {
+            let is_replaced = |now: &VariableFile| {
+                let is_new = earlier.iter().all(|other| other.path != now.path);
+                now.path == then.path || (is_new && now.variables.iter().any(|name| then.variables.contains(name)))
+            };
+            let missing: Vec<_> = then.variables.iter().filter(|name| !is_given(name)).collect();
+            if missing.is_empty() || self.files.iter().any(is_replaced) {
+                return None;
+            }
+            let (path, missing) = (text::shell_word(&then.path), text::list_at_most(6, missing));
+            let cause = format!("revision {revision} had --var-file {path}, and nothing in this run gives {missing}");
+            Some(Finding::new(Code::ValuesLost, cause, "pass it again, unless the defaults are meant"))
+        };
+        earlier.iter().filter_map(warn).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_missed_only_if_nothing_takes_its_place() {
+        let file = |path: &str, names: &str| VariableFile {
+            path: path.into(),
+            variables: names.split(' ').map(str::to_owned).collect(),
+        };
+        let earlier = [file("base.yaml", "tag"), file("prod.yaml", "tag replicas")];
+        for (files, names, missed) in [
+            (earlier.to_vec(), "", 0),
+            (vec![], "", 2),
+            (vec![file("base.yaml", "tag")], "", 1),
+            (vec![file("prod.yaml", "tag")], "", 0),
+            (vec![file("/dev/fd/63", "tag replicas")], "", 0),
+            (vec![file("other.yaml", "colour")], "tag", 1),
+            (vec![], "tag replicas", 0),
+        ] {
+            let given = GivenVariables { files, names: names.split(' ').map(str::to_owned).collect() };
+            assert_eq!(given.forgotten(1, &earlier).len(), missed, "{given:?}");
+        }
+    }
+}

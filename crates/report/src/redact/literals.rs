@@ -1,0 +1,45 @@
+//! Passwords that are written out in a workload or a ConfigMap. A program may print one with no name beside it.
+
+use serde_json::Value;
+
+use super::{forms::passwords_in, names::is_secret_setting};
+
+const POD_SPECS: [&str; 3] = ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
+/// Shorter ones would mask ports and versions.
+const SHORTEST: usize = 6;
+/// A word such as `postgres` is also a host, an image and a user, which a diagnosis must be able to name.
+const LONGEST_PLAIN_WORD: usize = 10;
+/// A larger value is a dashboard or a script.
+const LARGEST_FILE: usize = 64 << 10;
+
+/// The data of a ConfigMap, or the variables and arguments of a workload's containers, each with its name.
+pub(super) fn settings_of(object: &Value) -> Vec<(&str, &str)> {
+    fn items(list: &Value) -> &[Value] {
+        list.as_array().map_or(&[], Vec::as_slice)
+    }
+    if object["kind"] == "ConfigMap" {
+        let data = object["data"].as_object().into_iter().flatten();
+        return data.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))).collect();
+    }
+    let mut settings = Vec::new();
+    for spec in POD_SPECS.iter().filter_map(|pointer| object.pointer(pointer)) {
+        for container in items(&spec["containers"]).iter().chain(items(&spec["initContainers"])) {
+            let variables = items(&container["env"]).iter();
+            settings.extend(variables.filter_map(|variable| variable["name"].as_str().zip(variable["value"].as_str())));
+            let words = items(&container["command"]).iter().chain(items(&container["args"]));
+            settings.extend(words.filter_map(Value::as_str).map(|word| ("", word)));
+        }
+    }
+    settings
+}
+
+/// Those of one setting that can be masked wherever they turn up. The others are masked only under their names.
+pub(super) fn passwords<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a str> {
+    let whole = is_secret_setting(name, value).then_some(value);
+    let within = passwords_in(if value.len() <= LARGEST_FILE { value } else { "" });
+    let is_distinctive = |password: &&str| {
+        let is_a_plain_word = password.len() <= LONGEST_PLAIN_WORD && password.chars().all(char::is_alphabetic);
+        password.len() >= SHORTEST && !is_a_plain_word
+    };
+    whole.into_iter().chain(within).filter(is_distinctive)
+}

@@ -1,0 +1,236 @@
+//! Keeps the run of one environment out of the place of another, as when the wrong context is current.
+
+use ashore_compose::VolumeStore;
+use ashore_engine::{Environment, ExpectedEnvironment, Kind, RecordedEnvironment, Store};
+use ashore_manifest::Manifests;
+use ashore_report::{Failure, ObjectKey, differences};
+use serde_json::Value;
+
+use crate::{Choices, Stack, Subject, deployment::Deployment};
+
+/// An environment, or one of its targets, and where the stack file sends it.
+#[derive(Clone)]
+pub(crate) struct Site {
+    pub environment: Environment,
+    pub context: Option<String>,
+    /// Its own, and not the stack's.
+    pub namespace: Option<String>,
+}
+
+/// Which of two environments the objects of a record were made from.
+#[derive(Debug, PartialEq)]
+enum Origin {
+    Own,
+    Other,
+    Unclear,
+}
+
+/// What a command may do with the record of a stack's environment.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum EnvironmentAccess {
+    #[default]
+    Read,
+    Write,
+    /// By `--claim-env`: this is the environment's place, whatever the record or the stack file suggests.
+    Claim,
+}
+
+impl Deployment {
+    /// Fails if this place is another environment's. Otherwise the record is marked as this one's when it is next written.
+    pub(crate) async fn check_environment(&self) -> Result<(), Failure> {
+        let Subject::Stack(stack) = &self.subject else { return Ok(()) };
+        let Some(own) = stack.own_environment() else { return Ok(()) };
+        let overrules_record = self.setting.access == EnvironmentAccess::Claim;
+        let may_claim = match self.drivers.destination() {
+            _ if overrules_record => true,
+            Some(to) => self.check_cluster(stack, &own, to.session.cluster.context(), &to.home).await?,
+            None => self.check_docker(stack, &own).await.map(|()| true)?,
+        };
+        if !may_claim {
+            return Ok(());
+        }
+        let siblings = stack.sites.iter().filter(|site| site.environment.name == own.name);
+        let targets = siblings.filter_map(|site| site.environment.target.clone()).collect();
+        self.engine.expect_environment(ExpectedEnvironment { own, targets, overrules_record })
+    }
+
+    /// False if the record names no environment, and it has not been worked out whose it is.
+    async fn check_cluster(
+        &self,
+        stack: &Stack,
+        own: &Environment,
+        context: &str,
+        home: &str,
+    ) -> Result<bool, Failure> {
+        let is_pinned = stack.sites.iter().any(|site| site.environment == *own && site.context.is_some());
+        let default = self.session().map(|session| session.cluster.default_namespace());
+        let has_this_home =
+            |site: &Site| site.namespace.as_deref().or(stack.file_namespace.as_deref()).or(default) == Some(home);
+        // It may have been given the same -n.
+        let shares_home =
+            |site: &&Site| has_this_home(site) || (site.namespace.is_none() && self.setting.namespace.is_some());
+        let is_here = |site: &Site| site.context.as_deref() == Some(context);
+        // An environment with no context may be anywhere, and one cluster may have several contexts.
+        let may_be_here = |site: &&Site| !is_pinned || is_here(site);
+        let others = stack.sites.iter().filter(|site| site.environment != *own);
+        let others: Vec<_> = others.filter(shares_home).filter(may_be_here).collect();
+        if others.is_empty() {
+            return Ok(true);
+        }
+        let recorded = self.engine.recorded_environment().await?;
+        if recorded == RecordedEnvironment::Named {
+            return Ok(true);
+        }
+        if let Some(other) = others.iter().find(|site| !is_pinned && is_here(site) && has_this_home(site)) {
+            let place = format!("namespace {home} of context {context}");
+            return Err(own.refusal(format!("{own} names no context, and {place} is that of {}", other.environment)));
+        }
+        if recorded == RecordedEnvironment::NoRecord {
+            return Ok(true);
+        }
+        // A saved plan has been held to this when it was made.
+        if self.setting.access == EnvironmentAccess::Read || !stack.reviewed.is_empty() {
+            return Ok(false);
+        }
+        let deployed = self.engine.last_objects().await?;
+        let rendered = stack.render_as(own).await;
+        for Site { environment: other, context: pinned, .. } in others {
+            let both = rendered.as_ref().zip(stack.render_as(other).await);
+            let app = format!("app {} in namespace {home} of context {context}", stack.name);
+            match both.map_or(Origin::Unclear, |(own, other)| origin(&deployed, own, &other)) {
+                Origin::Own => {}
+                Origin::Unclear if pinned.as_ref().is_some_and(|pinned| pinned != context) => {}
+                Origin::Unclear => {
+                    return Err(own.refusal(format!("the record of {app} does not say whether it is {own} or {other}")));
+                }
+                Origin::Other => {
+                    return Err(own.refusal(format!("{app} has the values of {other}, and this run is for {own}")));
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// On a Docker engine each environment has a record of its own, and they may still name one project.
+    async fn check_docker(&self, stack: &Stack, own: &Environment) -> Result<(), Failure> {
+        if !stack.has_compose() || self.engine.recorded_environment().await? != RecordedEnvironment::NoRecord {
+            return Ok(());
+        }
+        let mut projects = None;
+        for Site { environment: other, .. } in stack.sites.iter().filter(|site| site.environment != *own) {
+            let Some(record) = self.setting.stop.or(stack.volume_store(Some(other), &self.setting).load()).await?
+            else {
+                continue;
+            };
+            if projects.is_none() {
+                projects = Some(self.setting.stop.or(stack.beside(&self.drivers, true)).await?);
+            }
+            let is_theirs = |key: &ObjectKey| record.objects.get(key).is_some_and(|entry| entry.kind == Kind::Project);
+            if let Some(project) = projects.iter().flatten().find(|project| is_theirs(&project.key)) {
+                let name = &project.key.name;
+                let mut failure =
+                    own.refusal(format!("project {name} on this Docker engine is {other}, and this run is for {own}"));
+                for finding in &mut failure.findings {
+                    finding.fix = format!(
+                        "give {own} its own docker_host or project; if this is the right place, deploy once with --claim-env"
+                    );
+                }
+                return Err(failure);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Stack {
+    pub(crate) fn own_environment(&self) -> Option<Environment> {
+        Some(Environment { name: self.environment.clone()?, target: self.target.clone() })
+    }
+
+    /// Where a stack that needs no cluster keeps the record of `environment`.
+    pub(crate) fn volume_store(&self, environment: Option<&Environment>, setting: &crate::Setting) -> VolumeStore {
+        let place = environment.map(|Environment { name, target }| match target {
+            Some(target) => format!("{name}.{target}"),
+            None => name.clone(),
+        });
+        let (host, folder) = (setting.host.clone(), setting.folder.clone());
+        VolumeStore::of_stack(&self.name, place.as_deref(), host, folder, &setting.reporter)
+    }
+
+    /// The objects that this stack has for `environment`, with the same flags. `None` if they cannot be had here.
+    async fn render_as(&self, environment: &Environment) -> Option<Manifests> {
+        // A helmfile would run the hooks of that environment.
+        if self.entries.iter().any(|entry| entry.step.helmfile.is_some()) {
+            return None;
+        }
+        let reporter = self.reporter.of_target(&environment.name).muted();
+        let choices = Choices {
+            environment: Some(environment.name.clone()),
+            target: environment.target.clone(),
+            variables: self.flags.clone(),
+            ..Choices::default()
+        };
+        match Subject::of_stack_file(self.file.clone(), self.folder.clone(), choices, &reporter).await {
+            Ok(Subject::Stack(stack)) => stack.render(true).await.ok(),
+            _ => None,
+        }
+    }
+}
+
+/// Goes by the objects and fields in which the two differ. A field that is neither's has been changed since.
+fn origin(deployed: &[Value], own: &Manifests, other: &Manifests) -> Origin {
+    let is_same = |one: &Value, other: &Value| {
+        one["kind"] == other["kind"] && one["metadata"]["name"] == other["metadata"]["name"]
+    };
+    let (mut is_like_own, mut is_like_other) = (false, false);
+    for object in deployed {
+        let [own, other] =
+            [own, other].map(|all| all.objects.iter().map(|found| &found.body).find(|body| is_same(body, object)));
+        let (Some(own), Some(other)) = (own, other) else {
+            is_like_own |= own.is_some();
+            is_like_other |= other.is_some();
+            continue;
+        };
+        for difference in differences(own, other) {
+            if let Some(value) = difference.path.get(object) {
+                is_like_own |= difference.before == Some(value);
+                is_like_other |= difference.after == Some(value);
+            }
+        }
+    }
+    match (is_like_own, is_like_other) {
+        (true, false) => Origin::Own,
+        (false, true) => Origin::Other,
+        _ => Origin::Unclear,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ashore_manifest::Manifest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_record_is_that_of_the_environment_whose_own_values_it_has() {
+        let object = |name: &str, tier: &str, tag: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"tier": tier, "tag": tag}});
+        let rendered = |objects: Vec<Value>| {
+            let mut all = Manifests::default();
+            all.objects.extend(objects.into_iter().filter_map(Manifest::from_value));
+            all
+        };
+        let own = rendered(vec![object("a", "prod", "v2"), object("backup", "", "")]);
+        let other = rendered(vec![object("a", "dev", "v3")]);
+        for (deployed, expected) in [
+            (object("a", "prod", "v1"), Origin::Own),
+            (object("a", "dev", "v1"), Origin::Other),
+            (object("backup", "", ""), Origin::Own),
+            (object("a", "prod", "v3"), Origin::Unclear),
+            (object("a", "qa", "v1"), Origin::Unclear),
+            (object("gone", "prod", "v2"), Origin::Unclear),
+        ] {
+            assert_eq!(origin(std::slice::from_ref(&deployed), &own, &other), expected, "{deployed}");
+        }
+    }
+}
