@@ -68,7 +68,7 @@ impl Run<'_> {
         let result = self.go().await;
         self.report_steps(|_| false);
         let (progress, record) = (self.progress.borrow(), self.engine.ledger.record());
-        let is_owed = record.aim.is_some() || !record.owed.is_empty();
+        let is_owed = record.aim.is_some() || record.failed_step.is_some() || !record.owed.is_empty();
         result.map(|()| match () {
             () if progress.has_written || progress.would_record || is_owed => Prospect::Changes,
             () if progress.turns.values().any(|turn| turn.ending == Ending::Deferred) => Prospect::NoKnownChange,

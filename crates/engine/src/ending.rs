@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
-use ashore_report::{Event, Exit, Failure, details::Outcome};
+use ashore_report::{
+    Event, Exit, Failure,
+    details::{Ending, Outcome},
+};
 use tokio::time::timeout;
 
 use crate::{
     engine::Engine,
     graph::Shape,
-    record::{Part, Revision},
+    record::{FailedStep, Part, Revision},
     run::Run,
 };
 
@@ -37,17 +40,29 @@ impl Run<'_> {
             Ok(false) => return Ok(()),
             Err(failure) => failure,
         };
-        if ledger.is_open() || (outcome == Outcome::Failed && self.has_judged_something_unproven()) {
+        let error = failure.findings.iter().find(|finding| finding.is_error() && outcome != Outcome::Healthy);
+        let error = error.map(|finding| finding.code.to_string());
+        let has_a_revision = ledger.is_open() || (outcome == Outcome::Failed && self.has_judged_something_unproven());
+        let has_failed_a_check =
+            outcome == Outcome::Failed && ledger.exists() && self.progress.borrow().has_failed_a_check;
+        if has_a_revision || has_failed_a_check {
             let is_calm = matches!(failure.exit, Exit::Failed | Exit::BadInput);
             let patience = if is_calm { options.timeout.max(LAST_WORDS) } else { LAST_WORDS };
-            let error = failure.findings.iter().find(|finding| finding.is_error() && outcome != Outcome::Healthy);
             let _recording = stop.cleaning_up("recording the outcome");
-            let recorded = self.record(outcome, error.map(|finding| finding.code.to_string()), false);
+            ledger.record_mut().failed_step = self.failed_step(outcome, error.clone());
+            let recorded =
+                async { if has_a_revision { self.record(outcome, error, false).await } else { ledger.save().await } };
             if !matches!(timeout(patience, recorded).await, Ok(Ok(()))) {
                 reporter.note("the outcome could not be recorded; the record still lists every object, and the next run repairs it");
             }
         }
         Err(failure)
+    }
+
+    fn failed_step(&self, outcome: Outcome, error: Option<String>) -> Option<FailedStep> {
+        let progress = self.progress.borrow();
+        let turn = progress.turns.values().find(|turn| turn.ending == Ending::Failed && !turn.task.id.is_empty())?;
+        Some(FailedStep { name: turn.task.id.clone(), error: error.filter(|_| outcome == Outcome::Failed)? })
     }
 
     /// Whether a run that wrote nothing has waited for what an earlier one left unproven, as after an interruption.
@@ -106,6 +121,7 @@ impl Run<'_> {
             }
             record.close_pending();
             record.aim.take_if(|_| is_finished);
+            record.failed_step.take_if(|step| is_finished && self.graph.has_chosen(&step.name));
             record.trim();
         }
         if ledger.is_saved() || !self.lock_late().await? { Ok(()) } else { ledger.save().await }

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ashore_report::{
-    Action, Code, Event, Failure, FieldChange, Finding, Health, ObjectKey, ObjectReport,
-    details::{Compared, Outcome},
-    differences, text,
+    Action, Code, Event, Failure, FieldChange, Health, ObjectKey, ObjectReport, details::Compared, differences, text,
 };
 use serde_json::Value;
 
@@ -13,7 +11,7 @@ use crate::{
     context::Purpose,
     driver::Named,
     engine::Engine,
-    record::{Entry, Kind, Part, Revision, environment::ExpectedEnvironment},
+    record::{Kind, Part, Revision, environment::ExpectedEnvironment},
 };
 
 /// All that an app has now.
@@ -54,33 +52,6 @@ impl Engine {
             objects.extend(self.driver(part.kind)?.objects(&context, part, documents).await.unwrap_or_default());
         }
         Ok(objects)
-    }
-
-    /// A finding if the last run stopped half way, so that what runs is not all that was meant, however well it is.
-    pub async fn incomplete_deploy(&self) -> Result<Option<Finding>, Failure> {
-        let Some(store) = self.ledger.own_store() else { return Ok(None) };
-        self.stop.or(self.ledger.read()).await?;
-        let Some(last) = self.ledger.record().revisions.last().cloned() else { return Ok(None) };
-        let failed_steps = last.units.iter().filter(|part| !part.is_good() && !part.step.is_empty());
-        let failed_steps: Vec<_> = failed_steps.map(|part| format!("step {}", part.step)).collect();
-        let has_steps = last.units.is_empty() || last.units.iter().any(|part| !part.step.is_empty());
-        let is_unwritten = |entry: &Entry| entry.kind == Kind::Objects && entry.answered.is_none() && !entry.complete;
-        let stopped_early = has_steps || self.ledger.record().objects.values().any(is_unwritten);
-        let how = match last.outcome {
-            Outcome::Pending if store.is_locked().await => return Ok(None),
-            Outcome::Pending | Outcome::Interrupted if stopped_early => "was interrupted".into(),
-            Outcome::Failed if stopped_early => {
-                format!("failed{}", last.error.as_ref().map(|code| format!(" with {code}")).unwrap_or_default())
-            }
-            _ if failed_steps.is_empty() => return Ok(None),
-            _ => "left out what had failed before".into(),
-        };
-        let cause = format!("the last deploy of {store} did not finish: revision {} {how}", last.revision);
-        let finding = Finding::new(Code::DeployIncomplete, cause, "deploy it again, or go back with ashore rollback");
-        Ok(Some(
-            finding
-                .quoting((!failed_steps.is_empty()).then(|| format!("not healthy then: {}", text::list(failed_steps)))),
-        ))
     }
 
     pub async fn history(&self) -> Result<(), Failure> {

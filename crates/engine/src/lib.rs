@@ -15,6 +15,7 @@ mod graph;
 mod guard;
 mod hash;
 mod history;
+mod incomplete;
 mod ledger;
 mod options;
 mod progress;

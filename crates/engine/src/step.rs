@@ -105,7 +105,11 @@ impl Run<'_> {
             result = match work {
                 Work::Deploy(unit) => self.deploy(context, (id, task), unit, reviewed.as_deref(), &mut effect).await,
                 Work::Remove(items) => self.remove(context, task, items, reviewed.as_deref(), &mut effect).await,
-                Work::Check(check) => check.run(context).await.map(|own| effect = own),
+                Work::Check(check) => {
+                    let checked = check.run(context).await;
+                    self.progress.borrow_mut().has_failed_a_check |= checked.is_err();
+                    checked.map(|own| effect = own)
+                }
                 Work::Reviewed => Ok(()),
             };
             outcome.effect.add(effect);

@@ -3,14 +3,13 @@
 use std::{io::Write, path::Path, sync::Arc};
 
 use ashore_report::{FieldPath, Finding, Reporter, differences};
-use ashore_system::Program;
+use ashore_system::sops::{self, CIPHERTEXT, Format};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
 use crate::{Provenance, SourceFile, file, read_documents};
 
-const CIPHERTEXT: &str = "ENC[AES256_GCM,data:";
-/// The same at the start of a value in base64.
+/// How an encrypted value begins, in base64.
 const CIPHERTEXT_IN_BASE64: &str = "RU5DW0FFUzI1Nl9HQ00sZGF0";
 
 fn values(file: &Arc<SourceFile>) -> Vec<Value> {
@@ -37,13 +36,13 @@ pub(crate) async fn decrypt(file: Arc<SourceFile>, reporter: &Reporter) -> Resul
     // The copy is UTF-8 whatever the file was, and the file may have been a pipe or a URL.
     let copy = tempfile::NamedTempFile::new().and_then(|mut copy| copy.write_all(file.text.as_bytes()).map(|()| copy));
     let copy = copy.map_err(|error| file::cannot_read(&file.name, &error))?;
-    let format = if file.text.trim_start().starts_with('{') { "json" } else { "yaml" };
-    let sops = Program::new("sops").args(["--decrypt", "--input-type", format, "--output-type", format]);
-    let text = sops.args([copy.path()]).text().await.map_err(|error| {
+    let format = if file.text.trim_start().starts_with('{') { Format::Json } else { Format::Yaml };
+    let text = sops::decrypt(copy.path(), format, format).await.map_err(|error| {
         let mut finding = error.finding(&format!("decrypt {}", file.name)).located(file.place());
         finding.fix = finding.fix.replace(&*copy.path().to_string_lossy(), &file.name);
         finding
     })?;
+    let text = String::from_utf8_lossy(&text).into_owned();
     let plain = SourceFile::generated(&file.name, text, Provenance::Encrypted(file.clone()));
     for (before, after) in encrypted.iter().zip(&values(&plain)) {
         let names_the_object = |path: &FieldPath| {
@@ -59,13 +58,18 @@ pub(crate) async fn decrypt(file: Arc<SourceFile>, reporter: &Reporter) -> Resul
 
 /// The plain text of a file in any of SOPS's formats, if it is encrypted. It is masked from now on, line by line.
 pub(crate) async fn decrypt_input(path: &Path, reporter: &Reporter) -> Result<Option<Vec<u8>>, Box<Finding>> {
-    let Some(file) = SourceFile::open(path).ok().filter(|file| file.text.contains(CIPHERTEXT)) else { return Ok(None) };
-    let sops = Program::new("sops").args(["--decrypt"]).args([std::path::absolute(path).unwrap_or_default()]);
-    let plain =
-        sops.output().await.map_err(|error| error.finding(&format!("decrypt {}", file.name)).located(file.place()))?;
-    String::from_utf8_lossy(&plain)
-        .lines()
-        .for_each(|line| reporter.hide_input(line.split_once('=').map_or(line, |(_, value)| value)));
+    let Ok(file) = SourceFile::open(path) else { return Ok(None) };
+    let Some(format) = Format::of(path, &file.text) else { return Ok(None) };
+    let plain = sops::decrypt(path, format, format).await;
+    let plain = plain.map_err(|error| error.finding(&format!("decrypt {}", file.name)).located(file.place()))?;
+    for line in String::from_utf8_lossy(&plain).lines() {
+        let value = line.split_once('=').map_or(line, |(_, value)| value);
+        reporter.hide_input(value);
+        if format == Format::Dotenv && !file.text.lines().any(|unencrypted| unencrypted == line) {
+            reporter.confide(value);
+        }
+    }
+    reporter.register_decryption();
     Ok(Some(plain))
 }
 

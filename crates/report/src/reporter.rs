@@ -165,6 +165,13 @@ impl Reporter {
         }
     }
 
+    /// The same for the keys of `object`, if it is a Secret whose values a template may copy anywhere.
+    pub fn register_fetched(&self, object: &Value) {
+        for (key, value) in crate::redact::entries_of_secret(object) {
+            self.register_settings(&key, &value.into());
+        }
+    }
+
     /// The secret values that `documents` hold, to be stored with them. They are made only if there can be any.
     pub fn secrets_in(&self, documents: impl FnOnce() -> Vec<Value>) -> Vec<String> {
         if !self.state().redactor.knows_secrets() {

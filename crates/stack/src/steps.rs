@@ -322,6 +322,7 @@ impl Running<'_> {
         for query in &queries {
             outcome.objects.extend(checks::fetch(&self.drivers.session(context)?, query).await?);
         }
+        outcome.objects.iter().for_each(|object| context.reporter.register_fetched(object));
         let shared = self.shared.borrow();
         let will_change = |object| ObjectKey::of(object).is_some_and(|key| shared.written.contains(&key));
         let may_appear = shared.has_written && outcome.objects.is_empty() && entry.step.state == State::Fetched;

@@ -127,7 +127,7 @@ fn status_and_why_find_the_stack_and_fail_while_its_last_deploy_is_unfinished() 
     bare(&lab, "apply").fails(1, "step-failed");
     let lines = ["why", "status", "status ashore.yaml", "why -n $NS", "status --app shop -n $NS"];
     for line in lines {
-        bare(&lab, line).fails(1, "deploy-incomplete").says("revision 1 failed with step-failed");
+        bare(&lab, line).fails(1, "deploy-incomplete").says("step migrate failed with step-failed");
     }
     lab.write("ready", "");
     bare(&lab, "apply").ok();
@@ -135,4 +135,12 @@ fn status_and_why_find_the_stack_and_fail_while_its_last_deploy_is_unfinished() 
         bare(&lab, line).ok();
     }
     bare(&lab, "status").has("/app", "shop");
+
+    // With nothing written before the check, there is no new revision.
+    std::fs::remove_file(lab.path("ready")).unwrap();
+    bare(&lab, "apply").fails(1, "step-failed");
+    bare(&lab, "status").fails(1, "deploy-incomplete").has("/revision", 2);
+    lab.write("ready", "");
+    bare(&lab, "apply").ok().has("/revision", 2);
+    bare(&lab, "status").ok();
 }

@@ -47,6 +47,16 @@ pub struct Record {
     /// The files of its source that are known to be empty on purpose.
     #[serde(default, rename = "emptyFiles", skip_serializing_if = "Vec::is_empty")]
     pub empty_files: Vec<String>,
+    /// Where the last run failed. One that failed in a check, with nothing written before it, has no revision to say so.
+    #[serde(default, rename = "failedStep", skip_serializing_if = "Option::is_none")]
+    pub failed_step: Option<FailedStep>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedStep {
+    pub name: String,
+    /// The code of its error.
+    pub error: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use super::{
 };
 
 /// Shorter values, such as `true` or `admin`, would mask ordinary words.
-const SHORTEST_ANYWHERE: usize = 8;
+pub(super) const SHORTEST_ANYWHERE: usize = 8;
 /// A confided value of this length is masked in any text where it is a word of its own.
 const SHORTEST_WORD: usize = 6;
 

@@ -17,6 +17,7 @@ pub(crate) use forms::passwords_in;
 use known::Known;
 pub use names::{is_secret_name, is_secret_setting};
 pub use needles::MASK;
+pub(crate) use secret::entries as entries_of_secret;
 pub use secret::mask_secret;
 use serde_json::Value;
 
@@ -56,7 +57,12 @@ impl Redactor {
     }
 
     pub fn learn_secret(&mut self, object: &Value) {
-        secret::values(object).iter().for_each(|value| self.learn(value));
+        for (key, value) in secret::entries(object) {
+            self.learn(&value);
+            if value.len() < known::SHORTEST_ANYWHERE {
+                self.learn_literal(&key, &value);
+            }
+        }
         for (name, value) in literals::settings_of(object) {
             self.learn_literal(name, value);
         }

@@ -30,19 +30,26 @@ pub(super) fn mask_leaves(value: &mut Value) {
 }
 
 pub(super) fn values(object: &Value) -> Vec<String> {
+    entries(object).into_iter().map(|(_, value)| value).collect()
+}
+
+/// The keys of `object` with their decoded values, if it is a Secret.
+pub(crate) fn entries(object: &Value) -> Vec<(String, String)> {
     if !is_secret(object) {
         return Vec::new();
     }
-    let strings = |field: &str| object[field].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-    let mut found: Vec<String> = strings("stringData").map(str::to_owned).collect();
-    for encoded in strings("data") {
+    let strings = |field: &str| {
+        object[field].as_object().into_iter().flatten().filter_map(|(key, value)| Some((key.clone(), value.as_str()?)))
+    };
+    let mut found: Vec<_> = strings("stringData").map(|(key, value)| (key, value.to_owned())).collect();
+    for (key, encoded) in strings("data") {
         // What is not base64 was meant as plain text; what is not text can only leak as base64.
         let decoded =
             STANDARD.decode(encoded.replace(['\r', '\n'], "")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-        found.push(decoded.unwrap_or_else(|| encoded.to_owned()));
+        found.push((key, decoded.unwrap_or_else(|| encoded.to_owned())));
     }
     if let Some(Ok(earlier)) = object["metadata"]["annotations"][LAST_APPLIED].as_str().map(serde_json::from_str) {
-        found.extend(values(&earlier));
+        found.extend(entries(&earlier));
     }
     found
 }

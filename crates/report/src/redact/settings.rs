@@ -177,7 +177,7 @@ fn unquoted(rest: &str, name: &str, Setting { sign, starts_the_line, kind }: Set
     let is_a_plain_name = name.chars().skip(1).all(char::is_lowercase);
     let is_last = scheme + value.len() == whole.len() || value.len() < word.len();
     let is_a_sentence = match sign {
-        b':' => scheme == 0 && is_a_plain_word && (!is_last || is_a_plain_name),
+        b':' => scheme == 0 && is_a_plain_word && (!is_last || (is_a_plain_name && !starts_the_line)),
         b' ' => kind == Text::Prose && is_a_plain_word,
         _ => false,
     };
@@ -225,6 +225,7 @@ mod tests {
             shown("a: 1\npassword: two words\nrequirepass x", Text::Field),
             "a: 1\npassword: ***\nrequirepass ***"
         );
+        assert_eq!(shown("  password: changeme", Text::Prose), "  password: ***");
         assert_eq!(shown("db://a:p/w@b", Text::Prose), "db://a:***@b");
     }
 
