@@ -2,8 +2,6 @@
 //! where and as Helm would.
 
 mod change;
-#[allow(dead_code, reason = "its guard is moving into the plan")]
-mod definitions;
 mod driver;
 mod history;
 mod hooks;
