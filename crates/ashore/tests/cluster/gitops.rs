@@ -189,7 +189,9 @@ fn a_hook_for_another_time_never_runs_on_a_deploy() {
     lab.ashore("apply --plan saved.json --json").ok().did("Job/predelete", "skipped");
     assert_eq!(lab.get("configmap/a")["data"]["k"], "own");
     lab.ashore("status --app shop").ok();
-    lab.release("apply", "--adopt").ok().did("Job/predelete", "skipped");
+    lab.ashore("delete --app shop --yes").ok();
+    lab.release("apply", "").ok().did("Job/predelete", "skipped");
+    lab.ashore("status --app web").ok();
     assert_eq!(lab.kubectl("get jobs -o name"), "");
 }
 
@@ -245,6 +247,8 @@ fn a_secret_that_flux_would_leave_alone_keeps_its_value() {
             assert_eq!(lab.get(&format!("secret/{name}"))["data"]["token"], "cmVhbA==", "{name}");
         }
     }
+    lab.ashore("delete --app shop --yes").ok();
+    assert_eq!(lab.names("secrets"), ["secret/disabled", "secret/ignored", "secret/suspended"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use ashore_engine::{Entry, Hazard, Loss, Refusal, Reviewed};
+use ashore_engine::{Entry, Hazard, Loss, Manner, Refusal, Reviewed};
 use ashore_health::{
     HealthRules, Intent, JobOutcome, Target, Written, is_custom, is_passive, job_outcome, template_path,
 };
@@ -8,7 +8,9 @@ use ashore_report::{Action, Code, Event, FieldChange, FieldPath, Finding, Health
 use serde_json::Value;
 
 use super::Live;
-use crate::{desired::Desired, diff, fields, growth::Growth, order::Place, ownership};
+use crate::{
+    desired::Desired, diff, directives::keep_annotation, fields, gitops::marks, growth::Growth, order::Place, ownership,
+};
 
 #[derive(Debug, Default)]
 pub(crate) enum State {
@@ -206,6 +208,7 @@ impl Step {
         let known = Entry {
             api_version: self.object.resource.api_version.clone(),
             adopted: known.adopted && !(is_shared && self.action().is_some_and(Action::is_change)),
+            kept_by: self.unwritten_guard(),
             ..known
         };
         Some(match &self.state {
@@ -227,6 +230,13 @@ impl Step {
             }
             State::Due(_) | State::Deferred(_) => Entry { uid: None, answered: None, complete: false, ..known },
         })
+    }
+
+    /// The mark in the manifest that forbids deleting it, where that does not reach the live object.
+    fn unwritten_guard(&self) -> Option<String> {
+        let body = Some(self.object.body()).filter(|_| self.is_left_alone)?;
+        let of_a_tool = || marks::guard(body, Manner::Pruning).or_else(|| marks::guard(body, Manner::Deleting));
+        keep_annotation(body).map(str::to_owned).or_else(of_a_tool).or_else(|| marks::forbids_writing(body))
     }
 
     pub fn hazard(&self) -> Option<Hazard> {
