@@ -3,9 +3,9 @@
 use ashore_manifest::{ImageChoice, Manifest, images_in};
 use ashore_report::Failure;
 use ashore_syntax::Image;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::Chart;
+use crate::{Chart, Reuse};
 
 impl Chart {
     fn image(&self) -> Result<Option<Image<'_>>, Failure> {
@@ -17,6 +17,11 @@ impl Chart {
                 "set other images with --set-string, by the chart's own values",
             )),
         }
+    }
+
+    /// `--image` by itself says to change the image, and to keep the release's other values.
+    pub(crate) fn sets_only_the_image(&self) -> bool {
+        !self.images.is_empty() && self.values.is_empty() && self.set.is_empty() && self.reuse == Reuse::IfNoneAreGiven
     }
 
     pub(crate) fn image_values(&self, defaults: &Value) -> Result<Vec<String>, Failure> {
@@ -51,5 +56,12 @@ impl Chart {
             ashore_report::text::list(used)
         );
         Err(Failure::usage(cause, "use --set-string with the values that this chart has for its image"))
+    }
+}
+
+/// Takes out what an earlier `--image` has set, since its digest would overrule a new tag.
+pub(crate) fn remove_from(values: &mut Map<String, Value>) {
+    if let Some(Value::Object(image)) = values.get_mut("image") {
+        image.retain(|key, _| !["repository", "tag", "digest"].contains(&key.as_str()));
     }
 }

@@ -4,15 +4,15 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use ashore_cluster::{Cluster, Request};
 use ashore_manifest::{ChartSources, Manifests, Provenance, SourceFile};
-use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, text};
+use ashore_report::{Code, Failure, FieldPath, Finding, Reporter};
 use ashore_syntax::Json;
 use ashore_system::{Program, ProgramError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Paused, Recipe, Release, Reuse, Revision, Surroundings, gateway::Gateway, loaded::Loaded, reach::Reach, refusal,
-    scratch, unused, values, version::Version,
+    Paused, Recipe, Release, Reuse, Revision, Surroundings, gateway::Gateway, image, loaded::Loaded, reach::Reach,
+    refusal, scratch, unused, values, version::Version,
 };
 
 /// A revision that Helm has rendered, and not stored.
@@ -76,7 +76,12 @@ impl Renderer {
     ) -> Result<Rendered, Failure> {
         let Self { release, loaded, .. } = self;
         let (sources, mut definitions) = (Arc::new(loaded.sources()), String::new());
-        let kept = values.filter(|_| self.reuses_values());
+        let sets_only_the_image = loaded.chart.sets_only_the_image();
+        let mut kept = values.filter(|_| self.reuses_values()).cloned();
+        if sets_only_the_image && let Some(kept) = &mut kept {
+            image::remove_from(kept);
+        }
+        let kept = kept.as_ref();
         values.into_iter().for_each(|values| values::hide_stored(values, kept.is_some(), reporter));
         if loaded.contents.has_definitions() && !surroundings.skips_definitions {
             let version = cluster.send(&Request::get("/version")).await.and_then(|reply| reply.json::<Value>());
@@ -87,10 +92,11 @@ impl Renderer {
             surroundings.definitions.extend(read.objects.into_iter().map(|object| object.body));
         }
         let upgrade = |verb: &[&str]| loaded.command(verb, release).args(loaded.chart.reuse.flag());
+        let command = upgrade(&["upgrade", "--install"]).flag_if(surroundings.adopts, "--take-ownership");
         let command =
-            Some(upgrade(&["upgrade", "--install"]).flag_if(surroundings.adopts, "--take-ownership").to_string());
-        let helm = match kept.filter(|_| surroundings.revisions.is_empty()) {
-            // For an install that is made again, Helm has no revision to take them from.
+            Some(command.flag_if(sets_only_the_image && kept.is_some(), "--reset-then-reuse-values").to_string());
+        let helm = match kept.filter(|_| sets_only_the_image || surroundings.revisions.is_empty()) {
+            // Helm would drop them beside the image's, and for an install that is made again it has no revision to take them from.
             Some(kept) => upgrade(&["upgrade", "--install", "--values", &loaded.keep(kept)?.to_string_lossy()]),
             None => upgrade(&["upgrade", "--install"]),
         };
@@ -111,8 +117,8 @@ impl Renderer {
         if is_as_offline && values.is_some() && !surroundings.is_server_side {
             revision.set_field("apply_method", &"csa");
         }
-        let warnings = unused::warnings(&loaded.contents, &loaded.given.layers).into_iter().chain(self.lost(values));
-        Ok(Rendered { revision, definitions, sources, command, warnings: warnings.collect() })
+        let warnings = unused::warnings(&loaded.contents, &loaded.given.layers);
+        Ok(Rendered { revision, definitions, sources, command, warnings })
     }
 
     /// The inner error is Helm's own.
@@ -149,21 +155,9 @@ impl Renderer {
 
     fn reuses_values(&self) -> bool {
         match self.loaded.chart.reuse {
-            Reuse::IfNoneAreGiven => self.loaded.given.is_empty(),
+            Reuse::IfNoneAreGiven => self.loaded.given.is_empty() || self.loaded.chart.sets_only_the_image(),
             reuse => reuse != Reuse::Never,
         }
-    }
-
-    /// `--image` alone looks as if it changed only the image.
-    fn lost(&self, values: Option<&Map<String, Value>>) -> Option<Finding> {
-        let chart = &self.loaded.chart;
-        let is_alone = !chart.images.is_empty() && chart.values.is_empty() && chart.set.is_empty();
-        let mut names = unused::leaves(values.filter(|_| is_alone && chart.reuse == Reuse::IfNoneAreGiven)?);
-        names.retain(|name| !["image.repository", "image.tag", "image.digest"].contains(&name.as_str()));
-        let cause = format!("--image counts as a value, so {} loses {}", self.release, text::list_at_most(20, &names));
-        let fix =
-            "pass its values again, or --reset-then-reuse-values to keep them, or --reset-values if that is meant";
-        (!names.is_empty()).then(|| Finding::new(Code::ValuesLost, cause, fix))
     }
 
     /// A warning if `next` lacks an object of `last` because a template, or every values file, has been emptied.

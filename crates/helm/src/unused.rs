@@ -9,7 +9,7 @@ use ashore_manifest::{SourceFile, read_documents};
 use ashore_report::{Code, FieldPath, Finding, Location, text};
 use ashore_syntax::{Json, pattern};
 use regex::Regex;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::contents::Contents;
 
@@ -157,15 +157,6 @@ fn find(
         }
         path.pop();
     }
-}
-
-/// The dotted name of each value.
-pub(crate) fn leaves(values: &Map<String, Value>) -> Vec<String> {
-    let below = |(key, value): (&String, &Value)| match value.as_object().filter(|inner| !inner.is_empty()) {
-        Some(inner) => leaves(inner).into_iter().map(|leaf| format!("{key}.{leaf}")).collect(),
-        None => vec![key.clone()],
-    };
-    values.iter().flat_map(below).collect()
 }
 
 #[cfg(test)]

@@ -110,10 +110,12 @@ fn values_are_given_and_kept_as_with_helm(lab: &Lab) {
     lab.write("b.yaml", &config("b", ""));
     lab.release("apply", "-f b.yaml").fails(2, "usage").says("--values");
 
-    lab.ashore("apply chart --app db --set replicas=0").ok();
-    let plan = |flags: &str| lab.ashore(&format!("plan chart --app db --json --image {IMAGE}:v2 {flags}")).ok();
-    plan("").warns(&["values-lost"]).says("loses replicas");
-    plan("--reset-then-reuse-values").warns(&[]);
+    lab.ashore("apply chart --app db --set replicas=0,image.digest=old").ok();
+    let apply = || lab.ashore(&format!("apply chart --app db --json --image {IMAGE}:v2")).ok().warns(&[]);
+    apply().changed(true);
+    let values: Value = lab.helm("get values db -o json").parse().unwrap();
+    assert_eq!(values, json!({"replicas": 0, "image": {"repository": IMAGE, "tag": "v2"}}));
+    apply().changed(false);
 }
 
 fn a_finding_points_at_what_gave_the_value(lab: &Lab) {

@@ -136,6 +136,24 @@ fn a_release_and_its_hooks_go_where_the_helmfile_or_a_variable_says() {
 }
 
 #[test]
+fn the_current_context_is_refused_where_the_helmfile_means_another() {
+    let (lab, prod) = (Lab::new(), Lab::new());
+    add_prod_context(&lab, &prod);
+    let releases = "releases: [{name: web, chart: ./c}]";
+    lab.chart(&config("a", "")).write("inner.yaml", releases);
+    lab.write("outer.yaml", "helmDefaults: {kubeContext: prod}\nhelmfiles: [inner.yaml]\nreleases: []");
+    lab.ashore("apply outer.yaml --json").fails(2, "usage").says("nested helmfiles name none");
+    lab.ashore("plan outer.yaml --json --context prod").ok();
+
+    run(&mut lab.program("kubectl", "--kubeconfig kubeconfig config use-context prod")).ok();
+    lab.write("helmfile.yaml", &format!("environments: {{dev: {{}}, live: {{kubeContext: prod}}}}\n---\n{releases}"));
+    for verb in ["apply", "delete --yes"] {
+        lab.ashore(&format!("{verb} helmfile.yaml --json --env dev")).fails(2, "usage").says("environment live");
+    }
+    lab.ashore("plan helmfile.yaml --json --env dev --context prod").ok();
+}
+
+#[test]
 fn an_unsigned_chart_is_not_deployed_where_verify_is_set() {
     let lab = Lab::new();
     lab.chart(&config("unsigned", "")).helm("package c -d repository");
@@ -158,7 +176,7 @@ fn a_patched_release_keeps_its_crds_and_sees_the_cluster() {
     for lab in [Lab::new(), Lab::new().with_older_tools()] {
         let kept = r#"{{ dig "data" "word" (randAlpha 20) (lookup "v1" "ConfigMap" .Release.Namespace "kept") }}"#;
         lab.chart(&(config("kept", &format!("word: '{kept}'")) + &widget("one")));
-        lab.write("c/crds/widget.yaml", &definition());
+        lab.write("c/crds/widget.yaml", &definition().replace("subresources: {status: {}}, ", ""));
         let patch = "{apiVersion: v1, kind: ConfigMap, metadata: {name: kept}, data: {patched: 'yes'}}";
         lab.write("helmfile.yaml", &format!("releases: [{{name: web, chart: ./c, strategicMergePatches: [{patch}]}}]"));
         lab.ashore("render helmfile.yaml").ok().says("kind: CustomResourceDefinition");
@@ -203,6 +221,12 @@ fn render_gives_each_object_the_namespace_of_its_release() {
         Some(format!("{}/{}", object["metadata"]["namespace"].as_str()?, object["metadata"]["name"].as_str()?))
     });
     assert_eq!(placed.collect::<Vec<_>>(), ["one/plain", "own/placed", "two/plain", "own/placed"]);
+
+    lab.chart(&config("plain", "")).write("helmfile.yaml", "releases: [{name: a, chart: ./c}]");
+    lab.write("ashore.yaml", "name: shop\nsteps: [{helm: {chart: c, release: a, namespace: own}}]");
+    let render = |source: &str| lab.ashore(&format!("render {source} --json --skip-crds")).ok();
+    render("helmfile.yaml").has("/items/0/metadata/namespace", lab.namespace.as_str());
+    render("ashore.yaml").has("/items/0/metadata/namespace", "own");
 }
 
 #[test]
