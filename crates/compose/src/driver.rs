@@ -9,6 +9,7 @@ use crate::{
     Host, Options, Project, Run,
     lock::Lockable,
     project::{API_VERSION, project_key},
+    secrets,
     snapshot::Snapshot,
     unit::ProjectUnit,
 };
@@ -116,13 +117,9 @@ impl Driver for Projects {
 
     async fn objects(&self, context: &Context<'_>, _: &Part, mut documents: Vec<Value>) -> Result<Vec<Value>, Failure> {
         let snapshot = Snapshot::read(documents.pop())?;
-        snapshot.masked.hide(&context.reporter);
-        // A diff shows each variable, so short values are masked too. A tag is what one reads a diff for.
-        let is_a_tag =
-            |value: &String| snapshot.images.values().any(|image| image.reference.ends_with(&format!(":{value}")));
-        for value in snapshot.masked.private.iter().filter(|value| !is_a_tag(value)) {
-            context.reporter.confide(value);
-            context.reporter.confide(&value.replace('$', "$$"));
+        // A diff shows each variable, so short values are masked too.
+        for value in &snapshot.private {
+            secrets::confide(value, &context.reporter);
         }
         Ok(snapshot.objects())
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use ashore_manifest::SourceFile;
-use ashore_report::{Code, Failure, Finding, Reporter, is_secret_name};
+use ashore_report::{Code, Failure, Finding, Reporter, is_secret_setting};
 use ashore_system::{
     SecretFile,
     sops::{self, Format},
@@ -31,7 +31,7 @@ pub(crate) struct Variable {
 
 impl Variable {
     pub fn is_secret(&self) -> bool {
-        self.was_encrypted || is_secret_name(&self.name)
+        self.was_encrypted || is_secret_setting(&self.name, &self.value)
     }
 }
 
@@ -48,11 +48,7 @@ impl EnvFile {
         }
         let mut files = Vec::new();
         for path in paths {
-            let file = Self::read(&path, reporter).await?;
-            for variable in &file.variables {
-                reporter.hide(&variable.value);
-            }
-            files.push(file);
+            files.push(Self::read(&path, reporter).await?);
         }
         Ok(files)
     }
@@ -81,6 +77,13 @@ impl EnvFile {
     /// Stands in for an encrypted file that is not decrypted, so that Compose reads none of its ciphertext.
     pub fn empty(path: &Path) -> Result<Self, Failure> {
         Ok(Self { path: path.into(), variables: Vec::new(), decrypted: Some(SecretFile::new(b"")?) })
+    }
+
+    /// For when it is not known which of them are harmless.
+    pub fn hide_all(&self, reporter: &Reporter) {
+        for variable in &self.variables {
+            reporter.hide(&variable.value);
+        }
     }
 
     pub fn is_encrypted(&self) -> bool {
@@ -136,6 +139,7 @@ fn hide(variables: &[Variable], reporter: &Reporter) {
         if variable.is_secret() {
             reporter.confide(&variable.value);
         }
+        reporter.hide_literal(&variable.name, &variable.value);
         // Compose's errors quote such a value as it is written, or the part of it after the `$`.
         if variable.is_secret() || variable.written.contains('$') {
             reporter.hide_input(&variable.written);

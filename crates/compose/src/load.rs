@@ -20,7 +20,7 @@ use crate::{
     included::Included,
     order,
     project::parse,
-    secrets::{self, Masked},
+    secrets,
     service::{Service, When, unescaped, word},
     snapshot::Snapshot,
     warnings,
@@ -55,6 +55,11 @@ impl Project {
         if may_be_encrypted && project.decrypt_service_env_files(reporter).await? {
             answer = project.config_of(project.compose()).await;
         }
+        if answer.is_err() {
+            for file in &project.env_files {
+                file.hide_all(reporter);
+            }
+        }
         project.check_images(&texts).await?;
         let (resolved, said) = answer?;
         project.config = parse(&resolved);
@@ -64,7 +69,8 @@ impl Project {
         project.take_encrypted_grants_from_variables()?;
         project.decrypt_grants(reporter).await?;
         secrets::hide_declared(&project.config, &project.env_files, reporter);
-        project.masked = Masked::of(&project.config, &texts, &project.env_files, &project.service_env_files, reporter);
+        project.private =
+            secrets::private_values(&project.config, &texts, &project.env_files, &project.service_env_files, reporter);
         let project = project.with_services(reporter).await?;
         let env_files: Vec<_> = project.env_files.iter().chain(&project.service_env_files).collect();
         warnings::pass_on(&said, &included.files, &env_files, reporter);
@@ -81,9 +87,9 @@ impl Project {
     }
 
     pub(crate) async fn from_snapshot(snapshot: Snapshot, reporter: &Reporter) -> Result<Self, Failure> {
-        let (name, config, masked) = (snapshot.name.clone(), snapshot.config.clone(), snapshot.masked.clone());
+        let (name, config, private) = (snapshot.name.clone(), snapshot.config.clone(), snapshot.private.clone());
         let settings = Settings { only: snapshot.only.clone(), ..Settings::default() };
-        let mut project = Self { name, config, masked, settings, snapshot: Some(snapshot), ..Self::default() };
+        let mut project = Self { name, config, private, settings, snapshot: Some(snapshot), ..Self::default() };
         project.read_variables_of_grants(reporter).await?;
         secrets::hide_declared(&project.config, &project.env_files, reporter);
         let mut project = project.with_services(reporter).await?;
@@ -102,7 +108,10 @@ impl Project {
 
     async fn with_services(self, reporter: &Reporter) -> Result<Self, Failure> {
         let mut project = self;
-        project.masked.hide(reporter);
+        for value in &project.private {
+            reporter.hide(value);
+        }
+        secrets::hide_literals(&project.config, reporter);
         // Given the files themselves, Compose would hash the services without the content of their env files.
         let hash = project
             .compose_with_variables()

@@ -10,7 +10,7 @@ use ashore_report::{Code, Failure, FieldPath, Finding, GroupKind, ObjectKey, Obj
 use ashore_system::Program;
 use serde_json::{Value, json};
 
-use crate::{docker::explain, env_file::EnvFile, secrets::Masked, service::Service, snapshot::Snapshot};
+use crate::{docker::explain, env_file::EnvFile, service::Service, snapshot::Snapshot};
 
 pub(crate) const API_VERSION: &str = "compose";
 
@@ -36,7 +36,8 @@ pub struct Project {
     pub(crate) settings: Settings,
     pub(crate) files: Vec<PathBuf>,
     pub(crate) documents: Vec<Document>,
-    pub(crate) masked: Masked,
+    /// The values in `config` that no file shows.
+    pub(crate) private: Vec<String>,
     /// Those whose variables fill it in.
     pub(crate) env_files: Vec<EnvFile>,
     pub(crate) service_env_files: Vec<EnvFile>,

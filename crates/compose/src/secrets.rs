@@ -1,11 +1,10 @@
 //! The values that reach a project's containers from outside its files, and that their logs may repeat.
 
-use std::{fs::File, io::Read, path::Path, sync::Arc};
+use std::{collections::BTreeSet, fs::File, io::Read, path::Path, sync::Arc};
 
 use ashore_manifest::SourceFile;
-use ashore_report::{Reporter, is_secret_name};
+use ashore_report::{Reporter, is_secret_setting};
 use ashore_syntax::Json;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
@@ -16,76 +15,75 @@ use crate::{
 /// A secret may be any file, such as a whole database.
 pub(crate) const MOST_READ: u64 = 1 << 20;
 
-/// What is masked of a project. A revision keeps it, so that later commands mask the same without the files.
-/// It holds only values that the resolved project or a container has anyway.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Masked {
-    /// The values that no Compose file shows. They came from an env file or from the environment.
-    pub private: Vec<String>,
-    /// Those that are known to be secrets, and so are masked however short they are.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub secret: Vec<String>,
+/// The values in `config` that no Compose file shows, and so came from an env file or from the environment.
+/// Those that are known to be secrets are confided. `env_files` are the project's own.
+pub(crate) fn private_values(
+    config: &Value,
+    files: &[Arc<SourceFile>],
+    env_files: &[EnvFile],
+    service_env_files: &[EnvFile],
+    reporter: &Reporter,
+) -> Vec<String> {
+    let is_written = |text: &str| files.iter().any(|file| file.text.contains(text));
+    let was_encrypted = |name: &str| {
+        let mut variables = env_files.iter().chain(service_env_files).flat_map(|file| &file.variables);
+        variables.any(|own| own.name == name && own.was_encrypted)
+    };
+    let mut settings = Vec::new();
+    for service in entries(&config["services"]) {
+        let variables = service["environment"].as_object().into_iter().flatten();
+        let from_outside = variables.filter(|(_, value)| !is_written(value.text()));
+        settings.extend(from_outside.map(|(name, value)| (name.clone(), unescaped(value.text()))));
+    }
+    settings.extend(env_files.iter().flat_map(|file| &file.variables).map(|own| (own.name.clone(), own.value.clone())));
+    // The shell's variables also go into commands, labels and healthchecks.
+    for (name, value) in std::env::vars_os() {
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+        if is_secret_setting(&name, &value) && (is_written(&format!("${name}")) || is_written(&format!("${{{name}"))) {
+            settings.push((name.into(), value.into()));
+        }
+    }
+    let mut private = Vec::new();
+    for (name, value) in settings {
+        if is_secret_setting(&name, &value) || was_encrypted(&name) {
+            confide(&value, reporter);
+        } else if says_what_is_deployed(&value, config) {
+            continue;
+        }
+        reporter.hide(&value);
+        private.push(value);
+    }
+    held_in(config, &private)
 }
 
-impl Masked {
-    /// `env_files` are the project's own, and `service_env_files` those of its services.
-    pub fn of(
-        config: &Value,
-        files: &[Arc<SourceFile>],
-        env_files: &[EnvFile],
-        service_env_files: &[EnvFile],
-        reporter: &Reporter,
-    ) -> Self {
-        let is_written = |text: &str| files.iter().any(|file| file.text.contains(text));
-        let variables = || env_files.iter().chain(service_env_files).flat_map(|file| &file.variables);
-        let mut all = Self { private: Vec::new(), secret: reporter.confided() };
-        for service in entries(&config["services"]) {
-            for (name, value) in service["environment"].as_object().into_iter().flatten() {
-                if is_written(value.text()) {
-                    continue;
-                }
-                all.private.push(unescaped(value.text()));
-                if is_secret_name(name) || variables().any(|own| own.name == *name && own.was_encrypted) {
-                    all.secret.push(unescaped(value.text()));
-                }
-            }
-        }
-        all.private.extend(env_files.iter().flat_map(|file| &file.variables).map(|own| own.value.clone()));
-        // The shell's variables also go into commands, labels and healthchecks.
-        for (name, value) in std::env::vars_os() {
-            let name = name.to_string_lossy();
-            let is_read = || is_written(&format!("${name}")) || is_written(&format!("${{{name}"));
-            if is_secret_name(&name) && name != "PWD" && is_read() {
-                all.secret.push(value.to_string_lossy().into());
-            }
-        }
-        let mut masked = Self::default();
-        masked.take_from(&all, config);
-        masked
-    }
+/// A version, or a part of an image's name, is what one reads a plan or a diff for.
+fn says_what_is_deployed(value: &str, config: &Value) -> bool {
+    let numbers: Vec<_> = value.trim_start_matches('v').split('.').collect();
+    let is_a_version = matches!(numbers.len(), 2 | 3) && numbers.iter().all(|number| number.parse::<u16>().is_ok());
+    is_a_version || entries(&config["services"]).any(|service| service["image"].text().contains(value))
+}
 
-    /// Adds those values of `other` that are somewhere in `holder`.
-    pub fn take_from(&mut self, other: &Self, holder: &Value) {
-        let texts = texts_in(holder);
-        let plain: Vec<_> = texts.iter().map(|text| unescaped(text)).collect();
-        let is_held =
-            |value: &&String| !value.is_empty() && texts.iter().chain(&plain).any(|text| text.contains(*value));
-        for (own, others) in [(&mut self.private, &other.private), (&mut self.secret, &other.secret)] {
-            own.extend(others.iter().filter(is_held).cloned());
-            own.sort();
-            own.dedup();
-        }
-    }
+/// Those of `values` that are somewhere in a resolved project, or in a part of one.
+pub(crate) fn held_in(config: &Value, values: &[String]) -> Vec<String> {
+    let texts: Vec<_> = texts_in(config).iter().map(|text| unescaped(text)).collect();
+    let held = values.iter().filter(|value| !value.is_empty() && texts.iter().any(|text| text.contains(*value)));
+    held.cloned().collect::<BTreeSet<_>>().into_iter().collect()
+}
 
-    /// The resolved project has each `$` doubled, and a container has not.
-    pub fn hide(&self, reporter: &Reporter) {
-        for value in &self.private {
-            reporter.hide(value);
-            reporter.hide(&value.replace('$', "$$"));
+/// A resolved project has each `$` doubled, and a container has not.
+pub(crate) fn confide(value: &str, reporter: &Reporter) {
+    reporter.confide(value);
+    reporter.confide(&value.replace('$', "$$"));
+}
+
+/// The passwords that are written out in the services' variables and commands.
+pub(crate) fn hide_literals(config: &Value, reporter: &Reporter) {
+    for service in entries(&config["services"]) {
+        for (name, value) in service["environment"].as_object().into_iter().flatten() {
+            reporter.hide_literal(name, &unescaped(value.text()));
         }
-        for value in &self.secret {
-            reporter.confide(value);
-            reporter.confide(&value.replace('$', "$$"));
+        for word in service["entrypoint"].items().iter().chain(service["command"].items()) {
+            reporter.hide_literal("", &unescaped(word.text()));
         }
     }
 }

@@ -8,7 +8,7 @@ use ashore_syntax::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{docker::Docker, secrets::Masked};
+use crate::{docker::Docker, secrets::held_in};
 
 /// By its path on this machine, a hash of each file or folder that a service mounts.
 pub(crate) type Hashes = BTreeMap<String, String>;
@@ -23,8 +23,8 @@ pub(crate) struct Snapshot {
     pub files: Vec<String>,
     /// Those of every profile.
     pub services: Vec<String>,
-    #[serde(flatten)]
-    pub masked: Masked,
+    /// The values in `config` that no file showed.
+    pub private: Vec<String>,
     /// What each service ran. A saved plan has none, since it has yet to pull and build.
     pub images: BTreeMap<String, RanImage>,
     /// What each service's mounts held when it last started.
@@ -60,7 +60,9 @@ impl Snapshot {
     /// Empty if the record has none. Containers may still have its values, so those are masked from now on.
     pub async fn last_known(context: &Context<'_>, key: &ObjectKey) -> Self {
         let known = Self::read(context.last_known(key).await.unwrap_or_default().pop()).unwrap_or_default();
-        known.masked.hide(&context.reporter);
+        for value in &known.private {
+            context.reporter.hide(value);
+        }
         known
     }
 
@@ -100,7 +102,7 @@ impl Snapshot {
         own.zip(then).into_iter().for_each(|(own, then)| own.clone_from(then));
         self.images.extend(earlier.images.get(service).map(|image| (service.into(), image.clone())));
         self.mounted.extend(earlier.mounted.get(service).map(|hashes| (service.into(), hashes.clone())));
-        self.masked.take_from(&earlier.masked, &earlier.config["services"][service]);
+        self.private.extend(held_in(&earlier.config["services"][service], &earlier.private));
     }
 
     /// Names each image by its ID or its digest where its tag has moved since.

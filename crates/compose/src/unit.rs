@@ -169,17 +169,13 @@ impl Unit for ProjectUnit {
             config: project.config.clone(),
             files: project.absolute_files(),
             services,
-            masked: project.masked.clone(),
+            private: project.private.clone(),
             images: self.steps.iter().filter_map(Self::ran).collect(),
             ..Snapshot::default()
         };
         let declared = project.config["services"].as_object().into_iter().flat_map(|all| all.keys());
         for name in declared.filter(|name| !project.services.iter().any(|service| service.name == **name)) {
             self.snapshot.carry_over(name, earlier);
-        }
-        // If the run fails, the old containers stay, and may log the values that they were given.
-        for Container(container) in self.steps.iter().flat_map(|step| &step.old).chain(&self.orphans) {
-            self.snapshot.masked.take_from(&earlier.masked, &container["Config"]);
         }
         drop(run);
         self.note_mounts();

@@ -1,6 +1,8 @@
 //! The old containers that still write to what a service is about to write to, as after a rename.
 
-use ashore_report::{Code, Failure, Finding};
+use std::path::Path;
+
+use ashore_report::{Code, Failure, Finding, Severity};
 use ashore_syntax::{Image, Json};
 use serde_json::Value;
 
@@ -65,6 +67,16 @@ fn runs_the_same_program(service: &Service, container: &Container) -> bool {
         && (command.is_empty() || container.0["Config"]["Cmd"] == Value::from(command))
 }
 
+/// Two projects from one file often share a folder of settings or of code, mounted without `:ro`. That is no data.
+fn keeps_data_at(container: &Container, mount_points: &[String]) -> bool {
+    let volumes_of_the_image = || container.0["Config"]["Volumes"].as_object().into_iter().flat_map(|all| all.keys());
+    container.writable_mounts().any(|mount| {
+        let target = mount["Destination"].text();
+        let is_data = mount["Type"] == "volume" || volumes_of_the_image().any(|own| Path::new(target).starts_with(own));
+        is_data && mount_points.iter().any(|own| own == target)
+    })
+}
+
 impl Run<'_> {
     /// Fails if a step would start a container beside an old writer that this run is not to stop.
     /// `declared` are the services of every profile, and `orphans` the containers that the run removes.
@@ -95,8 +107,7 @@ impl Run<'_> {
                 };
                 let cause = format!("{} would write to {shared} while {} still does", service.name, other.name());
                 let fix = format!("{fix}; if the two may share it, set deploy.update_config.order: start-first");
-                let finding =
-                    Finding::new(Code::VolumeShared, cause, fix).with_severity(ashore_report::Severity::Error);
+                let finding = Finding::new(Code::VolumeShared, cause, fix).with_severity(Severity::Error);
                 findings.push(self.project.locate(finding, &service.name, &["volumes", "volumes_from"]));
                 break;
             }
@@ -116,7 +127,8 @@ impl Run<'_> {
             let has_moved = if other.label("project") == self.project.name {
                 !self.is_of_these_files(other) && self.project.config["services"][other.label("service")].is_null()
             } else {
-                self.is_of_these_files(other) || other.label("service") == service.name
+                (self.is_of_these_files(other) || other.label("service") == service.name)
+                    && keeps_data_at(other, &mount_points)
             };
             has_moved && runs_the_same_program(service, other)
         });

@@ -76,6 +76,21 @@ fn a_service_whose_file_has_moved_is_not_started_beside_its_old_container() {
 }
 
 #[test]
+fn a_project_with_a_new_name_may_share_a_folder_with_the_old_one_but_not_a_volume() {
+    let (old, new) = (Project::new(), Project::new());
+    let (volume, folder) = (format!("{}_data", old.0.namespace), old.0.path("settings"));
+    let services = |mounts: &str| {
+        format!(
+            "  db: {{image: '$APP:v1', volumes: ['{}:/s', {mounts}]}}\nvolumes: {{data: {{name: {volume}}}}}",
+            folder.display()
+        )
+    };
+    old.apply(&services("'data:/d'"), "").ok();
+    new.apply(&services("'data:/d'"), "").fails(1, "volume-shared").says(&format!("{}-db-1", old.0.namespace));
+    new.apply(&services(""), "").ok();
+}
+
+#[test]
 fn services_share_a_volume_where_the_file_asks_for_that() {
     let project = Project::new();
     project.apply(&with_data(&writer("web", VOLUME)), "").ok();

@@ -28,7 +28,7 @@ fn an_alias_bomb_never_reaches_compose() {
 #[test]
 fn a_plan_asks_no_registry_when_the_check_is_off() {
     let (mut project, registry) = (Project::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    project.0.environment.retain(|(name, _)| *name != crate::support::NO_REGISTRY_CHECK);
+    project.0.environment.push((crate::support::NO_REGISTRY_CHECK, "false".into()));
     project.write(&format!("  web: {{image: '{}/app:v1'}}", registry.local_addr().unwrap()));
     project.ashore("plan compose.yaml --no-registry-check").ok().says("its registry was not asked");
     registry.set_nonblocking(true).unwrap();

@@ -124,7 +124,9 @@ fn it_ends_at_the_declared_count_from_any_count() {
 
 #[test]
 fn a_tag_that_was_pushed_again_and_a_new_build_are_changes() {
-    let project = Project::new();
+    let mut project = Project::new();
+    // The plan asks the dev cluster's registry what the tag is now.
+    project.0.environment.push((crate::support::NO_REGISTRY_CHECK, "false".into()));
     let moving = format!("registry.lab:5000/{}:latest", project.0.namespace);
     let push = |tag| {
         for line in [format!("pull {IMAGE}:{tag}"), format!("tag {IMAGE}:{tag} {moving}"), format!("push {moving}")] {

@@ -45,8 +45,8 @@ fn encrypted_env_files_and_secrets_are_decrypted_and_stay_masked_without_the_fil
     assert!(project.docker("exec $NS-side-1 env").contains("WHOLE=marker-5"));
     project.apply(&services("v1"), "").ok().changed(false);
     project.apply(&services("v2").replace("GIVEN", "RENAMED").replace("[web.env, ", "["), "").ok();
-    project.ashore("diff --docker").ok().never_says("mark");
-    project.ashore("rollback --docker --dry-run").ok().never_says("mark");
+    project.ashore("diff --docker").ok().says(":v2").never_says("mark");
+    project.ashore("rollback --docker --dry-run").ok().says(":v1").never_says("mark");
     project.ashore("rollback --docker --drain 0 --settle 1s").ok().never_says("mark");
     has_the_plain_values(&project);
     run(&mut project.0.program("grep", "-r marker- .")).exits(1);
@@ -94,4 +94,16 @@ fn what_a_container_was_given_stays_masked_after_a_failed_deploy_and_with_no_fil
     std::fs::remove_file(project.0.path(".env")).unwrap();
     let logs = run(&mut project.0.bare("logs --docker --app $NS"));
     logs.ok().says("ERROR *** ***").never_says("mark");
+}
+
+#[test]
+fn a_tag_and_a_version_from_an_env_file_stay_readable() {
+    let project = Project::new();
+    let web = "  web: {image: '$APP:${TAG}', environment: {VERSION: '${VERSION}', SITE: '${SITE}'}}";
+    for variables in ["TAG=1234567\nVERSION=2026.10.1\nSITE=mark1", "TAG=v2\nVERSION=1.5.0\nSITE=mark2"] {
+        project.0.write(".env", variables);
+        project.apply(web, "").ok();
+    }
+    project.ashore("diff --docker").ok().says(":1234567").says("2026.10.1").says("1.5.0").never_says("mark");
+    project.ashore("rollback --docker --dry-run").ok().says(":1234567");
 }
