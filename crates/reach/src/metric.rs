@@ -183,7 +183,9 @@ fn why_partial(body: &[u8]) -> Option<String> {
     let Ok(Remarks { is_partial, warnings }) = serde_json::from_slice(body) else {
         return Some("its warnings cannot be read".into());
     };
-    match warnings.into_iter().flatten().find(|warning| !warning.starts_with("PromQL info")) {
+    // Prometheus 2 lists ten, and then says how many more there are.
+    let is_advice = |warning: &str| warning.starts_with("PromQL info") || warning.ends_with("more annotations omitted");
+    match warnings.into_iter().flatten().find(|warning| !is_advice(warning)) {
         Some(warning) => Some(format!("warning: {}", text::shorten(&warning, 300))),
         None if is_partial == Some(true) => Some("the answer has isPartial: true".into()),
         None => None,
