@@ -116,8 +116,15 @@ impl Project {
         for file in &self.files {
             compose = compose.args([Path::new("-f"), file]);
         }
-        let overlays: Vec<_> = self.overlays.iter().cloned().chain(overlay).collect();
-        if overlays.is_empty() { compose } else { compose.args(["-f", "-"]).typed_input(overlays.join("\n---\n")) }
+        match overlay {
+            None if self.overlays.is_empty() => compose,
+            Some(overlay) if self.overlays.is_empty() => compose.args(["-f", "-"]).typed_input(overlay),
+            // The decrypted files end with the run, so their paths are not worth showing.
+            _ => {
+                let documents: Vec<_> = self.overlays.iter().cloned().chain(overlay).collect();
+                compose.args(["-f", "-"]).input(documents.join("\n---\n").into())
+            }
+        }
     }
 
     /// A secret or a config may come from a variable, so even a resolved project needs them.
