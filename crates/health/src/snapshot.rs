@@ -212,9 +212,22 @@ impl Snapshot {
 
 /// A hook's error vanishes from the status while the kubelet backs off, and before Kubernetes 1.32 so does a pull's.
 fn keep_passing_errors(before: &Pod, pod: &mut Pod) {
+    let has_the_same_images = before
+        .spec
+        .all_containers()
+        .zip(pod.spec.all_containers())
+        .all(|((then, _), (now, _))| then.image == now.image);
     for status in pod.status.init_container_statuses.iter_mut().chain(&mut pod.status.container_statuses) {
         let Some(before) = before.statuses().find(|earlier| earlier.name == status.name) else { continue };
         let earlier = before.state.waiting.as_ref();
+        // Between its pulls, a container that has run before is said to be in a crash loop.
+        if status.waiting_reason() == "CrashLoopBackOff"
+            && matches!(before.waiting_reason(), "ErrImagePull" | "ImagePullBackOff")
+            && status.restart_count == before.restart_count
+            && has_the_same_images
+        {
+            status.state.waiting = earlier.cloned();
+        }
         let hook_error = earlier.filter(|earlier| earlier.reason == "PostStartHookError");
         status.hook_error = hook_error.map(|earlier| earlier.message.clone()).or_else(|| before.hook_error.clone());
         if let (Some(waiting), Some(earlier)) = (&mut status.state.waiting, earlier)

@@ -1,7 +1,7 @@
 //! What a real cluster does to a good rollout, and the dev cluster cannot be made to.
 #![cfg(test)]
 
-use ashore_health::{Access, Depth, HealthRules, Scope, Snapshot, Target, View, assess, model::kind};
+use ashore_health::{Access, Depth, HealthRules, Scope, Snapshot, Target, View, Written, assess, model::kind};
 use ashore_report::{Code, Ends, Health, ObjectKey};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -95,4 +95,56 @@ fn a_refusal_that_passes_by_itself_does_not_end_a_deploy() {
         refused("unable to validate against any security context constraint"),
         [(Code::AdmissionDenied, Ends::AfterGrace)]
     );
+}
+
+/// The health, in a deploy, of the first of `objects`.
+fn health_once_written(objects: Vec<Value>) -> Health {
+    let key = ObjectKey::of(&objects[0]).unwrap();
+    let target = Target { written: Some(Written::of(&key, &objects[0])), has_status: true, ..Target::new(key, "v1") };
+    let mut snapshot = Snapshot::default();
+    for kind in [kind::core("Pod"), kind::apps("ReplicaSet")] {
+        snapshot.access.insert(Scope::all(kind, "shop"), Access::Read);
+    }
+    for object in objects {
+        snapshot.insert(object);
+    }
+    assess(&View::new(&snapshot, &HealthRules::default(), NOW), &target, Depth::Causes).health
+}
+
+#[test]
+fn a_replica_set_whose_pods_have_another_image_is_not_called_healthy() {
+    for (image, health) in [("app:v1", Health::Healthy), ("app:missing", Health::Neutral)] {
+        let set = json!({
+            "apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "web", "namespace": "shop", "uid": "set"},
+            "spec": {"template": {"spec": {"containers": [{"name": "app", "image": image}]}}},
+            "status": {"replicas": 1, "availableReplicas": 1},
+        });
+        let mut pod = serving(60);
+        pod["spec"]["containers"][0]["image"] = "app:v1".into();
+        assert_eq!(health_once_written(vec![set, pod]), health, "{image}");
+    }
+}
+
+#[test]
+fn a_canary_is_not_judged_by_a_phase_that_is_older_than_the_revision() {
+    for (phase, revision_age, health) in [
+        ("Succeeded", 900, Health::Healthy),
+        ("Succeeded", 5, Health::Progressing),
+        ("Failed", 900, Health::Degraded),
+        ("Failed", 5, Health::Progressing),
+    ] {
+        let canary = json!({
+            "apiVersion": "flagger.app/v1beta1", "kind": "Canary", "metadata": {"name": "web", "namespace": "shop"},
+            "spec": {"targetRef": {"kind": "Deployment", "name": "web"}},
+            "status": {"phase": phase, "lastTransitionTime": ago(600)},
+        });
+        let deployment =
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "namespace": "shop"}});
+        let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": true});
+        let set = json!({
+            "apiVersion": "apps/v1", "kind": "ReplicaSet",
+            "metadata": {"name": "web-1", "namespace": "shop", "creationTimestamp": ago(revision_age), "ownerReferences": [owner]},
+        });
+        assert_eq!(health_once_written(vec![canary, deployment, set]), health, "{phase} {revision_age}");
+    }
 }

@@ -273,7 +273,8 @@ fn a_bare_pod_is_judged_by_its_new_image() {
     lab.apply(&pod("v1"), "").ok();
     lab.apply(&pod("v2"), "").ok();
     assert_eq!(lab.get("pod/web")["status"]["containerStatuses"][0]["restartCount"], 1);
-    lab.apply(&pod("no-such-tag"), "--grace 1s").fails(1, "image-not-found");
+    lab.apply(&pod("no-such-tag"), "--grace 3s").fails(1, "image-not-found").never_says("exits-immediately");
+    lab.apply(&pod("v3"), "").ok();
 }
 
 #[test]

@@ -53,7 +53,11 @@ pub(super) fn assess<'a>(view: &'a View<'a>, target: &'a Target, depth: Depth) -
 /// A pod's image is changed in place, and the pod stays Ready until the kubelet has stopped the old container.
 fn runs_its_old_image<'a>(view: &View, target: &Target, pod: &'a Pod) -> Option<&'a Container> {
     let resolved = |image: &str| Image::parse(image).ok().map(|image| image.resolved());
-    let mut running = pod.containers().filter(|(_, _, status)| status.is_running() && pod.is_active());
+    // The kubelet backs off after stopping it, as if it had crashed.
+    let is_backing_off =
+        |status: &ContainerStatus| target.written.is_some() && status.waiting_reason() == "CrashLoopBackOff";
+    let mut running =
+        pod.containers().filter(|(_, _, status)| pod.is_active() && (status.is_running() || is_backing_off(status)));
     // The node may know the same image by another name, so a difference alone proves nothing.
     let (container, ..) = running.find(|(container, _, status)| {
         resolved(&container.image) != resolved(&status.image)
@@ -67,7 +71,7 @@ fn was_changed_by_the_deploy(target: &Target, container: &Container, status: &Co
     let Some(before) = replaced.and_then(|text| text.parse::<serde_json::Value>().ok()) else { return false };
     let before: Pod = before.typed();
     before.containers().any(|(old, _, then)| {
-        old.name == container.name && old.image != container.image && then.running_since() == status.running_since()
+        old.name == container.name && old.image != container.image && then.restart_count == status.restart_count
     })
 }
 
@@ -76,11 +80,12 @@ fn is_being_replaced(view: &View, pod: &Pod, status: &ContainerStatus) -> bool {
     if pod.status.observed_generation.is_some_and(|observed| observed < pod.metadata.generation) {
         return true;
     }
+    let started = status.running_since().or_else(|| status.last_exit()?.started_at);
     // A pod that was never changed has generation 1, or before Kubernetes 1.33 none.
     pod.metadata.generation > 1
         && view.events(&pod.metadata.namespace, &pod.metadata.uid).iter().any(|event| {
             event.container() == Some(&status.name)
                 && event.text().contains("definition changed")
-                && event.time() > status.running_since()
+                && event.time() > started
         })
 }

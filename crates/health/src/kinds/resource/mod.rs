@@ -1,6 +1,7 @@
 //! Objects that report their health by conditions.
 
 mod argo_rollout;
+mod flagger;
 mod freshness;
 mod testimony;
 
@@ -21,6 +22,9 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 
 pub(super) fn assess(subject: Subject, by_rule: Option<Reading>) -> Assessment {
+    if let Some(waiting) = flagger::unnoticed_revision(subject) {
+        return waiting;
+    }
     let object = subject.object;
     let reading = argo_rollout::corrected(subject, by_rule.unwrap_or_else(|| Reading::by_convention(object)));
     let awaits_status = subject.target.has_status || reading.ruling != Ruling::Unknown;
