@@ -100,8 +100,7 @@ impl Project {
                 let mut fields = definition.as_object().cloned().unwrap_or_default();
                 fields.remove("file");
                 fields.insert(ENCRYPTED_FILE.into(), definition["file"].clone());
-                fields
-                    .insert("environment".into(), format!("ASHORE_DECRYPTED_{}_{number}", list.to_uppercase()).into());
+                fields.insert("environment".into(), format!("SOPS_DECRYPTED_{}_{number}", list.to_uppercase()).into());
                 let replaced = Value::from(fields);
                 self.overlays.push(format!("{{{list}: {{{}: !override {replaced}}}}}", json!(name)));
                 self.config[list][&name] = replaced;
