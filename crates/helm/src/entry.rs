@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use ashore_cluster::{Cluster, Connection, kubeconfig_paths};
-use ashore_manifest::{SourceFile, glance_at};
+use ashore_cluster::{Cluster, Connection};
+use ashore_manifest::SourceFile;
 use ashore_report::{Code, Failure, Reporter};
 use ashore_syntax::Json;
-use ashore_system::{Program, write_private};
+use ashore_system::Program;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     Assignment, Chart, Paused, Place, SetFlag, Settings, Values,
@@ -257,22 +257,11 @@ impl Entry {
 
 /// Points Helm at the run's cluster, and so too a hook that calls kubectl with no context.
 fn connected(mut helmfile: Program, connection: &Connection, folder: &Path) -> Result<Program, Failure> {
-    let paths = connection.kubeconfig.clone().map_or_else(kubeconfig_paths, |path| vec![path]);
-    // A hook runs in the folder of its helmfile.
-    let mut paths: Vec<_> = paths.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
-    paths.retain(|path| path.exists());
+    if let Some(list) = connection.kubeconfig_variable(folder)? {
+        helmfile = helmfile.secret_env("KUBECONFIG", list);
+    }
     if let Some(context) = &connection.context {
         helmfile = helmfile.env("HELM_KUBECONTEXT", context);
-        let mut current = paths.iter().map(|path| glance_at(path)["current-context"].text().to_owned());
-        if current.find(|name| !name.is_empty()).as_ref() != Some(context) {
-            // Of several kubeconfigs, the first that names a current context decides.
-            let (first, text) = (folder.join("context"), json!({"current-context": context}).to_string());
-            write_private(&first, text.as_bytes())?;
-            paths.insert(0, first);
-        }
-    }
-    if let Some(list) = std::env::join_paths(&paths).ok().filter(|_| !paths.is_empty()) {
-        helmfile = helmfile.secret_env("KUBECONFIG", list.to_string_lossy().into_owned());
     }
     if let Some(user) = &connection.impersonate {
         helmfile = helmfile.env("HELM_KUBEASUSER", user);

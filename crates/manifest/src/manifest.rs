@@ -57,6 +57,10 @@ impl Manifests {
         self.empty_files.extend(other.empty_files);
     }
 
+    pub fn empty_file_names(&self) -> impl Iterator<Item = String> {
+        self.empty_files.iter().filter_map(|finding| Some(finding.source.as_ref()?.file.clone()))
+    }
+
     /// Adds the objects in `file`, and returns its faults.
     pub fn read(&mut self, file: &Arc<SourceFile>) -> Vec<Finding> {
         let mut repeated = Vec::new();

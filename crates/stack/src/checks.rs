@@ -8,7 +8,7 @@ use ashore_health::Policy;
 use ashore_observe::{Query, Session};
 use ashore_reach::{Metric, Probe};
 use ashore_report::{Action, Code, Event, Failure, Finding, Location, ObjectKey, Severity};
-use ashore_system::{Followed, Program};
+use ashore_system::{Followed, Program, private_folder};
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -163,7 +163,11 @@ impl Check for Command<'_> {
         // Whether a relative path counts from the new folder depends on the system.
         let program = if program.contains('/') { folder.join(program) } else { program.into() };
         let mut program = Program::new(program).private_args(arguments).in_folder(&folder).within(context.timeout);
+        let scratch = private_folder()?;
         if let Some(to) = self.drivers.destination() {
+            if let Some(list) = to.session.cluster.connection().kubeconfig_variable(scratch.path())? {
+                program = program.secret_env("KUBECONFIG", list);
+            }
             program = program
                 .secret_env("ASHORE_CONTEXT", to.session.cluster.context().into())
                 .secret_env("ASHORE_NAMESPACE", to.home.clone());

@@ -5,12 +5,11 @@ use std::{path::PathBuf, rc::Rc};
 use ashore_compose::{Host, VolumeStore};
 use ashore_deploy::{AppId, Destination, HelmHistory, Resolved, SecretStore};
 use ashore_engine::{Engine, Graph, Inventory, Kind, Named, Shape, Store, Work};
-use ashore_manifest::Manifests;
 use ashore_observe::{Inspection, Session, Subjects};
 use ashore_report::{Event, Failure, Reporter};
 use ashore_system::Stop;
 
-use crate::{EnvironmentAccess, HelmTarget, Roster, Source, Stack, drivers::Drivers, steps, validate::Prepared};
+use crate::{HelmTarget, Roster, Source, Stack, drivers::Drivers, steps, validate::Prepared};
 
 /// What a command is about.
 pub enum Subject {
@@ -22,6 +21,16 @@ pub enum Subject {
     App,
     /// The Compose project that `--app` names, as its record has it.
     Project,
+}
+
+/// What a command may do with the record of a stack's environment.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum EnvironmentAccess {
+    #[default]
+    Read,
+    Write,
+    /// By `--claim-env`: this is the environment's place, whatever the record or the stack file suggests.
+    Claim,
 }
 
 /// What the command line says, beside the subject.
@@ -100,10 +109,6 @@ impl Place {
     }
 }
 
-pub(crate) fn empty_file_names(manifests: &Manifests) -> impl Iterator<Item = String> {
-    manifests.empty_files.iter().filter_map(|finding| Some(finding.source.as_ref()?.file.clone()))
-}
-
 fn project_store(Setting { app, host, folder, reporter, .. }: &Setting) -> VolumeStore {
     VolumeStore::of_project(app.as_deref().unwrap_or_default(), host.clone(), folder.clone(), reporter)
 }
@@ -136,7 +141,7 @@ impl Deployment {
                 let session = connect(context.clone()).await?;
                 if let Source::Manifests(manifests) = source {
                     let objects = std::mem::take(&mut manifests.objects);
-                    empty_files.extend(empty_file_names(manifests));
+                    empty_files.extend(manifests.empty_file_names());
                     *source = Source::Resolved(
                         Resolved::whole(&session, namespace.as_deref(), setting.app.is_some(), objects).await?,
                     );

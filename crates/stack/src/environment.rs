@@ -6,16 +6,7 @@ use ashore_manifest::Manifests;
 use ashore_report::{Failure, ObjectKey, differences};
 use serde_json::Value;
 
-use crate::{Choices, Stack, Subject, deployment::Deployment};
-
-/// An environment, or one of its targets, and where the stack file sends it.
-#[derive(Clone)]
-pub(crate) struct Site {
-    pub environment: Environment,
-    pub context: Option<String>,
-    /// Its own, and not the stack's.
-    pub namespace: Option<String>,
-}
+use crate::{Choices, Deployment, EnvironmentAccess, Stack, Subject, stack::Site};
 
 /// Which of two environments the objects of a record were made from.
 #[derive(Debug, PartialEq)]
@@ -23,16 +14,6 @@ enum Origin {
     Own,
     Other,
     Unclear,
-}
-
-/// What a command may do with the record of a stack's environment.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum EnvironmentAccess {
-    #[default]
-    Read,
-    Write,
-    /// By `--claim-env`: this is the environment's place, whatever the record or the stack file suggests.
-    Claim,
 }
 
 impl Deployment {

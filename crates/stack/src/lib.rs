@@ -30,9 +30,8 @@ mod survey;
 mod unread;
 mod validate;
 
-pub use deployment::{Deployment, Setting, Subject, examine, judge_last_deploy};
+pub use deployment::{Deployment, EnvironmentAccess, Setting, Subject, examine, judge_last_deploy};
 pub use draft::Draft;
-pub use environment::EnvironmentAccess;
 pub use fleet::Fleet;
 pub use helm_target::HelmTarget;
 pub use plan_file::PlanFile;

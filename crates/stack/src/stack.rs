@@ -7,10 +7,16 @@ use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, text};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use crate::{
-    environment::Site,
-    file::{Environment, SOURCES, StackFile, State, Step, Target},
-};
+use crate::file::{Environment, SOURCES, StackFile, State, Step, Target};
+
+/// An environment, or one of its targets, and where the stack file sends it.
+#[derive(Clone)]
+pub(crate) struct Site {
+    pub environment: ashore_engine::Environment,
+    pub context: Option<String>,
+    /// Its own, and not the stack's.
+    pub namespace: Option<String>,
+}
 
 /// What the command line says about a stack.
 #[derive(Default)]

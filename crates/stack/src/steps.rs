@@ -16,7 +16,6 @@ use async_trait::async_trait;
 use crate::{
     Source, Stack,
     checks::{self, Command, Gauge, Label, NotYet, SmokeTest, Wait},
-    deployment::empty_file_names,
     drivers::Drivers,
     expand::Task,
     file::{State, Step},
@@ -303,7 +302,7 @@ impl Running<'_> {
     fn with_images(&self, context: &Context<'_>, mut source: Source) -> Source {
         if let Source::Manifests(manifests) = &mut source {
             context.reporter.found(std::mem::take(&mut manifests.warnings));
-            self.empty_files.borrow_mut().extend(empty_file_names(manifests));
+            self.empty_files.borrow_mut().extend(manifests.empty_file_names());
             let (unmatched, mut shared) =
                 (try_images(&mut manifests.objects, &self.stack.images), self.shared.borrow_mut());
             let so_far = shared.unmatched_images.get_or_insert_with(|| unmatched.clone());

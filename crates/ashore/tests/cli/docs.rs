@@ -8,7 +8,9 @@ use crate::support::repository;
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let docs = repository().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.chain([repository().join("README.md")]).filter(|path| path.extension().unwrap() == "md");
+    let pages = docs
+        .chain(["README.md", "CHANGELOG.md"].map(|name| repository().join(name)))
+        .filter(|path| path.extension().unwrap() == "md");
     pages.map(|path| (path.clone(), read_to_string(path).unwrap()))
 }
 

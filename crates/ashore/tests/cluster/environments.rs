@@ -49,6 +49,17 @@ fn an_environment_with_no_context_stays_out_of_the_place_of_one_that_has() {
 }
 
 #[test]
+fn a_run_step_has_the_context_of_its_environment_as_the_current_one() {
+    let (lab, prod) = (Lab::new(), Lab::new());
+    lab.add_prod_context(&prod);
+    let steps = "- {name: settings, manifest: settings.yaml}\n- {name: mark, run: [kubectl, create, configmap, mark]}";
+    lab.write("settings.yaml", &config("settings", ""));
+    lab.write("ashore.yaml", &format!("name: shop\nenvironments: {{prod: {{context: prod}}}}\nsteps:\n{steps}"));
+    bare(&lab, "apply --env prod").ok();
+    assert!(!prod.get("configmap/mark").is_null() && lab.get("configmap/mark").is_null());
+}
+
+#[test]
 fn a_namespace_that_contradicts_the_environment_is_refused() {
     let lab = Lab::new();
     stack(&lab, "prod: {namespace: shop-prod}, preview: {}, fleet: {targets: {eu: {namespace: shop-eu}}}");

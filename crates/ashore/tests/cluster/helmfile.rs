@@ -100,19 +100,10 @@ fn a_selector_reaches_nested_helmfiles_and_brings_no_other_release() {
     lab.ashore("apply helmfile.yaml --json").ok().changed(false);
 }
 
-/// Gives the lab a second context, `prod`. It differs from the current one by its namespace, that of `other`.
-fn add_prod_context(lab: &Lab, other: &Lab) {
-    let current: serde_json::Value = lab.kubectl("config view --minify -o json").parse().unwrap();
-    let [cluster, user] = ["cluster", "user"].map(|key| current["contexts"][0]["context"][key].as_str().unwrap());
-    let line = format!("--cluster {cluster} --user {user} --namespace {}", other.namespace);
-    run(&mut lab.program("kubectl", &format!("--kubeconfig kubeconfig config set-context prod {line}"))).ok();
-    run(&mut lab.program("kubectl", "--kubeconfig kubeconfig config set-context --current --namespace $NS")).ok();
-}
-
 #[test]
 fn a_release_and_its_hooks_go_where_the_helmfile_or_a_variable_says() {
     let (lab, prod) = (Lab::new(), Lab::new());
-    add_prod_context(&lab, &prod);
+    lab.add_prod_context(&prod);
     lab.chart(&config("'{{ .Release.Name }}'", ""));
     let environments = "environments: {default: {}, live: {kubeContext: prod}}\n---";
     let hook = "hooks: [{events: [presync], command: kubectl, args: [create, configmap, 'hook-{{.Release.Name}}']}]";
@@ -138,7 +129,7 @@ fn a_release_and_its_hooks_go_where_the_helmfile_or_a_variable_says() {
 #[test]
 fn the_current_context_is_refused_where_the_helmfile_means_another() {
     let (lab, prod) = (Lab::new(), Lab::new());
-    add_prod_context(&lab, &prod);
+    lab.add_prod_context(&prod);
     let releases = "releases: [{name: web, chart: ./c}]";
     lab.chart(&config("a", "")).write("inner.yaml", releases);
     lab.write("outer.yaml", "helmDefaults: {kubeContext: prod}\nhelmfiles: [inner.yaml]\nreleases: []");

@@ -142,6 +142,19 @@ impl Lab {
         super::run(&mut self.program("kubectl", &format!("-n $NS {line}"))).ok().stdout
     }
 
+    /// Adds a second context, `prod`. It differs from the current one by its namespace, that of `other`.
+    pub fn add_prod_context(&self, other: &Lab) {
+        let current: Value = self.kubectl("config view --minify -o json").parse().unwrap();
+        let [cluster, user] = ["cluster", "user"].map(|key| current["contexts"][0]["context"][key].as_str().unwrap());
+        let line = format!("--cluster {cluster} --user {user} --namespace {}", other.namespace);
+        super::run(&mut self.program("kubectl", &format!("--kubeconfig kubeconfig config set-context prod {line}")))
+            .ok();
+        super::run(
+            &mut self.program("kubectl", "--kubeconfig kubeconfig config set-context --current --namespace $NS"),
+        )
+        .ok();
+    }
+
     #[track_caller]
     pub fn helm(&self, line: &str) -> String {
         super::run(&mut self.program("helm", &format!("-n $NS {line}"))).ok().stdout

@@ -1,4 +1,8 @@
-use std::{env, path::PathBuf, sync::OnceLock};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+};
 
 use ashore_report::{Code, Failure, text};
 use kube::{
@@ -6,6 +10,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use secrecy::ExposeSecret;
+use serde_json::json;
 
 use super::{Connection, proxy};
 
@@ -52,6 +57,28 @@ pub fn kubeconfig_paths() -> Vec<PathBuf> {
     match env::var_os("KUBECONFIG").filter(|value| !value.is_empty()) {
         Some(value) => env::split_paths(&value).filter(|path| !path.as_os_str().is_empty()).collect(),
         None => env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
+    }
+}
+
+impl Connection {
+    /// A `KUBECONFIG` under which a child program has this context as its current one. It may name a file in `folder`.
+    pub fn kubeconfig_variable(&self, folder: &Path) -> Result<Option<String>, Failure> {
+        let paths = self.kubeconfig.clone().map_or_else(kubeconfig_paths, |path| vec![path]);
+        // The program may run in another folder.
+        let mut paths: Vec<_> = paths.iter().filter_map(|path| std::path::absolute(path).ok()).collect();
+        paths.retain(|path| path.exists());
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        if self.context.is_some() && merged(&paths)?.current_context != self.context {
+            // Of several kubeconfigs, the first that names a current context decides.
+            let first = folder.join("context");
+            std::fs::write(&first, json!({"current-context": self.context}).to_string()).map_err(|error| {
+                Failure::usage(format!("cannot write {}: {error}", first.display()), "set TMPDIR to a writable folder")
+            })?;
+            paths.insert(0, first);
+        }
+        Ok(env::join_paths(&paths).ok().map(|list| list.to_string_lossy().into_owned()))
     }
 }
 
