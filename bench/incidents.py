@@ -5,6 +5,7 @@ tests/incidents/README.md gives the format of a case. Exits with 0 if every case
 """
 
 import base64
+import gzip
 import json
 import os
 import re
@@ -23,6 +24,7 @@ from lab import Object
 
 INCIDENTS = lab.ROOT / "tests/incidents"
 WHY_TIMEOUT_S = 60
+RECORDED_NAMESPACE = "incident"
 SAYS = ("object", "container", "cause", "evidence", "changed", "fix")
 CLUSTER_WIDE = "apiservices,validatingwebhookconfigurations,mutatingwebhookconfigurations,ingressclasses,clusterroles,clusterrolebindings"
 
@@ -138,7 +140,12 @@ def judge(answer: Answer, expect: Object) -> list[str]:
     return faults
 
 
-def score(ashore: str, case: Path) -> Score:
+def record(case: Path, dump: Path, namespace: str) -> None:
+    text = dump.read_text().replace(namespace, RECORDED_NAMESPACE)
+    (case / "dump.yaml.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+
+
+def score(ashore: str, case: Path, records: bool) -> Score:
     start, namespace = time.monotonic(), lab.new_namespace("incident")
     with tempfile.TemporaryDirectory() as scratch:
         dump = Path(scratch) / "dump.yaml"
@@ -161,6 +168,8 @@ def score(ashore: str, case: Path) -> Score:
             if only_there := [f"dump: {fault}" for fault in faults if fault not in result.faults]:
                 result.faults += only_there
                 result.said += f"--- from the dump\n{saved.stdout}{saved.stderr}"
+            if records and not result.faults:
+                record(case, dump, namespace)
         else:
             result.faults.append("no dump was saved")
     verdict, took = "FAIL" if result.faults else "ok", time.monotonic() - start
@@ -194,6 +203,7 @@ def main() -> int:
     parser.add_argument("--cases", type=Path, default=INCIDENTS)
     parser.add_argument("--jobs", type=int, default=6)
     parser.add_argument("--verbose", action="store_true", help="print the report where a case fails")
+    parser.add_argument("--record", action="store_true", help="keep the dump of each case that passes, for replays")
     parser.add_argument("--stage", action="store_true", help="set one case up, print its namespace and leave it")
     parser.add_argument("names", nargs="*", help="cases, or parts of their names")
     args = parser.parse_args()
@@ -204,7 +214,7 @@ def main() -> int:
             parser.error(f"--stage takes one case, and {len(cases)} match")
         return stage(cases[0])
     with ThreadPoolExecutor(args.jobs) as pool:
-        scores = list(pool.map(lambda case: score(args.ashore, case), cases))
+        scores = list(pool.map(lambda case: score(args.ashore, case, args.record), cases))
     for failed in (s for s in scores if s.faults and args.verbose):
         print(f"\n--- {failed.name}\n{failed.said}")
     built, unbuilt = [s for s in scores if s.built], [s.name for s in scores if not s.built]

@@ -9,7 +9,7 @@ unset GITHUB_ACTOR GITLAB_USER_LOGIN
 WORK=$(mktemp -d)
 trap 'rm -rf "$WORK"' EXIT
 cp -r "$OUT/sources/." "$WORK"
-cd "$WORK"
+cd "$WORK" || exit
 
 enter() {
   NAMESPACE=$PREFIX-$1

@@ -84,14 +84,14 @@ impl Run<'_> {
             change("image", old.image().into(), step.service.image.as_str().into())
                 .or_else(|| change("image ID", short(old.image_id()), short(step.image.local["Id"].text())))
         });
-        let inputs = step.edits.iter().chain(step.inputs.changed.iter().map(|(title, _)| title));
-        let inputs = inputs.filter_map(|title| change(title, "as it was".into(), "changed".into()));
+        let inputs =
+            step.inputs.changed.iter().filter_map(|(title, _)| change(title, "as it was".into(), "changed".into()));
         let count = (step.current.len() + step.old.len()).into();
         let replicas = change("replicas", count, step.service.replicas().into())
             .filter(|_| step.action == Action::Updated && step.service.one_shot.is_none());
         ObjectReport {
             action: Some(step.action),
-            changes: image.into_iter().chain(replicas).chain(inputs).collect(),
+            changes: image.into_iter().chain(replicas).chain(step.edits.clone()).chain(inputs).collect(),
             unchecked: step.image.doubt.clone(),
             rollout: Some(Rollout {
                 strategy: step.strategy.name(),

@@ -144,6 +144,9 @@ fn hide(variables: &[Variable], reporter: &Reporter) {
         if variable.is_secret() || variable.written.contains('$') {
             reporter.hide_input(&variable.written);
         }
+        if variable.is_secret() && !variable.written.trim_start_matches('"').starts_with('$') {
+            variable.written.split(['$', '{', '}', ':', '?']).skip(1).for_each(|part| reporter.given(part));
+        }
     }
 }
 

@@ -40,8 +40,8 @@ pub(crate) struct Step {
     pub volume_takers: Vec<(String, String)>,
     /// An earlier step displaces its own old containers.
     pub makes_way: bool,
-    /// The keys that differ from those in the record. Their values may be secret.
-    pub edits: Vec<String>,
+    /// How it differs from the record.
+    pub edits: Vec<ashore_report::FieldChange>,
 }
 
 impl Step {
@@ -77,7 +77,8 @@ impl Run<'_> {
             let unset = self.unset_grant(service).filter(|_| step.missing() > 0);
             Failure::unless_empty(unset.into_iter().collect())?;
             let is_edited = step.current.is_empty() && !step.old.is_empty();
-            let edits = if is_edited { earlier.edits(&service.name, &self.project.config) } else { Vec::new() };
+            let (config, private) = (&self.project.config, &self.project.private);
+            let edits = if is_edited { earlier.edits(&service.name, config, private) } else { Vec::new() };
             steps.push(Step { edits, ..step });
         }
         self.plan_reconnection(outdated, &mut steps).await?;

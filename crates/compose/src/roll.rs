@@ -43,7 +43,8 @@ impl Run<'_> {
             && let Some(first) = findings.first_mut().filter(|first| first.code != Code::ProgramFailed)
         {
             first.fix.extend(command.map(|command| format!("; the command was: {command}")));
-            let changed = step.edits.iter().chain(step.inputs.changed.iter().map(|(title, _)| title));
+            let edits = step.edits.iter().map(|edit| &edit.path);
+            let changed = edits.chain(step.inputs.changed.iter().map(|(title, _)| title));
             first.changed.extend(changed.map(|what| format!("{what} has changed")));
         }
         let action = if result.is_ok() { step.action } else { Action::Failed };

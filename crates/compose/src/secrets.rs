@@ -14,6 +14,21 @@ use crate::{
 
 /// A secret may be any file, such as a whole database.
 pub(crate) const MOST_READ: u64 = 1 << 20;
+/// The last words of such variables as `APP_VERSION`, `GIT_SHA` and `LOG_LEVEL`.
+const NAMES_OF_WHAT_IS_DEPLOYED: [&str; 12] = [
+    "branch",
+    "build",
+    "commit",
+    "env",
+    "environment",
+    "image",
+    "level",
+    "release",
+    "revision",
+    "sha",
+    "tag",
+    "version",
+];
 
 /// The values in `config` that no Compose file shows, and so came from an env file or from the environment.
 /// Those that are known to be secrets are confided. `env_files` are the project's own.
@@ -47,7 +62,7 @@ pub(crate) fn private_values(
     for (name, value) in settings {
         if is_secret_setting(&name, &value) || was_encrypted(&name) {
             confide(&value, reporter);
-        } else if says_what_is_deployed(&value, config) {
+        } else if says_what_is_deployed(&name, &value, config) {
             continue;
         }
         reporter.hide(&value);
@@ -56,11 +71,15 @@ pub(crate) fn private_values(
     held_in(config, &private)
 }
 
-/// A version, or a part of an image's name, is what one reads a plan or a diff for.
-fn says_what_is_deployed(value: &str, config: &Value) -> bool {
-    let numbers: Vec<_> = value.trim_start_matches('v').split('.').collect();
+/// A version, an environment or a part of an image's name is what one reads a plan or a diff for.
+fn says_what_is_deployed(name: &str, value: &str, config: &Value) -> bool {
+    let last_word = name.rsplit('_').next().unwrap_or(name);
+    let release = value.trim_start_matches('v').split(['-', '+']).next().unwrap_or(value);
+    let numbers: Vec<_> = release.split('.').collect();
     let is_a_version = matches!(numbers.len(), 2 | 3) && numbers.iter().all(|number| number.parse::<u16>().is_ok());
-    is_a_version || entries(&config["services"]).any(|service| service["image"].text().contains(value))
+    is_a_version
+        || NAMES_OF_WHAT_IS_DEPLOYED.iter().any(|word| last_word.eq_ignore_ascii_case(word))
+        || entries(&config["services"]).any(|service| service["image"].text().contains(value))
 }
 
 /// Those of `values` that are somewhere in a resolved project, or in a part of one.

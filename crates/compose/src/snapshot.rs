@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ashore_engine::Context;
-use ashore_report::{Code, Failure, ObjectKey};
+use ashore_report::{Code, Failure, FieldChange, MASK, ObjectKey};
 use ashore_syntax::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -78,22 +78,40 @@ impl Snapshot {
         self.images.is_empty() || self.images.contains_key(service)
     }
 
-    /// The keys in which `config` differs for `service`, down to each variable. Not those that a plan shows otherwise.
-    pub fn edits(&self, service: &str, config: &Value) -> Vec<String> {
+    /// What `config` changes for `service`, down to each variable. Not what a plan shows otherwise.
+    /// `private` are the values in `config` that no file showed.
+    pub fn edits(&self, service: &str, config: &Value, private: &[String]) -> Vec<FieldChange> {
         let (then, now) = (&self.config["services"][service], &config["services"][service]);
+        if then.is_null() {
+            return Vec::new();
+        }
         let differing = |then: &Value, now: &Value| {
             let keys = [then, now].into_iter().filter_map(Value::as_object).flat_map(|all| all.keys());
             keys.filter(|key| then[key] != now[key]).cloned().collect::<BTreeSet<_>>()
         };
+        let shown = |value: &Value, private: &[String]| match value {
+            Value::Null => None,
+            _ if held_in(value, private).is_empty() => Some(value.clone()),
+            _ => Some(MASK.into()),
+        };
+        let edit = |path: String, then: &Value, now: &Value| FieldChange {
+            path,
+            before: shown(then, &self.private),
+            after: shown(now, private),
+            drifted_by: None,
+        };
         let keys = differing(then, now).into_iter().filter(|key| !["image", "scale", "environment"].contains(&&**key));
-        let variables = differing(&then["environment"], &now["environment"]).into_iter();
-        let volumes = now["volumes"].items().iter().filter_map(|mount| mount["source"].as_str()).filter(|name| {
-            !self.config["volumes"][name].is_null()
-                && self.config["volumes"][name]["name"] != config["volumes"][name]["name"]
-        });
-        let all = keys.chain(variables.map(|name| format!("environment.{name}")));
-        let all = all.chain(volumes.map(|name| format!("name of volume {name}")));
-        if then.is_null() { Vec::new() } else { all.collect() }
+        let mut edits: Vec<_> = keys.map(|key| edit(key.clone(), &then[&key], &now[&key])).collect();
+        for name in differing(&then["environment"], &now["environment"]) {
+            edits.push(edit(format!("environment.{name}"), &then["environment"][&name], &now["environment"][&name]));
+        }
+        for name in now["volumes"].items().iter().filter_map(|mount| mount["source"].as_str()) {
+            let (then, now) = (&self.config["volumes"][name]["name"], &config["volumes"][name]["name"]);
+            if !then.is_null() && then != now {
+                edits.push(edit(format!("name of volume {name}"), then, now));
+            }
+        }
+        edits
     }
 
     /// For a run that leaves `service` as `earlier` had it.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Assignment, Chart, Paused, Place, SetFlag, Settings, Values,
+    Assignment, Chart, Paused, Place, SetFlag, Settings, Values, fetched,
     flags::Purpose,
     patching, scratch,
     stand_in::{Answer, Call, Running, Task},
@@ -51,6 +51,9 @@ pub struct Entry {
     values: Vec<Option<String>>,
     /// How many encrypted files follow those.
     secrets: usize,
+    /// The keys of its own values that helmfile fetches from a store of secrets.
+    #[serde(default)]
+    fetched_keys: Vec<String>,
     /// The other environments of its file that have a context, each with that context.
     #[serde(skip)]
     pub(crate) other_environments: Vec<(String, String)>,
@@ -74,6 +77,7 @@ impl Entry {
             is_remote: ["://", "::"].iter().any(|mark| release["chart"].text().contains(mark)),
             values: release["values"].items().iter().map(|entry| entry.as_str().map(str::to_owned)).collect(),
             secrets: release["secrets"].items().len(),
+            fetched_keys: fetched::keys_of_release(release),
             other_environments: Vec::new(),
             enclosing_context: None,
             cluster: None,
@@ -146,6 +150,8 @@ impl Entry {
             let task = call.task().filter(|_| call.is_for(name, self.settings.namespace.as_deref()));
             if task == Some(Task::Release) {
                 let (mut chart, offline_flags) = self.read(call);
+                let files = self.values.iter().flatten().map(|name| call.path(name));
+                fetched::confide(&chart, &self.fetched_keys, files, reporter);
                 chart.updates_dependencies = helmfile.unbuilt_charts.contains(&chart.location);
                 // helmfile puts up with a downloaded chart whose dependencies cannot be fetched again.
                 chart.rebuilds_dependencies = chart.updates_dependencies && !self.is_remote;

@@ -8,6 +8,7 @@ mod contents;
 mod definitions;
 mod dependencies;
 mod entry;
+mod fetched;
 mod flags;
 mod gateway;
 mod helmfile;

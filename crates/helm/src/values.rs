@@ -25,8 +25,9 @@ impl Given {
     /// `defaults` are the chart's own.
     pub async fn read(chart: &Chart, defaults: &Value, reporter: &Reporter) -> Result<Self, Failure> {
         let mut given = Self::default();
-        // A default is often a common word, so it is only kept out of Helm's errors.
-        each_leaf("", defaults, &|name, value| _ = is_secret_name(name).then(|| reporter.given("", value)));
+        // A default is often a common word, which is only kept out of Helm's errors.
+        reporter.register_defaults(defaults);
+        each_leaf("", defaults, &mut |name, value| _ = is_secret_name(name).then(|| reporter.given(value)));
         for values in &chart.values {
             given.add(values, reporter).await?;
         }
@@ -51,13 +52,13 @@ impl Given {
             }
             Values::Generated { path, place, is_secret } => {
                 let file = layer(place, SourceFile::open(path)?.text.clone());
-                is_secret.then(|| each_leaf("", &content(&file).into(), &|_, value| reporter.confide(value)));
+                is_secret.then(|| each_leaf("", &content(&file).into(), &mut |_, value| reporter.confide(value)));
                 (file, Some(path))
             }
             Values::Inline(values, place) => {
                 // A stack may have filled them in from the command line or the environment.
                 let values = Value::from(values.clone());
-                each_leaf("", &values, &|_, value| reporter.given("", value));
+                each_leaf("", &values, &mut |_, value| reporter.given(value));
                 (layer(place, values.to_string()), None)
             }
         };
@@ -81,10 +82,12 @@ impl Given {
             if assignment.flag == SetFlag::File {
                 value = value.as_str().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default().into();
             }
-            each_leaf(&name, &value, &|name, value| reporter.given(name, value));
+            each_leaf("", &value, &mut |_, value| reporter.given(value));
+            let values = nested(&name, value);
+            reporter.register_settings("", &values);
             let place =
                 assignment.place.clone().unwrap_or_else(|| Place { file: format!("{flag} {name}"), line: None });
-            self.layers.push(layer(&place, nested(&name, value).to_string()));
+            self.layers.push(layer(&place, values.to_string()));
             names.push(format!("{name}={MASK}"));
         }
         names.dedup();
@@ -107,15 +110,15 @@ impl Given {
 /// Those that are reused may once have been given by `--set`, or encrypted, so Helm's errors may echo none of them.
 pub(crate) fn hide_stored(values: &Map<String, Value>, are_reused: bool, reporter: &Reporter) {
     let values = Value::from(values.clone());
-    are_reused.then(|| each_leaf("", &values, &|_, value| reporter.given("", value)));
+    are_reused.then(|| each_leaf("", &values, &mut |_, value| reporter.given(value)));
     hide_secrets(&values, reporter);
 }
 
 /// `tlsSecret` and `topologyKey` name something that findings must show, so such are only kept out of Helm's errors.
 fn hide_secrets(values: &Value, reporter: &Reporter) {
-    each_leaf("", values, &|name, value| {
+    each_leaf("", values, &mut |name, value| {
         if is_secret_name(name) {
-            reporter.given("", value);
+            reporter.given(value);
         }
     });
     reporter.register_settings("", values);
@@ -136,7 +139,7 @@ pub(crate) fn content(file: &Arc<SourceFile>) -> Map<String, Value> {
     all
 }
 
-fn each_leaf(name: &str, value: &Value, take: &dyn Fn(&str, &str)) {
+pub(crate) fn each_leaf(name: &str, value: &Value, take: &mut dyn FnMut(&str, &str)) {
     match value {
         Value::Object(fields) => fields.iter().for_each(|(name, field)| each_leaf(name, field, take)),
         Value::Array(items) => items.iter().for_each(|item| each_leaf(name, item, take)),

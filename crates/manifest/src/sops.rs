@@ -46,8 +46,8 @@ pub(crate) async fn decrypt(file: Arc<SourceFile>, reporter: &Reporter) -> Resul
     let plain = SourceFile::generated(&file.name, text, Provenance::Encrypted(file.clone()));
     for (before, after) in encrypted.iter().zip(&values(&plain)) {
         let names_the_object = |path: &FieldPath| {
-            before["kind"].is_string()
-                && ["apiVersion", "kind", "metadata"].iter().any(|top| path.to_string().starts_with(top))
+            let names = ["apiVersion", "kind", "metadata.name", "metadata.labels"];
+            before["kind"].is_string() && names.iter().any(|start| path.to_string().starts_with(start))
         };
         let decrypted = differences(before, after).into_iter().filter(|found| !names_the_object(&found.path));
         decrypted.filter_map(|found| found.after).for_each(|value| confide(value, reporter));

@@ -150,24 +150,29 @@ impl Reporter {
 
     /// Confides each value in `settings`, such as a file of variables, that has a secret's name or is a URL's password.
     pub fn register_settings(&self, name: &str, settings: &Value) {
-        match settings {
-            Value::Object(fields) => {
-                let own_name = fields.get("name").and_then(Value::as_str).unwrap_or(name);
-                for (key, field) in fields {
-                    self.register_settings(if key == "value" { own_name } else { key }, field);
-                }
-            }
-            Value::Array(items) => items.iter().for_each(|item| self.register_settings(name, item)),
-            Value::String(text) if is_secret_setting(name, text) => self.confide(text),
-            Value::String(text) => self.hide_literal(name, text),
-            Value::Number(number) => self.register_settings(name, &number.to_string().into()),
-            Value::Bool(_) | Value::Null => {}
-        }
+        self.each_setting(name, settings, |redactor, name, value| match is_secret_setting(name, value) {
+            true => redactor.confide(value),
+            false => redactor.learn_literal(name, value),
+        });
+    }
+
+    /// The same for settings that nobody chose, such as a chart's defaults, whose passwords are often common words.
+    pub fn register_defaults(&self, settings: &Value) {
+        self.each_setting("", settings, Redactor::learn_literal);
+    }
+
+    fn each_setting(&self, name: &str, settings: &Value, take: impl Fn(&mut Redactor, &str, &str)) {
+        let redactor = &mut self.state().redactor;
+        crate::redact::each_setting(name, &mut settings.clone(), &mut |name, value| match value {
+            Value::String(text) => take(redactor, name, text),
+            number => take(redactor, name, &number.to_string()),
+        });
     }
 
     /// The same for the keys of `object`, if it is a Secret whose values a template may copy anywhere.
     pub fn register_fetched(&self, object: &Value) {
         for (key, value) in crate::redact::entries_of_secret(object) {
+            self.state().redactor.learn_if_distinctive(&value);
             self.register_settings(&key, &value.into());
         }
     }
@@ -205,13 +210,9 @@ impl Reporter {
         redactor.hand(value.trim_matches(['"', '\'']));
     }
 
-    /// Takes in a `NAME=VALUE` of the command line. No program's error may echo the value, and with a secret's name it is confided.
-    pub fn given(&self, name: &str, value: &str) {
-        let redactor = &mut self.state().redactor;
-        redactor.hand(value);
-        if crate::is_secret_name(name) {
-            redactor.confide(value);
-        }
+    /// Takes in a value that a child program is given. That program's error may not echo it.
+    pub fn given(&self, value: &str) {
+        self.state().redactor.hand(value);
     }
 
     /// Masks from now on the fields that may hold values which were encrypted, and which this run does not know.

@@ -3,6 +3,8 @@
 use std::{fmt::Display, time::Duration};
 
 const LONGEST_LIST: usize = 12;
+/// GitHub Actions, Azure Pipelines and TeamCity obey these anywhere in a line.
+const CI_COMMANDS: [&str; 3] = ["##[", "##vso[", "##teamcity["];
 
 /// `a`, `a and b`, `a, b and c`. A long list is cut and the rest counted.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -79,28 +81,34 @@ pub fn shorten(text: &str, most: usize) -> String {
 pub fn escape_controls(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         match character {
             '\t' => escaped.push_str("    "),
-            _ if character.is_control() || reorders => escaped.extend(character.escape_default()),
+            _ if character.is_control() || is_hidden(character) => escaped.extend(character.escape_default()),
             _ => escaped.push(character),
         }
     }
     escaped
 }
 
+/// Those that reorder text, or carry text that nobody sees. The joiners stay, since emoji and some scripts need them.
+fn is_hidden(character: char) -> bool {
+    matches!(
+        character,
+        '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}'
+    )
+}
+
 /// The same to a JSON reader, with nothing left in it for a terminal or a CI runner to obey.
 pub fn escape_json(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {
-        match character {
-            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                escaped.push_str(&format!("\\u{:04x}", u32::from(character)));
-            }
-            _ => escaped.push(character),
+        if matches!(character, '\u{7f}'..='\u{9f}') || is_hidden(character) {
+            escaped.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            escaped.push(character);
         }
     }
-    escaped.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[")
+    CI_COMMANDS.iter().fold(escaped, |text, command| text.replace(command, &command.replace("##", r"#\u0023")))
 }
 
 /// One argument, as it would be typed into a POSIX shell.
@@ -124,6 +132,14 @@ mod tests {
     fn only_a_near_name_is_suggested() {
         assert_eq!(nearest("pasword", ["user", "password"]), Some("password"));
         assert_eq!(nearest("token", ["user", "password"]), None);
+    }
+
+    #[test]
+    fn escaped_json_reads_the_same_and_holds_no_command() {
+        let plain = serde_json::json!("##[error] ##teamcity[a] ##vso[b] \u{9b}\u{200b}\u{e0041}");
+        let escaped = escape_json(&plain.to_string());
+        assert!(escaped.is_ascii() && !escaped.contains("##"), "{escaped}");
+        assert_eq!(escaped.parse::<serde_json::Value>().unwrap(), plain);
     }
 
     #[test]

@@ -61,10 +61,12 @@ impl Output {
             None if command == "logs" => Box::new(plain::Plain::new(err, false, global.verbose > 0).with_notes()),
             None => Box::new(plain::Plain::new(err, narrates, global.verbose > 0)),
         };
-        (
-            Self { format: global.format(), out, err, bar, files: global.report.clone() },
-            Reporter::new(command, Redactor::new(global.show_secrets), printer),
-        )
+        let reporter = Reporter::new(command, Redactor::new(global.show_secrets), printer);
+        // A step, a hook or a helmfile may repeat any of them.
+        for (name, value) in std::env::vars_os() {
+            reporter.hide_literal(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        (Self { format: global.format(), out, err, bar, files: global.report.clone() }, reporter)
     }
 
     /// A way to ask the user, if there is one at a terminal.

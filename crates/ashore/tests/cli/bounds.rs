@@ -32,7 +32,7 @@ fn a_run_that_is_blocked_still_ends_on_a_signal_with_its_report() {
     lab.write("a.yaml.hb", "{{file \"silent\"}}");
     lab.write("ashore.yaml", "name: a\nsteps:\n- {name: a, manifest: a.yaml.hb}");
     for (signal, code) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
-        let mut blocked = lab.start("plan --json");
+        let mut blocked = lab.start_for_signals("plan --json");
         // Opening the pipe returns once Ashore has opened it too.
         let _writer = std::fs::OpenOptions::new().write(true).open(lab.path("silent")).unwrap();
         blocked.signal(signal).finish().fails(code, "interrupted");

@@ -34,7 +34,7 @@ fn each_wait_ends_on_each_signal_and_frees_its_lock() {
             "wait pods -l no=such",
             "wait job/endless --for delete",
         ] {
-            let mut waiting = lab.start(&format!("{line} --timeout 1h --json -v"));
+            let mut waiting = lab.start_for_signals(&format!("{line} --timeout 1h --json -v"));
             waiting.until("watch=true").signal(signal).finish().fails(code, "interrupted");
             assert_eq!(lab.kubectl("get leases -o name"), "");
         }

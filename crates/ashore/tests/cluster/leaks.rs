@@ -259,3 +259,54 @@ fn a_value_is_masked_by_where_it_stands_whatever_its_source() {
     lab.ashore("why deployment/web --save dump.yaml");
     assert!(lab.read("dump.yaml").contains("DB_PASSWORD") && !lab.read("dump.yaml").contains("zq7x"));
 }
+
+#[test]
+fn a_password_stays_secret_after_its_secret_has_changed() {
+    let lab = Lab::new();
+    let talker = job("talk", "echo said $login", "").replace("command:", "envFrom: [{secretRef: {name: s}}], command:");
+    for edition in ["old", "new"] {
+        lab.apply(&(secret("s", &format!("login: {edition}-zq7x-value")) + &talker), "").ok();
+    }
+    masks(&lab, "logs job/talk -n $NS", "said ***", "old-zq7x-value");
+}
+
+#[test]
+fn what_helmfile_fetches_or_takes_from_a_secret_variable() {
+    let mut lab = chart(&config(
+        "c",
+        "a: '{{ .Values.a }}', b: '{{ .Values.b }}', c: '{{ .Values.c }}', tag: {{ .Values.tag }} ",
+    ));
+    lab.write("store.yaml", "{one: a-zq7x, two: b-zq7x}");
+    encrypt(&mut lab, &[("store.yaml", "")]);
+    lab.environment.push(("DB_PASSWORD", "zq7x".into()));
+    lab.write("values.yaml.gotmpl", "c: {{ requiredEnv \"DB_PASSWORD\" }}\ntag: {{ \"v7\" }}");
+    lab.write(
+        "helmfile.yaml",
+        "releases:\n- name: a\n  chart: ./chart\n  values: [values.yaml.gotmpl, {a: 'ref+sops://store.yaml#/one'}]\n  \
+         set: [{name: b, value: 'ref+sops://store.yaml#/two'}]",
+    );
+    masks(&lab, "plan helmfile.yaml -n $NS", "tag: v7", "zq7x");
+}
+
+#[test]
+fn an_error_does_not_quote_the_password_that_it_stumbled_on() {
+    let lab = Lab::new();
+    let head =
+        "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n  - name: a\n    image: a:1\n    env:\n";
+    for (value, shown) in [("*zq7x", "anchor"), ("@zq7x", "app.yaml"), ("190817", "value")] {
+        lab.write("app.yaml", &format!("{head}    - name: DB_PASSWORD\n      value: {value}\n"));
+        masks(&lab, "plan app.yaml -n $NS", shown, value);
+    }
+    lab.write("app.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n  password: *zq7x\n");
+    masks(&lab, "plan app.yaml -n $NS", "anchor", "*zq7x");
+}
+
+#[test]
+fn the_name_of_a_secret_stays_readable_under_any_name() {
+    let variables = "env: [{name: DB_SECRET, value: '{{ .Values.db.secret }}'}], envFrom: [{secretRef: {name: '{{ .Values.db.secret }}'}}]";
+    let lab = chart(&workload("Deployment", "web", "v1", "replicas: 1", variables));
+    let flags = "chart --app a --set db.secret=shop-postgres";
+    lab.ashore(&format!("plan {flags}")).says("Secret shop-postgres").never_says("value: ***");
+    lab.ashore(&format!("apply {flags} --no-wait --no-preflight")).ok();
+    eventually("the Secret is missed", || lab.ashore("why --app a").stdout.contains("shop-postgres"));
+}

@@ -112,6 +112,20 @@ impl Lab {
         Running::start(&mut self.command(line), b"")
     }
 
+    /// For a run that is sent SIGHUP, which it would inherit as ignored if the tests ran under `nohup`.
+    pub fn start_for_signals(&self, line: &str) -> Running {
+        let ashore = self.command(line);
+        let mut command = Command::new("env");
+        command.arg("--default-signal").arg(ashore.get_program()).args(ashore.get_args()).current_dir(self.folder());
+        for (name, value) in ashore.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        Running::start(&mut command, b"")
+    }
+
     pub fn ashore(&self, line: &str) -> Run {
         self.start(line).finish()
     }

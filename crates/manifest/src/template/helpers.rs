@@ -118,13 +118,18 @@ impl HelperDef for Strict {
             // A variable of the environment, or a file, is a secret by its name like any other setting.
             match name {
                 "env" => reporter.register_settings(source, value),
-                "file" => {
-                    let stem = Path::new(source).file_stem().unwrap_or_default().to_string_lossy();
-                    reporter.register_settings(&stem, &text(value).trim().into());
-                }
+                "file" => register_file(Path::new(source), text(value).trim(), reporter),
                 _ => {}
             }
         }
         result.map(ScopedJson::Derived).map_err(|problem| RenderErrorReason::Other(problem).into())
     }
+}
+
+/// By its name, with or without the extension, and by its folder: `token.txt`, `server.key`, `secrets/db`.
+fn register_file(path: &Path, content: &str, reporter: &Reporter) {
+    let name = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
+    let (folder, stem) = (name(path.parent().and_then(Path::file_name)), name(path.file_stem()));
+    let file = serde_json::json!({name(path.file_name()): content, stem: content});
+    reporter.register_settings(&folder, &file);
 }

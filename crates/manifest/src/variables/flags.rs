@@ -24,7 +24,8 @@ impl VariableFlags {
             let parts = pair.split_once('=').filter(|(name, _)| name.split('.').all(|part| !part.is_empty()));
             let (name, value) =
                 parts.ok_or_else(|| Failure::usage("a --var has no name or no =", "write --var NAME=VALUE"))?;
-            reporter.given(name, value);
+            reporter.given(value);
+            reporter.register_settings(name, &value.into());
             flags.pairs.push((name.into(), value.into()));
         }
         Ok(flags)

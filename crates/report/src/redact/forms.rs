@@ -7,11 +7,12 @@ use base64::{
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::settings::{self, Text};
+use super::syntax::{self, Text};
 
 /// Longer values are keys and files, which nobody puts in a URL or on a command line.
-const LONGEST_PASSWORD: usize = 256;
+pub(super) const LONGEST_PASSWORD: usize = 256;
 const IN_A_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
 /// `value`, its lines, and the passwords within it, each plain, quoted and encoded.
 pub(super) fn of(value: &str) -> Vec<String> {
     // Logs and diffs break a value into lines.
@@ -31,7 +32,15 @@ pub(super) fn of(value: &str) -> Vec<String> {
         ]);
         forms.extend((0..3).filter_map(|offset| within_base64(password, offset)));
     }
+    forms.extend(as_a_float(value));
     forms
+}
+
+/// Helm reads a number in a values file as a float, and prints 12345678 as `1.2345678e+07`.
+fn as_a_float(value: &str) -> Option<String> {
+    let scientific = format!("{:e}", value.parse::<u64>().ok().filter(|number| *number >= 1_000_000)?);
+    let (digits, exponent) = scientific.split_once('e')?;
+    Some(format!("{digits}e+{exponent:0>2}"))
 }
 
 fn in_json(text: &str) -> String {
@@ -47,5 +56,5 @@ fn within_base64(text: &str, offset: usize) -> Option<String> {
 
 /// The password of a URL, and the values of settings with a secret's name, which a program may print by themselves.
 pub(crate) fn passwords_in(text: &str) -> impl Iterator<Item = &str> {
-    settings::find(text, Text::Field).into_iter().map(|range| &text[range])
+    syntax::find(text, Text::Field).into_iter().map(|range| &text[range])
 }

@@ -5,16 +5,21 @@ use std::{collections::BTreeSet, ops::Range};
 use serde_json::Value;
 
 use super::{
-    MASK, forms,
+    MASK, forms, literals,
     needles::{Needles, masked, merged, stands_alone},
+    objects::ObjectNames,
     secret,
-    settings::{self, Text},
+    syntax::{self, Text},
 };
 
 /// Shorter values, such as `true` or `admin`, would mask ordinary words.
 pub(super) const SHORTEST_ANYWHERE: usize = 8;
 /// A confided value of this length is masked in any text where it is a word of its own.
 const SHORTEST_WORD: usize = 6;
+/// A shorter value, such as a count, would mask each field that happens to have the same.
+const SHORTEST_FIELD: usize = 3;
+/// The fields of an object into which a template or a chart puts settings.
+const SETTING_FIELDS: [&str; 5] = ["annotations", "args", "command", "data", "value"];
 
 #[derive(Clone, Default)]
 pub(super) struct Known {
@@ -25,6 +30,7 @@ pub(super) struct Known {
     confided_forms: Needles,
     /// What a child program was handed, which is not to come back in its error.
     handed: Needles,
+    pub objects: ObjectNames,
 }
 
 impl Known {
@@ -36,7 +42,7 @@ impl Known {
     }
 
     pub fn confide(&mut self, value: &str) {
-        if !is_trivial(value) && self.confided.insert(value.into()) {
+        if !is_trivial(value) && value.len() >= SHORTEST_FIELD && self.confided.insert(value.into()) {
             self.learn(value);
             self.hand(value);
             forms::of(value)
@@ -55,13 +61,13 @@ impl Known {
 
     /// For a log, an event or a message of Ashore's own.
     pub fn mask(&self, text: &str) -> String {
-        masked(text, self.in_prose(text).chain(settings::find(text, Text::Prose)))
+        masked(text, self.in_prose(text).chain(syntax::find(text, Text::Prose)))
     }
 
     /// For the value of a field, which is where a confided value is meant to go.
     pub fn mask_field(&self, value: &mut Value) {
         match value {
-            Value::String(text) if self.confided.contains(text) => *value = MASK.into(),
+            Value::String(text) if self.is_confided(text) => *value = MASK.into(),
             Value::String(text) => *text = masked(text, self.in_field(text)),
             Value::Number(number) if self.confided.contains(&number.to_string()) => *value = MASK.into(),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_field(item)),
@@ -70,40 +76,62 @@ impl Known {
         }
     }
 
-    /// For an object that is not Ashore's to change, where a short value that equals a secret is most likely chance.
+    /// For an object that is not Ashore's to change, where a short value that equals a secret is chance, except in a setting.
     pub fn mask_strings(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = masked(text, self.in_prose(text)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_strings(item)),
-            Value::Object(map) => map.values_mut().for_each(|field| self.mask_strings(field)),
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    if SETTING_FIELDS.contains(&key.as_str()) {
+                        self.mask_field(field)
+                    } else {
+                        self.mask_strings(field)
+                    }
+                }
+            }
             _ => {}
         }
     }
 
+    fn is_confided(&self, text: &str) -> bool {
+        self.confided.contains(text) && !self.objects.contains(text)
+    }
+
     fn in_prose<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-        self.long.find(text).chain(words_of(&self.confided_forms, text).filter(|range| range.len() >= SHORTEST_WORD))
+        self.in_field(text).filter(|range| range.len() >= SHORTEST_WORD || text[range.end..].starts_with('…'))
     }
 
     fn in_field<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-        self.long.find(text).chain(words_of(&self.confided_forms, text))
+        // `postgres` may be a password, but not where it is a part of `postgresql`.
+        let is_whole =
+            |range: &Range<usize>| !literals::is_a_plain_word(&text[range.clone()]) || stands_alone(text, range);
+        let found = self.long.find(text).chain(words_of(&self.confided_forms, text));
+        found.filter(is_whole).filter(|range| !self.objects.contains(&text[range.clone()]))
     }
 
     pub fn is_empty(&self) -> bool {
         self.long.is_empty() && self.confided.is_empty()
     }
 
-    /// Adds what [`Self::mask_field`] would mask in `value`, but for what a Secret gives away to whoever reads it.
+    /// Adds what [`Self::mask_field`] would mask in `value`, and the passwords of its Secrets, which a pod may
+    /// still have after they have changed.
     pub fn gather(&self, value: &Value, found: &mut BTreeSet<String>) {
         match value {
-            Value::String(text) if self.confided.contains(text) => _ = found.insert(text.clone()),
+            Value::String(text) if self.is_confided(text) => _ = found.insert(text.clone()),
             Value::String(text) => found.extend(merged(self.in_field(text)).into_iter().map(|part| text[part].into())),
             Value::Number(number) => found.extend(self.confided.get(&number.to_string()).cloned()),
             Value::Array(items) => items.iter().for_each(|item| self.gather(item, found)),
             Value::Object(_) if secret::is_secret(value) => {
                 for held in secret::values(value) {
-                    let whole = self.confided.get(&held).filter(|whole| whole.len() < SHORTEST_ANYWHERE);
+                    let is_a_password = |value: &&str| {
+                        self.confided.contains(*value)
+                            || (SHORTEST_ANYWHERE..=forms::LONGEST_PASSWORD).contains(&value.len())
+                    };
+                    let whole = Some(held.as_str()).filter(|whole| whole.len() <= forms::LONGEST_PASSWORD);
+                    let passwords = whole.into_iter().chain(forms::passwords_in(&held)).filter(is_a_password);
                     let parts = words_of(&self.confided_forms, &held).map(|part| &held[part]);
-                    found.extend(parts.filter(|part| part.len() < held.len()).map(str::to_owned).chain(whole.cloned()));
+                    found.extend(parts.filter(|part| part.len() < held.len()).chain(passwords).map(str::to_owned));
                 }
             }
             Value::Object(fields) => fields.values().for_each(|field| self.gather(field, found)),
@@ -113,12 +141,19 @@ impl Known {
 
     /// For the error of a program that read the values. A parser quotes only the part of one that it stumbled on.
     pub fn mask_echo(&self, text: &str) -> String {
-        let parts = ['"', '\'', '`', '|'].into_iter().flat_map(|quote| {
-            let marks = || text.match_indices(quote).map(|(position, _)| position);
+        masked(text, self.long.find(text).chain(words_of(&self.handed, text)).chain(self.quoted_parts(text)))
+    }
+
+    pub fn mask_quoted_parts(&self, text: &str) -> String {
+        masked(text, self.quoted_parts(text))
+    }
+
+    fn quoted_parts<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+        let parts = ['"', '\'', '`', '|'].into_iter().flat_map(move |quote| {
+            let marks = move || text.match_indices(quote).map(|(position, _)| position);
             marks().zip(marks().skip(1)).map(|(open, close)| open + 1..close)
         });
-        let is_part = |range: &Range<usize>| self.handed.have_part(text[range.clone()].trim_end_matches(['.', '\\']));
-        masked(text, self.long.find(text).chain(words_of(&self.handed, text)).chain(parts.filter(is_part)))
+        parts.filter(|range| self.handed.have_part(text[range.clone()].trim_end_matches(['.', '\\'])))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Masks secret values and escapes control characters, in everything that leaves a run.
 //!
-//! A value is masked if the run has been told that it is secret (`known`), or by where it stands (`settings`).
+//! A value is masked if the run has been told that it is secret (`known`), or by where it stands: in a field
+//! (`settings`), or in text (`syntax`).
 
 mod earlier;
 mod forms;
@@ -8,8 +9,11 @@ mod known;
 mod literals;
 mod names;
 mod needles;
+mod objects;
 mod secret;
 mod settings;
+mod syntax;
+mod values;
 
 use std::collections::BTreeSet;
 
@@ -20,6 +24,7 @@ pub use needles::MASK;
 pub(crate) use secret::entries as entries_of_secret;
 pub use secret::mask_secret;
 use serde_json::Value;
+pub(crate) use settings::each_setting;
 
 use crate::{Effect, Event, FieldChange, FieldPath, Finding, ObjectReport, Segment, text};
 
@@ -57,6 +62,7 @@ impl Redactor {
     }
 
     pub fn learn_secret(&mut self, object: &Value) {
+        self.known.objects.learn(object);
         for (key, value) in secret::entries(object) {
             self.learn(&value);
             if value.len() < known::SHORTEST_ANYWHERE {
@@ -64,12 +70,19 @@ impl Redactor {
             }
         }
         for (name, value) in literals::settings_of(object) {
-            self.learn_literal(name, value);
+            self.learn_literal(name, &value);
         }
     }
 
     pub(crate) fn learn_literal(&mut self, name: &str, value: &str) {
         literals::passwords(name, value).for_each(|password| self.confide(password));
+    }
+
+    /// A value that may or may not be a password, unless it is too plain to be masked wherever it turns up.
+    pub(crate) fn learn_if_distinctive(&mut self, value: &str) {
+        if literals::is_distinctive(value) {
+            self.confide(value);
+        }
     }
 
     pub(crate) fn knows_secrets(&self) -> bool {
@@ -118,7 +131,7 @@ impl Redactor {
         if !self.show_secrets {
             mask_secrets(document);
             self.known.mask_strings(document);
-            settings::mask("", document);
+            settings::mask("", document, &self.known.objects);
         }
     }
 
@@ -170,7 +183,7 @@ impl Redactor {
             }
             mask_secrets(value);
             self.known.mask_field(value);
-            settings::mask(settings::name_at(&path), value);
+            settings::mask(&settings::name_at(&path), value, &self.known.objects);
         }
         if let Some(after) = after.as_mut().filter(|_| self.unknown == Unknown::InChanges) {
             earlier::withhold(after, before.as_ref());
@@ -204,15 +217,13 @@ impl Redactor {
         if finding.quotes_a_program {
             finding.evidence.iter_mut().for_each(|line| *line = self.echo(line));
         }
+        if !self.show_secrets {
+            withhold_source_line(finding);
+        }
         self.clean([&mut finding.cause, &mut finding.fix]);
         self.clean(finding.evidence.iter_mut().chain(&mut finding.changed));
         if let Some(source) = &mut finding.source {
             escape([&mut source.file]);
-            // Such a line has the value, and not the name that would give it away.
-            let is_a_value = matches!(finding.field.0.last(), Some(Segment::Key(key)) if key == "value");
-            if is_a_value && is_secret_name(settings::name_at(&finding.field)) && !self.show_secrets {
-                source.text = None;
-            }
             self.clean(&mut source.text);
         }
     }
@@ -222,6 +233,22 @@ impl Redactor {
         self.clean([&mut effect.how].into_iter().chain(&mut effect.symptom));
         effect.effects.iter_mut().for_each(|effect| self.effect(effect));
     }
+}
+
+/// A finding quotes a line of its file, and a parser's message quotes a part of that line.
+fn withhold_source_line(finding: &mut Finding) {
+    let Some(source) = &mut finding.source else { return };
+    let Some(line) = &source.text else { return };
+    let mut in_line = Known::default();
+    forms::passwords_in(line).for_each(|password| in_line.hand(password));
+    // Such a line has the value, and not the name that would give it away. A file that does not parse has no field.
+    let is_a_value = matches!(finding.field.0.last(), Some(Segment::Key(key)) if key == "value");
+    let unparsed_value = line.trim_start().strip_prefix("value:").filter(|_| finding.field.0.is_empty());
+    unparsed_value.iter().for_each(|value| in_line.hand(value.trim()));
+    if unparsed_value.is_some() || (is_a_value && is_secret_name(&settings::name_at(&finding.field))) {
+        source.text = None;
+    }
+    finding.cause = in_line.mask_quoted_parts(&finding.cause);
 }
 
 /// Masks the values of each Secret in `document`.

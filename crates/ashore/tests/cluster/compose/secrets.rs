@@ -99,11 +99,16 @@ fn what_a_container_was_given_stays_masked_after_a_failed_deploy_and_with_no_fil
 #[test]
 fn a_tag_and_a_version_from_an_env_file_stay_readable() {
     let project = Project::new();
-    let web = "  web: {image: '$APP:${TAG}', environment: {VERSION: '${VERSION}', SITE: '${SITE}'}}";
-    for variables in ["TAG=1234567\nVERSION=2026.10.1\nSITE=mark1", "TAG=v2\nVERSION=1.5.0\nSITE=mark2"] {
+    let web = "  web: {image: '$APP:${TAG}', env_file: .env}";
+    for variables in [
+        "TAG=1234567\nVERSION=1.1.0-rc.1\nGIT_COMMIT=9f3c2ab11\nSITE=mark1",
+        "TAG=v2\nVERSION=1.5.0\nGIT_COMMIT=0a1b2c3d4\nSITE=mark2",
+    ] {
         project.0.write(".env", variables);
         project.apply(web, "").ok();
     }
-    project.ashore("diff --docker").ok().says(":1234567").says("2026.10.1").says("1.5.0").never_says("mark");
-    project.ashore("rollback --docker --dry-run").ok().says(":1234567");
+    for line in ["diff --docker", "rollback --docker --dry-run"] {
+        let run = project.ashore(line).ok().says("SITE").never_says("mark");
+        run.says(":1234567").says("1.1.0-rc.1").says("1.5.0").says("9f3c2ab11");
+    }
 }
