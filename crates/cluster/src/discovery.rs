@@ -55,6 +55,12 @@ impl Cluster {
         Ok(served.iter().map(|entry| entry.resource.clone()).collect())
     }
 
+    /// The same, for a search through every group.
+    pub async fn resources_if_prompt(&self, api_version: &str) -> Result<Vec<Resource>, Error> {
+        let served = self.served(api_version, Request::get(version_path(api_version)).within(SEARCH_PATIENCE)).await?;
+        Ok(served.iter().map(|entry| entry.resource.clone()).collect())
+    }
+
     /// Where `kind` is served now, at whichever version the server prefers.
     pub async fn find_kind(&self, kind: &GroupKind) -> Result<Option<Resource>, Error> {
         if let Some(resource) = Resource::built_in(kind) {

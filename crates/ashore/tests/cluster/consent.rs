@@ -64,6 +64,36 @@ fn a_chart_keeps_such_a_resource_through_an_upgrade_and_a_rollback() {
 }
 
 #[test]
+fn such_a_resource_keeps_its_owner_and_its_password() {
+    let lab = Lab::new();
+    lab.kubectl_apply(&definition(), "");
+    lab.kubectl("wait --for condition=Established crd/widgets.$NS.example");
+    let rest = ["a", "b", "c", "d", "e"].map(|name| config(name, "")).concat();
+    let stateless = |name: &str| annotated(&widget(name), "ashore.dev/wait: 'false'");
+    let database = managed("db", "passwordSecretRef: {name: password}") + &secret("password", "");
+    lab.apply(&(config("anchor", "") + &stateless("composite") + &stateless("plain") + &database + &rest), "").ok();
+    let owned_by = |child: String, owner: &str| {
+        let owner = lab.get(owner);
+        let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
+        let reference = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid});
+        lab.kubectl_apply(
+            &child.replacen("metadata: {", &format!("metadata: {{ownerReferences: [{reference}], "), 1),
+            "",
+        );
+    };
+    owned_by(managed("bucket", ""), "configmap/anchor");
+    owned_by(widget("part"), "widgets.$NS.example/composite");
+    owned_by(managed("instance", ""), "widgets.$NS.example/part");
+    owned_by(managed("orphan", "deletionPolicy: Orphan"), "widgets.$NS.example/plain");
+
+    let run = lab.apply(&rest, "").ok().did("ConfigMap/anchor", "kept").did("Widget/composite", "kept");
+    run.did("Widget/plain", "deleted").did("Secret/password", "kept").says("its dependent Widget/instance");
+    assert!(is_untouched(&lab, "bucket") && is_untouched(&lab, "instance"));
+    lab.apply(&rest, "--allow-delete ConfigMap/anchor").ok().did("ConfigMap/anchor", "deleted");
+    release_all(&lab);
+}
+
+#[test]
 fn the_owner_of_a_snapshot_is_kept() {
     let lab = Lab::new();
     // The kind comes with a storage driver. It stays, since another run of this test may be using it.

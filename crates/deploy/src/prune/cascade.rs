@@ -16,7 +16,7 @@ use ashore_report::{Failure, GroupKind, ObjectKey};
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use serde_json::Value;
 
-use super::finalizers;
+use super::{dependents::Dependents, finalizers};
 use crate::{desired::defined_by, directives::keep_annotation};
 
 pub(crate) fn may_hold_data(key: &ObjectKey) -> bool {
@@ -99,12 +99,16 @@ pub(super) async fn cascades(session: &Session, doomed: &[(&ObjectKey, &Value)])
         holders.dedup_by(|one, other| one.key == other.key);
         find_ancestors(&session.cluster, &mut holders).await.map(|()| (holders, unread))
     };
-    let (holders, unread) = traced.await.map_err(cannot)?;
-    let cascade = |(key, live): &(&ObjectKey, &Value)| {
+    let through_dependents = async {
+        let dependents = Dependents::find(session, doomed).await?;
+        try_join_all(doomed.iter().map(|(_, live)| dependents.unseen_loss(&session.cluster, live))).await
+    };
+    let ((holders, unread), through_dependents) = tokio::try_join!(traced, through_dependents).map_err(cannot)?;
+    let cascade = |((key, live), through_a_dependent): (&(&ObjectKey, &Value), Option<String>)| {
         let mut blind = places_within_reach(key, &snapshots);
         blind.retain(|place| unread.contains(&place));
         let cannot_see_claims = blind.iter().any(|(resource, _)| *resource == Resource::claims());
-        let mut unseen = finalizers::unseen_loss(key, live);
+        let mut unseen = finalizers::unseen_loss(key, live).or(through_a_dependent);
         if cannot_see_claims && drops_claims(live, "whenDeleted") {
             return Cascade { losses: vec![unlisted(key)], unseen };
         } else if cannot_see_claims && is_custom(&key.kind) {
@@ -116,7 +120,7 @@ pub(super) async fn cascades(session: &Session, doomed: &[(&ObjectKey, &Value)])
         let going = holders.iter().filter(|holder| holder.goes_with(key, live));
         Cascade { losses: going.map(Holder::loss).collect(), unseen }
     };
-    Ok(doomed.iter().map(cascade).collect())
+    Ok(doomed.iter().zip(through_dependents).map(cascade).collect())
 }
 
 /// Those that the cluster has. They come with a storage driver, and not with Kubernetes.

@@ -4,10 +4,7 @@ use std::collections::HashSet;
 
 use ashore_cluster::{CONCURRENCY, Error, Resource};
 use ashore_engine::{DataGuard, Entry, Fate, Kind, Loss, Manner, Named, Removal, Survey};
-use ashore_health::{
-    model::{Json, Meta, kind},
-    pod_spec, references,
-};
+use ashore_health::model::{Json, Meta};
 use ashore_observe::Session;
 use ashore_report::{Code, Failure, Finding, GroupKind, ObjectKey};
 use futures::{StreamExt, stream};
@@ -18,6 +15,7 @@ use super::{
     cascade::{self, may_hold_data},
     declared::Declared,
     finalizers,
+    needs::needs,
 };
 use crate::{
     ObjectName,
@@ -138,16 +136,6 @@ fn is_rotated_secret(candidate: &Candidate, live: &Value, around: &Surroundings)
         candidate.entry.answered.as_ref().filter(|_| around.is_rollback && candidate.key.is("", "Secret"))?;
     (*answered != fields::fingerprint(live, around.owner.manager()))
         .then(|| Fate::Keep("someone else has rotated it since".into()))
-}
-
-/// What a workload runs on, such as the password to its data.
-fn needs(key: &ObjectKey, live: &Value) -> Vec<ObjectKey> {
-    let Some(spec) = pod_spec(key, live) else { return Vec::new() };
-    let named =
-        [("ServiceAccount", spec.service_account_name.as_str()), ("Service", live["spec"]["serviceName"].text())];
-    let named = named.into_iter().chain(spec.image_pull_secrets.iter().map(|secret| ("Secret", secret.name.as_str())));
-    let named = named.chain(references(&spec).into_iter().map(|reference| (reference.kind, reference.name)));
-    named.map(|(kind, name)| kind::core(kind).named(&key.namespace, name)).collect()
 }
 
 impl Candidate {

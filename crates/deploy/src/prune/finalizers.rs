@@ -9,7 +9,7 @@ pub(super) const ALLOW_DELETE: &str = "ashore.dev/allow-delete";
 
 /// Finalizers that only undo what the resource set up, and lose nothing that deploying it again would not bring back.
 /// Each comes with the API group that it is harmless in, or an empty one for all.
-const HARMLESS: [(&str, &str); 18] = [
+const HARMLESS: [(&str, &str); 19] = [
     ("", "foregroundDeletion"),
     ("", "orphan"),
     ("", "finalizer.keda.sh"),
@@ -23,6 +23,7 @@ const HARMLESS: [(&str, &str); 18] = [
     ("", "monitoring.coreos.com/status-cleanup"),
     ("", "operator.grafana.com/finalizer"),
     ("", "routes.serving.knative.dev"),
+    ("", "ingresses.networking.internal.knative.dev"),
     ("", "domainmappings.serving.knative.dev"),
     ("", "chains.tekton.dev/taskrun"),
     ("source.toolkit.fluxcd.io", "finalizers.fluxcd.io"),

@@ -3,8 +3,10 @@
 pub(crate) mod addresses;
 pub(crate) mod cascade;
 mod declared;
+mod dependents;
 mod facts;
 mod finalizers;
+mod needs;
 mod removal;
 
 pub(crate) use declared::Declared;
