@@ -78,4 +78,6 @@ pub struct ReleaseOptions {
     /// How many revisions are kept. 0 keeps all.
     pub history_max: Option<usize>,
     pub description: Option<String>,
+    /// Whether the releases of a helmfile become its environment's, whoever's they were.
+    pub claims_environment: bool,
 }

@@ -95,7 +95,10 @@ impl Owner {
                     "app {} already has its record in namespace {}, and this run would start a second one",
                     owner.name, owner.namespace
                 ),
-                format!("pass -n {}; to move the app, pass --adopt", owner.namespace),
+                format!(
+                    "pass -n {}; to move the app, pass --adopt; for a second environment, give the object another name or namespace",
+                    owner.namespace
+                ),
             ),
             (Some(owner), _) => (
                 format!("{key} belongs to {owner}"),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     fields::{self, Manager, entries},
     gitops::{managers, marks},
+    owner::release_of,
 };
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -30,14 +31,20 @@ fn is_predecessor(entry: &Value, live: &Value, body: &Value, manager: Manager) -
             "helm" | GROWER => true,
             name if name != "kustomize-controller" && marks::keeps_added_fields(body, live) => false,
             name if managers::is_a_deploy_tool(name) => managers::has_written_the_object(entry, live, body),
-            // Helm leaves what kubectl has added.
-            _ if manager == Manager::Helm => Manager::Ashore.has_applied(entry),
+            _ if manager == Manager::Helm && Manager::Ashore.has_applied(entry) => true,
+            // Helm leaves what kubectl has added to its objects.
+            _ if manager == Manager::Helm && !is_joining_a_release(live, body) => false,
             "kubectl-client-side-apply" | "kubectl-last-applied" => true,
             "kubectl" => entry["operation"] == "Apply",
             // Keys that someone put there by hand are not Ashore's to remove.
             "kubectl-create" | "kubectl-replace" => !holds_data,
             _ => false,
         }
+}
+
+/// Whether `body` is the first that a release writes of an object that was made without one.
+fn is_joining_a_release(live: &Value, body: &Value) -> bool {
+    release_of(body).is_some() && entries(live).iter().all(|entry| entry["manager"] != "helm")
 }
 
 /// One field that another manager holds at another value.

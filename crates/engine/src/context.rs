@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     guard::DataGuard,
     ledger::Ledger,
-    record::{Entry, Kind},
+    record::{Entry, Kind, environment::ExpectedEnvironment},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,11 @@ pub struct Context<'a> {
 impl Context<'_> {
     pub fn is_rollback(&self) -> bool {
         self.purpose != Purpose::Deploy
+    }
+
+    /// That of a stack that has environments.
+    pub fn environment(&self) -> Option<ExpectedEnvironment> {
+        self.ledger.environment()
     }
 
     /// Fails once the run has been told to stop, or may have lost its lock.
@@ -70,6 +75,16 @@ impl Context<'_> {
             parts.filter(|part| part.key.as_ref() == Some(key)).find_map(|part| part.content.clone())
         };
         self.ledger.documents(&content.unwrap_or_default()).await
+    }
+
+    /// The same for every revision in the record.
+    pub async fn all_known(&self, key: &ObjectKey) -> Result<Vec<Value>, Failure> {
+        let contents: Vec<_> = {
+            let record = self.ledger.record();
+            let parts = record.revisions.iter().flat_map(|revision| &revision.units);
+            parts.filter(|part| part.key.as_ref() == Some(key)).filter_map(|part| part.content.clone()).collect()
+        };
+        Ok(futures::future::try_join_all(contents.iter().map(|content| self.ledger.documents(content))).await?.concat())
     }
 
     /// Whether the last run that began on a release or a project never came to say how it went. It may be under way.

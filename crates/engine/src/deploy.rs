@@ -274,7 +274,9 @@ impl Run<'_> {
         let record = self.engine.ledger.record();
         let before_this_run = record.revisions.iter().rfind(|earlier| earlier.revision < self.engine.ledger.number());
         if let Some(last) = before_this_run.filter(|_| !context.is_rollback() && !context.is_reviewed) {
-            context.reporter.found(self.engine.options.variables.forgotten(last.revision, &last.var_files));
+            let given = &self.engine.options.variables;
+            context.reporter.found(given.forgotten_files(last.revision, &last.var_files));
+            context.reporter.found(given.forgotten_names(last.revision, &last.var_names));
         }
     }
 

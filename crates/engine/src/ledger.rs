@@ -136,6 +136,15 @@ impl Ledger {
         self.check_environment()
     }
 
+    /// That of the run, or for a command that names only the app, that of its record.
+    pub fn environment(&self) -> Option<ExpectedEnvironment> {
+        let of_the_record = || {
+            let own = self.record().environment.clone()?;
+            Some(ExpectedEnvironment { own, targets: Vec::new(), overrules_record: false })
+        };
+        self.environment.borrow().clone().or_else(of_the_record)
+    }
+
     fn check_environment(&self) -> Result<(), Failure> {
         let (Some(expected), Some(store)) = (&*self.environment.borrow(), self.own_store()) else { return Ok(()) };
         expected.check(self.record().environment.as_ref(), store)?;
@@ -241,6 +250,7 @@ impl Ledger {
             error: None,
             has_unlisted_secrets,
             var_files: restored.map_or(&variables.files, |restored| &restored.var_files).clone(),
+            var_names: restored.map_or(&variables.names, |restored| &restored.var_names).clone(),
             rollout: restored.map_or(trial.map(|trial| trial.rollout), |restored| restored.rollout),
             bake: restored.map_or(trial.filter(|trial| trial.is_baked).map(|_| Bake::Due), |restored| restored.bake),
             baked_at: None,

@@ -19,16 +19,29 @@ pub struct GivenVariables {
 }
 
 impl GivenVariables {
+    fn gives(&self, name: &String) -> bool {
+        self.names.contains(name) || self.files.iter().any(|file| file.variables.contains(name))
+    }
+
+    /// A warning if nothing now gives a variable that `revision` had by `--var`.
+    pub(crate) fn forgotten_names(&self, revision: u64, earlier: &[String]) -> Option<Finding> {
+        let missing: Vec<_> = earlier.iter().filter(|name| !self.gives(name)).collect();
+        if missing.is_empty() {
+            return None;
+        }
+        let cause =
+            format!("revision {revision} had --var for {}, and this run has not", text::list_at_most(6, missing));
+        Some(Finding::new(Code::ValuesLost, cause, "pass it again, unless the defaults are meant"))
+    }
+
     /// A warning for each file of `revision` whose variables nothing gives now. A file may have another name each time.
-    pub(crate) fn forgotten(&self, revision: u64, earlier: &[VariableFile]) -> Vec<Finding> {
-        let is_given =
-            |name: &String| self.names.contains(name) || self.files.iter().any(|file| file.variables.contains(name));
+    pub(crate) fn forgotten_files(&self, revision: u64, earlier: &[VariableFile]) -> Vec<Finding> {
         let warn = |then: &VariableFile| {
             let is_replaced = |now: &VariableFile| {
                 let is_new = earlier.iter().all(|other| other.path != now.path);
                 now.path == then.path || (is_new && now.variables.iter().any(|name| then.variables.contains(name)))
             };
-            let missing: Vec<_> = then.variables.iter().filter(|name| !is_given(name)).collect();
+            let missing: Vec<_> = then.variables.iter().filter(|name| !self.gives(name)).collect();
             if missing.is_empty() || self.files.iter().any(is_replaced) {
                 return None;
             }
@@ -61,7 +74,7 @@ mod tests {
             (vec![], "tag replicas", 0),
         ] {
             let given = GivenVariables { files, names: names.split(' ').map(str::to_owned).collect() };
-            assert_eq!(given.forgotten(1, &earlier).len(), missed, "{given:?}");
+            assert_eq!(given.forgotten_files(1, &earlier).len(), missed, "{given:?}");
         }
     }
 }

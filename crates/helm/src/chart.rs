@@ -118,6 +118,15 @@ impl Reuse {
 }
 
 impl Chart {
+    /// Their names alone, since the next run may start in another folder.
+    pub(crate) fn values_files(&self) -> Vec<String> {
+        let name = |values: &Values| match values {
+            Values::File(path) => Some(path.file_name()?.to_string_lossy().into_owned()),
+            Values::Generated { .. } | Values::Inline(..) => None,
+        };
+        self.values.iter().filter_map(name).collect()
+    }
+
     /// `repo/name` looks just like a mistyped path, which is what it is unless Helm knows the repository.
     pub async fn is_in_a_repository(written: &str) -> bool {
         let list = Program::new("helm").args(["repo", "list", "--output=json"]).output().await.unwrap_or_default();

@@ -54,6 +54,9 @@ pub struct Entry {
     /// The keys of its own values that helmfile fetches from a store of secrets.
     #[serde(default)]
     fetched_keys: Vec<String>,
+    /// Whether its file has more environments than one.
+    #[serde(default)]
+    pub(crate) has_other_environments: bool,
     /// The other environments of its file that have a context, each with that context.
     #[serde(skip)]
     pub(crate) other_environments: Vec<(String, String)>,
@@ -78,10 +81,16 @@ impl Entry {
             values: release["values"].items().iter().map(|entry| entry.as_str().map(str::to_owned)).collect(),
             secrets: release["secrets"].items().len(),
             fetched_keys: fetched::keys_of_release(release),
+            has_other_environments: false,
             other_environments: Vec::new(),
             enclosing_context: None,
             cluster: None,
         }
+    }
+
+    /// That of its helmfile, where it could be taken for another.
+    pub fn environment(&self) -> Option<&str> {
+        self.file.environment.as_deref().filter(|_| self.has_other_environments)
     }
 
     /// For a run that was given no context: fails if the helmfile suggests that the `current` one is a mistake.

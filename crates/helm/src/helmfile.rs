@@ -5,23 +5,41 @@ use std::{collections::BTreeSet, path::Path};
 use ashore_manifest::{SourceFile, read_documents};
 use ashore_report::{Code, Failure, Reporter, text};
 use ashore_syntax::Json;
-use ashore_system::ProgramError;
+use ashore_system::{Program, ProgramError};
 use serde_json::Value;
 
 use crate::{Entry, Helmfile, Recipe, Release, Settings, settings::State};
 
 /// `helmfile build` starts each file with this, and its path.
 const HEADER: &str = "---\n#  Source: ";
+const DEFAULT_ENVIRONMENT: &str = "default";
+/// That of a helmfile run that matches no release, as for an environment that the file lacks.
+const NOTHING_SELECTED: i32 = 3;
 
 impl Helmfile {
     /// The selected releases, each after those that it needs, and the context that the file pins them to.
-    pub async fn releases(&self, reporter: &Reporter) -> Result<(Vec<Release>, Option<String>), Failure> {
+    ///
+    /// Where no environment is chosen, it is `of_the_stack` if the file has one of that name.
+    pub async fn releases(
+        &self,
+        of_the_stack: Option<&str>,
+        reporter: &Reporter,
+    ) -> Result<(Vec<Release>, Option<String>), Failure> {
         ashore_manifest::fence::forbid("a helmfile can run any program")?;
         // Spelt out, so that a saved plan keeps it whatever the variable says by then.
-        let by_variable = std::env::var("HELMFILE_ENVIRONMENT").ok().filter(|name| !name.is_empty());
-        let environment = self.environment.clone().or(by_variable).unwrap_or_else(|| "default".into());
-        let file = Self { environment: Some(environment), ..self.clone() };
+        let environment = self.choose_environment(of_the_stack).await;
+        let file = Self { environment: Some(environment.clone()), ..self.clone() };
         let (listed, states) = file.read().await?;
+        let others: BTreeSet<_> =
+            states.iter().flat_map(environment_names).filter(|name| *name != environment).collect();
+        if let Some(meant) = of_the_stack.filter(|meant| self.environment.is_none() && *meant != environment) {
+            if others.contains(meant) {
+                return Err(self.selects_nothing());
+            } else if !others.is_empty() {
+                let path = self.path.display();
+                reporter.note(format!("{path} has no environment {meant}, so its environment {environment} is used"));
+            }
+        }
 
         let mut selected = Vec::new();
         for state in &states {
@@ -38,6 +56,7 @@ impl Helmfile {
             let namespace = settings.namespace.clone().unwrap_or_default();
             let mut entry = Entry::new(&file, selector_of(release, &listed), release, settings);
             entry.other_environments = states.iter().flat_map(other_environments).collect();
+            entry.has_other_environments = !others.is_empty() || environment != DEFAULT_ENVIRONMENT;
             entry.enclosing_context = states.iter().find_map(enclosing_context);
             let recipe = Recipe::Helmfile(entry.into());
             releases.push(Release { name: release["name"].text().into(), namespace, recipe });
@@ -50,12 +69,30 @@ impl Helmfile {
         Ok((releases, context))
     }
 
+    async fn choose_environment(&self, of_the_stack: Option<&str>) -> String {
+        if let Some(chosen) = &self.environment {
+            return chosen.clone();
+        }
+        if let Some(name) = of_the_stack {
+            let listed = Self { environment: Some(name.into()), ..self.clone() }.list().output().await;
+            if !matches!(listed, Err(ProgramError::Failed { code: Some(NOTHING_SELECTED), .. })) {
+                return name.into();
+            }
+        }
+        let by_variable = std::env::var("HELMFILE_ENVIRONMENT").ok().filter(|name| !name.is_empty());
+        by_variable.unwrap_or_else(|| DEFAULT_ENVIRONMENT.into())
+    }
+
+    fn list(&self) -> Program {
+        self.program().args(["list", "--output=json", "--skip-charts"])
+    }
+
     /// A row for every release, and the files with only those that are selected, since `build` runs their hooks.
     async fn read(&self) -> Result<(Vec<Value>, Vec<State>), Failure> {
-        let list = self.program().args(["list", "--output=json", "--skip-charts"]);
+        let list = self.list();
         let build = self.program().each("--selector", &self.selectors).args(["build"]);
         let (listed, built) = tokio::try_join!(list.output(), build.text()).map_err(|error| match error {
-            ProgramError::Failed { code: Some(3), .. } => self.selects_nothing(),
+            ProgramError::Failed { code: Some(NOTHING_SELECTED), .. } => self.selects_nothing(),
             error => error.failure(&format!("read {}", self.path.display())).into_bad_input(),
         })?;
         let (here, mut states) = (std::env::current_dir().unwrap_or_default(), Vec::new());
@@ -109,6 +146,10 @@ fn note_hooks(owner: &Value, name: &str, reporter: &Reporter) {
             }
         }
     }
+}
+
+fn environment_names(state: &State) -> impl Iterator<Item = &str> {
+    state.value["environments"].as_object().into_iter().flatten().map(|(name, _)| name.as_str())
 }
 
 fn other_environments(state: &State) -> Vec<(String, String)> {

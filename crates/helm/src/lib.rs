@@ -14,6 +14,7 @@ mod gateway;
 mod helmfile;
 mod image;
 mod loaded;
+mod lost_values;
 mod namespaces;
 mod patching;
 mod reach;

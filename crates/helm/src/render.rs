@@ -11,8 +11,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Paused, Recipe, Release, Reuse, Revision, Surroundings, gateway::Gateway, image, loaded::Loaded, reach::Reach,
-    refusal, scratch, unused, values, version::Version,
+    Paused, Recipe, Release, Reuse, Revision, Surroundings,
+    gateway::Gateway,
+    image,
+    loaded::Loaded,
+    lost_values::{self, GivenValues},
+    reach::Reach,
+    refusal, scratch, unused, values,
+    version::Version,
 };
 
 /// A revision that Helm has rendered, and not stored.
@@ -24,6 +30,9 @@ pub struct Rendered {
     pub sources: Arc<ChartSources>,
     /// The command by which Helm would deploy the same.
     pub command: Option<String>,
+    /// Those that the user has named.
+    #[serde(default)]
+    pub values_files: Vec<String>,
     #[serde(skip)]
     pub warnings: Vec<Finding>,
 }
@@ -118,7 +127,7 @@ impl Renderer {
             revision.set_field("apply_method", &"csa");
         }
         let warnings = unused::warnings(&loaded.contents, &loaded.given.layers);
-        Ok(Rendered { revision, definitions, sources, command, warnings })
+        Ok(Rendered { revision, definitions, sources, command, values_files: loaded.chart.values_files(), warnings })
     }
 
     /// The inner error is Helm's own.
@@ -181,6 +190,19 @@ impl Renderer {
             }
         }
         None
+    }
+
+    /// A warning if the command line leaves out values that `last` had, some of them from `files`.
+    pub fn lost_values(&self, last: &Revision, files: &[String], next: &Rendered) -> Option<Finding> {
+        // A stack or a helmfile lists all that a release is to have.
+        if self.helmfile.is_some() || self.loaded.chart.reuse != Reuse::IfNoneAreGiven || self.reuses_values() {
+            return None;
+        }
+        let (then, now) = (
+            GivenValues { values: &last.config, files },
+            GivenValues { values: &next.revision.config, files: &next.values_files },
+        );
+        lost_values::warning(last.version, &then, &now, &self.loaded.contents.defaults())
     }
 
     /// A values file, if all of them are blank and `next` lacks a value that `last` had.

@@ -81,6 +81,9 @@ impl Draft {
             text += "# As with docker compose -f, an environment's own Compose file takes the place of the override file.\n\
                      # If you deploy with both, add the override to that step's files.\n";
         }
+        if found.iter().any(|own| matches!(own, Found::Helmfile(_))) {
+            text += "# A helmfile is deployed with its environment of the same name as the stack's, or else with its default.\n";
+        }
         text += "steps:\n";
         steps.list.iter().for_each(|step| text += &as_item(step));
         for left in &left_out {

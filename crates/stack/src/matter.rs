@@ -83,7 +83,7 @@ impl Stack {
                 };
                 let (mut releases, context) =
                     Helmfile { path: self.find(&file, &at("helmfile"))?, environment, selectors }
-                        .releases(&self.reporter)
+                        .releases(self.environment.as_deref(), &self.reporter)
                         .await?;
                 let homeless = releases.iter_mut().filter(|release| release.namespace.is_empty());
                 homeless.for_each(|release| release.namespace = self.namespace_of(step));

@@ -257,6 +257,7 @@ impl Invocation<'_> {
                 release: ReleaseOptions {
                     skips_hooks: changes.deleting.no_hooks,
                     skips_definitions: sources.chart.skip_crds,
+                    claims_environment: changes.claim_env,
                     ..changes.revision.options()
                 },
                 ..setting.cluster

@@ -48,11 +48,11 @@ const FLAGS: [(&[&str], &[Kind]); 18] = {
         ),
         (&["skip-crds", "no-hooks", "take-over", "history-max", "description"], &[Chart, Helmfile, Stack]),
         (&["selector"], &[Helmfile]),
-        (&["env"], &[Helmfile, Stack]),
+        (&["env", "claim-env"], &[Helmfile, Stack]),
         (&["only"], &[Compose, Stack]),
         (&["argocd"], &[Manifests, Stack]),
         (&["docker"], &[Compose]),
-        (&["target", "skip-target", "until-wave", "claim-env"], &[Stack]),
+        (&["target", "skip-target", "until-wave"], &[Stack]),
         (&["env-file", "profile"], &[Compose]),
         (&["drain"], &[Compose, Stack]),
         (&["no-prune"], &[Manifests, Compose, Stack]),
@@ -303,7 +303,7 @@ impl Invocation<'_> {
         }
         let helmfile =
             Helmfile { path: path.into(), environment: sources.stack.env.clone(), selectors: sources.selector.clone() };
-        match (helmfile.releases(self.reporter).await?, self.global.context.clone()) {
+        match (helmfile.releases(None, self.reporter).await?, self.global.context.clone()) {
             ((_, Some(pinned)), Some(given)) if pinned != given => Err(Failure::usage(
                 format!("--context says {given}, and the helmfile says {pinned}"),
                 "leave out --context",

@@ -39,6 +39,73 @@ fn a_record_knows_its_environment_and_refuses_another() {
 }
 
 #[test]
+fn a_release_that_two_environments_name_is_changed_only_by_its_own() {
+    let (lab, dev) = (Lab::new(), Lab::new());
+    lab.chart(&config("settings", "env: '{{ .Values.env }}' "));
+    let environments = format!("{{prod: {{namespace: $NS}}, dev: {{namespace: {}}}}}", dev.namespace);
+    let step = "{helm: {chart: ./c, release: web, namespace: $NS, set: {env: '{{default env stack.env}}'}}}";
+    lab.write("ashore.yaml", &format!("name: shop\nenvironments: {environments}\nsteps: [{step}]"));
+    bare(&lab, "apply --env prod").ok();
+    for verb in ["plan", "apply"] {
+        bare(&lab, &format!("{verb} --env dev")).fails(2, "wrong-environment").says("is that of environment prod");
+    }
+    // They may share one for as long as they agree on it.
+    bare(&lab, "apply --env dev --var env=prod").ok();
+    dev.ashore("delete --app shop --yes --json").ok().did("HelmRelease/web", "kept");
+    bare(&lab, "delete --env dev --yes");
+    assert_eq!(deployed_env(&lab), "prod");
+    bare(&lab, "apply --env dev --claim-env").ok();
+    bare(&lab, "apply --env prod").fails(2, "wrong-environment");
+}
+
+fn helmfile(lab: &Lab) {
+    lab.chart(&config("settings", "env: '{{ .Values.env }}' "));
+    let release = "{name: web, chart: ./c, values: [{env: '{{ .Environment.Name }}'}]}";
+    lab.write(
+        "helmfile.yaml.gotmpl",
+        &format!("environments: {{default: {{}}, dev: {{}}, prod: {{}} }}\n---\nreleases: [{release}]"),
+    );
+}
+
+#[test]
+fn a_helmfile_does_not_overwrite_the_release_of_another_environment() {
+    let lab = Lab::new();
+    helmfile(&lab);
+    lab.helm("install web c --set env=prod");
+    let with = |verb: &str, flags: &str| lab.ashore(&format!("{verb} helmfile.yaml.gotmpl --json {flags}"));
+    with("apply", "--env prod").ok();
+    with("apply", "").fails(2, "wrong-environment");
+    with("delete", "--env dev --yes").fails(2, "wrong-environment");
+    assert_eq!(deployed_env(&lab), "prod");
+    with("apply", "--env dev --claim-env").ok();
+    assert_eq!(deployed_env(&lab), "dev");
+}
+
+#[test]
+fn a_helmfile_in_a_stack_has_the_environment_of_the_stack() {
+    let lab = Lab::new();
+    helmfile(&lab);
+    lab.write("ashore.yaml", "name: shop\nenvironments: {prod: {}, qa: {}}\nsteps: [{helmfile: helmfile.yaml.gotmpl}]");
+    run(lab.bare("render --env prod").env("HELMFILE_ENVIRONMENT", "dev")).ok().says("env: prod");
+    run(&mut lab.bare("render --env qa")).ok().says("env: default").says("has no environment qa");
+}
+
+#[test]
+fn a_forgotten_values_file_draws_a_warning() {
+    let lab = Lab::new();
+    lab.chart(&config("settings", "env: '{{ .Values.env }}', tag: '{{ .Values.tag }}' "));
+    lab.write("base.yaml", "tag: v1");
+    lab.write("prod.yaml", "env: prod");
+    lab.release("apply", "-f base.yaml -f prod.yaml").ok();
+    for flags in ["--set tag=v2", "-f base.yaml"] {
+        lab.release("plan", flags).ok().warns(&["values-lost"]).says("revision 1 set env").says("prod.yaml");
+    }
+    for flags in ["--set tag=v2 --reset-values", "--set tag=v2 --reset-then-reuse-values"] {
+        lab.release("plan", flags).ok().warns(&[]);
+    }
+}
+
+#[test]
 fn an_environment_with_no_context_stays_out_of_the_place_of_one_that_has() {
     let lab = Lab::new();
     stack(&lab, "dev: {}, prod: {context: lab}");
@@ -126,6 +193,7 @@ fn a_variable_that_nothing_reads_and_a_forgotten_file_of_them_draw_warnings() {
         lab.ashore(&format!("{verb} --json")).ok().warns(&["values-lost"]).says("revision 1 had --var-file prod.yaml");
     }
     lab.ashore("apply --var tag=v3 --json").ok().warns(&[]);
+    lab.ashore("plan --json").ok().warns(&["values-lost"]).says("had --var for tag");
 }
 
 #[test]

@@ -179,6 +179,7 @@ impl Change {
         if !self.makes_a_revision {
             return Ok(decided);
         }
+        site.check_environment(context, &self.recent)?;
         if context.options.preflight != Preflight::Skip {
             let (before, after) = tokio::try_join!(self.before.check(site, context), self.after.check(site, context))?;
             let again: Vec<_> = after.into_iter().filter(|finding| !before.contains(finding)).collect();

@@ -138,7 +138,7 @@ impl Driver for Releases {
         let mut removals = Vec::new();
         for Named { key, .. } in survey.items {
             let site = self.site(&key);
-            let (removal, installed) = site.survey(&site.context(context)).await?;
+            let (removal, installed) = site.survey(&site.context(context), survey.is_by_record).await?;
             self.surveyed.borrow_mut().extend(installed.map(|installed| (key, installed)));
             removals.push(removal);
         }

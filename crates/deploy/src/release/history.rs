@@ -146,6 +146,7 @@ fn record(key: &ObjectKey, revisions: &[Stored]) -> Record {
             error: None,
             has_unlisted_secrets: false,
             var_files: Vec::new(),
+            var_names: Vec::new(),
             rollout: None,
             bake: None,
             baked_at: None,

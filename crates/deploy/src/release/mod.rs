@@ -3,6 +3,7 @@
 
 mod change;
 mod driver;
+mod environment;
 mod history;
 mod hooks;
 mod leftovers;

@@ -27,7 +27,11 @@ impl Site {
         let mut rendered = self.render_against_history(context, renderer, recent, earlier).await?;
         let mut earlier = recent.in_effect().iter().map(|stored| &stored.revision);
         let emptied = earlier.find_map(|last| renderer.emptied_file(last, &rendered, &context.session.reporter));
-        rendered.warnings.extend(emptied);
+        let lost = recent
+            .last_good()
+            .filter(|_| emptied.is_none())
+            .and_then(|last| renderer.lost_values(&last.revision, last.values_files(), &rendered));
+        rendered.warnings.extend(emptied.or(lost));
         if let Some(entry) = self.release.entry() {
             rendered.warnings.extend(entry.settings.warnings(context.engine.timeout));
         }

@@ -23,13 +23,11 @@ impl Site {
         Ok(healthy.or_else(|| deployed.find(|stored| Some(stored.digest()) != failed)).map(Stored::content))
     }
 
-    /// For a run that found the deployed revision in place, and waited for it. One that Ashore has seen healthy stays so.
-    pub async fn judge_again(&self, recent: &mut Recent, is_healthy: bool) -> Result<(), Failure> {
-        let is_misjudged =
-            |stored: &&mut Stored| if is_healthy { stored.is_unverified() } else { stored.marks.is_none() };
+    /// For a run that found the deployed revision in place, and broken. One that Ashore has seen healthy stays so.
+    pub async fn mark_unverified(&self, recent: &mut Recent) -> Result<(), Failure> {
         let deployed = recent.revisions.iter_mut().rfind(|stored| stored.status() == Status::Deployed);
-        let Some(stored) = deployed.filter(is_misjudged) else { return Ok(()) };
-        stored.marks_mut().is_unverified = !is_healthy;
+        let Some(stored) = deployed.filter(|stored| stored.marks.is_none()) else { return Ok(()) };
+        stored.marks_mut().is_unverified = true;
         self.store()?.save(stored).await
     }
 }

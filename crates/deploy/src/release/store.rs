@@ -3,7 +3,7 @@
 use std::io::{BufWriter, Read};
 
 use ashore_cluster::{Cluster, Error, Request, Resource, Selection};
-use ashore_engine::{Content, Hasher, Named};
+use ashore_engine::{Content, Environment, Hasher, Named};
 use ashore_health::model::Json;
 use ashore_helm::{Release, Revision, Status};
 use ashore_report::{Code, Failure};
@@ -39,6 +39,12 @@ pub(super) struct Marks {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_unverified: bool,
     pub rollback_to: Option<u64>,
+    /// That of the stack or the helmfile that deployed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
+    /// The names of its values files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub values_files: Vec<String>,
 }
 
 /// A revision, and the object that holds it.
@@ -87,6 +93,10 @@ impl Stored {
 
     pub fn is_unverified(&self) -> bool {
         self.marks.as_ref().is_some_and(|marks| marks.is_unverified)
+    }
+
+    pub fn values_files(&self) -> &[String] {
+        self.marks.as_ref().map_or(&[], |marks| &marks.values_files)
     }
 
     pub fn marks_mut(&mut self) -> &mut Marks {
@@ -173,6 +183,23 @@ pub(super) fn resource() -> Result<Resource, Failure> {
     }
 }
 
+/// Helm would reach another server by these, or act as someone else.
+fn check_connection_variables(cluster: &Cluster) -> Result<(), Failure> {
+    let connection = cluster.connection();
+    for (name, in_use, flag) in [
+        ("HELM_KUBEAPISERVER", String::new(), "choose the cluster with --context"),
+        ("HELM_KUBETOKEN", String::new(), "put the token in a kubeconfig"),
+        ("HELM_KUBEASUSER", connection.impersonate.clone().unwrap_or_default(), "pass --as"),
+        ("HELM_KUBEASGROUPS", connection.impersonate_groups.join(","), "pass --as-group"),
+    ] {
+        if std::env::var(name).is_ok_and(|value| !value.is_empty() && value != in_use) {
+            let cause = format!("{name} would make Helm connect otherwise than by context {}", cluster.context());
+            return Err(Failure::usage(cause, format!("unset it, and {flag}")));
+        }
+    }
+    Ok(())
+}
+
 fn number_of(holder: &Value) -> u64 {
     holder["metadata"]["labels"]["version"].text().parse().unwrap_or_default()
 }
@@ -183,10 +210,7 @@ fn versions_of(heads: &[Value]) -> Vec<String> {
 
 impl<'a> Store<'a> {
     pub fn new(cluster: &'a Cluster, release: &'a Release) -> Result<Self, Failure> {
-        if std::env::var_os("HELM_KUBEAPISERVER").is_some_and(|server| !server.is_empty()) {
-            let cause = format!("HELM_KUBEAPISERVER would send Helm elsewhere than to context {}", cluster.context());
-            return Err(Failure::usage(cause, "unset it, and choose the cluster with --context"));
-        }
+        check_connection_variables(cluster)?;
         Ok(Self { cluster, release, resource: resource()? })
     }
 

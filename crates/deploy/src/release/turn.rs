@@ -83,6 +83,8 @@ impl Change {
         [&self.before, &self.after].iter().for_each(|hooks| hooks.note_in(revision));
         let rollback_to = if let Operation::Rollback(number) = self.operation { Some(number) } else { None };
         let marks = self.next.marks_mut();
+        marks.environment = site.next_environment(context, &self.recent);
+        marks.values_files = self.rendered.values_files.clone();
         (marks.rollback_to, marks.is_unfinished_install) = (rollback_to, self.operation == Operation::Install);
         marks.has_written_nothing = marks.is_unfinished_install
             && !self.before.have_succeeded()
@@ -197,7 +199,7 @@ impl Change {
         self.recent.revisions.push(next);
         self.supersede(site).await?;
         if !self.makes_a_revision {
-            site.judge_again(&mut self.recent, false).await?;
+            site.mark_unverified(&mut self.recent).await?;
         }
         let (good, mut old) = (self.recent.last_good().map(Stored::number), self.recent.numbers.clone());
         let excess = Some(options.history_max.unwrap_or(HISTORY_MAX))

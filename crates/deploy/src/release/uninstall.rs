@@ -21,7 +21,12 @@ pub(super) struct Installed {
 }
 
 impl Site {
-    pub async fn survey(&self, context: &Context<'_>) -> Result<(Removal, Option<Installed>), Failure> {
+    /// One that only the record names is left to its environment, if that is another. One that a source names is refused.
+    pub async fn survey(
+        &self,
+        context: &Context<'_>,
+        is_by_record: bool,
+    ) -> Result<(Removal, Option<Installed>), Failure> {
         let removal = Removal::new(Kind::Release, &self.release.key(), API_VERSION, Fate::Absent);
         let mut recent = context.session.stop.or(self.store()?.recent()).await?;
         // Ashore keeps an uninstalled revision only until its last hooks have run.
@@ -31,6 +36,10 @@ impl Site {
             last.revision.info.status = Status::Uninstalling;
         }
         let Some(last) = recent.in_effect().last() else { return Ok((removal, None)) };
+        if let Some(other) = self.other_environment(context, &recent).filter(|_| is_by_record) {
+            return Ok((Removal { fate: Fate::Disown(format!("it is that of {other}")), ..removal }, None));
+        }
+        self.check_environment(context, &recent)?;
         let objects = Leftovers::find(self, &recent, "", &[]).await?.survey(self, context, None).await?;
         let going = objects.iter().filter(|found| found.goes()).map(|found| found.key.to_string());
         let removal = Removal {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ashore_engine::{Content, Context, Debt, Effect, Entry, Kind, Plan, Removal, Reviewed, Unit};
-use ashore_helm::{Paused, Release, Rendered, Renderer};
+use ashore_helm::{Paused, Release, Rendered, Renderer, Status};
 use ashore_report::{Action, Code, Exit, Failure, Finding, ObjectKey, Stage, details::ReleaseReport, text};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -92,7 +92,11 @@ impl ReleaseUnit {
             Source::Rendered(rendered) => (Operation::after(&recent), Rendered::clone(rendered)),
             Source::Revision(stored) => (
                 Operation::Rollback(stored.number()),
-                Rendered { revision: stored.revision.clone(), ..Rendered::default() },
+                Rendered {
+                    revision: stored.revision.clone(),
+                    values_files: stored.values_files().to_vec(),
+                    ..Rendered::default()
+                },
             ),
         };
         Change::draft(site, context, (recent, operation, rendered), earlier).await
@@ -130,17 +134,28 @@ impl ReleaseUnit {
         }
     }
 
-    /// A revision that nobody waited for has turned out healthy, which makes it one to go back to.
+    /// For a release that was found unchanged and healthy. A revision that nobody waited for becomes one to go back to,
+    /// and one with no environment becomes this one's.
     async fn vouch(&mut self, context: &Context<'_>) -> Result<(), Failure> {
         let Self { site, hold, change: Some(change), has_begun: true, .. } = self else { return Ok(()) };
-        if !context.wait || !change.recent.last().is_some_and(Stored::is_unverified) {
+        let own = site.context(context);
+        let is_now_verified = context.wait && change.recent.last().is_some_and(Stored::is_unverified);
+        let claimed = site.environment_to_claim(&own, &change.recent);
+        if !is_now_verified && claimed.is_none() {
             return Ok(());
         }
-        hold.take(site, &site.context(context)).await?;
+        hold.take(site, &own).await?;
         if site.store()?.has_moved(&change.recent).await? {
             return Ok(());
         }
-        site.judge_again(&mut change.recent, true).await
+        let Some(last) = change.recent.revisions.last_mut().filter(|last| last.status() == Status::Deployed) else {
+            return Ok(());
+        };
+        let was_unverified = last.is_unverified() || last.marks.is_none();
+        let marks = last.marks_mut();
+        marks.is_unverified = was_unverified && !context.wait;
+        marks.environment = claimed.or(marks.environment.take());
+        site.store()?.save(last).await
     }
 }
 

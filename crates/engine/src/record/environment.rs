@@ -32,17 +32,20 @@ impl fmt::Display for Environment {
 }
 
 impl ExpectedEnvironment {
+    /// Whether what is marked as `recorded` is not this run's to change.
+    pub fn refuses(&self, recorded: &Environment) -> bool {
+        let is_a_sibling = recorded.target.as_ref().is_some_and(|target| self.targets.contains(target));
+        let is_another = recorded.name != self.own.name || (is_a_sibling && recorded.target != self.own.target);
+        is_another && !self.overrules_record
+    }
+
     /// Fails if the record of `app` is another environment's.
     pub(crate) fn check(&self, recorded: Option<&Environment>, app: impl fmt::Display) -> Result<(), Failure> {
-        let is_another = |recorded: &&Environment| {
-            let is_a_sibling = recorded.target.as_ref().is_some_and(|target| self.targets.contains(target));
-            recorded.name != self.own.name || (is_a_sibling && recorded.target != self.own.target)
-        };
-        match recorded.filter(is_another) {
-            Some(recorded) if !self.overrules_record => {
+        match recorded.filter(|recorded| self.refuses(recorded)) {
+            Some(recorded) => {
                 Err(self.own.refusal(format!("{app} is {recorded} here, and this run is for {}", self.own)))
             }
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 }

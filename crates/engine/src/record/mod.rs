@@ -79,6 +79,9 @@ pub struct Revision {
     pub has_unlisted_secrets: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub var_files: Vec<VariableFile>,
+    /// The variables that `--var` gave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub var_names: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<Rollout>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -117,6 +117,9 @@ impl Gateway {
             ("KUBECACHEDIR", &cache),
             ("HELM_KUBECONTEXT", CONTEXT),
             ("HELM_QPS", "100000"),
+            // The gateway has asked as that user already.
+            ("HELM_KUBEASUSER", ""),
+            ("HELM_KUBEASGROUPS", ""),
         ];
         settings.into_iter().fold(helm, |helm, (name, value)| helm.secret_env(name, value.into()))
     }
