@@ -119,6 +119,9 @@ impl Run<'_> {
                 .await
                 .map_err(|error| explain(&error, "delete the project"))?;
         }
+        if !preview {
+            self.release_images(self.kept_tags().await, &[]).await;
+        }
         self.report_deleted(&containers);
         // Compose removes only the volumes that the file still names.
         let left = if preview { Vec::new() } else { self.volumes().await.unwrap_or_default() };

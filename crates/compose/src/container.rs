@@ -92,6 +92,11 @@ impl Container {
         self.0["NetworkSettings"]["Networks"].as_object().into_iter().flat_map(|all| all.keys())
     }
 
+    /// The names by which the others on `network` find it.
+    pub fn aliases(&self, network: &str) -> impl Iterator<Item = &str> {
+        self.0["NetworkSettings"]["Networks"][network]["Aliases"].items().iter().map(Value::text)
+    }
+
     /// Takes the networks of a later look at it. How it was before that stays known.
     pub fn reattach_as(&mut self, later: &Self) {
         if let Some(own) = self.0.get_mut("NetworkSettings") {

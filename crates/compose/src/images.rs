@@ -15,6 +15,7 @@ use crate::{
     Run, build_context,
     container::Container,
     docker::explain,
+    kept_images,
     service::Service,
     snapshot::{RanImage, Snapshot},
 };
@@ -32,6 +33,8 @@ pub(crate) struct Known {
     pub is_built: bool,
     /// This run has pulled or built it.
     pub is_fetched: bool,
+    /// No registry is known to have it, so it has a second tag.
+    pub is_kept: bool,
     /// If it is built, a hash of what from.
     pub source: Option<String>,
 }
@@ -39,27 +42,33 @@ pub(crate) struct Known {
 impl Service {
     /// As in Compose, one with both `image` and `build` is built only where its image is not to be had from a registry.
     /// Once it has been built here, it is built on every deploy, since its source may have changed.
-    fn is_built_at_once(&self, local: Option<&Value>, ran: Option<&RanImage>) -> bool {
-        let was_built_here = |image: &Value| {
-            image["RepoDigests"].items().is_empty()
-                || ran.is_some_and(|ran| ran.source.is_some() && image["Id"] == ran.id)
-                || (ran.is_none() && image["Config"]["Labels"]["com.docker.compose.service"] == self.name)
+    /// `None` where only its registry can tell: containerd's store gives a build a digest, as if it had been pulled.
+    fn is_built_at_once(&self, local: Option<&Value>, ran: Option<&RanImage>) -> Option<bool> {
+        let was_built_here = |image: &Value| match ran {
+            _ if has_no_digest(image) => Some(true),
+            Some(ran) if image["Id"] == ran.id => Some(ran.source.is_some()),
+            None if image["Config"]["Labels"]["com.docker.compose.service"] == self.name => Some(true),
+            _ => kept_images::digests(image).all(|digest| !digest.ends_with(image["Id"].text())).then_some(false),
         };
         match self.config["pull_policy"].text() {
-            _ if !self.is_built => false,
-            _ if self.config["image"].is_null() => true,
-            "build" | "never" => true,
-            "always" => false,
-            _ => local.is_some_and(was_built_here),
+            _ if !self.is_built => Some(false),
+            _ if self.config["image"].is_null() => Some(true),
+            "build" | "never" => Some(true),
+            "always" => Some(false),
+            _ => local.map_or(Some(false), was_built_here),
         }
+    }
+
+    /// Its image, by the digest that `local` has.
+    fn by_digest(&self, local: Option<&Value>) -> String {
+        format!("{}@{}", self.image, local.map_or("", |image| image["Id"].text()))
     }
 
     /// A tag is pulled on every deploy, since it may have been pushed again.
     fn is_pulled(&self, local: Option<&Value>) -> bool {
         let is_pinned = self.image.contains('@');
         let is_only_local = |image: &Value| {
-            image["RepoDigests"].items().is_empty()
-                && Image::parse(&self.image).is_ok_and(|parsed| parsed.registry().is_none())
+            has_no_digest(image) && Image::parse(&self.image).is_ok_and(|parsed| parsed.registry().is_none())
         };
         match (self.config["pull_policy"].text(), local) {
             _ if self.is_pinned && local.is_some() => false,
@@ -75,6 +84,16 @@ impl Service {
             && self.config["pull_policy"] != "always"
             && Image::parse(&self.image).is_ok_and(|image| image.registry().is_none())
     }
+}
+
+/// The classic store gives a build no digest.
+fn has_no_digest(image: &Value) -> bool {
+    kept_images::digests(image).next().is_none()
+}
+
+/// With containerd's store each build gets a new ID, since its attestation says when it was made.
+fn has_the_same_content(one: &Value, other: &Value) -> bool {
+    ["RootFS", "Config", "Os", "Architecture", "Variant"].iter().all(|key| one[key] == other[key])
 }
 
 /// Takes out those that can be fetched side by side. A build may begin FROM the image of a service that it depends on.
@@ -128,7 +147,11 @@ impl Run<'_> {
             let (local, own) =
                 (self.docker.image(&service.image).await?.unwrap_or_default(), built.get(&service.image));
             let (is_built, is_fetched) = (own.is_some() && service.is_built, fetched.borrow().contains(&service.image));
-            Ok(Known { local, doubt: None, is_built, is_fetched, source: own.cloned() })
+            let is_kept = own.is_some() || (!is_fetched && !service.is_pinned && !service.image.contains('@'));
+            if is_kept {
+                self.keep_image(&local).await;
+            }
+            Ok(Known { local, doubt: None, is_built, is_fetched, is_kept, source: own.cloned() })
         };
         join_all(services.iter().map(look)).await.into_iter().collect()
     }
@@ -141,7 +164,15 @@ impl Run<'_> {
             fetched.borrow_mut().extend(ran.is_ok().then(|| service.image.clone()));
             ran.map(drop).map_err(|error| Box::new(self.cannot_fetch(service, builds, &error)))
         };
-        if !service.is_built_at_once(local.as_ref(), earlier.images.get(&service.name)) {
+        let is_built_at_once = match service.is_built_at_once(local.as_ref(), earlier.images.get(&service.name)) {
+            Some(is_built) => is_built,
+            // Unlike a question to the engine's API, a pull has the user's login.
+            None => {
+                let pull = self.docker.command(["pull", "--quiet", "--", &service.by_digest(local.as_ref())]);
+                pull.output().await.is_err()
+            }
+        };
+        if !is_built_at_once {
             if !service.is_pulled(local.as_ref()) && local.is_none() {
                 let cause = format!("image {} is not on the engine, and pull_policy is never", service.image);
                 let finding = Finding::new(Code::ImageNeverPull, cause, "load the image, or remove pull_policy");
@@ -164,8 +195,30 @@ impl Run<'_> {
         }
         // Before the build, so that an edit during it is not taken for built.
         let source = build_context::hash(&service.config["build"]).unwrap_or_default();
+        let in_use = self.keep_images_in_use(service).await?;
         run(true).await.map_err(|finding| Failure::from(*finding))?;
+        let built = self.docker.image(&service.image).await?.unwrap_or_default();
+        let same = in_use.iter().find(|old| has_the_same_content(old, &built));
+        if let Some(old) = same.filter(|old| old["Id"] != built["Id"]) {
+            let tag = self.docker.command(["tag", "--", old["Id"].text(), &service.image]);
+            self.execute(&tag).await.map_err(|error| explain(&error, &format!("tag the image of {}", service.name)))?;
+            // It is left with no name, unless the service has further tags.
+            if built["RepoTags"].items().len() == 1 {
+                drop(self.execute(&self.docker.command(["image", "rm", "--", built["Id"].text()])).await);
+            }
+        }
         Ok(Some(source))
+    }
+
+    /// Those of the containers of `service`, which a build may take the tag from.
+    async fn keep_images_in_use(&self, service: &Service) -> Result<Vec<Value>, Failure> {
+        let containers = self.containers(Some(&service.name)).await?;
+        let mut images = Vec::new();
+        for id in containers.iter().map(Container::image_id).collect::<BTreeSet<_>>() {
+            images.extend(self.docker.image(id).await?);
+        }
+        join_all(images.iter().map(|image| self.keep_image(image))).await;
+        Ok(images)
     }
 
     /// A plan builds nothing, so it goes by whether the source is that from which the image was built.
@@ -202,7 +255,12 @@ impl Run<'_> {
             let builder =
                 services.iter().find(|other| other.is_built && other.image == service.image).unwrap_or(service);
             let (local, ran) = (self.docker.image(&service.image).await?, earlier.images.get(&builder.name));
-            if builder.is_built_at_once(local.as_ref(), ran) {
+            let is_built_at_once = match builder.is_built_at_once(local.as_ref(), ran) {
+                Some(is_built) => is_built,
+                None if self.options.skips_registry_check => true,
+                None => self.ask_registry(&service.by_digest(local.as_ref())).await.is_err(),
+            };
+            if is_built_at_once {
                 let known = Self::foresee_build(builder, local.unwrap_or_default(), ran);
                 return Ok(Known { is_built: service.is_built, ..known });
             }
@@ -214,7 +272,7 @@ impl Run<'_> {
                 let doubt = Some("its registry was not asked what the tag is now".into());
                 return Ok(Known { local, doubt, ..Known::default() });
             }
-            Ok(match self.docker.request("GET", &format!("/distribution/{}/json", service.image), "").await {
+            Ok(match self.ask_registry(&service.image).await {
                 Ok(remote) => {
                     let is_same = |digest: &Value| {
                         digest.text().ends_with(&format!("@{}", remote["Descriptor"]["digest"].text()))
@@ -243,6 +301,10 @@ impl Run<'_> {
             })
         };
         join_all(self.project.services.iter().map(look)).await.into_iter().collect()
+    }
+
+    async fn ask_registry(&self, image: &str) -> Result<Value, String> {
+        self.docker.request("GET", &format!("/distribution/{image}/json"), "").await
     }
 
     pub(crate) fn check_images(&self) -> Result<(), Failure> {

@@ -27,6 +27,7 @@ impl Run<'_> {
                 (State::Exited(code), true) => Some(code == 0),
                 (State::Created | State::Restarting | State::Exited(_), _) | (State::Unhealthy, false) => Some(false),
                 (_, true) => None,
+                _ if self.detachment(service, container, &all).is_some() => Some(false),
                 _ if container.restarts() > 0
                     && self.options.watched_since.is_some_and(|since| container.started() > Some(since)) =>
                 {
@@ -46,6 +47,8 @@ impl Run<'_> {
                 is_well = false;
                 if was_killed && Self::is_down(service, &containers) {
                     troubles.push((service, self.cut_short(service)));
+                } else if let Some(detached) = failed.iter().find_map(|own| self.detachment(service, own, &all)) {
+                    troubles.push((service, detached));
                 } else if explain {
                     troubles.push((service, self.diagnose(service, &failed).await));
                 }

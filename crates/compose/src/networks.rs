@@ -3,13 +3,16 @@
 //! Any `up` has Compose make such a network anew. For one service alone, that stops the service and then fails on the
 //! others that are still attached. So all of them are moved together, before any is rolled out.
 
+use std::collections::BTreeSet;
+
 use ashore_report::{Action, Code, Failure, FieldPath, Finding, text};
 use ashore_syntax::Json;
-use ashore_system::Program;
+use ashore_system::{Program, ProgramError};
 
 use crate::{
     Run,
     container::{Container, ids},
+    detached::network_without_alias,
     docker::{PATIENCE, explain},
     outdated::Outdated,
     plan::Step,
@@ -18,19 +21,20 @@ use crate::{
 };
 
 impl Run<'_> {
-    /// Where the dry run fails, so will the `up` that follows, which then says why.
-    pub(crate) async fn outdated(&self) -> Outdated {
-        let dry_run = self.compose().args(["--dry-run", "create", "--no-recreate", "--no-build", "--pull=never"]);
-        let said = dry_run.within(PATIENCE).all_text().await;
-        Outdated::in_dry_run(&said.unwrap_or_else(|error| error.said().into()))
+    /// By the names that they have on the engine.
+    pub(crate) fn declared_networks(&self, service: &Service) -> impl Iterator<Item = &str> {
+        let keys = service.config["networks"].as_object().into_iter().flat_map(|all| all.keys());
+        keys.filter_map(|key| self.project.config["networks"][key]["name"].as_str())
     }
 
-    /// One may have got another name, or a failed `up` may have cut the container off.
-    pub(crate) fn has_its_networks(&self, service: &Service, Container(container): &Container) -> bool {
-        let keys = service.config["networks"].as_object().into_iter().flat_map(|all| all.keys());
-        keys.filter_map(|key| self.project.config["networks"][key]["name"].as_str()).all(|own| {
-            let mut joined = container["NetworkSettings"]["Networks"].as_object().into_iter().flatten();
-            joined.any(|(name, endpoint)| name == own || endpoint["NetworkID"].text().starts_with(own))
+    /// One may have got another name, or a failed `up` may have cut the container off or taken its aliases.
+    pub(crate) fn has_its_networks(&self, service: &Service, container: &Container) -> bool {
+        let nameless = network_without_alias(service, container);
+        self.declared_networks(service).all(|own| {
+            let mut joined = container.0["NetworkSettings"]["Networks"].as_object().into_iter().flatten();
+            joined.any(|(name, endpoint)| {
+                (name == own || endpoint["NetworkID"].text().starts_with(own)) && nameless != Some(name)
+            })
         })
     }
 
@@ -91,8 +95,34 @@ impl Run<'_> {
             .within(moved.iter().map(|step| step.service.grace()).chain([PATIENCE]).sum())
     }
 
+    /// Compose leaves a container of a network that it has made anew with no aliases there, or not on it at all.
+    async fn reattach(&self, service: &Service, container: &Container, network: &str) -> Result<(), ProgramError> {
+        let key =
+            self.project.config["networks"].as_object().into_iter().flatten().find(|(_, own)| own["name"] == network);
+        let settings = &service.config["networks"][key.map_or("", |(key, _)| key)];
+        let aliases: BTreeSet<_> = container.aliases(network).chain([service.name.as_str()]).collect();
+        let disconnect = self.docker.command(["network", "disconnect", "--force", "--", network, container.id()]);
+        drop(self.execute(&disconnect).await);
+        let connect = self.docker.command(["network", "connect"]).each("--alias", aliases);
+        let connect =
+            connect.each("--ip", settings["ipv4_address"].as_str()).each("--ip6", settings["ipv6_address"].as_str());
+        self.execute(&connect.args(["--", network, container.id()])).await
+    }
+
+    async fn reattach_all(&self, steps: &[Step], outdated: &Outdated) -> Result<(), ProgramError> {
+        let mut result = Ok(());
+        for step in steps {
+            for container in step.containers() {
+                for network in container.networks().filter(|name| outdated.networks.contains(name)) {
+                    result = result.and(self.reattach(&step.service, container, network).await);
+                }
+            }
+        }
+        result
+    }
+
     /// Leaves the old versions running as before, and `steps` with their containers as they then are.
-    pub(crate) async fn reconnect(&self, steps: &mut [Step]) -> Result<(), Failure> {
+    pub(crate) async fn reconnect(&self, steps: &mut [Step], outdated: &Outdated) -> Result<(), Failure> {
         let Some(command) = steps.iter().find_map(|step| step.reconnection.as_ref()) else { return Ok(()) };
         let moved = steps.iter().filter(|step| step.reconnection.is_some());
         let running: Vec<_> = moved.clone().flat_map(Step::containers).filter(|own| !own.is_stopped()).collect();
@@ -101,6 +131,7 @@ impl Run<'_> {
         self.reporter
             .stage(format!("making the networks of {} anew", text::list(moved.map(|step| &step.service.name))));
         let remade = self.execute(command).await;
+        let remade = remade.and(self.reattach_all(steps, outdated).await);
         let start = self.docker.command(["start"]).args(ids(running.iter().copied()));
         let started = if running.is_empty() { Ok(()) } else { self.execute(&start).await };
         remade.map_err(|error| {

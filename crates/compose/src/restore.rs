@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 use crate::{
     Run,
     container::Container,
+    detached::{has_lost_its_peer, joined_id},
     docker::{Docker, explain},
     plan::Step,
+    service::Service,
 };
 
 /// What it takes to make a container again.
@@ -20,8 +22,8 @@ pub(crate) struct Blueprint {
 }
 
 impl Blueprint {
-    pub async fn of_all(run: &Run<'_>, step: &Step) -> Vec<Self> {
-        let targets: Vec<_> = run.grants(&step.service).map(|grant| grant.target).collect();
+    pub async fn of_all<'a>(run: &Run<'_>, service: &Service, all: impl Iterator<Item = &'a Container>) -> Vec<Self> {
+        let targets: Vec<_> = run.grants(service).map(|grant| grant.target).collect();
         let keep = async |container: &Container| {
             let mut files = Vec::new();
             for target in targets
@@ -32,7 +34,7 @@ impl Blueprint {
             }
             Self { container: container.clone(), files }
         };
-        join_all(step.current.iter().chain(&step.old).map(keep)).await
+        join_all(all.map(keep)).await
     }
 
     /// The request that makes it again, on its first network.
@@ -64,6 +66,10 @@ impl Blueprint {
             host.insert("NetworkMode".into(), main.into());
         }
         config.retain(|key, value| key != "Hostname" || *value != self.container.id());
+        // It has these from its image and from the container whose network it shares, and may not ask for them.
+        if joined_id(&self.container).is_some() {
+            config.retain(|key, _| !["Hostname", "Domainname", "ExposedPorts"].contains(&key.as_str()));
+        }
         let first = self.endpoints().take(1).collect::<Value>();
         config.extend([
             ("Image".into(), image.into()),
@@ -103,7 +109,65 @@ impl Blueprint {
     }
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// The running containers that share the network of `service`, at first or at second hand, in the order of the rollout.
+    pub(crate) async fn blueprints_of_joiners(
+        &self,
+        service: &Service,
+    ) -> Result<Vec<(&'a Service, Blueprint)>, Failure> {
+        let (mut peers, mut blueprints) = (vec![service], Vec::new());
+        for joiner in &self.project.services {
+            if peers.iter().any(|peer| joiner.shares_the_network_of(peer)) {
+                let containers = self.containers(Some(&joiner.name)).await?;
+                let own = Blueprint::of_all(self, joiner, containers.iter().filter(|own| !own.is_stopped())).await;
+                blueprints.extend(own.into_iter().map(|blueprint| (joiner, blueprint)));
+                peers.push(joiner);
+            }
+        }
+        Ok(blueprints)
+    }
+
+    /// A container that was brought back has a new ID, so those that shared its network are made again too.
+    pub(crate) async fn rejoin(&self, joiners: Vec<(&Service, Blueprint)>, failure: &mut Failure) {
+        for (service, blueprint) in joiners {
+            if let Err(second) = self.rejoin_one(service, blueprint).await {
+                let cause = format!("{} is cut off from the network that it shared", service.name);
+                let finding = Finding::new(Code::CleanUpFailed, cause, "deploy the previous version of the file");
+                let said = second.findings.iter().flat_map(|found| [&found.cause].into_iter().chain(&found.evidence));
+                failure.findings.push(finding.on(&self.project.key(&service.name)).quoting(said));
+            }
+        }
+    }
+
+    async fn rejoin_one(&self, service: &Service, mut blueprint: Blueprint) -> Result<(), Failure> {
+        let all = self.containers(None).await?;
+        let now = all.iter().find(|own| own.id() == blueprint.container.id());
+        if now.is_some_and(|now| !now.is_stopped() && !has_lost_its_peer(service, now, &all)) {
+            return Ok(());
+        }
+        let is_its_peer =
+            |other: &&Container| Some(other.label("service")) == service.network_peer() && !other.is_stopped();
+        let (Some(peer), Some(old_id)) = (all.iter().find(is_its_peer), joined_id(&blueprint.container)) else {
+            return Err(Failure::new(Code::CleanUpFailed, "the service whose network it uses is not running", ""));
+        };
+        // Its processes or its memory may be joined to the same container.
+        let settings = blueprint.container.0["HostConfig"].to_string().replace(old_id, peer.0["Id"].text());
+        blueprint.container.0["HostConfig"] = settings.parse().unwrap_or_default();
+        let (old, name) = (Vec::from_iter(now.cloned()), blueprint.container.name());
+        if !old.is_empty() {
+            self.execute(&self.stop_command(&old, service)).await.map_err(|error| explain(&error, "stop it"))?;
+            self.discard(&old).await?;
+        }
+        blueprint.make(self.docker).await.map_err(|said| Failure::new(Code::CleanUpFailed, said, ""))?;
+        self.execute(&self.docker.command(["start", name])).await.map_err(|error| explain(&error, "start it"))?;
+        self.reporter.note(format!(
+            "{} was made again, to share the network of {}",
+            service.name,
+            peer.label("service")
+        ));
+        Ok(())
+    }
+
     /// `failure` stays the first thing reported.
     pub(crate) async fn restore(&self, step: &Step, blueprints: Vec<Blueprint>, failure: &mut Failure) {
         let service = &step.service;

@@ -67,7 +67,10 @@ impl Run<'_> {
                     })
             });
             self.clean_up(service, if has_outdated { old } else { &before }, &mut failure).await;
-            if old.iter().any(Container::is_serving) {
+            let now = self.containers(Some(&service.name)).await.unwrap_or_default();
+            let is_serving =
+                |container: &Container| container.is_serving() && self.detachment(service, container, &now).is_none();
+            if now.iter().filter(|container| is_among(container, old)).any(is_serving) {
                 self.reporter.note(format!("the old containers of {} are still serving", service.name));
             }
             return Err(failure);
@@ -92,7 +95,8 @@ impl Run<'_> {
     /// Compose itself replaces the containers, since only that hands their anonymous volumes on.
     async fn stop_first(&self, step: &Step) -> Result<(), Failure> {
         self.stop.check()?;
-        let blueprints = Blueprint::of_all(self, step).await;
+        let blueprints = Blueprint::of_all(self, &step.service, step.current.iter().chain(&step.old)).await;
+        let joiners = self.blueprints_of_joiners(&step.service).await?;
         self.prepare_to_stop(step).await;
         let Err(mut failure) = self.take_over(step, &step.current).await else { return Ok(()) };
         let before = [step.current.as_slice(), &step.old].concat();
@@ -102,6 +106,7 @@ impl Run<'_> {
             }
             self.give_back(step, &mut failure).await;
             self.restore(step, blueprints, &mut failure).await;
+            self.rejoin(joiners, &mut failure).await;
         }
         Err(failure)
     }

@@ -65,7 +65,12 @@ impl Service {
 
     /// Whether it is in the network namespace of `other`, which is a new one each time that starts.
     pub fn shares_the_network_of(&self, other: &Self) -> bool {
-        self.config["network_mode"].text().strip_prefix("service:") == Some(&other.name)
+        self.network_peer() == Some(&other.name)
+    }
+
+    /// The service whose network it shares.
+    pub fn network_peer(&self) -> Option<&str> {
+        self.config["network_mode"].text().strip_prefix("service:")
     }
 
     /// `up` adds to such a service before it hashes it: a container's ID, an image's, a mount or variables.

@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, rc::Rc};
 
 use ashore_engine::{Content, Context, Effect, Entry, Kind, Plan, Reviewed, Unit};
 use ashore_report::{Event, Exit, Failure, Finding, ObjectKey};
-use ashore_syntax::Json;
 use async_trait::async_trait;
 use serde_json::{Value, json, value::RawValue};
 
@@ -14,6 +13,7 @@ use crate::{
     container::{Container, State, ids},
     handover,
     images::Fetched,
+    kept_images,
     lock::{Held, Lockable},
     outdated::Outdated,
     plan::Step,
@@ -102,13 +102,25 @@ impl ProjectUnit {
         }
     }
 
+    /// Where the record cannot be read, all of them stay.
+    async fn release_images(&self, context: &Context<'_>) {
+        let (run, key) = (self.run(context), self.project.id());
+        let (tags, documents) = tokio::join!(run.kept_tags(), context.all_known(&key));
+        let read = |documents: Vec<Value>| documents.into_iter().map(|own| Snapshot::read(Some(own))).collect();
+        if let Ok(mut revisions) = documents.and_then::<Vec<_>, _>(read) {
+            revisions.push(self.snapshot.clone());
+            run.release_images(tags, &revisions).await;
+        }
+    }
+
     fn has_changes(&self) -> bool {
         !self.orphans.is_empty() || self.steps.iter().any(|step| step.action.is_change())
     }
 
     fn ran(step: &Step) -> Option<(String, RanImage)> {
         let (reference, image) = (step.service.image.clone(), &step.image.local);
-        let digest = image["RepoDigests"].items().first().map(|digest| digest.text().to_owned());
+        // containerd's image store gives a build a digest too, which no registry knows.
+        let digest = kept_images::digests(image).next().filter(|_| step.image.source.is_none()).map(str::to_owned);
         Some((
             step.service.name.clone(),
             RanImage { reference, id: image["Id"].as_str()?.into(), digest, source: step.image.source.clone() },
@@ -210,8 +222,11 @@ impl Unit for ProjectUnit {
         context.reporter.found(run.stale(&self.steps).into_iter().chain(self.outdated.warnings()));
         self.so_far.has_changed = self.steps.iter().any(|step| step.reconnection.is_some());
         lock.check()?;
-        run.reconnect(&mut self.steps).await?;
-        run.apply(&self.steps, &self.orphans, lock, &mut self.so_far).await
+        run.create_renamed_networks(&self.outdated.renamed_networks).await?;
+        run.reconnect(&mut self.steps, &self.outdated).await?;
+        run.apply(&self.steps, &self.orphans, lock, &mut self.so_far).await?;
+        run.remove_replaced_networks(&self.outdated.renamed_networks).await;
+        Ok(())
     }
 
     /// Each service was proven before the next began.
@@ -230,6 +245,9 @@ impl Unit for ProjectUnit {
             for service in unproven.filter(|service| moved.contains(&service.image)) {
                 run.take_back_tag(service).await;
             }
+        }
+        if self.has_changes() && self.steps.iter().any(|step| step.image.is_kept) {
+            self.release_images(context).await;
         }
         self.note_mounts();
         lock.release().await;

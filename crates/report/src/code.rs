@@ -156,6 +156,7 @@ codes! {
         UnknownHost = "unknown-host",
         NameResolution = "name-resolution",
         NetworkPolicy = "network-policy",
+        NetworkDetached = "network-detached",
         NoEndpoints = "no-endpoints",
         ScaledToZero = "scaled-to-zero",
         WrongPods = "wrong-pods",

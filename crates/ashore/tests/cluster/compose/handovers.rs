@@ -91,6 +91,7 @@ fn a_project_with_a_new_name_may_share_a_folder_with_the_old_one_but_not_a_volum
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn services_share_a_volume_where_the_file_asks_for_that() {
     let project = Project::new();
     project.apply(&with_data(&writer("web", VOLUME)), "").ok();

@@ -77,6 +77,7 @@ fn logs_reads_services_masks_secrets_and_follows_a_rollout() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn logs_reads_the_compose_steps_of_a_stack_beside_its_pods() {
     let project = Project::in_lab(Lab::new());
     let says = |word: &str| format!("image: '{IMAGE}:v1', command: [sh, -c, 'echo {word}; exec serve']");

@@ -1,7 +1,9 @@
 //! Against the dev cluster's Docker engine.
 
+mod builds;
 mod handovers;
 mod looking;
+mod networks;
 mod parity;
 mod reading;
 mod rehearsals;
@@ -19,8 +21,7 @@ use std::{
 
 use crate::support::{Run, Running, lab::*, run};
 
-const CHECK: &str =
-    "healthcheck: {test: 'wget -qO- http://127.0.0.1:8080/', interval: 600ms, retries: 2, start_period: 2s}";
+const CHECK: &str = "healthcheck: {test: 'wget -qO- http://127.0.0.1:8080/', interval: 2s, retries: 2, start_period: 2s, start_interval: 500ms}";
 
 /// Each project holds a clone, so that they can be counted.
 static ENGINE: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
@@ -112,6 +113,6 @@ pub fn web(tag: &str, more: &str) -> String {
     format!("  web:\n    image: $APP:{tag}\n    {CHECK}\n    {}\n", more.replace("; ", "\n    "))
 }
 
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     fastrand::u16(20000..30000)
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, thread};
 use serde_json::{Value, json};
 
 use super::{Project, free_port};
-use crate::support::lab::IMAGE;
+use crate::support::{lab::IMAGE, run};
 
 /// Each container's ID and when it started, by service.
 type Lives = BTreeMap<String, Vec<(Value, Value)>>;
@@ -26,6 +26,18 @@ struct Pair {
 impl Side {
     fn new() -> Self {
         Self { project: Project::new(), port: free_port(), lives: Lives::new() }
+    }
+
+    /// After a network has got a new name, Compose 5 stops its containers, and Docker 28 will not start them on the old one.
+    fn up(&self) {
+        let up = "compose -p $NS up --detach --remove-orphans";
+        let first = run(&mut self.project.0.program("docker", up));
+        if first.stderr.contains("could not find a network matching network mode") {
+            let stopped = self.project.docker("compose -p $NS ps --all --services --status exited");
+            self.project.docker(&format!("{up} --force-recreate {stopped}"));
+        } else {
+            first.ok();
+        }
     }
 
     /// By service: what its containers are, and whether they are new, restarted or as they were.
@@ -127,7 +139,7 @@ impl Pair {
         let [ours, theirs] = &mut self.sides;
         let (said, ours, theirs) = thread::scope(|scope| {
             let theirs = scope.spawn(|| {
-                theirs.project.docker("compose -p $NS up --detach --remove-orphans");
+                theirs.up();
                 theirs.look()
             });
             let said = ours.project.ashore("apply compose.yaml --drain 0 --settle 200ms").ok().to_string();
@@ -170,6 +182,7 @@ impl Pair {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn what_a_container_runs() {
     Pair::new()
         .web(app(json!({})))
@@ -191,6 +204,7 @@ fn what_a_container_runs() {
 
 /// What they are set to matters little: each must survive Ashore's reading, and be part of what it compares.
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_keys_that_are_only_handed_on() {
     let check =
         json!({"test": ["CMD", "true"], "interval": "300ms", "timeout": "1m30s", "retries": 2, "start_period": "1s"});
@@ -212,6 +226,7 @@ fn the_keys_that_are_only_handed_on() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn how_many_there_are_and_where() {
     Pair::new()
         .web(app(json!({})))
@@ -233,6 +248,7 @@ fn how_many_there_are_and_where() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn networks_and_volumes_that_change() {
     let on = |more: Value| {
         let mut service = app(json!({"networks": {"back": {"aliases": ["both"]}}}));
@@ -254,6 +270,7 @@ fn networks_and_volumes_that_change() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_port_that_passes_to_another_service() {
     let public = json!({"ports": ["$PORT:8080"]});
     Pair::new()
@@ -264,6 +281,7 @@ fn a_port_that_passes_to_another_service() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn what_up_adds_by_itself() {
     let optional = json!({"debug": {"condition": "service_started", "required": false}});
     Pair::new()
@@ -280,6 +298,7 @@ fn what_up_adds_by_itself() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn services_that_hang_on_another() {
     let idle = |more: Value| {
         let mut service = app(json!({"command": ["sleep", "999"], "stop_signal": "SIGKILL"}));
@@ -302,6 +321,7 @@ fn services_that_hang_on_another() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn what_a_container_reads() {
     let uses = json!({"configs": ["inline", "file"], "secrets": ["key"], "volumes": ["./app.conf:/app.conf:ro"]});
     let configs = json!({"inline": {"content": "one"}, "file": {"file": "settings"}});
@@ -323,6 +343,7 @@ fn what_a_container_reads() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn hooks_and_builds() {
     let mut pair = Pair::new();
     let hook = |word: &str| json!([{"command": ["sh", "-c", format!("echo {word} >>/data/log")]}]);

@@ -5,6 +5,7 @@ use std::{io::ErrorKind, net::TcpListener};
 use super::Project;
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_alias_bomb_never_reaches_compose() {
     let mut project = Project::new();
     project.wrap("docker", "touch called; exit 1");

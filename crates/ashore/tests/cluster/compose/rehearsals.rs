@@ -4,12 +4,13 @@ use super::{CHECK, Project, free_port, web};
 use crate::{support::lab::*, traffic};
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_broken_version_on_a_fixed_port_costs_no_request() {
     let (project, port) = (Project::new(), free_port());
     let service = |tag, more: &str| web(tag, &format!("container_name: $NS; ports: ['{port}:8080']{more}"));
     let address = format!("10.213.0.2:{port}");
     project.apply(&service("v1", ""), "").ok();
-    let answers = traffic::during(&address, || {
+    let answers = traffic::Site::at(&address).during(|| {
         for (tag, more, code) in [
             ("foreign", "", "wrong-platform"),
             ("v2", "; command: [sh, -c, 'exit 3']", "crash-loop"),
@@ -21,10 +22,14 @@ fn a_broken_version_on_a_fixed_port_costs_no_request() {
     });
     assert_eq!(answers.keys().collect::<Vec<_>>(), [&Ok("v1".into())]);
     project.apply(&service("v2", ""), "").ok().has("/objects/0/rehearsed", true);
-    assert_eq!((traffic::get(&address), project.states("web")), (Ok("v2".into()), vec!["v2:running".into()]));
+    assert_eq!(
+        (traffic::Site::at(&address).get("/"), project.states("web")),
+        (Ok("v2".into()), vec!["v2:running".into()])
+    );
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_broken_service_that_is_to_take_over_a_port_leaves_it_with_the_old_one() {
     let (project, port) = (Project::new(), free_port());
     let (ports, address) = (format!("ports: ['{port}:8080']"), format!("10.213.0.2:{port}"));
@@ -36,13 +41,14 @@ fn a_broken_service_that_is_to_take_over_a_port_leaves_it_with_the_old_one() {
         .says("of web are still serving")
         .never_says("command was");
     project.apply(&proxy("command: ['false'], volumes: [/data]"), "").fails(1, "crash-loop").says("started again");
-    eventually("the old one answers", || traffic::get(&address) == Ok("v1".into()));
+    eventually("the old one answers", || traffic::Site::at(&address).get("/") == Ok("v1".into()));
     let then_fails = proxy("").replace("healthcheck:", "command: ['false']\n    healthcheck:");
     project.apply(&then_fails, "").fails(1, "crash-loop").says("proxy has been removed again").never_says("clean-up");
-    eventually("the old one answers again", || traffic::get(&address) == Ok("v1".into()));
+    eventually("the old one answers again", || traffic::Site::at(&address).get("/") == Ok("v1".into()));
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_service_that_is_renamed_keeps_its_container_name() {
     let project = Project::new();
     let renamed =
@@ -55,6 +61,7 @@ fn a_service_that_is_renamed_keeps_its_container_name() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn peers_do_not_find_a_rehearsal_and_a_killed_one_is_cleared_away() {
     let (project, port) = (Project::new(), free_port());
     let services = |tag| {
@@ -78,6 +85,7 @@ fn peers_do_not_find_a_rehearsal_and_a_killed_one_is_cleared_away() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_plan_says_which_services_are_rehearsed() {
     let project = Project::new();
     let cases = [

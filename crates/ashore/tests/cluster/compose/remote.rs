@@ -30,6 +30,7 @@ fn logins(project: &Project) -> usize {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_run_over_ssh_logs_in_once() {
     let mut project = Project::new();
     let sshd = Sshd::for_project(&mut project);
@@ -46,6 +47,7 @@ fn a_run_over_ssh_logs_in_once() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_fleet_of_hosts_goes_in_waves_and_back() {
     let (mut project, far) = (Project::new(), Project::new());
     let sshd = Sshd::for_project(&mut project);

@@ -46,6 +46,7 @@ fn a_colleague_rolls_back_after_the_tag_has_moved_and_the_file_has_gone() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn rollback_on_failure_takes_back_the_services_that_went_before() {
     let project = Project::new();
     let services = |tag, more| format!("  api: {{image: '$APP:{tag}', {CHECK}}}\n") + &web(tag, more);
@@ -57,6 +58,7 @@ fn rollback_on_failure_takes_back_the_services_that_went_before() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn two_machines_take_turns() {
     let project = Project::new();
     let colleague = project.on_another_machine();
@@ -73,6 +75,7 @@ fn two_machines_take_turns() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn after_a_kill_between_stop_and_start_status_says_so_and_the_service_comes_back_first() {
     let (mut project, port) = (Project::new(), free_port());
     let service = |tag| web(tag, &format!("ports: ['{port}:8080']; volumes: [/data]"));
@@ -96,6 +99,7 @@ fn after_a_kill_between_stop_and_start_status_says_so_and_the_service_comes_back
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn only_deploys_one_service_and_rollback_leaves_the_others() {
     let project = Project::new();
     let services = |tag| {
@@ -114,6 +118,7 @@ fn only_deploys_one_service_and_rollback_leaves_the_others() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_plan_sees_a_changed_source_and_a_failed_build_leaves_its_tag_on_what_runs() {
     let project = Project::new();
     let service = format!("  web: {{build: app, {CHECK}}}");
@@ -131,6 +136,7 @@ fn a_plan_sees_a_changed_source_and_a_failed_build_leaves_its_tag_on_what_runs()
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn restart_acts_on_a_changed_bind_mount_once() {
     let project = Project::new();
     let service = web("v1", "volumes: ['./conf:/conf:ro']");
@@ -145,6 +151,7 @@ fn restart_acts_on_a_changed_bind_mount_once() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_changed_network_is_refused_while_others_are_on_it_and_a_broken_one_is_rolled_back() {
     let project = Project::new();
     let file = |network: &str| {
@@ -161,6 +168,7 @@ fn a_changed_network_is_refused_while_others_are_on_it_and_a_broken_one_is_rolle
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn values_that_have_been_changed_stay_masked_and_a_rollback_asks_for_a_secret_before_it_stops_anything() {
     let project = Project::new();
     let talks = "command: [sh, -c, 'echo got $$OWN $$(cat /run/secrets/key) && exec serve']; env_file: own.env";

@@ -11,6 +11,7 @@ use crate::{
 };
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_example_drops_no_request_over_ten_rollouts_and_a_broken_one() {
     let (mut project, port) = (Project::new(), free_port());
     project.0.write(
@@ -23,8 +24,8 @@ fn the_example_drops_no_request_over_ten_rollouts_and_a_broken_one() {
     let apply = |flags: &str| project.ashore(&format!("apply compose.yaml --drain 10s {flags}"));
     apply("").ok();
     let address = format!("10.213.0.2:{port}");
-    eventually("an answer", || traffic::get(&address).is_ok());
-    let answers = traffic::during(&address, || {
+    eventually("an answer", || traffic::Site::at(&address).get("/").is_ok());
+    let answers = traffic::Site::at(&address).during(|| {
         for tag in ["v2", "v3"].iter().cycle().take(10) {
             apply(&format!("--image {IMAGE}:{tag}"))
                 .ok()
@@ -38,6 +39,7 @@ fn the_example_drops_no_request_over_ten_rollouts_and_a_broken_one() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_drain_goes_on_while_a_late_proxy_still_sends_to_the_old_container() {
     let project = Project::new();
     let write = |tag| {
@@ -50,12 +52,12 @@ fn the_drain_goes_on_while_a_late_proxy_still_sends_to_the_old_container() {
     let old = project.docker("compose -p $NS ps --quiet");
     let published = project.docker(&format!("port {} 8080", old.trim()));
     let address = format!("10.213.0.2:{}", published.trim().rsplit(':').next().unwrap());
-    eventually("an answer", || traffic::get(&address).is_ok());
+    eventually("an answer", || traffic::Site::at(&address).get("/").is_ok());
 
     write("v2");
     let mut rollout = project.start("apply compose.yaml --drain 5s");
     let health = format!("inspect --format {{{{.State.Health.Status}}}} {}", old.trim());
-    let answers = traffic::during(&address, || {
+    let answers = traffic::Site::at(&address).during(|| {
         eventually("the old container to fail its check", || project.docker(&health).trim() == "unhealthy");
         thread::sleep(Duration::from_secs(15));
     });
@@ -106,6 +108,7 @@ fn the_plan_gives_each_strategy_its_reason_and_command() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn it_ends_at_the_declared_count_from_any_count() {
     let project = Project::new();
     let apply = |tag, count| project.apply(&web(tag, &format!("scale: {count}; env_file: a.env")), "").ok();
@@ -123,6 +126,7 @@ fn it_ends_at_the_declared_count_from_any_count() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_tag_that_was_pushed_again_and_a_new_build_are_changes() {
     let mut project = Project::new();
     // The plan asks the dev cluster's registry what the tag is now.
@@ -156,6 +160,7 @@ fn a_tag_that_was_pushed_again_and_a_new_build_are_changes() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn each_failure_is_named_and_the_old_container_keeps_serving() {
     let project = Project::new();
     project.apply(&web("v1", ""), "").ok();
@@ -181,6 +186,7 @@ fn each_failure_is_named_and_the_old_container_keeps_serving() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_crash_is_named_though_a_busy_engine_has_forgotten_it() {
     let mut project = Project::new();
     // No event is replayed, and a container is seen only while it runs.
@@ -199,6 +205,7 @@ fn a_crash_is_named_though_a_busy_engine_has_forgotten_it() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_failed_one_shot_stops_the_deploy_before_any_server_changes() {
     let project = Project::new();
     let services = |tag, exit| {
@@ -239,11 +246,14 @@ fn a_failed_stop_first_gets_its_old_version_back_with_its_data() {
         ("v2", "; command: ['false']", "crash-loop", "has its old version back"),
     ] {
         project.apply(&services(tag, more), "").fails(1, code).says(said);
-        assert_eq!((traffic::get(&address), project.docker(files)), (Ok("v1".into()), "hellohello".into()));
+        assert_eq!(
+            (traffic::Site::at(&address).get("/"), project.docker(files)),
+            (Ok("v1".into()), "hellohello".into())
+        );
     }
     project.apply(&services("v1", ""), "").ok().changed(false);
     project.apply(&services("v2", ""), "").ok();
-    assert_eq!((traffic::get(&address), project.docker(files)), (Ok("v2".into()), "hellohello".into()));
+    assert_eq!((traffic::Site::at(&address).get("/"), project.docker(files)), (Ok("v2".into()), "hellohello".into()));
     Project::new()
         .apply(&web("v1", &format!("ports: ['{port}:8080']")), "")
         .fails(1, "host-port-conflict")
@@ -260,6 +270,7 @@ fn a_failed_stop_first_gets_its_old_version_back_with_its_data() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_service_that_joins_another_follows_it() {
     let project = Project::new();
     let services = |tag| {
@@ -280,6 +291,7 @@ fn a_service_that_joins_another_follows_it() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn ctrl_c_cleans_up_a_kill_is_repaired_and_runs_do_not_interleave() {
     let project = Project::new();
     project.apply(&web("v1", "scale: 2"), "").ok();
@@ -300,6 +312,7 @@ fn ctrl_c_cleans_up_a_kill_is_repaired_and_runs_do_not_interleave() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_clean_up_that_fails_names_what_is_left() {
     let mut project = Project::new();
     // No real engine can be made to refuse only this.
@@ -310,6 +323,7 @@ fn a_clean_up_that_fails_names_what_is_left() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn files_profiles_and_env_files_work_as_in_compose_and_secrets_are_masked() {
     let project = Project::new();
     project.write("  web: {image: '$APP:${TAG}', env_file: own.env, command: [sh, -c, 'echo $$OWN ${SHARED}; exit 1']}\n  extra: {image: '$APP:v1', profiles: [more]}");
@@ -336,6 +350,7 @@ fn files_profiles_and_env_files_work_as_in_compose_and_secrets_are_masked() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_stack_of_compose_steps_needs_no_cluster_and_a_silent_engine_is_exit_3() {
     let mut project = Project::new();
     project.write(&web("v1", ""));
@@ -359,6 +374,7 @@ fn a_stack_of_compose_steps_needs_no_cluster_and_a_silent_engine_is_exit_3() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_drain_counts_from_when_the_old_container_is_unhealthy() {
     let project = Project::new();
     let check = "healthcheck: {test: 'test ! -e /tmp/drain', interval: 500ms, retries: 20}";
@@ -384,6 +400,7 @@ fn delete_leaves_the_services_of_other_files_in_the_project() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_image_that_only_the_engine_has_is_used_when_no_registry_does() {
     let project = Project::new();
     project.docker(&format!("pull {IMAGE}:v2"));
@@ -413,6 +430,7 @@ fn a_start_first_that_leaves_an_anonymous_volume_behind_says_so() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_folder_is_deployed_from_the_files_that_its_env_file_chooses() {
     let project = Project::new();
     project.write(&web("v1", ""));
@@ -427,6 +445,7 @@ fn a_folder_is_deployed_from_the_files_that_its_env_file_chooses() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_image_is_built_after_the_one_that_it_begins_from() {
     let project = Project::new();
     let services = format!("  app: {{build: app, depends_on: [base], {CHECK}}}\n  base: {{build: base, scale: 0}}");

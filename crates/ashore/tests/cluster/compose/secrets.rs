@@ -77,6 +77,7 @@ fn the_rest_of_a_password_with_a_dollar_is_not_named_as_a_variable() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn what_a_container_was_given_stays_masked_after_a_failed_deploy_and_with_no_file() {
     let project = Project::new();
     let services = |script: &str| {
