@@ -28,6 +28,8 @@ pub enum Doubt {
     Silent,
     #[error("wants a login")]
     WantsLogin,
+    #[error("wants a login, and the cluster has not sent the pod's pull secrets in time")]
+    LoginUnread,
     #[error("refused the login")]
     RefusedLogin,
     #[error("wants a login, and Docker's credential helper {0}")]

@@ -3,12 +3,16 @@
 use std::{
     net::TcpListener,
     os::unix::fs::PermissionsExt,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
 };
 
 use serde_json::json;
 
 use crate::{
+    meddler::{Fate, Meddler},
     mock_registry::{Registry, Reply},
     support::{NO_REGISTRY_CHECK, Run, lab::*, repository, run},
 };
@@ -65,6 +69,7 @@ fn only_notes(run: Run, words: &str) {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_plan_names_what_the_registry_lacks() {
     let (lab, registry) = (lab(), Registry::start(Reply::usual));
     let plan = |image: &str| lab.plan(&of(&registry, image), "").ok();
@@ -83,6 +88,7 @@ fn a_plan_names_what_the_registry_lacks() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_apply_warns_and_stops_only_when_told_to() {
     let (lab, registry) = (lab(), Registry::start(Reply::usual));
     for (image, code) in [("app:1.4.3", "image-not-found"), ("app:foreign", "wrong-platform")] {
@@ -99,8 +105,22 @@ fn an_apply_warns_and_stops_only_when_told_to() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn only_new_images_are_asked_about_and_the_cluster_is_asked_no_more() {
-    let (lab, registry) = (lab(), Registry::start(Reply::usual));
+    let is_question_due = Arc::new(AtomicBool::new(false));
+    let (for_registry, for_cluster) = (is_question_due.clone(), is_question_due.clone());
+    let registry = Registry::start(move |asked| {
+        for_registry.fetch_and(!asked.path.ends_with("/manifests/1.4.1"), SeqCst);
+        Reply::usual(asked)
+    });
+    let lab = lab();
+    // On a busy machine, so short an apply would be over before the question.
+    let _meddler = Meddler::before(&lab, move |request| {
+        if request.starts_with("PATCH") && request.contains("/cronjobs/") {
+            eventually("the registry is asked", || !for_cluster.load(SeqCst));
+        }
+        Fate::Pass
+    });
     let requests = |image, flags| {
         let run = lab.apply(&of(&registry, image), flags).ok().warns(&[]);
         run.stderr.lines().filter(|line| line.contains(" /api") && !line.contains("/leases")).count()
@@ -108,12 +128,10 @@ fn only_new_images_are_asked_about_and_the_cluster_is_asked_no_more() {
     requests("app:1.4.2", "--no-registry-check");
     requests("app:1.4.1", "--no-wait --no-registry-check");
     assert!(registry.asked().is_empty());
-    // On a busy machine, so short an apply may be over before the answer.
-    eventually("the registry is asked", || {
-        let without = requests("app:1.4.2", "-v --no-wait --no-registry-check");
-        assert!(requests("app:1.4.1", "-v --no-wait") <= without);
-        registry.asked().iter().any(|asked| asked.path.ends_with("/manifests/1.4.1"))
-    });
+    let without = requests("app:1.4.2", "-v --no-wait --no-registry-check");
+    is_question_due.store(true, SeqCst);
+    assert!(requests("app:1.4.1", "-v --no-wait") <= without);
+    assert!(!registry.asked().is_empty());
 
     let image = format!("{}/app:1.4.1", registry.host);
     lab.apply(&cron(&image, "", ""), "").ok().changed(false);
@@ -124,6 +142,7 @@ fn only_new_images_are_asked_about_and_the_cluster_is_asked_no_more() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_registry_that_does_not_say_proves_nothing() {
     let lab = lab();
     for (status, code, words) in [
@@ -158,6 +177,7 @@ fn a_silent_registry_is_only_a_note_in_a_plan_and_in_an_apply() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn logins_come_from_the_deploy_the_cluster_the_account_and_docker() {
     let (lab, registry) = (lab(), private());
     let (image, right) = (format!("{}/app:1.4.3", registry.host), logins(&registry.host, "me", PASSWORD));
@@ -225,6 +245,7 @@ fn a_credential_helper_may_work_fail_or_hang_and_no_proxy_sees_a_plain_login() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_chart_its_hooks_and_a_saved_plan_are_checked_too() {
     let (lab, registry) = (lab(), Registry::start(Reply::usual));
     let hook = annotated(&job("migrate", "true", ""), "helm.sh/hook: post-install");
@@ -240,6 +261,7 @@ fn a_chart_its_hooks_and_a_saved_plan_are_checked_too() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_real_registry_foretells_what_the_node_then_says_once() {
     let lab = lab();
     on_the_node(&lab, "plan", &web("v1"), "").ok().warns(&[]).has("/notes", json!([]));
@@ -253,4 +275,18 @@ fn the_real_registry_foretells_what_the_node_then_says_once() {
     {
         on_the_node(&lab, "apply", &web(tag), "--grace 2s").fails(1, code).warns(&[]).says(cause);
     }
+}
+
+#[test]
+fn a_slow_cluster_does_not_use_up_the_registrys_time() {
+    let (lab, registry) = (lab(), private());
+    lab.kubectl_apply(&pull_secret(&logins(&registry.host, "me", PASSWORD)), "");
+    let _meddler = Meddler::before(&lab, |request| {
+        if request.contains("/secrets/pull") {
+            std::thread::sleep(std::time::Duration::from_secs(6));
+        }
+        Fate::Pass
+    });
+    let manifest = cron(&format!("{}/app:1.4.3", registry.host), "imagePullSecrets: [{name: pull}]", "");
+    lab.plan(&manifest, "").warns(&["image-not-found"]).never_says("did not answer");
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use ashore_observe::Session;
@@ -11,7 +12,7 @@ use serde_json::Value;
 use tokio::{
     sync::{OnceCell, Semaphore, watch},
     task::JoinSet,
-    time::{Instant, timeout_at},
+    time::{Instant, timeout, timeout_at},
 };
 
 use super::{
@@ -22,6 +23,8 @@ use super::{
 
 /// For each registry, so that a silent one keeps no other waiting.
 const AT_ONCE: usize = 8;
+/// For each read of pull secrets or nodes. That time is not the registry's.
+const CLUSTER_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Thoroughness {
@@ -55,6 +58,34 @@ enum Keeper {
     Docker,
 }
 
+/// One question's share of its registry.
+struct Turn<'a> {
+    turns: &'a Semaphore,
+    tell: &'a watch::Sender<Heard>,
+    number: usize,
+    deadline: Instant,
+}
+
+impl Turn<'_> {
+    async fn of_registry<T>(&self, request: impl Future<Output = Result<T, Doubt>>) -> Result<T, Doubt> {
+        let in_turn = async {
+            let _turn = self.turns.acquire().await;
+            request.await
+        };
+        timeout_at(self.deadline, in_turn).await.unwrap_or(Err(Doubt::Silent))
+    }
+
+    /// A run that ends meanwhile does not blame the registry.
+    async fn of_cluster<T>(&mut self, read: impl Future<Output = T>) -> Result<T, Doubt> {
+        let began = Instant::now();
+        self.tell.send_modify(|heard| _ = heard.answers.insert(self.number, Err(Doubt::LoginUnread)));
+        let found = timeout(CLUSTER_PATIENCE, read).await.map_err(|_| Doubt::LoginUnread)?;
+        self.tell.send_modify(|heard| _ = heard.answers.remove(&self.number));
+        self.deadline += began.elapsed();
+        Ok(found)
+    }
+}
+
 impl Asking {
     /// Drops `tell` when there is no more to come.
     pub async fn run(self, questions: Vec<Question>, tell: watch::Sender<Heard>) {
@@ -65,14 +96,12 @@ impl Asking {
             let (shared, turns) = (shared.clone(), turns.clone());
             tasks.spawn(async move {
                 let (asking, tell, nodes) = &*shared;
-                let in_turn = async {
-                    let _turn = turns.acquire().await;
-                    // Boxed, so that a question takes little room until its turn.
-                    Box::pin(asking.ask(&question)).await
-                };
-                let Ok(answer) = timeout_at(asking.deadline, in_turn).await else {
-                    return asking.registries.give_up_on(&question.image);
-                };
+                let turn = Turn { turns: &turns, tell, number, deadline: asking.deadline };
+                // Boxed, so that a question takes little room until it is asked.
+                let answer = Box::pin(asking.ask(&question, turn)).await;
+                if matches!(answer, Err(Doubt::Silent)) {
+                    asking.registries.give_up_on(&question.image);
+                }
                 let needs_nodes = asking.needs_nodes(&question, &answer);
                 tell.send_modify(|heard| _ = heard.answers.insert(number, answer));
                 if needs_nodes {
@@ -81,7 +110,7 @@ impl Asking {
                         let platforms = nodes.iter().filter_map(nodes::platform).collect();
                         tell.send_modify(|heard| (heard.nodes, heard.platforms) = (nodes, platforms));
                     };
-                    let _ = timeout_at(asking.deadline, nodes.get_or_init(read)).await;
+                    let _ = timeout(CLUSTER_PATIENCE, nodes.get_or_init(read)).await;
                 }
             });
         }
@@ -94,13 +123,13 @@ impl Asking {
         !built.is_empty() && (self.thoroughness == Thoroughness::Full || !is_usual)
     }
 
-    async fn ask(&self, question: &Question) -> Result<Answer, Doubt> {
+    async fn ask(&self, question: &Question, mut turn: Turn<'_>) -> Result<Answer, Doubt> {
         let image = &question.image;
-        let mut doubt = match self.registries.ask(image).await {
+        let mut doubt = match turn.of_registry(self.registries.ask(image)).await {
             Err(doubt) if doubt.is_about_the_login() => doubt,
             answer => return answer,
         };
-        self.registries.takes_a_login(image).await?;
+        turn.of_registry(self.registries.takes_a_login(image)).await?;
         let keepers = match self.thoroughness {
             Thoroughness::Full => &[Keeper::Pod(Reach::Cluster), Keeper::Docker][..],
             Thoroughness::Sparing => &[Keeper::Pod(Reach::Deploy), Keeper::Docker, Keeper::Pod(Reach::Cluster)],
@@ -109,11 +138,11 @@ impl Asking {
         for keeper in keepers {
             let logins = match keeper {
                 Keeper::Pod(reach) => {
-                    let found = self.logins.of(question, *reach).await;
+                    let found = turn.of_cluster(self.logins.of(question, *reach)).await?;
                     is_partial = found.is_partial;
                     found.logins
                 }
-                Keeper::Docker => match self.registries.docker_login(image).await {
+                Keeper::Docker => match turn.of_registry(self.registries.docker_login(image)).await {
                     Ok(login) => Vec::from_iter(login),
                     Err(failed) => {
                         doubt = failed;
@@ -126,7 +155,7 @@ impl Asking {
                     continue;
                 }
                 self.session.reporter.hide(&login.password);
-                match self.registries.ask_as(image, &login).await {
+                match turn.of_registry(self.registries.ask_as(image, &login)).await {
                     // Another login may see a repository that this one is not shown.
                     Ok(Answer::Lacks(unseen @ (Lack::Repository | Lack::Unclear))) => lack = Some(unseen),
                     Err(refused) if refused.is_about_the_login() => doubt = refused,

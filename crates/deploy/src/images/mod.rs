@@ -63,9 +63,10 @@ impl Inquiry {
         self.wanted.uses.iter().any(|used| used.is_due(plan))
     }
 
-    async fn wait(&self, patience: Duration) {
+    /// Each question has a deadline of its own.
+    async fn wait(&self) {
         let mut heard = self.heard.clone();
-        let _ = timeout_at(self.began + patience, async { while heard.changed().await.is_ok() {} }).await;
+        while heard.changed().await.is_ok() {}
     }
 
     fn findings(&self, plan: &Plan, hooks: &Hooks) -> Vec<(Finding, &str)> {
@@ -86,7 +87,7 @@ impl Inquiry {
 
     /// The warnings of a preview.
     pub async fn foresee(&self, context: &Context<'_>, plan: &Plan, hooks: &Hooks) -> Vec<Finding> {
-        self.wait(PATIENCE).await;
+        self.wait().await;
         self.note(context);
         self.findings(plan, hooks).into_iter().map(|(finding, _)| finding).collect()
     }
@@ -94,7 +95,11 @@ impl Inquiry {
     /// Before the first write: returns what `--fail-on` names, and shows the rest as it is known by now.
     pub async fn refusals(&self, context: &Context<'_>, plan: &Plan, hooks: &Hooks) -> Vec<Finding> {
         let fatal = fatal(context);
-        self.wait(if fatal.is_empty() { self.glance } else { PATIENCE }).await;
+        if fatal.is_empty() {
+            let _ = timeout_at(self.began + self.glance, self.wait()).await;
+        } else {
+            self.wait().await;
+        }
         let found = self.findings(plan, hooks).into_iter().map(|(finding, _)| finding);
         let (refusals, warnings): (Vec<_>, _) = found.partition(|finding| fatal.contains(&finding.code));
         warnings.into_iter().for_each(|warning| context.session.reporter.emit(Event::Suspected(warning)));
