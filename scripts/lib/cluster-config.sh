@@ -91,7 +91,6 @@ cluster.local in-addr.arpa {
 COREFILE
   write_node_config "$NODE_IP" "$POD_CIDR" 127.0.0.1
   mkdir -p docker-config/cli-plugins
-  ln -s "$TOOLS/bin/docker-compose" docker-config/cli-plugins/
   echo "{version: 0.1, log: {level: warn}, storage: {filesystem: {rootdirectory: $STATE/registry}}}" >registry.yaml
   chown -R "$OWNER" kubeconfig ca.crt ca.key server.crt docker-config
 }

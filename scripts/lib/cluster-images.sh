@@ -1,24 +1,37 @@
 # shellcheck shell=bash
 # The dev cluster's images, built from Debian's programs. Sourced by scripts/dev-cluster.
 
+digest_of() { # digest_of FILE: a large layer has its hash in a file beside it
+  if [[ -e $1.sha256 ]]; then echo "sha256:$(<"$1.sha256")"; else echo "sha256:$(sha256sum <"$1" | cut -d' ' -f1)"; fi
+}
+
+has_image() { # has_image REPO:TAG
+  curl -fs -o /dev/null -H 'Accept: application/vnd.oci.image.manifest.v1+json' "http://$REGISTRY/v2/${1%:*}/manifests/${1#*:}"
+}
+
 push_blob() { # push_blob REPO FILE: prints the blob's descriptor fields
   local digest location
-  digest=sha256:$(sha256sum <"$2" | cut -d' ' -f1)
-  location=$(curl -fsS -X POST -o /dev/null -w '%header{location}' "http://$REGISTRY/v2/$1/blobs/uploads/")
-  curl -fsS -X PUT -H 'Content-Type: application/octet-stream' --data-binary "@$2" "$location&digest=$digest"
+  digest=$(digest_of "$2")
+  if ! curl -fsI -o /dev/null "http://$REGISTRY/v2/$1/blobs/$digest"; then
+    location=$(curl -fsS -X POST -o /dev/null -w '%header{location}' "http://$REGISTRY/v2/$1/blobs/uploads/")
+    curl -fsS -H 'Content-Type: application/octet-stream' -T "$2" "$location&digest=$digest"
+  fi
   echo "\"digest\": \"$digest\", \"size\": $(stat -c%s "$2")"
 }
 
-push_image() { # push_image REPO:TAG ROOTFS ARCH CMD_JSON
-  local repo=${1%:*} type=application/vnd.oci.image
+# The layers are not compressed, which would only cost time on one machine.
+push_image() { # push_image REPO:TAG ROOTFS ARCH CMD_JSON [LOWER_LAYER]
+  local repo=${1%:*} type=application/vnd.oci.image layer digests='' layers=''
   tar -C "$2" -cf layer.tar .
-  gzip -1nc layer.tar >layer.tgz
-  echo "{\"os\": \"linux\", \"architecture\": \"$3\", \"config\": {\"Env\": [\"PATH=/bin\", \"TAG=${1#*:}\"], \"Cmd\": $4},
-    \"rootfs\": {\"type\": \"layers\", \"diff_ids\": [\"sha256:$(sha256sum <layer.tar | cut -d' ' -f1)\"]}}" >config.json
+  for layer in "${@:5}" layer.tar; do
+    digests+="${digests:+, }\"$(digest_of "$layer")\""
+    layers+="${layers:+, }{\"mediaType\": \"$type.layer.v1.tar\", $(push_blob "$repo" "$layer")}"
+  done
+  echo "{\"os\": \"linux\", \"architecture\": \"$3\", \"rootfs\": {\"type\": \"layers\", \"diff_ids\": [$digests]},
+    \"config\": {\"Env\": [\"PATH=${SEARCH_PATH:-/bin}\", \"TAG=${1#*:}\"], \"Cmd\": $4}}" >config.json
   curl -fsS -X PUT -H "Content-Type: $type.manifest.v1+json" "http://$REGISTRY/v2/$repo/manifests/${1#*:}" -d "{
     \"schemaVersion\": 2, \"mediaType\": \"$type.manifest.v1+json\",
-    \"config\": {\"mediaType\": \"$type.config.v1+json\", $(push_blob "$repo" config.json)},
-    \"layers\": [{\"mediaType\": \"$type.layer.v1.tar+gzip\", $(push_blob "$repo" layer.tgz)}]}"
+    \"config\": {\"mediaType\": \"$type.config.v1+json\", $(push_blob "$repo" config.json)}, \"layers\": [$layers]}"
 }
 
 push_images() {
@@ -47,8 +60,7 @@ SH
 
 push_program() { # push_program REPO:TAG PROGRAM: BusyBox, and one program with its libraries as the entry point
   local name=${2##*/}
-  curl -fs -o /dev/null -H 'Accept: application/vnd.oci.image.manifest.v1+json' \
-    "http://$REGISTRY/v2/${1%:*}/manifests/${1#*:}" && return
+  has_image "$1" && return
   cd "$STATE/images" || return
   rm -rf "$name" && cp -a root "$name"
   cp -L "$2" "$name/bin/$name"

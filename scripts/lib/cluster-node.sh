@@ -118,7 +118,9 @@ boot() { # PID 1 of the first node
     --root-ca-file ca.crt --service-account-private-key-file sa.key --kube-api-qps 200 --kube-api-burst 300 \
     --flex-volume-plugin-dir /run/flexvolume --node-monitor-period 1s --node-monitor-grace-period 20s \
     --node-eviction-rate 10 --secondary-node-eviction-rate 10 --large-cluster-size-threshold 0
-  daemon scheduler kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0
+  # The scheduler can miss that a pod's claim has been bound, and would then try it again only after five minutes.
+  daemon scheduler kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0 \
+    --pod-max-in-unschedulable-pods-duration 10s
   start_kubelet "$NODE_IP"
   daemon proxy kube-proxy --kubeconfig kubeconfig --cluster-cidr "$POD_CIDR" --conntrack-max-per-core 0 \
     --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0

@@ -8,7 +8,7 @@ run_sshd() { # run_sshd PORT FOLDER: on the node, in a mount namespace of its ow
   printf '%s\n' "IdentityFile $PWD/user_key" "IdentitiesOnly yes" "BatchMode yes" "UserKnownHostsFile $PWD/known_hosts" >ssh_config
   echo "[$NODE_IP]:$1 $(<host_key.pub)" >known_hosts
   printf '%s\n' "ListenAddress $NODE_IP:$1" "HostKey $PWD/host_key" "AuthorizedKeysFile $PWD/user_key.pub" "StrictModes no" \
-    "AllowUsers deploy" "AuthenticationMethods publickey" "PidFile none" "SetEnv PATH=$DEBIAN/usr/bin DOCKER_HOST=unix://$STATE/docker.sock" >sshd_config
+    "AllowUsers deploy" "AuthenticationMethods publickey" "PidFile none" "SetEnv PATH=$DOCKER_CLI DOCKER_HOST=unix://$STATE/docker.sock" >sshd_config
   : >sshd.log
   chown "$OWNER" user_key sshd.log
   # The machine's own users stay as they are.
