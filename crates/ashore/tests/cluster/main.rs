@@ -45,6 +45,7 @@ mod resuming;
 mod root_causes;
 mod saved_plans;
 mod secrets;
+mod shop;
 mod sources;
 mod spare;
 mod stack;

@@ -9,37 +9,62 @@ use std::{
     time::Duration,
 };
 
-/// The body of a 200, or else what went wrong.
-pub fn get(address: &str) -> Result<String, String> {
-    let exchange = || {
-        let mut stream = TcpStream::connect(address)?;
-        stream.set_read_timeout(Some(Duration::from_secs(20)))?;
-        stream.write_all(b"GET / HTTP/1.0\r\nHost: test\r\n\r\n")?;
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply).map(|_| reply)
-    };
-    let reply = exchange().map_err(|error: std::io::Error| error.to_string())?;
-    match reply.split_once("\r\n\r\n") {
-        Some((head, body)) if head.contains(" 200 ") => Ok(body.trim().into()),
-        _ => Err(reply.lines().next().unwrap_or("no answer").into()),
-    }
+/// The body of a success, or else what went wrong.
+type Answer = Result<String, String>;
+
+pub struct Site {
+    address: String,
+    host: String,
 }
 
-/// How often each answer came while `work` ran.
-pub fn during(address: &str, work: impl FnOnce()) -> BTreeMap<Result<String, String>, usize> {
-    let is_over = AtomicBool::new(false);
-    thread::scope(|scope| {
-        let requests = scope.spawn(|| {
-            let mut answers = BTreeMap::new();
-            while !is_over.load(SeqCst) {
-                *answers.entry(get(address)).or_default() += 1;
-                thread::sleep(Duration::from_millis(25));
-            }
-            answers
-        });
-        let worked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        is_over.store(true, SeqCst);
-        worked.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        requests.join().unwrap()
-    })
+impl Site {
+    pub fn at(address: &str) -> Self {
+        Self { address: address.into(), host: "test".into() }
+    }
+
+    pub fn named(self, host: &str) -> Self {
+        Self { host: host.into(), ..self }
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        self.ask("GET", path)
+    }
+
+    pub fn post(&self, path: &str) -> Answer {
+        self.ask("POST", path)
+    }
+
+    fn ask(&self, method: &str, path: &str) -> Answer {
+        let exchange = || {
+            let mut stream = TcpStream::connect(&self.address)?;
+            stream.set_read_timeout(Some(Duration::from_secs(20)))?;
+            stream.write_all(format!("{method} {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.host).as_bytes())?;
+            let mut reply = String::new();
+            stream.read_to_string(&mut reply).map(|_| reply)
+        };
+        let reply = exchange().map_err(|error: std::io::Error| error.to_string())?;
+        match reply.split_once("\r\n\r\n") {
+            Some((head, body)) if head.get(9..10) == Some("2") => Ok(body.trim().into()),
+            _ => Err(reply.lines().next().unwrap_or("no answer").into()),
+        }
+    }
+
+    /// How often each answer came while `work` ran.
+    pub fn during(&self, work: impl FnOnce()) -> BTreeMap<Answer, usize> {
+        let is_over = AtomicBool::new(false);
+        thread::scope(|scope| {
+            let requests = scope.spawn(|| {
+                let mut answers = BTreeMap::new();
+                while !is_over.load(SeqCst) {
+                    *answers.entry(self.get("/")).or_default() += 1;
+                    thread::sleep(Duration::from_millis(50));
+                }
+                answers
+            });
+            let worked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            is_over.store(true, SeqCst);
+            worked.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            requests.join().unwrap()
+        })
+    }
 }

@@ -1,0 +1,4 @@
+bind = "0.0.0.0:8000"
+accesslog = "-"
+threads = 4
+preload_app = True
