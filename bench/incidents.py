@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ from lab import Object
 INCIDENTS = lab.ROOT / "tests/incidents"
 WHY_TIMEOUT_S = 60
 RECORDED_NAMESPACE = "incident"
+# The annotation that holds a pod's program would be half of a recording. A checksum still tells two programs apart.
+ENCODED_PROGRAM = re.compile(r"H4sI[A-Za-z0-9+/=]{200,}")
 SAYS = ("object", "container", "cause", "evidence", "changed", "fix")
 CLUSTER_WIDE = "apiservices,validatingwebhookconfigurations,mutatingwebhookconfigurations,ingressclasses,clusterroles,clusterrolebindings"
 
@@ -141,14 +144,15 @@ def judge(answer: Answer, expect: Object) -> list[str]:
 
 
 def record(case: Path, dump: Path, namespace: str) -> None:
-    text = dump.read_text().replace(namespace, RECORDED_NAMESPACE)
-    (case / "dump.yaml.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+    text = json.dumps(json.loads(dump.read_text()), separators=(",", ":")).replace(namespace, RECORDED_NAMESPACE)
+    text = ENCODED_PROGRAM.sub(lambda program: f"program-{zlib.crc32(program[0].encode()):08x}", text)
+    (case / "dump.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 def score(ashore: str, case: Path, records: bool) -> Score:
     start, namespace = time.monotonic(), lab.new_namespace("incident")
     with tempfile.TemporaryDirectory() as scratch:
-        dump = Path(scratch) / "dump.yaml"
+        dump = Path(scratch) / "dump.json"
         try:
             expect = json.loads((case / "expect.json").read_text().replace("$NS", namespace))
             result, words = Score(case.name, "code" in expect), [*expect.get("words", []), "-n", namespace]

@@ -33,8 +33,12 @@ secret() { k create secret generic "$1" --field-manager deployer "${@:2}"; }
 config() { k create configmap "$1" --field-manager deployer "${@:2}"; }
 service() { object v1 Service "$1" "spec: {$2}"; }
 policy() { object networking.k8s.io/v1 NetworkPolicy "$1" "spec: {$2}"; }
-claim() { object v1 PersistentVolumeClaim "$1" 'spec: {storageClassName: lab, accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Mi}}}'; }
 quoted() { printf "'%s'" "${1//\'/\'\'}"; }
+
+claim() { # the scheduler can miss that a claim was bound just after it had turned the pod away
+  object v1 PersistentVolumeClaim "$1" 'spec: {storageClassName: lab, accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Mi}}}'
+  named persistentvolumeclaim "$1" '.status.phase == "Bound"'
+}
 
 # app NAME [OPTION]... [<PROGRAM]: a workload labelled app=NAME. With no program, it serves its port or idles.
 #
@@ -130,6 +134,18 @@ container_fields() { # container_fields NAME TAG ENV
     "{name: PROGRAM, valueFrom: {fieldRef: {fieldPath: \"metadata.annotations['program.lab/$1']\"}}}"
 }
 
+shop() { # shop HELM_FLAG...: the real shop, once its API is rolled out
+  helm install shop "$INCIDENTS/../../examples/shop/chart" -n "$NS" --set "ingress.host=$NS.test,replicas=1" --timeout 5m "$@" >/dev/null
+  KIND_OF[$NS/shop-api]=Deployment HAS_SERVICE[$NS/shop-api]=yes
+  ready shop-api
+}
+
+real() { # real NAME IMAGE CONTAINER_FIELDS [POD_FIELDS]: a Deployment that runs a real program
+  KIND_OF[$NS/$1]=Deployment HAS_SERVICE[$NS/$1]=''
+  object apps/v1 Deployment "$1" "spec: {selector: {matchLabels: {app: $1}}, template: {metadata: {labels: {app: $1}},
+    spec: {terminationGracePeriodSeconds: 1, containers: [{name: $1, image: 'registry.lab:5000/$2', $3}], ${4:-}}}}"
+}
+
 autoscaler() { # autoscaler NAME DEPLOYMENT: by its use of CPU
   object autoscaling/v2 HorizontalPodAutoscaler "$1" "spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: $2},
     maxReplicas: 4, metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}}]}"
@@ -152,7 +168,7 @@ certificate() { # certificate SECRET HOST [END]: a TLS Secret, valid from 2020 u
   rm -r "$folder"
 }
 
-# The dev cluster has no ingress or gateway controller, so these write the status that one would.
+# These play an ingress or gateway controller other than the dev cluster's Traefik, and write the status that it would.
 
 status() { k patch "$1" --subresource status --type merge --field-manager controller -p "status: {$2}"; }
 ingress_class() { object networking.k8s.io/v1 IngressClass "nginx-$NS" 'spec: {controller: k8s.io/ingress-nginx}'; }

@@ -1,9 +1,10 @@
 use std::time::Duration;
 
 use ashore_report::{Code, Ends, Finding};
+use serde::{Deserialize, Serialize};
 
 /// How patient a deploy is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Policy {
     pub timeout: Duration,
     pub grace: Duration,

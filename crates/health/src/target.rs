@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use ashore_report::ObjectKey;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{model::Json, template_path};
@@ -9,7 +10,7 @@ use crate::{model::Json, template_path};
 pub const WAIT_ANNOTATION: &str = "ashore.dev/wait";
 
 /// An object to assess.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Target {
     pub key: ObjectKey,
     pub api_version: String,
@@ -47,7 +48,7 @@ impl Target {
 }
 
 /// What a deploy meant by its pod template, to tell whether a later one still has that. Both are JSON text.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Intent {
     /// The template as it was sent, with no defaults and none of the fields that are left to others.
     pub sent: String,
@@ -56,7 +57,7 @@ pub struct Intent {
 }
 
 /// The object as a deploy left it, to tell that revision from a later one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Written {
     pub uid: String,
     pub generation: u64,
@@ -66,7 +67,7 @@ pub struct Written {
 }
 
 /// The settings of a workload that let its rollout rest with pods left to update.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RolloutLimits {
     pub is_at_zero: bool,
     pub is_paused: bool,

@@ -1,10 +1,10 @@
 //! Snapshots in files. `docs/formats.md` describes the format.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use ashore_cluster::Resource;
 use ashore_health::{Access, LogText, Scope, Snapshot, model::Json};
-use ashore_manifest::{Document, Source, read_documents};
+use ashore_manifest::{Document, Source, SourceFile, read_documents};
 use ashore_report::{Code, Failure, Finding, GroupKind, ObjectKey, Reporter};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -52,11 +52,7 @@ impl Dump {
         (dump.snapshot.keeps_authors, dump.snapshot.is_final) = (true, true);
 
         for file in sources.iter().flat_map(Source::files) {
-            for document in read_documents(&file?, &mut Vec::new()) {
-                for object in document?.into_objects() {
-                    dump.add(object, reporter)?;
-                }
-            }
+            dump.add_file(&file?, reporter)?;
         }
         let is_by_kubectl = dump.captured_at.is_none();
         let read = dump.snapshot.access.keys().filter(|scope| is_by_kubectl && scope.kind.kind == "ReplicaSet");
@@ -65,6 +61,21 @@ impl Dump {
             read.flat_map(|scope| kinds().map(|kind| Scope::all(kind.clone(), &scope.namespace))).collect();
         dump.snapshot.access.extend(whole.into_iter().map(|scope| (scope, Access::Read)));
         Ok(dump)
+    }
+
+    /// Adds to it the items of a later dump.
+    pub(crate) fn add_items(&mut self, items: Vec<Value>, reporter: &Reporter) -> Result<(), Failure> {
+        let file = SourceFile::new("dump", json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string());
+        self.add_file(&file, reporter)
+    }
+
+    fn add_file(&mut self, file: &Arc<SourceFile>, reporter: &Reporter) -> Result<(), Failure> {
+        for document in read_documents(file, &mut Vec::new()) {
+            for object in document?.into_objects() {
+                self.add(object, reporter)?;
+            }
+        }
+        Ok(())
     }
 
     fn add(&mut self, Document { value, origin }: Document, reporter: &Reporter) -> Result<(), Box<Finding>> {

@@ -14,6 +14,7 @@ mod logs;
 pub mod namespace;
 mod observer;
 mod query;
+mod recording;
 mod until;
 mod wait;
 
@@ -31,6 +32,7 @@ pub use inspect::{Inquiry, Inspection, Subjects};
 pub use logs::{Extent, Line, LogChoice, Logs, Origin};
 pub use observer::{Mode, Observer};
 pub use query::{Query, Selected, is_a_common_kind, is_called};
+pub use recording::Replay;
 pub use until::{Lingering, lingering, wait_for, wait_until_gone};
 pub use wait::{Wait, wait_until_healthy};
 

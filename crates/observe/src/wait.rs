@@ -10,7 +10,7 @@ use ashore_health::{
 use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, text};
 use tokio::time::{Instant, sleep_until};
 
-use crate::{Mode, Observer, Query, Session, causes::with_root_causes, job_logs::JobLogs};
+use crate::{Mode, Observer, Query, Session, causes::with_root_causes, job_logs::JobLogs, recording::Recorder};
 
 /// Changes that come in a burst are judged together.
 const LEAST_BETWEEN_VERDICTS: Duration = Duration::from_millis(20);
@@ -30,11 +30,15 @@ pub struct Wait<A = Judge> {
     /// Whether the last verdict was final but for being checked against a fresh read.
     confirming: bool,
     last_verdict: Instant,
+    recorder: Option<Recorder>,
 }
 
 impl Wait {
     pub fn new(session: &Session, policy: &Policy) -> Self {
-        Self::under(session, Judge::new(policy.clone(), session.cluster.now()), Mode::Follow)
+        let now = session.cluster.now();
+        let mut wait = Self::under(session, Judge::new(policy.clone(), now), Mode::Follow);
+        wait.recorder = Recorder::if_asked(&mut wait.observer, policy, now);
+        wait
     }
 }
 
@@ -50,6 +54,7 @@ impl<A: Arbiter> Wait<A> {
             job_logs: None,
             confirming: false,
             last_verdict: Instant::now(),
+            recorder: None,
         }
     }
 
@@ -167,6 +172,9 @@ impl<A: Arbiter> Wait<A> {
             unknown.find_map(|(target, _)| Some((&target.key, observer.faults.get(&target.key.kind)?)))
         {
             return Err(error.failure(&format!("read {key}")));
+        }
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record(observer, targets, now, &session.reporter);
         }
         let verdict = judge.judge(&mut assessed, now);
         self.done.clear();

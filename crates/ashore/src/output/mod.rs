@@ -14,6 +14,8 @@ mod live;
 mod logs;
 mod markdown;
 mod plain;
+#[cfg(test)]
+mod replays;
 mod stream;
 mod summary;
 mod table;

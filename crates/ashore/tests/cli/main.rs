@@ -8,6 +8,7 @@ mod docs;
 mod explain;
 mod fleet;
 mod released;
+mod replays;
 mod saved_files;
 mod stack;
 #[path = "../support/mod.rs"]

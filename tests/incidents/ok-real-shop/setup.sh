@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+shop
+await curl -fs -H "Host: $NS.test" http://10.213.0.2/

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+real cache redis:7 'args: [redis-server, --maxmemroy, 64mb]'
+crashed cache
