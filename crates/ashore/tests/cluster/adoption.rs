@@ -44,6 +44,22 @@ fn fields_of_an_adopted_object_can_be_removed_and_the_plan_says_so() {
 }
 
 #[test]
+fn a_chart_takes_over_the_fields_of_what_it_adopts_and_leaves_what_kubectl_adds_later() {
+    let lab = Lab::new();
+    let budget = |limit: &str| {
+        let spec = format!("{{{limit}: 1, selector: {{matchLabels: {{app: web}} }} }}");
+        format!("{{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {{name: web}}, spec: {spec} }}\n---\n")
+    };
+    lab.kubectl_apply(&(budget("maxUnavailable") + &config("settings", "old: a")), "");
+    lab.chart(&(budget("minAvailable") + &config("settings", "new: a"))).release("apply", "--adopt").ok();
+    assert_eq!(lab.get("pdb/web")["spec"]["minAvailable"], 1);
+    assert_eq!(lab.get("configmap/settings")["data"], json!({"new": "a"}));
+    lab.kubectl_apply(&config("settings", "added: a"), "");
+    lab.chart(&(budget("minAvailable") + &config("settings", "new: b"))).release("apply", "").ok();
+    assert_eq!(lab.get("configmap/settings")["data"], json!({"new": "b", "added": "a"}));
+}
+
+#[test]
 fn adoption_restarts_nothing() {
     let lab = Lab::new();
     lab.kubectl_apply(
@@ -95,6 +111,7 @@ fn a_controllers_field_is_a_conflict() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_autoscalers_replicas_are_left_alone() {
     let lab = Lab::new();
     let gated = |spec: &str| {

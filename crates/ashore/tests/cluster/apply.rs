@@ -177,6 +177,7 @@ fn a_failure_says_what_changed_and_what_still_serves() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn fail_on_and_tolerate_move_a_code() {
     let lab = Lab::new();
     let huge = workload("Deployment", "web", "v1", "", "resources: {requests: {cpu: 500}}");
@@ -229,6 +230,7 @@ fn changed_configuration_warns_or_restarts() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_record_may_be_larger_than_one_secret() {
     let lab = Lab::new();
     let noise = |seed| {
@@ -290,6 +292,7 @@ fn a_broken_rollout_that_someone_stops_does_not_pass() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_autoscalers_minimum_is_waited_for() {
     let lab = Lab::new();
     let scaler = |least: u8| {

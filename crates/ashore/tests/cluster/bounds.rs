@@ -78,6 +78,7 @@ fn an_endless_health_rule_is_refused_before_any_write() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn markdown_fits_a_comment_and_keeps_every_finding() {
     let lab = Lab::new();
     lab.apply(&(config("gone", "") + &config("stays", "")), "").ok();

@@ -40,6 +40,7 @@ fn long_lines_do_not_push_the_last_one_out() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn one_bad_tag_is_told_once_and_two_crashes_twice() {
     let lab = Lab::new();
     let all = |tag: &str, container: &str| {

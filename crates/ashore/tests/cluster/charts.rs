@@ -5,10 +5,14 @@ use serde_json::{Value, json};
 use crate::support::{Running, lab::*, repository, run};
 
 crate::on_both_helms! {
+    #[ignore = "scripts/test --all"]
     the_render_is_helms_own,
+    #[ignore = "scripts/test --all"]
     many_passwords_are_kept_by_few_requests,
+    #[ignore = "scripts/test --all"]
     what_the_server_refuses_is_never_written,
     values_are_given_and_kept_as_with_helm,
+    #[ignore = "scripts/test --all"]
     a_finding_points_at_what_gave_the_value,
     crds_are_updated_and_never_pruned,
     only_the_crds_of_enabled_subcharts_are_installed,

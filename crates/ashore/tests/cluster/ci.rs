@@ -188,6 +188,7 @@ fn job_that_shouts() -> String {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_step_summary_says_where_the_time_went() {
     let mut lab = Lab::new();
     lab.environment.extend([("GITHUB_ACTIONS", "true".into()), ("GITHUB_STEP_SUMMARY", lab.path("summary").into())]);

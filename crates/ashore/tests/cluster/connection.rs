@@ -213,6 +213,7 @@ fn a_dead_api_service_changes_nothing() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_pod_deploys_with_its_own_account_and_the_example_role() {
     let lab = Lab::new().with_examples();
     lab.kubectl("apply -f deployer-role.yaml");

@@ -138,6 +138,7 @@ fn an_ignored_field_is_set_at_creation_and_then_left() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_restart_during_the_wait_is_followed_and_an_undo_is_not() {
     let lab = Lab::new();
     let held = |more: &str| {
@@ -180,6 +181,7 @@ fn a_variable_that_is_there_twice_is_a_warning() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_job_with_a_generated_name_runs_once_for_each_change() {
     let lab = Lab::new();
     let app = |script: &str| {
@@ -248,6 +250,7 @@ fn a_lost_race_for_a_quota_is_run_again() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn what_a_killed_run_wrote_is_not_drift() {
     let lab = Lab::new();
     let app = |value: &str| {

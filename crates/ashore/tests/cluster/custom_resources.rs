@@ -48,6 +48,7 @@ fn users_give_rules_exemptions_and_timeouts() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_missing_secret_is_not_judged_while_its_producer_is_unready() {
     let lab = Lab::new();
     lab.apply(&(definition() + &widget("w")), "--no-wait").ok();

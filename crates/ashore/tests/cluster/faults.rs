@@ -82,6 +82,7 @@ fn every_write_may_lose_its_answer() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_429_is_obeyed_and_fewer_requests_are_sent_at_once() {
     let lab = Lab::new();
     let (refused, hasty) = (Arc::new(Mutex::new(HashMap::new())), Arc::new(AtomicUsize::new(0)));
@@ -118,6 +119,7 @@ fn runs_of_500s_and_503s_are_outlived() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_write_that_always_fails_is_an_error_and_the_next_run_converges() {
     let lab = Lab::new();
     let is_broken = Arc::new(AtomicBool::new(true));
@@ -133,6 +135,7 @@ fn a_write_that_always_fails_is_an_error_and_the_next_run_converges() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_last_try_that_the_deadline_cuts_short_does_not_hide_the_servers_answer() {
     let lab = Lab::new();
     let _meddler = Meddler::before(&lab, |request| {
@@ -147,6 +150,7 @@ fn a_last_try_that_the_deadline_cuts_short_does_not_hide_the_servers_answer() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_wait_on_a_server_that_only_fails_is_no_success() {
     let lab = Lab::new();
     let is_broken = Arc::new(AtomicBool::new(false));
@@ -166,6 +170,7 @@ fn a_wait_on_a_server_that_only_fails_is_no_success() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_expired_watch_is_begun_again() {
     let lab = Lab::new();
     let count = AtomicUsize::new(0);
@@ -183,6 +188,7 @@ fn an_expired_watch_is_begun_again() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_wait_outlives_a_restart_of_the_api_server() {
     let lab = Lab::new();
     let (port, mut first) = spare::move_to(&lab, "");
@@ -195,6 +201,7 @@ fn a_wait_outlives_a_restart_of_the_api_server() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_token_that_expires_in_the_wait_is_renewed_or_named() {
     thread::scope(|scope| {
         for can_renew in [true, false] {
@@ -230,6 +237,7 @@ fn a_token_that_expires_in_the_wait_is_renewed_or_named() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_webhook_that_is_down_gets_the_grace_period() {
     let lab = Lab::new();
     let hook = "{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: $NS}, webhooks: [{\
@@ -247,6 +255,7 @@ fn a_webhook_that_is_down_gets_the_grace_period() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_wait_outlives_cut_and_silent_connections() {
     let lab = Lab::new();
     let relay = Relay::before(&lab);
@@ -258,6 +267,7 @@ fn a_wait_outlives_cut_and_silent_connections() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_crash_behind_a_silent_link_is_no_success() {
     let lab = Lab::new();
     let relay = Relay::before(&lab);
@@ -269,6 +279,7 @@ fn a_crash_behind_a_silent_link_is_no_success() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_link_that_stays_silent_ends_as_unreachable() {
     let lab = Lab::new();
     let relay = Relay::before(&lab);
@@ -280,6 +291,7 @@ fn a_link_that_stays_silent_ends_as_unreachable() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_renewal_that_fails_once_is_tried_again() {
     let lab = Lab::new();
     let token = lab.kubectl("config view --raw -o jsonpath={.users[0].user.token}");

@@ -31,31 +31,36 @@ fn it_keeps_answering_through_a_rolling_update_that_moves_the_port() {
     let mut running = lab.start("forward service/web 80");
     let address = address(&running);
     assert!(address.starts_with("127.0.0.1:"));
-    let answers = traffic::during(&address, || {
+    let answers = traffic::Site::at(&address).during(|| {
         lab.apply(&app("v2", 9090), "").ok();
         eventually("only new pods", || lab.kubectl("get pods -o name").lines().count() == 2);
     });
     assert!(answers.keys().all(Result::is_ok) && answers.contains_key(&Ok("v1".into())), "{answers:?}");
-    assert_eq!(traffic::get(&address), Ok("v2".into()));
+    assert_eq!(traffic::Site::at(&address).get("/"), Ok("v2".into()));
     running.signal("INT").finish().exits(130).never_says("error");
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn each_target_and_way_of_naming_a_port_works_and_a_failed_connection_ends_nothing() {
     let lab = Lab::new();
     lab.apply(&app("v1", 8080), "").ok();
     let (pod, local) = (lab.kubectl("get pods -o jsonpath={.items[0].metadata.name}"), fastrand::u16(20000..30000));
     for target in ["svc/web", "svc/web public", "deploy/web web", &format!("{pod} 8080")] {
-        assert_eq!(traffic::get(&address(&lab.start(&format!("forward {target}")))), Ok("v1".into()), "{target}");
+        assert_eq!(
+            traffic::Site::at(&address(&lab.start(&format!("forward {target}")))).get("/"),
+            Ok("v1".into()),
+            "{target}"
+        );
     }
     let mut running = lab.start(&format!("forward deploy/web 81 {local}:8080 --json"));
     let report: serde_json::Value = running.first_output().parse().unwrap();
     // The node's frames for the two halves of a connection come in any order, and a few times in a hundred in an odd one.
     for _ in 0..50 {
-        assert!(traffic::get(&report["url"].as_str().unwrap()["http://".len()..]).is_err());
+        assert!(traffic::Site::at(&report["url"].as_str().unwrap()["http://".len()..]).get("/").is_err());
         running.until("a connection failed");
     }
-    assert_eq!(traffic::get(&format!("127.0.0.1:{local}")), Ok("v1".into()));
+    assert_eq!(traffic::Site::at(&format!("127.0.0.1:{local}")).get("/"), Ok("v1".into()));
 
     lab.ashore(&format!("forward svc/web {local}:80 --json")).fails(2, "usage").says("cannot listen");
     running.signal("INT").finish().says("refused").never_says("did not take");
@@ -116,11 +121,13 @@ fn carries_every_kind_of_talk(lab: &Lab) -> (Running, String) {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn large_slow_and_half_closed_connections_arrive_whole_and_hold_up_no_other() {
     carries_every_kind_of_talk(&Lab::new()).0.signal("INT").finish().never_says("failed");
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_server_that_takes_one_connection_for_each_websocket_carries_the_same() {
     let lab = Lab::new();
     let (_, mut server) = spare::move_to(&lab, "--feature-gates PortForwardWebsockets=false");
@@ -139,6 +146,7 @@ fn a_server_that_takes_one_connection_for_each_websocket_carries_the_same() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_link_is_used_again_and_one_that_has_died_loses_no_request() {
     let lab = Lab::new();
     start_shell(&lab);

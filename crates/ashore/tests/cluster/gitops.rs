@@ -50,6 +50,7 @@ fn each_phase_and_wave_is_healthy_before_the_next_is_written() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn hooks_run_once_for_each_change_and_a_failed_one_holds_the_rest_back() {
     let lab = Lab::new();
     let source = |value: &str, script: &str| {
@@ -96,6 +97,7 @@ fn a_deleted_hook_stays_deleted_until_there_is_a_change() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_hook_that_a_killed_run_still_owed_is_run_by_the_next() {
     let lab = Lab::new();
     let write = |tag| {

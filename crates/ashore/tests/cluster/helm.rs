@@ -6,12 +6,16 @@ use crate::support::{Run, lab::*};
 
 crate::on_both_helms! {
     a_generated_password_is_kept_and_a_second_run_makes_no_revision,
+    #[ignore = "scripts/test --all"]
     a_missing_tag_ends_as_failed_and_the_correction_succeeds,
+    #[ignore = "scripts/test --all"]
     a_failing_hook_is_explained_from_its_log,
+    #[ignore = "scripts/test --all"]
     a_stuck_hook_is_abandoned_and_a_working_one_is_not_interrupted,
     a_plan_shows_the_diff_and_drift_is_repaired,
     a_release_made_by_helm_has_history_rollback_status_and_delete,
     a_failure_is_rolled_back,
+    #[ignore = "scripts/test --all"]
     a_release_left_pending_is_explained,
     data_is_not_deleted_unasked,
     a_chart_may_bring_its_own_crd_and_namespace,

@@ -21,6 +21,7 @@ fn the_example_deploys_in_order_by_environment_and_selector() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn each_release_is_diagnosed_in_its_own_namespace() {
     let (lab, other) = (Lab::new().with_examples(), Lab::new());
     let helmfile = |tag: &str, more: &str| {
@@ -51,12 +52,13 @@ fn a_pinned_context_is_never_overruled() {
         "environments: {live: {kubeContext: prod}}\n---\nreleases: [{name: web, chart: ./chart}]",
     );
     lab.ashore("apply helmfile.yaml --json --env live --context lab").fails(2, "usage").says("the helmfile says prod");
-    run(lab.command("apply chart --app web --json").env("HELM_KUBEAPISERVER", "https://127.0.0.1:1"))
-        .fails(2, "usage")
-        .says("HELM_KUBEAPISERVER");
+    for name in ["HELM_KUBEAPISERVER", "HELM_KUBETOKEN", "HELM_KUBEASUSER", "HELM_KUBEASGROUPS"] {
+        run(lab.command("apply chart --app web --json").env(name, "https://127.0.0.1:1")).fails(2, "usage").says(name);
+    }
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_release_sees_the_cluster_and_its_helmfile_runs_its_own_hooks() {
     for lab in [Lab::new(), Lab::new().with_older_tools()] {
         let seen = "version: '{{ .Capabilities.KubeVersion.Minor }}', revision: '{{ .Release.Revision }}', a: '{{ .Values.a }}' ";
@@ -77,6 +79,7 @@ fn a_release_sees_the_cluster_and_its_helmfile_runs_its_own_hooks() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_selector_reaches_nested_helmfiles_and_brings_no_other_release() {
     let lab = Lab::new();
     lab.chart(&config("'{{ .Release.Name }}'", ""));
@@ -101,6 +104,7 @@ fn a_selector_reaches_nested_helmfiles_and_brings_no_other_release() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_release_and_its_hooks_go_where_the_helmfile_or_a_variable_says() {
     let (lab, prod) = (Lab::new(), Lab::new());
     lab.add_prod_context(&prod);
@@ -145,6 +149,7 @@ fn the_current_context_is_refused_where_the_helmfile_means_another() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_unsigned_chart_is_not_deployed_where_verify_is_set() {
     let lab = Lab::new();
     lab.chart(&config("unsigned", "")).helm("package c -d repository");
@@ -163,6 +168,7 @@ fn an_unsigned_chart_is_not_deployed_where_verify_is_set() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_patched_release_keeps_its_crds_and_sees_the_cluster() {
     for lab in [Lab::new(), Lab::new().with_older_tools()] {
         let kept = r#"{{ dig "data" "word" (randAlpha 20) (lookup "v1" "ConfigMap" .Release.Namespace "kept") }}"#;
@@ -179,6 +185,7 @@ fn a_patched_release_keeps_its_crds_and_sees_the_cluster() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn each_key_of_a_release_is_honoured_or_warned_of() {
     let lab = Lab::new();
     lab.chart(&config("taken", "a: '{{ .Values.a }}'")).kubectl_apply(&config("taken", ""), "");
@@ -198,6 +205,7 @@ fn each_key_of_a_release_is_honoured_or_warned_of() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn render_gives_each_object_the_namespace_of_its_release() {
     let lab = Lab::offline();
     let role = "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: all}\n";
@@ -233,6 +241,7 @@ fn a_plan_names_the_hooks_that_it_runs_and_runs_none_of_another_release() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_kustomization_as_a_chart_keeps_what_its_own_charts_render() {
     let lab = Lab::offline();
     lab.write("k/charts/inner/Chart.yaml", "{apiVersion: v2, name: inner, version: 1.0.0}");

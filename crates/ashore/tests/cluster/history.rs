@@ -12,6 +12,7 @@ fn history(lab: &Lab, field: &str) -> Value {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn ten_revisions_are_kept_and_always_the_last_healthy_one() {
     let lab = Lab::new();
     run(&mut lab.program("git", "init -q")).ok();
@@ -58,6 +59,7 @@ fn a_first_revision_has_nothing_to_go_back_to() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_statefulset_is_rolled_back_past_its_broken_pod() {
     let lab = Lab::new();
     let set = |tag| workload("StatefulSet", "db", tag, "", PROBE);

@@ -21,6 +21,7 @@ fn ran(run: &crate::support::Run) -> Vec<&str> {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn each_event_runs_its_own_hooks_by_weight_and_deletes_them_by_policy() {
     let lab = Lab::new();
     let verbs = ["install", "upgrade", "rollback", "delete"];
@@ -44,6 +45,7 @@ fn each_event_runs_its_own_hooks_by_weight_and_deletes_them_by_policy() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn pods_get_what_any_hook_makes_and_a_plan_knows_it() {
     for event in ["pre-install", "post-install"] {
         let lab = Lab::new();
@@ -66,6 +68,7 @@ fn a_plan_knows_that_a_first_hook_cannot_read_the_charts_own_secret() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_hook_gets_the_pods_that_it_needs_however_slow_they_are() {
     let server = |probe: &str| {
         workload("Deployment", "web", "v1", "replicas: 1", probe)
@@ -87,6 +90,7 @@ fn a_hook_gets_the_pods_that_it_needs_however_slow_they_are() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn no_last_hook_runs_after_a_lost_install_and_the_correction_is_an_install() {
     let lab = Lab::new();
     let last = hook(&config("last", ""), "post-install", "");
@@ -114,6 +118,7 @@ fn a_claim_waits_for_its_hook_and_a_hooks_claim_keeps_its_data() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_hook_may_clear_the_way_for_a_field_that_cannot_change() {
     let lab = Lab::new();
     let headless = service("web", "clusterIP: None, ports: [{port: 80}]");
@@ -209,6 +214,7 @@ fn an_install_that_wrote_nothing_keeps_its_values(lab: &Lab) {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_install_that_was_cut_off_is_finished_with_what_it_had_not_written() {
     let refusal = "{{ if .Release.IsUpgrade }}{{ fail \"not yet\" }}{{ end }}\n";
     for (signal, more) in [("TERM", ""), ("KILL", ""), ("KILL", refusal)] {
@@ -239,6 +245,7 @@ fn a_pre_delete_hook_that_failed_for_helm_is_not_skipped() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn after_a_failed_post_delete_hook_a_delete_tries_it_again_and_a_deploy_is_an_install() {
     let lab = Lab::new();
     let hooks = hook(&config("first", ""), "pre-install,pre-delete", "") + &gate("post-delete");
@@ -264,6 +271,7 @@ fn a_hook_does_not_replace_an_object_of_another_release() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_failed_release_is_not_well_and_its_hook_is_explained() {
     let lab = Lab::new();
     let failing = hook(&job("gate", "echo column $((6 * 7)) exists; exit 1", ""), "post-install", "");

@@ -35,7 +35,8 @@ fn the_stack_that_init_writes_deploys_each_environment_with_its_own_files() {
     run(&mut lab.bare("init --app shop")).ok().says("ashore plan ./ashore.yaml --env prod");
     assert!(lab.read("ashore.yaml").contains("# - compose: \"compose.yaml\""));
     for (environment, size) in [("review", "small"), ("prod", "large")] {
-        lab.ashore(&format!("apply --env {environment}")).ok();
+        // Both go to one namespace here.
+        lab.ashore(&format!("apply --env {environment} --claim-env")).ok();
         assert_eq!(
             (&lab.get("configmap/db")["data"]["size"], &lab.get("configmap/site")["data"]["a"]),
             (&size.into(), &environment.into())

@@ -149,6 +149,7 @@ fn get_tells_absent_from_unable_to_look() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_lost_node_and_a_taint_are_named() {
     let lab = Lab::new();
     // A Node that no kubelet answers for is what a lost one looks like. Its taint keeps other tests' DaemonSets off it.

@@ -1,6 +1,7 @@
 use crate::support::lab::*;
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_job_runs_again_only_when_it_has_changed_or_failed() {
     let lab = Lab::new();
     lab.apply(&job("j", "echo one", ""), "--logs").ok().says("j/app | one");
@@ -10,6 +11,7 @@ fn a_job_runs_again_only_when_it_has_changed_or_failed() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_complete_job_is_unchanged_after_its_ttl() {
     let lab = Lab::new();
     let manifest = job("j", "true", "ttlSecondsAfterFinished: 0");
@@ -20,6 +22,7 @@ fn a_complete_job_is_unchanged_after_its_ttl() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_job_that_is_doing_work_is_waited_for_and_a_stuck_one_is_not() {
     let lab = Lab::new();
     lab.apply(&job("j", "until [ -e /tmp/go ]; do sleep 1; done", ""), "--no-wait").ok();
@@ -35,6 +38,7 @@ fn a_job_that_is_doing_work_is_waited_for_and_a_stuck_one_is_not() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_object_is_held_until_another_is_healthy() {
     let lab = Lab::new();
     let server = annotated(&idle("web", ""), "ashore.dev/after: Job/migrate");
@@ -93,6 +97,7 @@ fn a_job_is_not_cut_short_between_two_of_its_pods() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_job_that_someone_else_suspends_is_waited_for() {
     let lab = Lab::new();
     lab.apply(&job("resting", "true", "suspend: true"), "").ok().says("at rest");

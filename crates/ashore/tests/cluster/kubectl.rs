@@ -173,6 +173,7 @@ fn with_no_server_to_ask_the_newest_local_one_runs() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_download_that_fails_never_runs_a_mismatched_kubectl_and_the_cache_is_bounded() {
     let mut setup = Setup::new();
     assert_eq!(setup.chosen(""), setup.new.1);

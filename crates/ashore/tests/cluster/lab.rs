@@ -27,6 +27,7 @@ fn reaches(lab: &Lab, from: &str, host: &str, tag: &str) {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_pod_reaches_a_service_by_name_and_no_outside_name_exists() {
     let lab = Lab::new();
     let headless = service("each", "clusterIP: None, selector: {app: api}");
@@ -47,6 +48,7 @@ fn database(class: &str) -> String {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn claims_of_each_class_bind_keep_their_data_grow_and_go() {
     let lab = Lab::new();
     let classes = ["lab", "lab-first-use", "lab-fixed"];
@@ -78,6 +80,7 @@ fn claims_of_each_class_bind_keep_their_data_grow_and_go() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_node_joins_runs_a_pod_dies_and_is_removed() {
     let lab = Lab::new();
     let node = Node::join(&lab);
@@ -107,6 +110,7 @@ fn a_node_joins_runs_a_pod_dies_and_is_removed() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_second_cluster_runs_beside_the_first_and_stops_alone() {
     let lab = Lab::new();
     let second = Second::start();

@@ -42,6 +42,7 @@ fn chart(template: &str) -> Lab {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn values_on_the_command_line() {
     for secret in ["zq7x", "it's-zq7x-long", "a,zq7x", r"a\,zq7x", "{a,zq7x}"] {
         let lab = chart(&config("a", "k: {{ required \"other is needed\" .Values.other }} "));
@@ -64,6 +65,7 @@ fn values_on_the_command_line() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn values_in_sops_files() {
     let mut lab =
         chart(&config("c", "text: '{{ .Values.text }}', pin: '{{ .Values.pin }}', url: 'db://a:{{ .Values.text }}@b'"));
@@ -127,6 +129,7 @@ fn values_in_a_kustomization() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_secrets_of_a_compose_project() {
     let mut lab = Lab::offline();
     lab.write("password.txt", "file-zq7x\n");
@@ -148,6 +151,7 @@ fn the_secrets_of_a_compose_project() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_secret_that_a_job_reads_from_the_cluster() {
     let lab = Lab::new();
     let phrase = "a phrase with zq7x in it";
@@ -194,6 +198,7 @@ fn stays_secret(lab: &Lab, deploy: impl Fn(u8) -> String) {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_sops_value_stays_secret_for_later_commands() {
     let mut lab = Lab::new();
     lab.write("t.yaml.hb", &talkative("{{text}}", "{{version}}"));
@@ -204,6 +209,7 @@ fn a_sops_value_stays_secret_for_later_commands() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_value_of_a_chart_stays_secret_for_later_commands_and_after_helm() {
     let mut lab = chart(&talkative("{{ .Values.text }}", "{{ .Values.version }}"));
     lab.write("1.yaml", "text: one-zq7x");
@@ -222,6 +228,7 @@ fn a_password_that_was_set_stays_secret_for_later_commands() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_fetched_secret_stays_secret_for_later_commands() {
     let lab = Lab::new();
     for edition in [1, 2] {
@@ -234,6 +241,7 @@ fn a_fetched_secret_stays_secret_for_later_commands() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_value_is_masked_by_where_it_stands_whatever_its_source() {
     let mut lab = chart(&config(
         "c",
@@ -271,6 +279,7 @@ fn a_password_stays_secret_after_its_secret_has_changed() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn what_helmfile_fetches_or_takes_from_a_secret_variable() {
     let mut lab = chart(&config(
         "c",

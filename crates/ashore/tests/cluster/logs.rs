@@ -62,6 +62,7 @@ impl Drop for Following<'_> {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn containers_are_merged_by_time_filtered_masked_and_made_inert() {
     let lab = Lab::new();
     let first = container("first", "echo one", "");
@@ -99,6 +100,7 @@ fn containers_are_merged_by_time_filtered_masked_and_made_inert() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn each_kind_of_target_gives_its_own_pods() {
     let lab = Lab::new();
     let cron = format!(
@@ -160,6 +162,7 @@ fn a_follow_outlives_a_rollout_and_ends_on_ctrl_c() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_follow_waits_for_a_pod_and_gives_each_of_its_runs_once() {
     let lab = Lab::new();
     let following = Following::start(&lab, "-l app=p");
@@ -181,6 +184,7 @@ fn a_follow_waits_for_a_pod_and_gives_each_of_its_runs_once() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn neither_a_cut_link_nor_a_label_that_comes_and_goes_repeats_a_line() {
     let lab = Lab::new();
     lab.kubectl_apply(&pod("p", "Never", &one("i=0; while :; do echo $((i=i+1)); sleep 0.05; done")), "");
@@ -202,6 +206,7 @@ fn neither_a_cut_link_nor_a_label_that_comes_and_goes_repeats_a_line() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_long_log_comes_whole_and_a_closed_pipe_ends_it() {
     let lab = Lab::new();
     run_to_its_end(

@@ -3,6 +3,7 @@
 use crate::support::{lab::*, node::Node};
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_daemonset_is_done_when_every_live_node_has_it() {
     let lab = Lab::new();
     let (live, doomed) = (Node::join(&lab), Node::join(&lab));
@@ -22,6 +23,7 @@ fn a_daemonset_is_done_when_every_live_node_has_it() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn one_eviction_does_not_fail_a_rollout() {
     let lab = Lab::new();
     let claim = "---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: memory}, \
@@ -38,6 +40,7 @@ fn one_eviction_does_not_fail_a_rollout() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_job_whose_pod_was_drained_says_so() {
     let lab = Lab::new();
     lab.write("app.yaml", &job("work", "sleep 3600", ""));
@@ -65,6 +68,7 @@ fn answered(lab: &Lab, reason: &str, message: &str, flags: &str) -> crate::suppo
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_node_that_is_coming_is_waited_for() {
     for (reason, message) in [
         ("TriggeredScaleUp", "pod triggered scale-up: [{pool 0->1 (max: 3)}]"),
@@ -79,6 +83,7 @@ fn a_node_that_is_coming_is_waited_for() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_node_that_cannot_come_is_not() {
     for (reason, message) in [
         ("NotTriggerScaleUp", "pod didn't trigger scale-up: 1 max node group size reached"),

@@ -101,6 +101,7 @@ fn a_saved_plan_is_carried_out_exactly_or_refused() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn foresight_has_the_codes_and_lines_of_a_failed_deploy() {
     for case in [
         "claim-unbound",

@@ -63,6 +63,7 @@ fn a_probe_says_which_stage_failed() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_command_gets_its_words_as_they_are_and_its_pod_is_always_removed() {
     let lab = restricted();
     let text = "$(HOME) $$ `id`; '$x'";

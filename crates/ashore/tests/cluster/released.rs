@@ -216,6 +216,7 @@ fn a_record_is_shown_whole_and_an_old_revision_is_restored_from_its_chunks() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_record_whose_head_overflows_keeps_its_history_through_a_deploy() {
     let app = Restored::with_head_in("history", 3);
     app.is_shown_and_not_written(5, 4, &SHOP, || drop(app.shop("plan", 6, "v3", "").ok().changed(true)));
@@ -233,6 +234,7 @@ fn a_record_whose_head_overflows_keeps_its_history_through_a_deploy() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_record_of_a_stack_is_shown_whole_and_rolled_back() {
     let app = Restored::new("stack");
     let members = ["ConfigMap/a", "ConfigMap/b", "ConfigMap/edge-eu", "ConfigMap/edge-us", "ConfigMap/edge-asia"];
@@ -249,6 +251,7 @@ fn the_record_of_a_stack_is_shown_whole_and_rolled_back() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_stack_prunes_what_its_old_record_holds_and_spares_a_step_left_out() {
     let app = Restored::new("stack");
     app.edit("stack/ashore.yaml", "[eu, us, asia]", "[eu, us]");
@@ -266,6 +269,7 @@ fn a_stack_prunes_what_its_old_record_holds_and_spares_a_step_left_out() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn what_a_killed_run_wrote_is_shown_and_then_pruned() {
     let app = Restored::new("killed");
     app.is_shown_and_not_written(2, 6, &SHOP, || drop(app.shop("plan", 3, "v2", "").ok().changed(true)));
@@ -276,6 +280,7 @@ fn what_a_killed_run_wrote_is_shown_and_then_pruned() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_killed_run_is_rolled_back() {
     let app = Restored::new("killed");
     app.ashore("rollback --app shop --json").ok().did("ConfigMap/only-2", "deleted");
@@ -284,6 +289,7 @@ fn a_killed_run_is_rolled_back() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_saved_plan_is_carried_out_unless_what_it_touches_has_moved() {
     let app = Restored::new("plan");
     // The basis of a Secret is its UID and its resourceVersion.

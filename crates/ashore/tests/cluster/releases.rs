@@ -103,7 +103,7 @@ fn take_turns(order: [Tool; 3]) {
 }
 
 macro_rules! turns {
-    ($($name:ident: $order:expr,)*) => { $(#[test] fn $name() { take_turns($order) })* };
+    ($($name:ident: $order:expr,)*) => { $(#[test] #[ignore = "scripts/test --all"] fn $name() { take_turns($order) })* };
 }
 
 turns! {
@@ -132,6 +132,7 @@ fn a_release_may_be_kept_in_configmaps() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn pruning_waits_for_health_and_helm_can_clear_up_a_failed_revision() {
     for (helm, is_back) in [("rollback web 1", true), ("uninstall web", false)] {
         let lab = Lab::new().with_older_tools();
@@ -150,6 +151,7 @@ fn pruning_waits_for_health_and_helm_can_clear_up_a_failed_revision() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_run_that_finds_the_release_broken_does_not_leave_it_deployed() {
     let lab = Lab::new();
     lab.chart(&web("foreign")).release("apply", "--no-wait").ok().has("/status", "deployed");
@@ -163,6 +165,7 @@ fn gated(tag: &str) -> String {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_killed_install_is_finished_with_its_hooks() {
     let lab = Lab::new();
     let password = annotated(&secret("made", "p: {{ randAlphaNum 20 }} "), "helm.sh/hook: pre-install");
@@ -182,6 +185,7 @@ fn a_killed_install_is_finished_with_its_hooks() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_kill_after_any_write_is_repaired_by_one_run() {
     let chart = |word: &str| {
         config("a", &format!("word: {word}"))
@@ -206,6 +210,7 @@ fn a_kill_after_any_write_is_repaired_by_one_run() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn helm_and_a_second_ashore_are_kept_out_while_a_revision_is_pending() {
     let lab = Lab::new();
     lab.chart(&web("v1")).release("apply", "").ok();
@@ -221,6 +226,7 @@ fn helm_and_a_second_ashore_are_kept_out_while_a_revision_is_pending() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_rollback_by_helm_that_overtakes_a_run_stands() {
     let lab = Lab::new();
     let hook = annotated(&job("slow", "sleep 8", ""), "helm.sh/hook: post-upgrade");
@@ -275,6 +281,7 @@ fn a_rollback_keeps_the_claim_that_the_failed_revision_added() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_rollback_passes_over_a_revision_that_was_never_healthy() {
     for (tool, is_automatic) in [(Ashore, true), (Ashore, false), (Helm4, true), (Helm4, false)] {
         let lab = &Lab::new();
@@ -291,6 +298,7 @@ fn a_rollback_passes_over_a_revision_that_was_never_healthy() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_revision_that_is_seen_healthy_later_is_one_to_go_back_to() {
     let lab = Lab::new();
     lab.chart(&web("v1")).release("apply", "").ok();

@@ -20,6 +20,7 @@ fn cut_short(lab: &Lab, mut running: Running, tag: &str, signal: &str) {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_rollback_that_was_cut_short_is_finished_by_the_same_command() {
     for signal in ["INT", "KILL"] {
         let lab = Lab::new();
@@ -37,6 +38,7 @@ fn a_rollback_that_was_cut_short_is_finished_by_the_same_command() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn so_is_the_rollback_of_a_chart() {
     let lab = Lab::new().with_examples();
     lab.edit("chart/templates/deployment.yaml", "envFrom:", "envFrom:\n            - configMapRef: {name: gate}");
@@ -50,6 +52,7 @@ fn so_is_the_rollback_of_a_chart() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_broken_deploy_that_was_cut_short_is_rolled_back_when_it_is_repeated() {
     for signal in ["INT", "KILL"] {
         let lab = Lab::new();
@@ -71,6 +74,7 @@ fn generation(lab: &Lab) -> Value {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_restart_that_a_failed_run_owes_is_made_by_the_next() {
     let lab = Lab::new();
     let app = |value: &str, script: &str| {
@@ -88,6 +92,7 @@ fn a_restart_that_a_failed_run_owes_is_made_by_the_next() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn across_steps_a_workload_is_rolled_once_and_never_falsely_called_stale() {
     let lab = Lab::new();
     lab.write("ashore.yaml", "name: shop\nsteps: [{manifest: c.yaml}, {manifest: web.yaml}]");
@@ -110,6 +115,7 @@ fn across_steps_a_workload_is_rolled_once_and_never_falsely_called_stale() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_chart_restarts_what_reads_its_changed_secret() {
     let lab = Lab::new().with_examples();
     lab.write("chart/templates/secret.yaml", &secret("web", "A: '{{ .Values.a }}' "));
@@ -119,6 +125,7 @@ fn a_chart_restarts_what_reads_its_changed_secret() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_stack_that_is_killed_in_a_later_step_orphans_nothing_with_or_without_patch() {
     for verbs in ["'*'", "get, list, create, update, delete"] {
         let lab = Lab::new();

@@ -34,6 +34,7 @@ fn server() -> String {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_failed_deploy_names_a_cause_that_is_not_in_it() {
     let lab = Lab::new();
     lab.kubectl_apply(&database(), "");
@@ -50,6 +51,7 @@ fn a_failed_deploy_names_a_cause_that_is_not_in_it() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_misspelt_host_is_named_at_its_line_in_manifests_and_in_a_chart() {
     let lab = Lab::new();
     let app = caller("api", "wep") + &web("v1") + &service("web", "selector: {app: web}, ports: [{port: 8080}]");

@@ -43,6 +43,7 @@ fn a_finding_points_at_the_base_the_patch_or_the_kustomization() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn generated_configuration_outlives_a_failed_rollout_and_goes_after_a_good_one() {
     let lab = Lab::new().with_examples();
     lab.edit(
@@ -257,6 +258,7 @@ fn files_in(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn dependencies_come_from_the_lock_and_no_file_of_the_chart_changes() {
     for lab in [Lab::new(), Lab::new().with_older_tools()] {
         for name in ["db", "common"] {

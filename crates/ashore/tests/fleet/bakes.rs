@@ -21,6 +21,7 @@ fn harm(script: &str, seconds: u64, flags: &str) -> (Fleet, crate::support::Run)
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_crash_20_seconds_into_the_bake_reaches_no_other_target_and_is_rolled_back() {
     let (fleet, run) = harm("echo panic: cache is corrupt; exit 2", 20, "--rollback-on-failure");
     let run = run.fails(1, "crash-loop").says("panic: cache is corrupt").points_at("web.yaml.hb:16");
@@ -32,6 +33,7 @@ fn a_crash_20_seconds_into_the_bake_reaches_no_other_target_and_is_rolled_back()
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_kill_for_memory_fails_the_bake_and_a_rollback_takes_only_the_canary_back() {
     let (fleet, run) = harm("tail /dev/zero", 0, "");
     run.fails(1, "out-of-memory");
@@ -41,12 +43,14 @@ fn a_kill_for_memory_fails_the_bake_and_a_rollback_takes_only_the_canary_back() 
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn lost_readiness_fails_the_bake() {
     let (_fleet, run) = harm("rm /www/index.html; sleep 9999", 0, "");
     run.fails(1, "readiness-probe").says("404");
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_pod_that_is_drained_or_added_in_a_bake_is_no_harm() {
     let fleet = Fleet::new(&format!("[{{targets: [canary], bake: 1s, {HELD}}}, {{targets: [eu, us]}}]"));
     let mut running = fleet.start("apply --json -v");
@@ -58,6 +62,7 @@ fn a_pod_that_is_drained_or_added_in_a_bake_is_no_harm() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_deploy_by_someone_else_during_the_bake_stops_the_run_and_is_not_undone() {
     let fleet = Fleet::deployed(&format!("[{{targets: [canary], {HELD}}}, {{targets: [eu, us]}}]"));
     let mut running = fleet.start("apply --var tag=v2 --rollback-on-failure --json");
@@ -69,6 +74,7 @@ fn a_deploy_by_someone_else_during_the_bake_stops_the_run_and_is_not_undone() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_canary_that_has_crashed_since_its_bake_stops_the_next_run_and_keeps_that_in_its_history() {
     let fleet = Fleet::deployed("[{targets: [canary], bake: 1s}, {targets: [eu, us]}]");
     fleet.pods_then("until [ -e /tmp/now ]; do sleep 1; done; exit 2");
@@ -93,6 +99,7 @@ fn a_canary_that_has_crashed_since_its_bake_stops_the_next_run_and_keeps_that_in
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_canary_that_is_scaled_to_zero_proves_nothing() {
     let fleet = Fleet::new(&format!("[{{targets: [canary], {HELD}}}, {{targets: [eu, us]}}]"));
     let mut running = fleet.start("apply --json -v");
@@ -104,6 +111,7 @@ fn a_canary_that_is_scaled_to_zero_proves_nothing() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn what_someone_on_call_does_to_an_earlier_or_a_later_wave_stops_the_run() {
     let fleet =
         Fleet::deployed(&format!("[{{targets: [canary], bake: 1s}}, {{targets: [eu], {HELD}}}, {{targets: [us]}}]"));

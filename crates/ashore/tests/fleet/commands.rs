@@ -86,6 +86,7 @@ fn rollback_takes_back_one_rollout_at_a_time_and_delete_asks_once() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_example_deploys() {
     let fleet = Fleet::new(AT_ONCE);
     for file in ["ashore.yaml", "web.yaml.hb"] {
@@ -98,6 +99,7 @@ fn the_example_deploys() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn neither_a_skipped_target_nor_a_new_one_misleads_a_rollback() {
     let fleet = Fleet::new(AT_ONCE);
     fleet.lab.write("web.yaml.hb", &config("a", "k: '{{tag}}' "));

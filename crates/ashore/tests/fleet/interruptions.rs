@@ -12,6 +12,7 @@ fn gated() -> Fleet {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_kill_in_each_wave_and_each_bake_converges_on_the_rerun() {
     let fleet = gated();
     let release = |target: &str| std::fs::remove_file(fleet.lab.path(&format!("hold-{target}"))).unwrap();
@@ -47,6 +48,7 @@ fn a_kill_in_each_wave_and_each_bake_converges_on_the_rerun() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_bake_that_was_cut_short_and_then_fails_goes_back_to_before_the_change() {
     let fleet = gated();
     fleet.lab.write("hold-canary", "");
@@ -63,6 +65,7 @@ fn a_bake_that_was_cut_short_and_then_fails_goes_back_to_before_the_change() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_cluster_that_goes_away_in_mid_wave_stops_the_run_until_it_is_skipped() {
     let fleet =
         Fleet::beside(Second::start().into(), AT_ONCE).then("[{targets: [canary]}, {targets: [us]}, {targets: [eu]}]");

@@ -3,6 +3,7 @@ use serde_json::{Value, json};
 use crate::{fixture::*, support::lab::*};
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_targets_variables_and_secrets_reach_no_other() {
     let fleet = Fleet::new(AT_ONCE);
     for target in TARGETS {
@@ -31,6 +32,7 @@ fn a_targets_variables_and_secrets_reach_no_other() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_login_plugin_runs_once_for_each_user_and_its_token_goes_only_where_that_user_does() {
     let fleet = Fleet::new(AT_ONCE);
     let mut kubeconfig: Value = serde_json::from_str(&fleet.lab.read("kubeconfig")).unwrap();

@@ -18,6 +18,7 @@ fn start_prometheus(lab: &Lab) {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_metric_that_turns_bad_in_the_bake_stops_the_fleet_and_a_good_one_lets_it_pass() {
     let metric = "{service: 'prometheus:9090', query: 'error_ratio{tag=\"{{tag}}\"}', condition: value < 0.05}";
     let wave =
@@ -41,6 +42,7 @@ fn a_metric_that_turns_bad_in_the_bake_stops_the_fleet_and_a_good_one_lets_it_pa
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn only_data_that_meets_the_condition_is_a_pass_by_a_service_and_by_a_url() {
     let lab = Lab::new();
     start_prometheus(&lab);
@@ -80,6 +82,7 @@ fn only_data_that_meets_the_condition_is_a_pass_by_a_service_and_by_a_url() {
 
 /// A stand-in for Thanos and VictoriaMetrics, whose answers a Prometheus cannot be made to give.
 #[test]
+#[ignore = "scripts/test --all"]
 fn partial_data_is_no_pass_and_a_slow_answer_through_a_service_is_one() {
     let lab = Lab::new();
     let vector =

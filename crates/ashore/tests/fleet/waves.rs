@@ -6,6 +6,7 @@ const DONE: [&str; 3] = ["done"; 3];
 const UNREACHED: [&str; 3] = ["unreached"; 3];
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_good_change_reaches_every_target_wave_by_wave_and_then_costs_a_no_op() {
     let fleet = Fleet::new("[{targets: [canary], bake: 3s}, {targets: [eu, us]}]");
     fleet.lab.edit("ashore.yaml", "canary: {}", "canary: {vars: {replicas: 2}}");
@@ -25,6 +26,7 @@ fn a_good_change_reaches_every_target_wave_by_wave_and_then_costs_a_no_op() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn without_waves_targets_go_one_by_one_as_they_are_written() {
     let fleet = Fleet::new("null");
     fleet.lab.edit("ashore.yaml", "      canary: {}\n", "");
@@ -54,6 +56,7 @@ fn a_fault_on_the_last_target_keeps_the_first_from_being_written() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn an_account_that_may_only_read_one_target_writes_to_none() {
     let fleet = Fleet::new("[{targets: [canary]}, {targets: [eu, us]}]");
     for (target, role) in [("canary", "admin"), ("eu", "admin"), ("us", "view")] {
@@ -64,6 +67,7 @@ fn an_account_that_may_only_read_one_target_writes_to_none() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn one_cause_on_many_targets_is_one_finding_and_all_that_changed_goes_back_last_first() {
     let fleet = Fleet::deployed("[{targets: [canary]}, {targets: [eu, us]}]");
     fleet.kubectl("canary", "create secret generic login");
@@ -82,6 +86,7 @@ fn one_cause_on_many_targets_is_one_finding_and_all_that_changed_goes_back_last_
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_wave_that_asks_needs_an_answer_and_a_run_can_stop_before_it() {
     let fleet = Fleet::new("[{name: first, targets: [canary]}, {targets: [eu, us], confirm: true}]");
     fleet.ashore("apply").fails(2, "not-confirmed").says("--until-wave first").ends(UNREACHED);
@@ -93,6 +98,7 @@ fn a_wave_that_asks_needs_an_answer_and_a_run_can_stop_before_it() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_later_wave_gets_the_files_that_the_first_was_checked_with() {
     let fleet = Fleet::new("[{targets: [canary], bake: 2s}, {targets: [eu, us]}]");
     let mut running = fleet.start("apply");
@@ -103,6 +109,7 @@ fn a_later_wave_gets_the_files_that_the_first_was_checked_with() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_chart_is_baked_and_rolled_back_like_any_step() {
     let fleet = Fleet::new(AT_ONCE);
     let template = fleet.lab.read("web.yaml.hb").replace("{{tag}}", "{{.Values.tag}}").replace("{{replicas}}", "1");

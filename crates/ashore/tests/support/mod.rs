@@ -243,12 +243,12 @@ impl Run {
 /// Runs each of these tests, which take a lab with the examples, on Helm 4 and on Helm 3.
 #[macro_export]
 macro_rules! on_both_helms {
-    ($($test:ident,)*) => {
+    ($($(#[$tier:meta])? $test:ident,)*) => {
         mod v4 {
-            $(#[test] fn $test() { super::$test(&super::Lab::new().with_examples()) })*
+            $(#[test] $(#[$tier])? fn $test() { super::$test(&super::Lab::new().with_examples()) })*
         }
         mod v3 {
-            $(#[test] fn $test() { super::$test(&super::Lab::new().with_examples().with_older_tools()) })*
+            $(#[test] #[ignore = "scripts/test --all"] fn $test() { super::$test(&super::Lab::new().with_examples().with_older_tools()) })*
         }
     };
 }

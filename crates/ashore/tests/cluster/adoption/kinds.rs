@@ -92,6 +92,7 @@ fn every_kind_is_taken_over_from_client_side_apply() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn every_kind_is_taken_over_from_helm_3() {
     let lab = Lab::new().with_older_tools();
     let (mut objects, _cleanup) = (table(&lab), Cleanup(&lab));

@@ -26,6 +26,7 @@ impl Restored {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn a_record_that_names_no_environment_is_not_claimed_by_the_wrong_one() {
     let app = Restored::new("7c9017e/stack");
     app.has_its_history_and(0);
@@ -51,6 +52,7 @@ fn a_record_that_lists_no_secrets_is_rolled_back_with_none_shown() {
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
 fn the_saved_plans_of_a_stack_and_of_a_fleet_are_carried_out() {
     let app = Restored::new("7c9017e/stack");
     app.write_plan();
