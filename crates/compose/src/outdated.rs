@@ -69,7 +69,8 @@ impl Outdated {
     fn among(config: &str, networks: &str, volumes: &str) -> Self {
         let definitions: Definitions = serde_json::from_str(config).unwrap_or_default();
         let (networks, volumes) = (Listed::all_in(networks), Listed::all_in(volumes));
-        let renamed = |(key, own): (&String, &Box<RawValue>)| renamed(&definitions.name, key, own, &networks);
+        let declared = definitions.networks.iter();
+        let renamed_networks = declared.filter_map(|(key, own)| renamed(&definitions.name, key, own, &networks));
         Self {
             networks: definitions.networks.values().filter_map(|own| name_if_outdated(own, &networks, None)).collect(),
             volumes: definitions
@@ -77,7 +78,7 @@ impl Outdated {
                 .values()
                 .filter_map(|own| name_if_outdated(own, &volumes, Some("local")))
                 .collect(),
-            renamed_networks: definitions.networks.iter().filter_map(renamed).collect(),
+            renamed_networks: renamed_networks.collect(),
         }
     }
 
