@@ -99,7 +99,9 @@ fn deploy(case: &Path, lab: &mut Lab) {
         if let Some(seconds) = expect.later_s {
             let later = read("later.yaml").unwrap();
             scope.spawn(move || {
-                thread::sleep(Duration::from_secs(seconds));
+                eventually("the deploy waits", || std::fs::read_dir(lab.path("waits")).unwrap().next().is_some());
+                // How late it comes is what these cases are about.
+                thread::sleep(Duration::from_secs(seconds).saturating_sub(started.elapsed()));
                 lab.kubectl_apply(&later, "");
             });
         }

@@ -48,7 +48,8 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn every_variable_is_on_the_one_page() {
-    let page = read_to_string(repository().join("docs/environment.md")).unwrap();
+    let read = |page: &str| read_to_string(repository().join(page)).unwrap();
+    let (for_users, for_tests) = (read("docs/environment.md"), read("docs/development.md"));
     let files = walkdir::WalkDir::new(repository().join("crates")).into_iter().map(|entry| entry.unwrap().into_path());
     let sources = files.filter(|path| path.is_file() && path.iter().all(|part| part != "tests"));
     let code: String = sources.map(|path| read_to_string(path).unwrap()).collect();
@@ -59,5 +60,8 @@ fn every_variable_is_on_the_one_page() {
         .map(|rest| rest.split(['"', ' ', '=']).next().unwrap().to_owned())
         .collect();
     assert!(!names.is_empty());
-    names.iter().for_each(|name| assert!(page.contains(&format!("`ASHORE_{name}`")), "ASHORE_{name}"));
+    for name in names {
+        let page = if name.starts_with("TEST_") { &for_tests } else { &for_users };
+        assert!(page.contains(&format!("`ASHORE_{name}`")), "ASHORE_{name}");
+    }
 }
