@@ -14,8 +14,9 @@ fn the_example_deploys_in_order_by_environment_and_selector() {
             (run.json["releases"].as_array().unwrap().len(), &lab.get("deployment/web")["spec"]["replicas"]),
             (1, &2.into())
         );
+        lab.ashore("apply helmfile --json").fails(2, "wrong-environment");
         lab.ashore("apply helmfile --json -l tier=none").fails(2, "unreadable-source");
-        lab.ashore("delete helmfile --json --yes").ok().has("/releases/0/release", "web");
+        lab.ashore("delete helmfile --json --yes --env prod").ok().has("/releases/0/release", "web");
         assert_eq!(lab.helm("list -q"), "");
     }
 }

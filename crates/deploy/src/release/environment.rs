@@ -6,6 +6,9 @@ use ashore_report::{Code, Failure};
 use super::{site::Site, store::Recent};
 use crate::context::Context;
 
+/// What helmfile calls the environment where none is chosen. Any that is chosen may succeed it.
+const UNCHOSEN: &str = "default";
+
 impl Recent {
     pub fn environment(&self) -> Option<&Environment> {
         self.in_effect().iter().rev().find_map(|stored| stored.marks.as_ref()?.environment.as_ref())
@@ -30,7 +33,7 @@ impl Site {
     /// The environment that the release belongs to, if the run is for another.
     pub fn other_environment<'a>(&self, context: &Context<'_>, recent: &'a Recent) -> Option<&'a Environment> {
         let expected = self.expected_environment(context)?;
-        recent.environment().filter(|recorded| expected.refuses(recorded))
+        recent.environment().filter(|recorded| recorded.name != UNCHOSEN && expected.refuses(recorded))
     }
 
     /// For a run that would change or remove the release.
