@@ -6,11 +6,12 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
-    Host, Options, Project, Run,
-    lock::Lockable,
-    project::{API_VERSION, project_key},
-    secrets,
-    snapshot::Snapshot,
+    client::ProjectClient,
+    docker::{host::Host, lock::Lockable},
+    health::inspect::Inspector,
+    options::Options,
+    project::{API_VERSION, Project, grants, project_key, secrets, snapshot::Snapshot},
+    teardown,
     unit::ProjectUnit,
 };
 
@@ -34,8 +35,8 @@ impl Projects {
 
     /// The same project, for a delete or a look.
     pub fn named(&self, project: Project) -> Named {
-        let (key, services) =
-            (project_key(&project.name), project.services.iter().map(|service| service.name.clone()).collect());
+        let key = project_key(&project.name);
+        let services = project.services.iter().map(|service| service.name.clone()).collect();
         self.known.borrow_mut().insert(key.clone(), project.into());
         Named {
             key,
@@ -43,6 +44,11 @@ impl Projects {
         }
     }
 
+    fn client<'a>(&'a self, project: &'a Project, context: &'a Context<'_>) -> ProjectClient<'a> {
+        ProjectClient::new(project, &self.host.docker, &context.reporter)
+    }
+
+    /// Fails if it is of another Docker engine.
     async fn here(&self, context: &Context<'_>, document: Option<Value>) -> Result<Snapshot, Failure> {
         let snapshot = Snapshot::read(document)?;
         if self.host.is_other_than(Some(&snapshot.engine), context.stop).await? {
@@ -145,7 +151,7 @@ impl Driver for Projects {
             }
             let by_name = || Project::by_name(&key.name, entry.services).into();
             let project = self.known.borrow_mut().entry(key.clone()).or_insert_with(by_name).clone();
-            removals.push(Run::new(&project, &self.host, self.options, context).survey().await?);
+            removals.push(teardown::plan_removal(self.client(&project, context)).await?);
         }
         Ok(removals)
     }
@@ -162,14 +168,14 @@ impl Driver for Projects {
                 context.reporter.emit(Event::Acted(removal.report()));
                 continue;
             };
-            let run = Run::new(&project, &self.host, self.options, context);
+            let client = self.client(&project, context);
             if context.is_preview {
-                run.take_down(removal.takes_data, true).await?;
+                teardown::take_down(client, removal.takes_data, true, context.timeout).await?;
                 continue;
             }
             let lockable = Lockable::Project(project.name.clone());
             let lock = context.stop.or(self.host.lock(&lockable, context.timeout, &context.reporter)).await?;
-            let taken_down = run.take_down(removal.takes_data, false).await;
+            let taken_down = teardown::take_down(client, removal.takes_data, false, context.timeout).await;
             lock.release().await;
             taken_down?;
             gone(&removal.key);
@@ -182,7 +188,7 @@ impl Driver for Projects {
         let mut members = Vec::new();
         for item in items {
             if let Some(project) = self.to_inspect(context, item).await? {
-                Run::new(&project, &self.host, self.options, context).hide_secrets_of_containers().await?;
+                grants::register_container_secrets(self.client(&project, context)).await?;
                 members.extend(project.services.iter().map(|service| (project.key(&service.name), API_VERSION.into())));
             }
         }
@@ -194,7 +200,7 @@ impl Driver for Projects {
         for Named { key, entry } in items {
             if !self.host.is_other_than(entry.uid.as_deref(), context.stop).await? {
                 let project = Project::by_name(&key.name, Vec::new());
-                let containers = Run::new(&project, &self.host, self.options, context).containers(None).await?;
+                let containers = self.client(&project, context).containers(None).await?;
                 images.extend(containers.iter().filter(|own| !own.is_stopped()).map(|own| own.image().to_owned()));
             }
         }
@@ -207,7 +213,12 @@ impl Driver for Projects {
             if let Some(project) = self.to_inspect(context, item).await? {
                 let was_killed = context.is_unaccounted_for(&item.key)
                     && !self.host.is_locked(&Lockable::Project(project.name.clone())).await;
-                is_well &= Run::new(&project, &self.host, self.options, context).inspect(explain, was_killed).await?;
+                let inspector = Inspector {
+                    client: self.client(&project, context),
+                    settle: self.options.settle,
+                    watched_since: self.options.watched_since,
+                };
+                is_well &= inspector.inspect(explain, was_killed).await?;
             }
         }
         Ok(is_well)

@@ -2,60 +2,24 @@
 //!
 //! Internal to Ashore.
 
-mod apply;
-mod build_context;
-mod calls;
-mod causes;
-mod commands;
-mod container;
-mod detached;
-mod diagnose;
+mod client;
 mod docker;
-mod drain;
 mod driver;
-mod encrypted;
-mod env_file;
-mod events;
-mod exit;
-mod fenced;
-mod grants;
-mod handover;
-mod host;
+mod health;
 mod images;
-mod included;
-mod inputs;
-mod inspect;
-mod kept_images;
-mod load;
-mod lock;
-mod logs;
 mod networks;
-mod order;
-mod outdated;
+mod options;
 mod plan;
 mod project;
-mod recover;
-mod rehearse;
-mod renamed_networks;
-mod restore;
-mod roll;
-mod run;
-mod secrets;
-mod service;
-mod snapshot;
-mod ssh;
-mod storage;
-mod strategy;
+mod rollout;
+mod teardown;
 mod unit;
-mod volumes;
-mod warnings;
-mod watch;
-mod writers;
 
+pub use docker::{
+    host::Host,
+    logs::{LogLine, LogPart},
+    volume_store::VolumeStore,
+};
 pub use driver::Projects;
-pub use host::Host;
-pub use logs::{LogLine, LogPart};
+pub use options::Options;
 pub use project::{Project, Settings};
-pub use run::Options;
-use run::Run;
-pub use volumes::VolumeStore;

@@ -3,24 +3,41 @@
 use std::{collections::BTreeSet, rc::Rc};
 
 use ashore_engine::{Content, Context, Effect, Entry, Kind, Plan, Reviewed, Unit};
-use ashore_report::{Event, Exit, Failure, Finding, ObjectKey};
+use ashore_report::{Event, Exit, Failure, FieldPath, Finding, ObjectKey};
 use async_trait::async_trait;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    Host, Options, Project, Run,
-    apply::SoFar,
-    container::{Container, State, ids},
-    handover,
-    images::Fetched,
-    kept_images,
-    lock::{Held, Lockable},
-    outdated::Outdated,
-    plan::Step,
-    project::{API_VERSION, project_key},
-    snapshot::{RanImage, Snapshot},
-    strategy::Strategy,
-    writers::Writers,
+    client::ProjectClient,
+    docker::{
+        container::{Container, State, ids},
+        events::Events,
+        host::Host,
+        lock::{Held, Lockable},
+    },
+    images::{
+        self, Known,
+        fetch::{Fetched, ImageFetcher},
+        kept,
+        preview::ImagePreview,
+        tags,
+    },
+    networks::{outdated::Outdated, recreate, renamed},
+    options::Options,
+    plan::{
+        commands::Commands,
+        handover,
+        planner::{self, Planner},
+        step::Step,
+        strategy::Strategy,
+        writers::{self, Writers},
+    },
+    project::{
+        API_VERSION, Project, project_key,
+        snapshot::{RanImage, Snapshot},
+    },
+    rollout::{Rollout, SoFar, recover},
+    teardown,
 };
 
 pub(crate) struct ProjectUnit {
@@ -42,12 +59,24 @@ pub(crate) struct ProjectUnit {
 
 impl ProjectUnit {
     pub fn new(host: Rc<Host>, options: Options, project: Project, digest: Option<String>) -> Self {
-        let (lock, earlier, outdated, fetched, steps, orphans, snapshot, so_far) = Default::default();
-        Self { host, options, project, digest, lock, earlier, outdated, fetched, steps, orphans, snapshot, so_far }
+        Self {
+            host,
+            options,
+            project,
+            digest,
+            lock: None,
+            earlier: Snapshot::default(),
+            outdated: Outdated::default(),
+            fetched: Fetched::default(),
+            steps: Vec::new(),
+            orphans: Vec::new(),
+            snapshot: Snapshot::default(),
+            so_far: SoFar::default(),
+        }
     }
 
-    fn run<'a>(&'a self, context: &'a Context<'a>) -> Run<'a> {
-        Run::new(&self.project, &self.host, self.options, context)
+    fn client<'a>(&'a self, context: &'a Context<'_>) -> ProjectClient<'a> {
+        ProjectClient::new(&self.project, &self.host.docker, &context.reporter)
     }
 
     /// Leaves the project with the services of `--only`, those that join their containers, and those that they need and lack.
@@ -56,7 +85,7 @@ impl ProjectUnit {
         if chosen.is_empty() {
             return Ok(());
         }
-        let containers = self.run(context).containers(None).await?;
+        let containers = self.client(context).containers(None).await?;
         let is_there = |name: &String| {
             let mut own = containers.iter().filter(|container| container.label("service") == name);
             own.any(|container| !container.is_stopped() || container.state() == State::Exited(0))
@@ -66,7 +95,9 @@ impl ProjectUnit {
             chosen.extend(needs.cloned().collect::<Vec<_>>());
         }
         for service in &self.project.services {
-            chosen.extend(service.joins().iter().any(|name| chosen.contains(*name)).then(|| service.name.clone()));
+            if service.joins().iter().any(|name| chosen.contains(*name)) {
+                chosen.insert(service.name.clone());
+            }
         }
         self.project.services.retain(|service| chosen.contains(&service.name));
         Ok(())
@@ -76,18 +107,57 @@ impl ProjectUnit {
         let healthy =
             context.last_healthy(Kind::Project).await?.into_iter().filter_map(|own| Snapshot::read(Some(own)).ok());
         let Some(snapshot) = healthy.into_iter().find(|snapshot| snapshot.name == self.project.name) else {
-            return self.run(context).bring_back().await;
+            return recover::start_stopped_services(self.client(context), context.timeout).await;
         };
         // Its images or its files may be gone, and the deploy must then go on without it.
         let revived = async { Project::from_snapshot(snapshot.pin(&self.host.docker).await?, &context.reporter).await };
         let revived = revived.await.ok();
-        Run::new(revived.as_ref().unwrap_or(&self.project), &self.host, self.options, context).bring_back().await
+        let client =
+            ProjectClient::new(revived.as_ref().unwrap_or(&self.project), &self.host.docker, &context.reporter);
+        recover::start_stopped_services(client, context.timeout).await
+    }
+
+    /// A preview only asks about them, and a deploy pulls and builds them.
+    async fn resolve_images(&self, context: &Context<'_>) -> Result<Vec<Known>, Failure> {
+        let client = self.client(context);
+        let earlier = &self.earlier;
+        if context.is_preview {
+            let skips_registry_check = self.options.skips_registry_check;
+            return ImagePreview { client, earlier, skips_registry_check }.resolve_all().await;
+        }
+        let is_over_ssh = self.host.is_over_ssh().await;
+        ImageFetcher { client, earlier, fetched: &self.fetched, is_over_ssh, timeout: context.timeout }
+            .fetch_all()
+            .await
+    }
+
+    /// The steps, and the networks, volumes and containers that they were planned against.
+    async fn plan_steps(&self, context: &Context<'_>) -> Result<(Vec<Step>, Outdated, Vec<Container>), Failure> {
+        let client = self.client(context);
+        let (images, outdated) = tokio::join!(self.resolve_images(context), Outdated::find(client));
+        let images = images?;
+        let containers = client.containers(None).await?;
+        let planner = Planner {
+            client,
+            commands: Commands { client, timeout: context.timeout },
+            earlier: &self.earlier,
+            outdated: &outdated,
+            is_local: self.host.is_local().await,
+            restarts_stale: self.options.restart,
+        };
+        let steps = planner.plan(images, &containers).await?;
+        Ok((steps, outdated, containers))
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = Finding> {
+        planner::stale_mount_warnings(&self.project, &self.steps).into_iter().chain(self.outdated.warnings())
     }
 
     /// A service that has not been started anew still has what its mounts held before.
     fn note_mounts(&mut self) {
         for (step, index) in self.steps.iter().zip(0..) {
-            let (name, mut hashes) = (&step.service.name, step.inputs.hashes.clone());
+            let name = &step.service.name;
+            let mut hashes = step.inputs.hashes.clone();
             let before = self.earlier.mounted.get(name);
             if index >= self.so_far.done && step.action.is_change() {
                 hashes = before.cloned().unwrap_or_default();
@@ -97,19 +167,23 @@ impl ProjectUnit {
                     step.inputs.stale.iter().filter_map(|path| Some((path.clone(), before?.get(path)?.clone()))),
                 );
             }
-            self.snapshot.mounted.remove(name);
-            self.snapshot.mounted.extend((!hashes.is_empty()).then(|| (name.clone(), hashes)));
+            if hashes.is_empty() {
+                self.snapshot.mounted.remove(name);
+            } else {
+                self.snapshot.mounted.insert(name.clone(), hashes);
+            }
         }
     }
 
     /// Where the record cannot be read, all of them stay.
     async fn release_images(&self, context: &Context<'_>) {
-        let (run, key) = (self.run(context), self.project.id());
-        let (tags, documents) = tokio::join!(run.kept_tags(), context.all_known(&key));
+        let client = self.client(context);
+        let key = self.project.id();
+        let (tags, documents) = tokio::join!(kept::tags(client), context.all_known(&key));
         let read = |documents: Vec<Value>| documents.into_iter().map(|own| Snapshot::read(Some(own))).collect();
         if let Ok(mut revisions) = documents.and_then::<Vec<_>, _>(read) {
             revisions.push(self.snapshot.clone());
-            run.release_images(tags, &revisions).await;
+            kept::release(client, tags, &revisions).await;
         }
     }
 
@@ -118,9 +192,10 @@ impl ProjectUnit {
     }
 
     fn ran(step: &Step) -> Option<(String, RanImage)> {
-        let (reference, image) = (step.service.image.clone(), &step.image.local);
+        let reference = step.service.image.clone();
+        let image = &step.image.local;
         // containerd's image store gives a build a digest too, which no registry knows.
-        let digest = kept_images::digests(image).next().filter(|_| step.image.source.is_none()).map(str::to_owned);
+        let digest = kept::digests(image).next().filter(|_| step.image.source.is_none()).map(str::to_owned);
         Some((
             step.service.name.clone(),
             RanImage { reference, id: image["Id"].as_str()?.into(), digest, source: step.image.source.clone() },
@@ -141,8 +216,9 @@ impl Unit for ProjectUnit {
     async fn plan(&mut self, context: &Context<'_>) -> Result<Option<Plan>, Failure> {
         let engine = self.host.reach(context.stop).await?.to_owned();
         // Before any dry run, in which Compose would run a provider.
-        self.run(context).check_images()?;
-        let (key, is_first) = (self.project.id(), self.lock.is_none());
+        images::validate(&self.project)?;
+        let key = self.project.id();
+        let is_first = self.lock.is_none();
         if !context.is_preview && is_first {
             let lockable = Lockable::Project(self.project.name.clone());
             self.lock = Some(self.host.lock(&lockable, context.timeout, &context.reporter).await?);
@@ -153,27 +229,18 @@ impl Unit for ProjectUnit {
             self.recover(context).await?;
         }
         self.narrow(context).await?;
-        let (project, earlier, run) =
-            (&self.project, &self.earlier, Run::new(&self.project, &self.host, self.options, context));
-        let steps = async {
-            let images = async {
-                if context.is_preview {
-                    run.foresee_images(earlier).await
-                } else {
-                    run.fetch_images(earlier, &self.fetched).await
-                }
-            };
-            let (images, outdated) = tokio::join!(images, run.outdated());
-            let (images, containers) = (images?, run.containers(None).await?);
-            Ok((run.plan(images, &containers, earlier, &outdated).await?, outdated, containers))
-        };
+        let project = &self.project;
+        let earlier = &self.earlier;
+        let client = ProjectClient::new(project, &self.host.docker, &context.reporter);
         let prunes = self.options.prune && project.settings.only.is_empty();
-        let orphans = async { if prunes { run.orphans().await } else { Ok(Vec::new()) } };
-        let (services, containers);
-        ((self.steps, self.outdated, containers), self.orphans, services) =
-            tokio::try_join!(steps, orphans, project.all_services())?;
+        let orphans = async { if prunes { teardown::find_orphans(client).await } else { Ok(Vec::new()) } };
+        let ((steps, outdated, containers), orphans, services) =
+            tokio::try_join!(self.plan_steps(context), orphans, project.all_services())?;
+        self.steps = steps;
+        self.outdated = outdated;
+        self.orphans = orphans;
         let writers = Writers { config: &project.config, earlier_config: &earlier.config, containers: &containers };
-        run.check_writers(&writers, &self.steps, &self.orphans, &services).await?;
+        writers::check(client, &writers, &self.steps, &self.orphans, &services).await?;
         handover::plan(&mut self.steps, &self.orphans, &project.services, &writers);
         self.snapshot = Snapshot {
             name: project.name.clone(),
@@ -189,7 +256,6 @@ impl Unit for ProjectUnit {
         for name in declared.filter(|name| !project.services.iter().any(|service| service.name == **name)) {
             self.snapshot.carry_over(name, earlier);
         }
-        drop(run);
         self.note_mounts();
         Ok(Some(Plan { has_changes: self.has_changes(), ..Plan::default() }))
     }
@@ -210,22 +276,30 @@ impl Unit for ProjectUnit {
     }
 
     async fn show(&self, context: &Context<'_>, _: &[ObjectKey]) -> Result<Vec<Finding>, Failure> {
-        let run = self.run(context);
-        self.steps.iter().for_each(|step| context.reporter.emit(Event::Acted(run.describe(step))));
-        run.report_deleted(&self.orphans);
-        Ok(run.stale(&self.steps).into_iter().chain(self.outdated.warnings()).collect())
+        let client = self.client(context);
+        let commands = Commands { client, timeout: context.timeout };
+        for step in &self.steps {
+            context.reporter.emit(Event::Acted(commands.describe(step)));
+        }
+        teardown::report_deleted(client, &self.orphans);
+        Ok(self.warnings().collect())
     }
 
     async fn apply(&mut self, context: &Context<'_>) -> Result<(), Failure> {
-        let run = Run::new(&self.project, &self.host, self.options, context);
         let Some(lock) = &self.lock else { return Ok(()) };
-        context.reporter.found(run.stale(&self.steps).into_iter().chain(self.outdated.warnings()));
+        let client = ProjectClient::new(&self.project, &self.host.docker, &context.reporter);
+        // One stream for all services, so that no exit is missed between two of them.
+        let events = Events::of(client.docker, &self.project.name);
+        context.reporter.found(self.warnings());
         self.so_far.has_changed = self.steps.iter().any(|step| step.reconnection.is_some());
         lock.check()?;
-        run.create_renamed_networks(&self.outdated.renamed_networks).await?;
-        run.reconnect(&mut self.steps, &self.outdated).await?;
-        run.apply(&self.steps, &self.orphans, lock, &mut self.so_far).await?;
-        run.remove_replaced_networks(&self.outdated.renamed_networks).await;
+        renamed::create(client, &self.outdated.renamed_networks).await?;
+        recreate::reconnect(client, &mut self.steps, &self.outdated, context.stop).await?;
+        let rollout = Rollout::new(client, &events, self.options, context.timeout, context.stop);
+        rollout.run(&self.steps, &self.orphans, lock, &mut self.so_far).await?;
+        teardown::remove_orphans(client, &self.orphans, context.timeout).await?;
+        self.so_far.has_changed |= !self.orphans.is_empty();
+        renamed::remove_old(client.docker, &self.outdated.renamed_networks).await;
         Ok(())
     }
 
@@ -240,10 +314,10 @@ impl Unit for ProjectUnit {
         };
         let _tidying = context.stop.cleaning_up(format!("freeing the lock of {}", self.project.name));
         if result.as_ref().is_err_and(|failure| failure.exit != Exit::Unreachable) {
-            let (run, moved) = (self.run(context), self.fetched.take());
+            let moved = self.fetched.take();
             let unproven = self.project.services.iter().skip(self.so_far.done);
             for service in unproven.filter(|service| moved.contains(&service.image)) {
-                run.take_back_tag(service).await;
+                tags::restore_tag(self.client(context), service).await;
             }
         }
         if self.has_changes() && self.steps.iter().any(|step| step.image.is_kept) {
@@ -273,15 +347,13 @@ impl Unit for ProjectUnit {
     }
 
     async fn freeze(&self, _: &Context<'_>) -> Result<Value, Failure> {
-        let (config, only) = (self.project.config.clone(), self.project.settings.only.clone());
+        let config = self.project.config.clone();
+        let only = self.project.settings.only.clone();
         let mut snapshot = Snapshot { images: Default::default(), config, only, ..self.snapshot.clone() };
         // What --image has chosen is run as it is, and not built.
-        let chosen = self.project.services.iter().filter(|service| !service.is_built);
-        chosen.for_each(|service| {
-            _ = ashore_report::FieldPath::default()
-                .keys(&["services", &service.name, "build"])
-                .remove(&mut snapshot.config)
-        });
+        for service in self.project.services.iter().filter(|service| !service.is_built) {
+            FieldPath::default().keys(&["services", &service.name, "build"]).remove(&mut snapshot.config);
+        }
         Ok(json!(snapshot))
     }
 }

@@ -1,0 +1,136 @@
+//! The Docker engine that a run is pointed at.
+
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    rc::{Rc, Weak},
+    time::Duration,
+};
+
+use ashore_report::{Failure, Finding, Reporter};
+use ashore_syntax::Json;
+use ashore_system::{Program, ProgramError, Stop};
+use tokio::sync::OnceCell;
+
+use crate::docker::{
+    cli::{self, Docker},
+    lock::{Held, Lockable},
+    ssh::SharedSsh,
+};
+
+/// It is reached when it is first needed.
+#[derive(Default)]
+pub struct Host {
+    pub(crate) docker: Docker,
+    names: OnceCell<Names>,
+    reached: OnceCell<Reached>,
+    /// A lone project and its record have one lock.
+    locks: RefCell<HashMap<String, Weak<Held>>>,
+}
+
+struct Names {
+    context: String,
+    endpoint: String,
+}
+
+struct Reached {
+    id: String,
+    _ssh: Option<SharedSsh>,
+}
+
+impl Host {
+    /// `host` is written as `DOCKER_HOST` is, and stands in for that.
+    pub fn at(host: &str) -> Result<Self, &'static str> {
+        let address = ["ssh://", "tcp://", "unix://", "npipe://"].iter().find_map(|scheme| host.strip_prefix(scheme));
+        if address.is_none_or(|address| {
+            address.is_empty() || address.starts_with('-') || address.contains(char::is_whitespace)
+        }) {
+            return Err("write ssh://USER@HOST, tcp://HOST:PORT or unix:///PATH");
+        }
+        Ok(Self { docker: Docker::at(host), ..Self::default() })
+    }
+
+    /// The same program, for one that may call docker.
+    pub fn point(&self, program: Program) -> Program {
+        self.docker.point(program)
+    }
+
+    async fn names(&self) -> &Names {
+        let find = async || {
+            if let Some(host) =
+                self.docker.host.clone().or(std::env::var("DOCKER_HOST").ok()).filter(|host| !host.is_empty())
+            {
+                return Names { context: host.clone(), endpoint: host };
+            }
+            let show =
+                Program::new("docker").args(["context", "inspect", "--format={{.Name}} {{.Endpoints.docker.Host}}"]);
+            let shown = show.text().await.unwrap_or_default();
+            let (context, endpoint) = shown.trim().split_once(' ').unwrap_or_default();
+            Names { context: context.into(), endpoint: endpoint.into() }
+        };
+        self.names.get_or_init(find).await
+    }
+
+    /// `DOCKER_HOST`, or else the name of the docker context.
+    pub async fn context(&self) -> &str {
+        &self.names().await.context
+    }
+
+    /// Whether the paths of its bind mounts are those of this machine.
+    pub(crate) async fn is_local(&self) -> bool {
+        !self.is_over_ssh().await && !self.names().await.endpoint.starts_with("tcp://")
+    }
+
+    pub(crate) async fn is_over_ssh(&self) -> bool {
+        self.names().await.endpoint.starts_with("ssh://")
+    }
+
+    /// Fails unless the engine answers. Returns what tells it from any other.
+    pub async fn reach(&self, stop: &Stop) -> Result<&str, Failure> {
+        let ask = async || {
+            let Names { context, endpoint } = self.names().await;
+            let unreached = |error: ProgramError| {
+                let cause = format!("cannot reach the Docker engine of context {context}");
+                let evidence = error.reason().lines().map(str::to_owned).collect();
+                Failure::from(Finding { cause, ..cli::unreachable(evidence) })
+            };
+            let ssh = SharedSsh::open(endpoint).await.map_err(unreached)?;
+            if let Some(ssh) = &ssh {
+                self.docker.go_by_way_of(&ssh.address);
+            }
+            self.docker.platform().await.map_err(unreached)?;
+            // A proxy in front of the socket may forbid it, and the engine is then taken to be the same.
+            let id = self.docker.request("GET", "/info", "").await.unwrap_or_default()["ID"].text().to_owned();
+            Ok(Reached { id, _ssh: ssh })
+        };
+        stop.or(self.reached.get_or_try_init(ask)).await.map(|reached| reached.id.as_str())
+    }
+
+    /// Whether this is known not to be the engine that `recorded` names.
+    pub(crate) async fn is_other_than(&self, recorded: Option<&str>, stop: &Stop) -> Result<bool, Failure> {
+        let own = self.reach(stop).await?;
+        Ok(recorded.is_some_and(|recorded| !recorded.is_empty() && !own.is_empty() && recorded != own))
+    }
+
+    /// Waits for the lock, unless this run has it already.
+    pub(crate) async fn lock(
+        &self,
+        what: &Lockable,
+        patience: Duration,
+        reporter: &Reporter,
+    ) -> Result<Rc<Held>, Failure> {
+        let known = self.locks.borrow().get(&what.to_string()).and_then(Weak::upgrade);
+        if let Some(held) = known {
+            return Ok(held);
+        }
+        let held = Rc::new(what.take(&self.docker, patience, reporter).await?);
+        self.locks.borrow_mut().insert(what.to_string(), Rc::downgrade(&held));
+        Ok(held)
+    }
+
+    /// Whether another run has the lock now.
+    pub(crate) async fn is_locked(&self, what: &Lockable) -> bool {
+        let is_own = self.locks.borrow().get(&what.to_string()).is_some_and(|held| held.strong_count() > 0);
+        !is_own && what.is_taken(&self.docker).await
+    }
+}

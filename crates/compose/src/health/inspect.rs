@@ -1,0 +1,90 @@
+//! `status` and `why`.
+
+use std::time::Duration;
+
+use ashore_report::{Code, Failure, Finding};
+use ashore_syntax::since;
+use jiff::Timestamp;
+
+use crate::{
+    client::ProjectClient,
+    docker::container::{Container, State},
+    health::{causes, diagnose, status},
+    networks::attachment,
+    project::{Project, grants, service::Service},
+};
+
+pub(crate) struct Inspector<'a> {
+    pub client: ProjectClient<'a>,
+    /// How long a container that has restarted must stay up.
+    pub settle: Duration,
+    /// In a bake: a container that has restarted after this is not well, however it is now.
+    pub watched_since: Option<Timestamp>,
+}
+
+impl Inspector<'_> {
+    /// Reports how each service is, and with `explain`, why. True if nothing is degraded or unhealthy.
+    /// `was_killed` is about the last deploy.
+    pub async fn inspect(&self, explain: bool, was_killed: bool) -> Result<bool, Failure> {
+        if explain {
+            grants::register_container_secrets(self.client).await?;
+        }
+        let all = self.client.containers(None).await?;
+        let mut is_well = true;
+        let mut troubles = Vec::new();
+        for service in &self.client.project.services {
+            let containers: Vec<_> =
+                all.iter().filter(|container| container.label("service") == service.name).cloned().collect();
+            let has_just_restarted = |container: &Container| {
+                container.restarts() > 0 && since(container.started(), Timestamp::now()) < self.settle
+            };
+            let verdict = |container: &Container| match (container.state(), service.one_shot.is_some()) {
+                (State::Exited(code), true) => Some(code == 0),
+                (State::Created | State::Restarting | State::Exited(_), _) | (State::Unhealthy, false) => Some(false),
+                (_, true) => None,
+                _ if attachment::detached_finding(self.client.project, service, container, &all).is_some() => {
+                    Some(false)
+                }
+                _ if container.restarts() > 0
+                    && self.watched_since.is_some_and(|since| container.started() > Some(since)) =>
+                {
+                    Some(false)
+                }
+                (State::Starting | State::Running, _) if has_just_restarted(container) => Some(false),
+                _ => container.is_serving().then_some(true),
+            };
+            let ready = containers.iter().filter(|container| verdict(container) == Some(true)).count();
+            // A stopped container beside enough that serve is only a leftover.
+            let failed: Vec<_> = containers
+                .iter()
+                .filter(|container| verdict(container) == Some(false) && ready < service.replicas())
+                .collect();
+            status::report(self.client, service, &containers, ready, failed.first().copied());
+            if !failed.is_empty() || containers.len() < service.replicas() {
+                is_well = false;
+                if was_killed && service.is_down(&containers) {
+                    troubles.push((service, interrupted_finding(self.client.project, service)));
+                } else if let Some(detached) =
+                    failed.iter().find_map(|own| attachment::detached_finding(self.client.project, service, own, &all))
+                {
+                    troubles.push((service, detached));
+                } else if explain {
+                    troubles.push((service, diagnose::unhealthy(self.client, None, service, &failed).await));
+                }
+            }
+        }
+        let findings = if explain {
+            causes::rank(self.client, troubles, &all).await
+        } else {
+            troubles.into_iter().map(|(_, found)| found).collect()
+        };
+        self.client.reporter.found(findings);
+        Ok(is_well)
+    }
+}
+
+fn interrupted_finding(project: &Project, service: &Service) -> Finding {
+    let cause = format!("{} is down, and the last deploy was killed before it could finish", service.name);
+    let fix = "run apply again, or rollback: either first brings back what ran before";
+    project.locate(Finding::new(Code::Interrupted, cause, fix), &service.name, &[])
+}

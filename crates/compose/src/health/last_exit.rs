@@ -1,0 +1,61 @@
+//! Finding out how a container last stopped, of which a restart leaves no trace but in the engine's events.
+
+use ashore_syntax::{Json, since};
+
+use crate::docker::{
+    cli::{Docker, EVIDENCE_PATIENCE},
+    container::{Container, State},
+    events::Events,
+    exit::{Exit, Exits},
+};
+
+/// Nothing, if it has never stopped, or has other trouble now and stopped too long ago to matter.
+pub(crate) async fn find(docker: &Docker, events: Option<&Events>, container: &Container) -> Option<Exit> {
+    let state = &container.0["State"];
+    if container.is_stopped() || container.state() == State::Restarting {
+        let code = state["ExitCode"].as_i64()?;
+        let out_of_memory = state["OOMKilled"] == true || was_killed_at_its_limit(docker, container, code).await;
+        return Some(Exit { code: Some(code), out_of_memory });
+    }
+    if container.restarts() == 0 {
+        return None;
+    }
+    let known = match events.and_then(|events| events.exit_of(container)) {
+        None => replay(docker, container).await.of(container),
+        heard => heard,
+    };
+    known.or_else(|| (container.state() != State::Unhealthy).then(Exit::default))
+}
+
+/// The engine keeps its last 256 events, which a few healthchecks fill in seconds.
+async fn replay(docker: &Docker, container: &Container) -> Exits {
+    let created = container.0["Created"].text();
+    let started = container.0["State"]["StartedAt"].text();
+    let events = docker
+        .command(["events", "--since", created, "--until", started, "--format={{json .}}"])
+        .each("--filter", [format!("container={}", container.id())]);
+    let mut exits = Exits::default();
+    for event in events.within(EVIDENCE_PATIENCE).text().await.unwrap_or_default().lines() {
+        exits.note(event);
+    }
+    exits
+}
+
+/// The engine can miss the kernel's notice where a container dies as it starts. It does know of every kill of its own.
+async fn was_killed_at_its_limit(docker: &Docker, container: &Container, code: i64) -> bool {
+    let state = &container.0["State"];
+    let lived = since(state["StartedAt"].time(), state["FinishedAt"].time().unwrap_or_default());
+    if code != 137 || container.0["HostConfig"]["Memory"].count() == 0 || lived.as_secs() >= 2 {
+        return false;
+    }
+    let kills = docker.command([
+        "events",
+        "--since",
+        state["StartedAt"].text(),
+        "--until",
+        state["FinishedAt"].text(),
+        "--filter=event=kill",
+    ]);
+    let kills = kills.each("--filter", [format!("container={}", container.id())]);
+    kills.within(EVIDENCE_PATIENCE).text().await.is_ok_and(|events| events.is_empty())
+}

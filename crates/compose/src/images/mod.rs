@@ -1,0 +1,48 @@
+//! Getting the images before anything is touched.
+
+pub(crate) mod build_context;
+pub(crate) mod fetch;
+pub(crate) mod kept;
+pub(crate) mod preview;
+pub(crate) mod pull;
+pub(crate) mod tags;
+
+use ashore_report::{Code, Failure, Finding};
+use ashore_syntax::Image;
+use serde_json::Value;
+
+use crate::project::{Project, service::Service};
+
+/// A service's image, as far as it is known.
+#[derive(Default)]
+pub(crate) struct Known {
+    /// As `docker image inspect` gives it. Null if it has yet to be pulled or built.
+    pub local: Value,
+    /// Why a plan cannot tell whether it has changed.
+    pub doubt: Option<String>,
+    pub is_built: bool,
+    /// This run has pulled or built it.
+    pub is_fetched: bool,
+    /// No registry is known to have it, so it has a second tag.
+    pub is_kept: bool,
+    /// If it is built, a hash of what from.
+    pub source: Option<String>,
+}
+
+pub(crate) fn validate(project: &Project) -> Result<(), Failure> {
+    let invalid = |service: &Service| {
+        if !service.config["provider"].is_null() {
+            let cause = format!("{} is made by a provider, which Ashore does not run", service.name);
+            let finding = Finding::new(Code::InvalidManifest, cause, "deploy this project with docker compose up");
+            return Some(project.locate(finding, &service.name, &["provider"]));
+        }
+        let problem = Image::parse(&service.image).err()?;
+        let finding = Finding::new(
+            Code::ImageNameInvalid,
+            format!("\"{}\" is not a valid image name", service.image),
+            format!("correct the name: {problem}"),
+        );
+        Some(project.locate(finding, &service.name, &["image"]))
+    };
+    Failure::unless_empty(project.services.iter().filter_map(invalid).collect())
+}

@@ -1,0 +1,97 @@
+//! The images as a plan sees them: it asks the registry, and pulls and builds nothing.
+
+use ashore_report::{Code, Failure};
+use ashore_syntax::Json;
+use futures::future::join_all;
+use serde_json::Value;
+
+use crate::{
+    client::ProjectClient,
+    images::{Known, build_context, pull},
+    project::{
+        service::Service,
+        snapshot::{RanImage, Snapshot},
+    },
+};
+
+pub(crate) struct ImagePreview<'a> {
+    pub client: ProjectClient<'a>,
+    /// The project as the record last had it.
+    pub earlier: &'a Snapshot,
+    pub skips_registry_check: bool,
+}
+
+impl ImagePreview<'_> {
+    /// One for each service, in their order.
+    pub async fn resolve_all(&self) -> Result<Vec<Known>, Failure> {
+        let look = async |service: &Service| {
+            let services = &self.client.project.services;
+            let builder =
+                services.iter().find(|other| other.is_built && other.image == service.image).unwrap_or(service);
+            let local = self.client.docker.image(&service.image).await?;
+            let ran = self.earlier.images.get(&builder.name);
+            let is_built_at_once = match builder.is_built_at_once(local.as_ref(), ran) {
+                Some(is_built) => is_built,
+                None if self.skips_registry_check => true,
+                None => self.ask_registry(&service.by_digest(local.as_ref())).await.is_err(),
+            };
+            if is_built_at_once {
+                let known = preview_build(builder, local.unwrap_or_default(), ran);
+                return Ok(Known { is_built: service.is_built, ..known });
+            }
+            if !service.is_pulled(local.as_ref()) {
+                return Ok(Known { local: local.unwrap_or_default(), ..Known::default() });
+            }
+            let local = local.unwrap_or_default();
+            if self.skips_registry_check {
+                let doubt = Some("its registry was not asked what the tag is now".into());
+                return Ok(Known { local, doubt, ..Known::default() });
+            }
+            Ok(match self.ask_registry(&service.image).await {
+                Ok(remote) => {
+                    let is_same = |digest: &Value| {
+                        digest.text().ends_with(&format!("@{}", remote["Descriptor"]["digest"].text()))
+                    };
+                    Known {
+                        local: if local["RepoDigests"].items().iter().any(is_same) { local } else { Value::Null },
+                        ..Known::default()
+                    }
+                }
+                Err(_) if builder.is_built => {
+                    Known { is_built: service.is_built, ..preview_build(builder, local, ran) }
+                }
+                Err(said) => {
+                    let finding = pull::failure_finding(self.client.project, service, &said)
+                        .quoting([&said])
+                        .with_severity(ashore_report::Severity::Warning);
+                    // The engine is asked with no login, so a refusal says nothing.
+                    self.client.reporter.found((finding.code == Code::ImageNotFound).then_some(finding));
+                    Known {
+                        local,
+                        doubt: Some("its registry does not say what the tag is now".into()),
+                        ..Known::default()
+                    }
+                }
+            })
+        };
+        join_all(self.client.project.services.iter().map(look)).await.into_iter().collect()
+    }
+
+    async fn ask_registry(&self, image: &str) -> Result<Value, String> {
+        self.client.docker.request("GET", &format!("/distribution/{image}/json"), "").await
+    }
+}
+
+/// A plan builds nothing, so it goes by whether the source is that from which the image was built.
+fn preview_build(service: &Service, local: Value, ran: Option<&RanImage>) -> Known {
+    let then =
+        ran.filter(|ran| local["Id"] == ran.id).and_then(|ran| ran.source.as_ref()).filter(|then| !then.is_empty());
+    let source = build_context::hash(&service.config["build"]);
+    let doubt = match then.zip(source.as_ref()) {
+        _ if local.is_null() => "its image is built by the deploy",
+        Some((then, now)) if then == now => return Known { local, is_built: true, source, ..Known::default() },
+        Some(_) => "its source has changed, and its image is built by the deploy",
+        None => "its image is built by the deploy, and may come out as it is",
+    };
+    Known { doubt: Some(doubt.into()), is_built: true, source, ..Known::default() }
+}

@@ -1,0 +1,197 @@
+//! Comparing each service with its containers, to choose its step.
+
+use std::collections::BTreeSet;
+
+use ashore_report::{Action, Code, Failure, Finding, text};
+use ashore_syntax::Json;
+
+use crate::{
+    client::ProjectClient,
+    docker::container::{Container, State},
+    images::Known,
+    networks::{attachment, outdated::Outdated, recreate},
+    plan::{
+        commands::Commands,
+        inputs::{self, Inputs},
+        step::Step,
+        strategy::{self, Strategy},
+    },
+    project::{Project, grants, service::Service, snapshot::Snapshot},
+};
+
+pub(crate) struct Planner<'a> {
+    pub client: ProjectClient<'a>,
+    pub commands: Commands<'a>,
+    /// The project as the record last had it.
+    pub earlier: &'a Snapshot,
+    pub outdated: &'a Outdated,
+    /// Whether the paths of bind mounts are those of this machine.
+    pub is_local: bool,
+    /// Whether a service is restarted when a file that it mounts has changed.
+    pub restarts_stale: bool,
+}
+
+impl Planner<'_> {
+    pub async fn plan(&self, images: Vec<Known>, containers: &[Container]) -> Result<Vec<Step>, Failure> {
+        let mut steps = Vec::<Step>::new();
+        for (service, image) in self.client.project.services.iter().zip(images) {
+            let own: Vec<_> =
+                containers.iter().filter(|container| container.label("service") == service.name).cloned().collect();
+            let recorded = self.earlier.mounted.get(&service.name);
+            let inputs = inputs::compare(self.client, self.is_local, service, &own, recorded).await;
+            let mut step = self.step(service, own, image, inputs, &steps).await;
+            if step.missing() > 0 {
+                Failure::unless_empty(grants::unset_finding(self.client.project, service).into_iter().collect())?;
+            }
+            if step.current.is_empty() && !step.old.is_empty() {
+                step.edits =
+                    self.earlier.edits(&service.name, &self.client.project.config, &self.client.project.private);
+            }
+            steps.push(step);
+        }
+        recreate::plan(self.client, self.outdated, &mut steps).await?;
+        Ok(steps)
+    }
+
+    async fn step(
+        &self,
+        service: &Service,
+        own: Vec<Container>,
+        image: Known,
+        inputs: Inputs,
+        earlier: &[Step],
+    ) -> Step {
+        let joined_is_replaced =
+            earlier.iter().any(|step| step.replaces() && service.joins().contains(&step.service.name.as_str()));
+        let by_compose = if service.is_hashed_only_by_up() {
+            Some(!joined_is_replaced && !self.would_recreate(service).await)
+        } else {
+            None
+        };
+        let is_current = |container: &Container| {
+            image.local["Id"] == container.image_id()
+                && !inputs.outdates(container)
+                && self.has_its_volumes(service, container)
+                && (attachment::has_its_networks(self.client.project, service, container)
+                    || self.outdated.network_of(container).is_some())
+                && by_compose.unwrap_or(container.label("config-hash") == service.hash)
+        };
+        let (mut strategy, mut reason) = strategy::choose(service, &self.client.project.services, &own, &image.local);
+        let is_only_stopped = own.len() == service.replicas()
+            && own.iter().any(Container::is_stopped)
+            && own.iter().all(|container| container.has_run() && is_current(container));
+        if strategy == Strategy::StartFirst && is_only_stopped {
+            strategy = Strategy::Start;
+            reason = "it is as the file has it, but stopped".into();
+        }
+        let action = if own.is_empty() { Action::Created } else { Action::Updated };
+        let (current, old, leftovers) = sort(service, strategy, own, is_current);
+        let would_stop = strategy == Strategy::StopFirst && current.is_empty() && old.iter().any(Container::is_serving);
+        let obstacle = strategy::why_not_rehearse(service, &self.client.project.services, &old, &image.local);
+        let is_rehearsed = would_stop && obstacle.is_none() && service.replicas() > 0;
+        match obstacle.filter(|obstacle| *obstacle != reason) {
+            _ if is_rehearsed => reason += "; the new version is rehearsed first",
+            Some(obstacle) if would_stop => reason += &format!("; it is not rehearsed, as {obstacle}"),
+            None if would_stop => reason += ", so it is not rehearsed",
+            _ => {}
+        }
+        let mut step = Step {
+            service: service.clone(),
+            strategy,
+            reason,
+            action,
+            current,
+            old,
+            leftovers,
+            image,
+            inputs,
+            is_rehearsed,
+            reconnection: None,
+            displaced: Vec::new(),
+            volume_takers: Vec::new(),
+            makes_way: false,
+            edits: Vec::new(),
+        };
+        if strategy != Strategy::Start && step.missing() == 0 && step.old.is_empty() && step.leftovers.is_empty() {
+            (step.strategy, step.action, step.reason) = match self.why_restart(&step, earlier) {
+                Some(reason) => (Strategy::Restart, Action::Updated, reason),
+                None => (Strategy::Unchanged, Action::Unchanged, "the same configuration and the same image".into()),
+            };
+        }
+        step
+    }
+
+    /// A volume may have got another name, which is no part of the service's hash.
+    fn has_its_volumes(&self, service: &Service, Container(container): &Container) -> bool {
+        let volumes = service.config["volumes"].items().iter().filter(|volume| volume["type"] == "volume");
+        let mut names =
+            volumes.filter_map(|own| self.client.project.config["volumes"][own["source"].text()]["name"].as_str());
+        names.all(|name| container["Mounts"].items().iter().any(|mount| mount["Name"] == name))
+    }
+
+    /// It goes by the containers' own times, so a restart that a killed run owed is not forgotten.
+    fn why_restart(&self, step: &Step, earlier: &[Step]) -> Option<String> {
+        let running = step.current.iter().filter(|container| !container.is_stopped());
+        let started = running.filter_map(Container::started).min().filter(|_| step.service.one_shot.is_none())?;
+        let is_newer = |other: &&Step| {
+            let made = other.current.iter().filter_map(Container::created).min();
+            step.service.follows().any(|name| *name == other.service.name) && (other.replaces() || made > Some(started))
+        };
+        let stale = step.inputs.stale.first().filter(|_| self.restarts_stale).map(|path| format!("{path} has changed"));
+        let has_cut_it_off = |other: &&Step| {
+            let has_started_since = other.current.iter().any(|container| container.started() > Some(started));
+            step.service.shares_the_network_of(&other.service)
+                && (other.strategy == Strategy::Restart || has_started_since)
+        };
+        let new =
+            earlier.iter().find(is_newer).map(|other| format!("it depends on {}, which is new", other.service.name));
+        let restarted = earlier.iter().find(has_cut_it_off).map(|other| &other.service.name);
+        new.or(restarted.map(|name| format!("it uses the network of {name}, which is restarted"))).or(stale)
+    }
+
+    async fn would_recreate(&self, service: &Service) -> bool {
+        let dry_run = self.commands.up(service, None).args(["--dry-run"]).all_text().await;
+        dry_run.map_or(true, |said| said.contains("Recreat"))
+    }
+}
+
+/// For the mounts that have changed, and are not acted on.
+pub(crate) fn stale_mount_warnings(project: &Project, steps: &[Step]) -> Vec<Finding> {
+    let stay = steps.iter().filter(|step| step.strategy == Strategy::Unchanged && step.service.one_shot.is_none());
+    let warning = |Step { service, inputs, .. }: &Step| {
+        let cause = format!("{} has changed since {} started", text::list(&inputs.stale), service.name);
+        let fix = "pass --restart, unless the program reads it again by itself";
+        project.locate(Finding::new(Code::StaleConfig, cause, fix), &service.name, &["volumes"])
+    };
+    stay.filter(|step| !step.inputs.stale.is_empty()).map(warning).collect()
+}
+
+/// Current, old and leftover.
+fn sort(
+    service: &Service,
+    strategy: Strategy,
+    containers: Vec<Container>,
+    is_current: impl Fn(&Container) -> bool,
+) -> (Vec<Container>, Vec<Container>, Vec<Container>) {
+    let generations: BTreeSet<_> =
+        containers.iter().map(|found| (found.label("config-hash").to_owned(), found.image_id().to_owned())).collect();
+    let was_interrupted = generations.len() > 1 && containers.iter().any(Container::is_serving);
+    let mut current = Vec::new();
+    let mut old = Vec::new();
+    let mut leftovers = Vec::new();
+    for container in containers {
+        let is_wanted = is_current(&container) && current.len() < service.replicas();
+        let list = match (strategy, container.state()) {
+            (Strategy::OneShot, State::Exited(0)) if is_wanted => &mut current,
+            (Strategy::OneShot, _) => &mut old,
+            (Strategy::StopFirst, _) if container.is_stopped() => &mut old,
+            (Strategy::StartFirst, _) if container.is_stopped() || (was_interrupted && !container.is_serving()) => {
+                &mut leftovers
+            }
+            _ if is_wanted => &mut current,
+            _ => &mut old,
+        };
+        list.push(container);
+    }
+    (current, old, leftovers)
+}

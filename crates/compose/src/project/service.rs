@@ -1,0 +1,127 @@
+use std::time::Duration;
+
+use ashore_report::text;
+use ashore_syntax::Json;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::docker::container::Container;
+
+/// When a service that runs to completion does so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum When {
+    Before,
+    After,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Service {
+    pub name: String,
+    pub config: Value,
+    /// What Compose labels a container of this configuration with.
+    pub hash: String,
+    /// Why it runs to completion, if it does.
+    pub one_shot: Option<(When, String)>,
+    /// For a Compose that has no `pre_stop` of its own.
+    pub own_pre_stop: Option<Vec<String>>,
+    pub image: String,
+    pub is_built: bool,
+    /// It runs the image that an earlier revision had, which is neither pulled nor built again.
+    pub is_pinned: bool,
+    pub may_rehearse: bool,
+}
+
+impl Service {
+    #[cfg(test)]
+    pub fn of(name: &str, config: Value) -> Self {
+        Self { name: name.into(), config, may_rehearse: true, ..Self::default() }
+    }
+
+    pub fn replicas(&self) -> usize {
+        self.config["scale"].as_u64().or(self.config["deploy"]["replicas"].as_u64()).unwrap_or(1) as usize
+    }
+
+    /// Whether the user has said that an old and a new container may share its volumes.
+    pub fn asks_to_start_first(&self) -> bool {
+        self.config["deploy"]["update_config"]["order"] == "start-first"
+    }
+
+    pub fn depends_on(&self) -> impl Iterator<Item = &String> {
+        self.config["depends_on"].as_object().into_iter().flat_map(|all| all.keys())
+    }
+
+    /// The services after whose replacement it is restarted.
+    pub fn follows(&self) -> impl Iterator<Item = &String> {
+        self.depends_on().filter(|name| self.config["depends_on"][name]["restart"] == true)
+    }
+
+    /// The services whose network, processes or volumes its containers join.
+    pub fn joins(&self) -> Vec<&str> {
+        let namespaces = ["network_mode", "ipc", "pid"]
+            .into_iter()
+            .filter_map(|key| self.config[key].text().strip_prefix("service:"));
+        let volumes = self.config["volumes_from"].items().iter().filter_map(|from| from.text().split(':').next());
+        namespaces.chain(volumes.filter(|from| *from != "container")).collect()
+    }
+
+    /// Whether it is in the network namespace of `other`, which is a new one each time that starts.
+    pub fn shares_the_network_of(&self, other: &Self) -> bool {
+        self.network_peer() == Some(&other.name)
+    }
+
+    /// The service whose network it shares.
+    pub fn network_peer(&self) -> Option<&str> {
+        self.config["network_mode"].text().strip_prefix("service:")
+    }
+
+    /// `up` adds to such a service before it hashes it: a container's ID, an image's, a mount or variables.
+    pub fn is_hashed_only_by_up(&self) -> bool {
+        let mounts_an_image = self.config["volumes"].items().iter().any(|mount| mount["type"] == "image");
+        !self.joins().is_empty()
+            || mounts_an_image
+            || self.config["use_api_socket"] == true
+            || !self.config["models"].is_null()
+    }
+
+    /// Whether it should be serving, and none of `containers` runs it.
+    pub fn is_down(&self, containers: &[Container]) -> bool {
+        let mut own = containers.iter().filter(|container| container.label("service") == self.name);
+        self.one_shot.is_none() && self.replicas() > 0 && own.all(Container::is_stopped)
+    }
+
+    /// Whether its `container_name` is taken by `container`.
+    pub fn has_the_name_of(&self, container: &Container) -> bool {
+        self.config["container_name"] == container.name()
+    }
+
+    pub fn grace(&self) -> Duration {
+        text::parse_duration(self.config["stop_grace_period"].text()).unwrap_or(Duration::from_secs(10))
+    }
+
+    /// The arguments of `docker exec` around the container, for each command to run before a stop.
+    pub fn pre_stop(&self) -> Vec<(Vec<String>, Vec<String>)> {
+        let of_compose = self.config["pre_stop"].items().iter().map(|hook| {
+            let flags = [("--user", "user"), ("--workdir", "working_dir")]
+                .into_iter()
+                .filter_map(|(flag, key)| Some(format!("{flag}={}", hook[key].as_str()?)));
+            let variables = hook["environment"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, value)| format!("--env={name}={}", word(value)));
+            let privileged = (hook["privileged"] == true).then(|| "--privileged".into());
+            (flags.chain(variables).chain(privileged).collect(), hook["command"].items().iter().map(word).collect())
+        });
+        self.own_pre_stop.iter().map(|command| (Vec::new(), command.clone())).chain(of_compose).collect()
+    }
+}
+
+pub(crate) fn word(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), unescaped)
+}
+
+/// Compose prints a `$` as `$$`, so that its output can be read again.
+pub(crate) fn unescaped(text: &str) -> String {
+    text.replace("$$", "$")
+}

@@ -1,0 +1,172 @@
+//! A project as a record or a saved plan keeps it, so that it needs its files no more.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ashore_engine::Context;
+use ashore_report::{Code, Failure, FieldChange, MASK, ObjectKey};
+use ashore_syntax::Json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{docker::cli::Docker, project::secrets::held_in};
+
+/// By its path on this machine, a hash of each file or folder that a service mounts.
+pub(crate) type Hashes = BTreeMap<String, String>;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    pub name: String,
+    /// What tells its Docker engine from any other.
+    pub engine: String,
+    /// As Compose has resolved it.
+    pub config: Value,
+    pub files: Vec<String>,
+    /// Those of every profile.
+    pub services: Vec<String>,
+    /// The values in `config` that no file showed.
+    pub private: Vec<String>,
+    /// What each service ran. A saved plan has none, since it has yet to pull and build.
+    pub images: BTreeMap<String, RanImage>,
+    /// What each service's mounts held when it last started.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub mounted: BTreeMap<String, Hashes>,
+    /// In a saved plan, the services of `--only`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct RanImage {
+    pub reference: String,
+    pub id: String,
+    /// By which it can be pulled again.
+    pub digest: Option<String>,
+    /// If Ashore has built it, a hash of what from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+}
+
+impl Snapshot {
+    pub fn read(document: Option<Value>) -> Result<Self, Failure> {
+        document.and_then(|document| serde_json::from_value(document).ok()).ok_or_else(|| {
+            Failure::new(
+                Code::RecordUnreadable,
+                "a stored Compose project is not what Ashore writes",
+                "deploy it from its files",
+            )
+        })
+    }
+
+    /// Empty if the record has none. Containers may still have its values, so those are masked from now on.
+    pub async fn last_known(context: &Context<'_>, key: &ObjectKey) -> Self {
+        let known = Self::read(context.last_known(key).await.unwrap_or_default().pop()).unwrap_or_default();
+        for value in &known.private {
+            context.reporter.hide(value);
+        }
+        known
+    }
+
+    pub fn digest(&self) -> String {
+        let ids: Vec<_> = self.images.values().map(|image| &image.id).collect();
+        let sources: Vec<_> = self.images.values().filter_map(|image| image.source.as_ref()).collect();
+        let beside = (!self.mounted.is_empty() || !sources.is_empty()).then(|| json!([self.mounted, sources]));
+        ashore_engine::Hasher::of(&[self.config.clone(), json!(ids)].into_iter().chain(beside).collect())
+    }
+
+    /// False for a service of the file that `--only` has so far left out of every revision.
+    pub fn has(&self, service: &str) -> bool {
+        self.images.is_empty() || self.images.contains_key(service)
+    }
+
+    /// What `config` changes for `service`, down to each variable. Not what a plan shows otherwise.
+    /// `private` are the values in `config` that no file showed.
+    pub fn edits(&self, service: &str, config: &Value, private: &[String]) -> Vec<FieldChange> {
+        let (then, now) = (&self.config["services"][service], &config["services"][service]);
+        if then.is_null() {
+            return Vec::new();
+        }
+        let differing = |then: &Value, now: &Value| {
+            let keys = [then, now].into_iter().filter_map(Value::as_object).flat_map(|all| all.keys());
+            keys.filter(|key| then[key] != now[key]).cloned().collect::<BTreeSet<_>>()
+        };
+        let shown = |value: &Value, private: &[String]| match value {
+            Value::Null => None,
+            _ if held_in(value, private).is_empty() => Some(value.clone()),
+            _ => Some(MASK.into()),
+        };
+        let edit = |path: String, then: &Value, now: &Value| FieldChange {
+            path,
+            before: shown(then, &self.private),
+            after: shown(now, private),
+            drifted_by: None,
+        };
+        let keys = differing(then, now).into_iter().filter(|key| !["image", "scale", "environment"].contains(&&**key));
+        let mut edits: Vec<_> = keys.map(|key| edit(key.clone(), &then[&key], &now[&key])).collect();
+        for name in differing(&then["environment"], &now["environment"]) {
+            edits.push(edit(format!("environment.{name}"), &then["environment"][&name], &now["environment"][&name]));
+        }
+        for name in now["volumes"].items().iter().filter_map(|mount| mount["source"].as_str()) {
+            let (then, now) = (&self.config["volumes"][name]["name"], &config["volumes"][name]["name"]);
+            if !then.is_null() && then != now {
+                edits.push(edit(format!("name of volume {name}"), then, now));
+            }
+        }
+        edits
+    }
+
+    /// For a run that leaves `service` as `earlier` had it.
+    pub fn carry_over(&mut self, service: &str, earlier: &Self) {
+        if let Some(own) = self.config["services"].get_mut(service)
+            && let Some(then) = earlier.config["services"].get(service)
+        {
+            own.clone_from(then);
+        }
+        if let Some(image) = earlier.images.get(service) {
+            self.images.insert(service.into(), image.clone());
+        }
+        if let Some(hashes) = earlier.mounted.get(service) {
+            self.mounted.insert(service.into(), hashes.clone());
+        }
+        self.private.extend(held_in(&earlier.config["services"][service], &earlier.private));
+    }
+
+    /// Names each image by its ID or its digest where its tag has moved since.
+    pub async fn pin(mut self, docker: &Docker) -> Result<Self, Failure> {
+        for (service, RanImage { reference, id, digest, .. }) in &self.images {
+            if docker.image(reference).await?.is_some_and(|image| image["Id"].text() == id) {
+                continue;
+            }
+            let pinned = docker.image(id).await?.map(|_| id).or(digest.as_ref()).ok_or_else(|| {
+                let cause = format!("the engine no longer has the image that {service} ran as {reference}");
+                Failure::new(Code::ImageNotFound, cause, "name another revision, or deploy the source of that time")
+            })?;
+            if let Some(config) =
+                self.config.pointer_mut(&format!("/services/{service}")).and_then(Value::as_object_mut)
+            {
+                config.insert("image".into(), pinned.as_str().into());
+                config.remove("pull_policy");
+            }
+        }
+        Ok(self)
+    }
+
+    /// Each service as an object that can be compared.
+    pub fn objects(&self) -> Vec<Value> {
+        let object = |(name, config): (&String, &Value)| {
+            let mut fields = config.as_object().cloned().unwrap_or_default();
+            if let Some(image) = self.images.get(name) {
+                fields.insert("image ID".into(), image.id.as_str().into());
+            }
+            let head = json!({"apiVersion": "compose", "kind": "ComposeService", "metadata": {"name": name, "namespace": self.name}});
+            fields.extend(head.as_object().cloned().unwrap_or_default());
+            fields.into()
+        };
+        self.config["services"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| self.has(name))
+            .map(object)
+            .collect()
+    }
+}

@@ -1,0 +1,291 @@
+//! Rolling a project's services out, one at a time.
+
+mod clean_up;
+mod drain;
+mod handover;
+mod image_check;
+pub(crate) mod recover;
+mod rehearsal;
+mod restore;
+
+use std::time::Duration;
+
+use ashore_report::{Action, Code, Event, Exit, Failure, ObjectReport, text};
+use ashore_syntax::Json;
+use ashore_system::Stop;
+use futures::future::join_all;
+
+use crate::{
+    client::ProjectClient,
+    docker::{
+        cli::explain,
+        container::{Container, State},
+        events::Events,
+        lock::Held,
+    },
+    health::{diagnose, wait::Waiter},
+    images::tags,
+    networks::attachment,
+    options::Options,
+    plan::{commands::Commands, step::Step, strategy::Strategy},
+    rollout::{drain::Drain, rehearsal::Rehearsal, restore::Blueprint},
+};
+
+#[derive(Default)]
+pub(crate) struct SoFar {
+    /// How many steps are through.
+    pub done: usize,
+    pub has_changed: bool,
+}
+
+pub(crate) struct Rollout<'a> {
+    client: ProjectClient<'a>,
+    commands: Commands<'a>,
+    waiter: Waiter<'a>,
+    rehearsal: Rehearsal<'a>,
+    drain: Drain<'a>,
+    stop: &'a Stop,
+}
+
+impl<'a> Rollout<'a> {
+    /// `timeout` is for each service.
+    pub fn new(
+        client: ProjectClient<'a>,
+        events: &'a Events,
+        options: Options,
+        timeout: Duration,
+        stop: &'a Stop,
+    ) -> Self {
+        let waiter = Waiter { client, events, settle: options.settle, timeout };
+        Self {
+            client,
+            commands: Commands { client, timeout },
+            waiter,
+            rehearsal: Rehearsal { client, waiter, stop, timeout },
+            drain: Drain { client, events, duration: options.drain, timeout },
+            stop,
+        }
+    }
+
+    /// Rolls the services out one by one, and stops at the first that fails.
+    /// Only then does it remove any of `orphans`: those whose volumes have been taken over.
+    pub async fn run(
+        &self,
+        steps: &[Step],
+        orphans: &[Container],
+        lock: &Held,
+        so_far: &mut SoFar,
+    ) -> Result<(), Failure> {
+        for (step, done) in steps.iter().zip(1..) {
+            let rolled = match lock.check() {
+                Ok(()) => self.roll(step).await,
+                Err(lost) => Err(lost),
+            };
+            if let Err(mut failure) = rolled {
+                for left in &steps[done..] {
+                    let action = if left.strategy == Strategy::Unchanged { Action::Unchanged } else { Action::Skipped };
+                    self.client.reporter.emit(Event::Acted(ObjectReport {
+                        action: Some(action),
+                        ..self.client.project.report(&left.service.name)
+                    }));
+                }
+                if lock.check().is_ok() {
+                    handover::undo(self.client, self.stop, steps, so_far.done, &mut failure).await;
+                    handover::remove_superseded(self.client, &steps[..so_far.done], orphans).await;
+                }
+                return Err(failure);
+            }
+            so_far.done = done;
+            so_far.has_changed |= step.action.is_change();
+        }
+
+        Ok(())
+    }
+
+    async fn roll(&self, step: &Step) -> Result<(), Failure> {
+        self.stop.check()?;
+        self.client.reporter.emit(Event::Acted(ObjectReport {
+            action: (step.strategy == Strategy::Unchanged).then_some(Action::Unchanged),
+            ..self.commands.describe(step)
+        }));
+        if step.strategy != Strategy::Unchanged {
+            self.client.reporter.stage(format!("{}: {}, as {}", step.service.name, step.strategy.name(), step.reason));
+        }
+        let _tidying = self.stop.cleaning_up(format!("leaving {} with one set of containers", step.service.name));
+        let tried = if step.strategy == Strategy::StopFirst && !step.makes_way {
+            self.rehearsal.try_out(step).await
+        } else {
+            Ok(())
+        };
+        let command = self.commands.start_command(step).filter(|_| tried.is_ok());
+        let mut result = match step.strategy {
+            _ if tried.is_err() => tried,
+            Strategy::Unchanged => {
+                return self.stop.or(self.waiter.await_healthy(&step.service, &step.current, &step.current)).await;
+            }
+            Strategy::Start => self.bring_up(step, |_| true, &step.current).await,
+            Strategy::Restart | Strategy::Reconnect => self.bring_up(step, |_| true, &[]).await,
+            Strategy::OneShot => self.run_once(step).await,
+            Strategy::StartFirst => self.start_first(step).await,
+            Strategy::StopFirst => self.stop_first(step).await,
+        };
+        if let Err(Failure { exit: Exit::Failed, findings }) = &mut result
+            && let Some(first) = findings.first_mut().filter(|first| first.code != Code::ProgramFailed)
+        {
+            if let Some(command) = command {
+                first.fix += &format!("; the command was: {command}");
+            }
+            let edits = step.edits.iter().map(|edit| &edit.path);
+            let changed = edits.chain(step.inputs.changed.iter().map(|(title, _)| title));
+            first.changed.extend(changed.map(|what| format!("{what} has changed")));
+        }
+        let action = if result.is_ok() { step.action } else { Action::Failed };
+        self.client.reporter.emit(Event::Acted(ObjectReport { action: Some(action), ..self.commands.describe(step) }));
+        result
+    }
+
+    async fn start_first(&self, step: &Step) -> Result<(), Failure> {
+        let Step { service, current, old, leftovers, .. } = step;
+        self.client.remove(leftovers).await?;
+        let before = [current.as_slice(), old].concat();
+        if let Err(mut failure) = self.bring_up(step, |container| !container.is_among(old), &before).await {
+            // What a killed run had started is as new as the rest.
+            let has_outdated = old.iter().any(|container| {
+                container.is_serving()
+                    && !current.iter().any(|own| {
+                        !step.inputs.outdates(container)
+                            && own.image_id() == container.image_id()
+                            && own.label("config-hash") == container.label("config-hash")
+                    })
+            });
+            clean_up::remove_new_containers(
+                self.client,
+                service,
+                if has_outdated { old } else { &before },
+                &mut failure,
+            )
+            .await;
+            let now = self.client.containers(Some(&service.name)).await.unwrap_or_default();
+            let is_serving = |container: &Container| {
+                container.is_serving()
+                    && attachment::detached_finding(self.client.project, service, container, &now).is_none()
+            };
+            if now.iter().filter(|container| container.is_among(old)).any(is_serving) {
+                self.client.reporter.note(format!("the old containers of {} are still serving", service.name));
+            }
+            return Err(failure);
+        }
+        if old.is_empty() {
+            return Ok(());
+        }
+        // From here on Ctrl-C only shortens the drain: the new containers are proven, and the old ones on their way out.
+        self.prepare_to_stop(step).await;
+        self.client.reporter.stage(format!("{}: draining {}", service.name, text::count(old.len(), "old container")));
+        drop(self.stop.or(self.drain.wait(service, old)).await);
+        self.client
+            .execute(&self.client.stop_command(old, service))
+            .await
+            .map_err(|error| explain(&error, &format!("stop the old containers of {}", service.name)))?;
+        for volume in old.iter().flat_map(Container::anonymous_volumes) {
+            let (name, target) = (volume["Name"].text(), volume["Destination"].text());
+            self.client
+                .reporter
+                .note(format!("what {} had at {target} is left behind in the volume {name}", service.name));
+        }
+        self.client.remove(old).await
+    }
+
+    /// Compose itself replaces the containers, since only that hands their anonymous volumes on.
+    async fn stop_first(&self, step: &Step) -> Result<(), Failure> {
+        self.stop.check()?;
+        let blueprints = Blueprint::of_all(self.client, &step.service, step.current.iter().chain(&step.old)).await;
+        let joiners = restore::back_up_joiners(self.client, &step.service).await?;
+        self.prepare_to_stop(step).await;
+        let Err(mut failure) = self.take_over(step, &step.current).await else { return Ok(()) };
+        let before = [step.current.as_slice(), &step.old].concat();
+        if clean_up::remove_new_containers(self.client, &step.service, &before, &mut failure).await {
+            if let Some(old) = step.old.first().filter(|_| step.image.is_fetched) {
+                tags::retag(self.client, old).await;
+            }
+            handover::restart_displaced(self.client, step, &mut failure).await;
+            restore::old_version(self.client, self.waiter, step, blueprints, &mut failure).await;
+            restore::rejoin(self.client, joiners, &mut failure).await;
+        }
+        Err(failure)
+    }
+
+    async fn run_once(&self, step: &Step) -> Result<(), Failure> {
+        let service = &step.service;
+        self.stop.or(self.waiter.outwait(service)).await?;
+        let earlier = self.client.containers(Some(&service.name)).await?;
+        let has_just_done_it = |container: &Container| {
+            container.state() == State::Exited(0)
+                && container.label("config-hash") == service.hash
+                && step.image.local["Id"] == container.image_id()
+                && !step.inputs.outdates(container)
+        };
+        if earlier.len() == service.replicas() && earlier.iter().all(has_just_done_it) {
+            return self.waiter.await_healthy(service, &earlier, &earlier).await;
+        }
+        self.client.remove(&earlier).await?;
+        let Err(mut failure) = self.take_over(step, &[]).await else { return Ok(()) };
+        // A migration that is cut in half is worse than one that nobody watches.
+        let mut working = self.client.containers(Some(&service.name)).await.unwrap_or_default();
+        working.retain(|container| !container.is_stopped());
+        for container in &working {
+            self.client.reporter.note(format!(
+                "{} is left to finish; to end it: docker stop {}",
+                container.name(),
+                container.id()
+            ));
+        }
+        clean_up::remove_new_containers(self.client, service, &working, &mut failure).await;
+        handover::restart_displaced(self.client, step, &mut failure).await;
+        Err(failure)
+    }
+
+    async fn take_over(&self, step: &Step, known: &[Container]) -> Result<(), Failure> {
+        handover::stop_displaced(self.client, step).await?;
+        self.bring_up(step, |_| true, known).await
+    }
+
+    /// Runs the step's command, and waits for the containers that are then `wanted`.
+    async fn bring_up(
+        &self,
+        step: &Step,
+        wanted: impl Fn(&Container) -> bool,
+        known: &[Container],
+    ) -> Result<(), Failure> {
+        // A container that is restarted keeps no trace of how it ended.
+        self.waiter.events.listen();
+        if let Some(command) = self.commands.start_command(step) {
+            self.client
+                .execute(&command)
+                .await
+                .map_err(|error| diagnose::up_failed(self.client.project, &step.service, &error))?;
+        }
+        let mut containers = self.client.containers(Some(&step.service.name)).await?;
+        containers.retain(wanted);
+        if containers.len() < step.service.replicas() {
+            return Err(diagnose::missing_containers(self.client.project, &step.service).into());
+        }
+        self.stop.or(self.waiter.await_healthy(&step.service, &containers, known)).await
+    }
+
+    /// A container that cannot be told to prepare must still make way.
+    async fn prepare_to_stop(&self, step: &Step) {
+        let commands = self.commands.pre_stop_commands(step);
+        let by_container = commands.chunks((commands.len() / step.old.len().max(1)).max(1)).map(async |own| {
+            for command in own {
+                if let Err(error) = self.client.execute(command).await {
+                    self.client.reporter.note(format!(
+                        "a pre-stop command of {} did not succeed: {error} {}",
+                        step.service.name,
+                        error.said().trim()
+                    ));
+                }
+            }
+        });
+        join_all(by_container).await;
+    }
+}

@@ -1,0 +1,150 @@
+//! Taking a project down, and removing orphans: the containers of services that have left its files.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use ashore_engine::{Fate, IfGuarded, Kind, Loss, Removal};
+use ashore_report::{Action, Event, Failure, GroupKind, Health, ObjectReport, Stage};
+
+use crate::{
+    client::ProjectClient,
+    docker::{
+        cli::{PATIENCE, explain},
+        container::{Container, ids},
+    },
+    images::kept,
+    project::{API_VERSION, project_key},
+};
+
+/// What there is of a project.
+struct Remains {
+    containers: Vec<Container>,
+    /// Those of them whose services have left the files.
+    orphans: Vec<Container>,
+    /// Started from other files, under the same name.
+    others: Vec<Container>,
+    volumes: BTreeSet<String>,
+}
+
+impl Remains {
+    async fn list(client: ProjectClient<'_>) -> Result<Self, Failure> {
+        let (containers, declared, volumes) =
+            tokio::join!(client.containers(None), client.project.all_services(), list_volumes(client));
+        let containers = containers?;
+        let declared = declared?;
+        let is_declared = |container: &Container| declared.iter().any(|name| name == container.label("service"));
+        let (containers, others): (Vec<_>, Vec<_>) = containers
+            .into_iter()
+            .partition(|container| is_declared(container) || client.project.has_started(container));
+        let orphans = containers.iter().filter(|container| !is_declared(container)).cloned().collect();
+        Ok(Self { containers, orphans, others, volumes: volumes?.into_iter().collect() })
+    }
+}
+
+/// The containers of services that have left these same files.
+pub(crate) async fn find_orphans(client: ProjectClient<'_>) -> Result<Vec<Container>, Failure> {
+    let mut containers = client.containers(None).await?;
+    containers.retain(|container| {
+        client.project.has_started(container)
+            && !client.project.services.iter().any(|service| service.name == container.label("service"))
+    });
+    let declared = if containers.is_empty() { Vec::new() } else { client.project.all_services().await? };
+    containers.retain(|container| !declared.iter().any(|name| name == container.label("service")));
+    Ok(containers)
+}
+
+/// Stops and removes `orphans`, and reports their services as deleted.
+pub(crate) async fn remove_orphans(
+    client: ProjectClient<'_>,
+    orphans: &[Container],
+    timeout: Duration,
+) -> Result<(), Failure> {
+    stop_and_remove(client, orphans, timeout).await?;
+    report_deleted(client, orphans);
+    Ok(())
+}
+
+pub(crate) fn report_deleted(client: ProjectClient<'_>, containers: &[Container]) {
+    for service in containers.iter().map(|container| container.label("service")).collect::<BTreeSet<_>>() {
+        client.reporter.emit(Event::Acted(ObjectReport {
+            action: Some(Action::Deleted),
+            health: Health::Neutral,
+            ..client.project.report(service)
+        }));
+    }
+}
+
+/// Its networks may be there with no container, so it is never known to be absent.
+pub(crate) async fn plan_removal(client: ProjectClient<'_>) -> Result<Removal, Failure> {
+    let Remains { containers, volumes, .. } = Remains::list(client).await?;
+    Ok(Removal {
+        basis: ids(&containers).join(" "),
+        contents: containers.iter().map(|container| container.name().to_owned()).collect(),
+        losses: volumes.iter().map(Loss::of).collect(),
+        if_guarded: IfGuarded::LeavesItsData,
+        ..Removal::new(Kind::Project, &project_key(&client.project.name), API_VERSION, Fate::Delete)
+    })
+}
+
+/// Removes the project's containers and networks, and `with_data`, its volumes. With `preview` it only reports.
+pub(crate) async fn take_down(
+    client: ProjectClient<'_>,
+    with_data: bool,
+    preview: bool,
+    timeout: Duration,
+) -> Result<(), Failure> {
+    let Remains { containers, orphans, others, volumes } = Remains::list(client).await?;
+    for other in &others {
+        client.reporter.note(format!("{} stays: it was started from other files", other.name()));
+    }
+    // By its name alone, Compose would take down the others too.
+    let is_shared = client.project.config.is_null() && !others.is_empty();
+    if !preview {
+        client.reporter.stage(Stage::Deleting);
+        client.remove_rehearsals().await?;
+        stop_and_remove(client, if is_shared { &containers } else { &orphans }, timeout).await?;
+        if !is_shared {
+            let down = client.compose().args(["--profile=*", "down"]).flag_if(with_data, "--volumes");
+            client
+                .execute(&down.within(timeout + PATIENCE))
+                .await
+                .map_err(|error| explain(&error, "delete the project"))?;
+        }
+        kept::release(client, kept::tags(client).await, &[]).await;
+    }
+    report_deleted(client, &containers);
+    // Compose removes only the volumes that the file still names.
+    let left = if preview { Vec::new() } else { list_volumes(client).await.unwrap_or_default() };
+    for volume in volumes {
+        let report =
+            ObjectReport::new(&GroupKind::new("", "ComposeVolume").named(&client.project.name, &volume), API_VERSION);
+        let (action, why) = match (with_data, left.contains(&volume)) {
+            (false, _) => (Action::Kept, Some("it may hold data; pass --delete-data to delete it".into())),
+            (true, true) => (Action::Kept, Some("the file no longer names it, or a container uses it".into())),
+            (true, false) => (Action::Deleted, None),
+        };
+        client.reporter.emit(Event::Acted(ObjectReport {
+            action: Some(action),
+            message: why,
+            health: Health::Neutral,
+            ..report
+        }));
+    }
+    Ok(())
+}
+
+async fn stop_and_remove(
+    client: ProjectClient<'_>,
+    containers: &[Container],
+    timeout: Duration,
+) -> Result<(), Failure> {
+    if !containers.is_empty() {
+        let stop = client.docker.command(["stop"]).args(ids(containers)).within(timeout + PATIENCE);
+        client.execute(&stop).await.map_err(|error| explain(&error, "stop the services that have left the file"))?;
+    }
+    client.remove(containers).await
+}
+
+async fn list_volumes(client: ProjectClient<'_>) -> Result<Vec<String>, Failure> {
+    let names = client.docker.volumes(&format!("com.docker.compose.project={}", client.project.name)).await;
+    names.map_err(|error| explain(&error, "list the project's volumes").into())
+}
