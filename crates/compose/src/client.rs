@@ -8,8 +8,8 @@ use ashore_system::{Program, ProgramError};
 
 use crate::{
     docker::{
-        cli::{Docker, PATIENCE, explain},
-        container::{Container, REHEARSAL_LABEL, SERVICES, ids},
+        cli::{COMMAND_TIMEOUT, Docker, explain},
+        container::{Container, REHEARSAL_LABEL, SERVICE_LABEL, ids},
     },
     project::{Project, service::Service},
 };
@@ -33,7 +33,7 @@ impl<'a> ProjectClient<'a> {
 
     /// The containers of the project, or of one service, running or not. Oldest first.
     pub async fn containers(&self, service: Option<&str>) -> Result<Vec<Container>, Failure> {
-        self.labelled(SERVICES, service).await
+        self.labelled(SERVICE_LABEL, service).await
     }
 
     /// The same for those that have `label`.
@@ -54,7 +54,7 @@ impl<'a> ProjectClient<'a> {
         self.docker
             .command(["stop"])
             .args(ids(containers))
-            .within(PATIENCE + service.grace().max(Duration::from_secs(longest.min(86400))))
+            .within(COMMAND_TIMEOUT + service.grace().max(Duration::from_secs(longest.min(86400))))
     }
 
     /// Their volumes stay.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     client::ProjectClient,
-    docker::{host::Host, lock::Lockable},
+    docker::{host::Host, lock::LockTarget},
     health::inspect::Inspector,
     options::Options,
     project::{API_VERSION, Project, grants, project_key, secrets, snapshot::Snapshot},
@@ -20,7 +20,7 @@ const ELSEWHERE: &str = "it is on another Docker engine";
 pub struct Projects {
     host: Rc<Host>,
     options: Options,
-    /// Those that a source has named, or a survey has met.
+    /// Those that a source has named, or that a removal has been planned for.
     known: RefCell<HashMap<ObjectKey, Rc<Project>>>,
 }
 
@@ -49,7 +49,7 @@ impl Projects {
     }
 
     /// Fails if it is of another Docker engine.
-    async fn here(&self, context: &Context<'_>, document: Option<Value>) -> Result<Snapshot, Failure> {
+    async fn read_snapshot(&self, context: &Context<'_>, document: Option<Value>) -> Result<Snapshot, Failure> {
         let snapshot = Snapshot::read(document)?;
         if self.host.is_other_than(Some(&snapshot.engine), context.stop).await? {
             let cause = format!(
@@ -109,7 +109,7 @@ impl Driver for Projects {
         mut documents: Vec<Value>,
     ) -> Result<Box<dyn Unit>, Failure> {
         let project = Project::from_snapshot(
-            self.here(context, documents.pop()).await?.pin(&self.host.docker).await?,
+            self.read_snapshot(context, documents.pop()).await?.pin(&self.host.docker).await?,
             &context.reporter,
         )
         .await?;
@@ -118,14 +118,15 @@ impl Driver for Projects {
     }
 
     async fn thaw(&self, context: &Context<'_>, frozen: Value) -> Result<Box<dyn Unit>, Failure> {
-        Ok(self.unit(Project::from_snapshot(self.here(context, Some(frozen)).await?, &context.reporter).await?))
+        Ok(self
+            .unit(Project::from_snapshot(self.read_snapshot(context, Some(frozen)).await?, &context.reporter).await?))
     }
 
     async fn objects(&self, context: &Context<'_>, _: &Part, mut documents: Vec<Value>) -> Result<Vec<Value>, Failure> {
         let snapshot = Snapshot::read(documents.pop())?;
         // A diff shows each variable, so short values are masked too.
         for value in &snapshot.private {
-            secrets::confide(value, &context.reporter);
+            secrets::register_secret(value, &context.reporter);
         }
         Ok(snapshot.objects())
     }
@@ -173,8 +174,8 @@ impl Driver for Projects {
                 teardown::take_down(client, removal.takes_data, true, context.timeout).await?;
                 continue;
             }
-            let lockable = Lockable::Project(project.name.clone());
-            let lock = context.stop.or(self.host.lock(&lockable, context.timeout, &context.reporter)).await?;
+            let lock_target = LockTarget::Project(project.name.clone());
+            let lock = context.stop.or(self.host.lock(&lock_target, context.timeout, &context.reporter)).await?;
             let taken_down = teardown::take_down(client, removal.takes_data, false, context.timeout).await;
             lock.release().await;
             taken_down?;
@@ -212,7 +213,7 @@ impl Driver for Projects {
         for item in items {
             if let Some(project) = self.to_inspect(context, item).await? {
                 let was_killed = context.is_unaccounted_for(&item.key)
-                    && !self.host.is_locked(&Lockable::Project(project.name.clone())).await;
+                    && !self.host.is_locked(&LockTarget::Project(project.name.clone())).await;
                 let inspector = Inspector {
                     client: self.client(&project, context),
                     settle: self.options.settle,

@@ -8,7 +8,7 @@ use ashore_report::{Action, Event, Failure, GroupKind, Health, ObjectReport, Sta
 use crate::{
     client::ProjectClient,
     docker::{
-        cli::{PATIENCE, explain},
+        cli::{COMMAND_TIMEOUT, explain},
         container::{Container, ids},
     },
     images::kept,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// What there is of a project.
-struct Remains {
+struct ProjectResources {
     containers: Vec<Container>,
     /// Those of them whose services have left the files.
     orphans: Vec<Container>,
@@ -25,7 +25,7 @@ struct Remains {
     volumes: BTreeSet<String>,
 }
 
-impl Remains {
+impl ProjectResources {
     async fn list(client: ProjectClient<'_>) -> Result<Self, Failure> {
         let (containers, declared, volumes) =
             tokio::join!(client.containers(None), client.project.all_services(), list_volumes(client));
@@ -34,7 +34,7 @@ impl Remains {
         let is_declared = |container: &Container| declared.iter().any(|name| name == container.label("service"));
         let (containers, others): (Vec<_>, Vec<_>) = containers
             .into_iter()
-            .partition(|container| is_declared(container) || client.project.has_started(container));
+            .partition(|container| is_declared(container) || client.project.is_origin_of(container));
         let orphans = containers.iter().filter(|container| !is_declared(container)).cloned().collect();
         Ok(Self { containers, orphans, others, volumes: volumes?.into_iter().collect() })
     }
@@ -44,7 +44,7 @@ impl Remains {
 pub(crate) async fn find_orphans(client: ProjectClient<'_>) -> Result<Vec<Container>, Failure> {
     let mut containers = client.containers(None).await?;
     containers.retain(|container| {
-        client.project.has_started(container)
+        client.project.is_origin_of(container)
             && !client.project.services.iter().any(|service| service.name == container.label("service"))
     });
     let declared = if containers.is_empty() { Vec::new() } else { client.project.all_services().await? };
@@ -75,7 +75,7 @@ pub(crate) fn report_deleted(client: ProjectClient<'_>, containers: &[Container]
 
 /// Its networks may be there with no container, so it is never known to be absent.
 pub(crate) async fn plan_removal(client: ProjectClient<'_>) -> Result<Removal, Failure> {
-    let Remains { containers, volumes, .. } = Remains::list(client).await?;
+    let ProjectResources { containers, volumes, .. } = ProjectResources::list(client).await?;
     Ok(Removal {
         basis: ids(&containers).join(" "),
         contents: containers.iter().map(|container| container.name().to_owned()).collect(),
@@ -92,7 +92,7 @@ pub(crate) async fn take_down(
     preview: bool,
     timeout: Duration,
 ) -> Result<(), Failure> {
-    let Remains { containers, orphans, others, volumes } = Remains::list(client).await?;
+    let ProjectResources { containers, orphans, others, volumes } = ProjectResources::list(client).await?;
     for other in &others {
         client.reporter.note(format!("{} stays: it was started from other files", other.name()));
     }
@@ -105,7 +105,7 @@ pub(crate) async fn take_down(
         if !is_shared {
             let down = client.compose().args(["--profile=*", "down"]).flag_if(with_data, "--volumes");
             client
-                .execute(&down.within(timeout + PATIENCE))
+                .execute(&down.within(timeout + COMMAND_TIMEOUT))
                 .await
                 .map_err(|error| explain(&error, "delete the project"))?;
         }
@@ -138,7 +138,7 @@ async fn stop_and_remove(
     timeout: Duration,
 ) -> Result<(), Failure> {
     if !containers.is_empty() {
-        let stop = client.docker.command(["stop"]).args(ids(containers)).within(timeout + PATIENCE);
+        let stop = client.docker.command(["stop"]).args(ids(containers)).within(timeout + COMMAND_TIMEOUT);
         client.execute(&stop).await.map_err(|error| explain(&error, "stop the services that have left the file"))?;
     }
     client.remove(containers).await

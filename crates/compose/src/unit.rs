@@ -10,14 +10,14 @@ use serde_json::{Value, json, value::RawValue};
 use crate::{
     client::ProjectClient,
     docker::{
-        container::{Container, State, ids},
+        container::{Container, ContainerState, ids},
         events::Events,
         host::Host,
-        lock::{Held, Lockable},
+        lock::{LockGuard, LockTarget},
     },
     images::{
-        self, Known,
-        fetch::{Fetched, ImageFetcher},
+        self, ResolvedImage,
+        fetch::{FetchedImages, ImageFetcher},
         kept,
         preview::ImagePreview,
         tags,
@@ -34,9 +34,9 @@ use crate::{
     },
     project::{
         API_VERSION, Project, project_key,
-        snapshot::{RanImage, Snapshot},
+        snapshot::{DeployedImage, Snapshot},
     },
-    rollout::{Rollout, SoFar, recover},
+    rollout::{Rollout, RolloutProgress, recover},
     teardown,
 };
 
@@ -46,15 +46,15 @@ pub(crate) struct ProjectUnit {
     project: Project,
     /// For a rollback, that of the revision, however its images have had to be named.
     digest: Option<String>,
-    lock: Option<Rc<Held>>,
+    lock: Option<Rc<LockGuard>>,
     /// As the record last had it.
     earlier: Snapshot,
     outdated: Outdated,
-    fetched: Fetched,
+    fetched: FetchedImages,
     steps: Vec<Step>,
     orphans: Vec<Container>,
     snapshot: Snapshot,
-    so_far: SoFar,
+    progress: RolloutProgress,
 }
 
 impl ProjectUnit {
@@ -67,11 +67,11 @@ impl ProjectUnit {
             lock: None,
             earlier: Snapshot::default(),
             outdated: Outdated::default(),
-            fetched: Fetched::default(),
+            fetched: FetchedImages::default(),
             steps: Vec::new(),
             orphans: Vec::new(),
             snapshot: Snapshot::default(),
-            so_far: SoFar::default(),
+            progress: RolloutProgress::default(),
         }
     }
 
@@ -80,7 +80,7 @@ impl ProjectUnit {
     }
 
     /// Leaves the project with the services of `--only`, those that join their containers, and those that they need and lack.
-    async fn narrow(&mut self, context: &Context<'_>) -> Result<(), Failure> {
+    async fn select_services(&mut self, context: &Context<'_>) -> Result<(), Failure> {
         let mut chosen: BTreeSet<_> = self.project.settings.only.iter().cloned().collect();
         if chosen.is_empty() {
             return Ok(());
@@ -88,7 +88,7 @@ impl ProjectUnit {
         let containers = self.client(context).containers(None).await?;
         let is_there = |name: &String| {
             let mut own = containers.iter().filter(|container| container.label("service") == name);
-            own.any(|container| !container.is_stopped() || container.state() == State::Exited(0))
+            own.any(|container| !container.is_stopped() || container.state() == ContainerState::Exited(0))
         };
         for service in self.project.services.iter().rev() {
             let needs = service.depends_on().filter(|name| chosen.contains(&service.name) && !is_there(name));
@@ -118,7 +118,7 @@ impl ProjectUnit {
     }
 
     /// A preview only asks about them, and a deploy pulls and builds them.
-    async fn resolve_images(&self, context: &Context<'_>) -> Result<Vec<Known>, Failure> {
+    async fn resolve_images(&self, context: &Context<'_>) -> Result<Vec<ResolvedImage>, Failure> {
         let client = self.client(context);
         let earlier = &self.earlier;
         if context.is_preview {
@@ -159,7 +159,7 @@ impl ProjectUnit {
             let name = &step.service.name;
             let mut hashes = step.inputs.hashes.clone();
             let before = self.earlier.mounted.get(name);
-            if index >= self.so_far.done && step.action.is_change() {
+            if index >= self.progress.done && step.action.is_change() {
                 hashes = before.cloned().unwrap_or_default();
             } else if step.strategy == Strategy::Unchanged {
                 hashes.retain(|path, _| !step.inputs.stale.contains(path));
@@ -191,14 +191,14 @@ impl ProjectUnit {
         !self.orphans.is_empty() || self.steps.iter().any(|step| step.action.is_change())
     }
 
-    fn ran(step: &Step) -> Option<(String, RanImage)> {
+    fn deployed_image(step: &Step) -> Option<(String, DeployedImage)> {
         let reference = step.service.image.clone();
         let image = &step.image.local;
         // containerd's image store gives a build a digest too, which no registry knows.
         let digest = kept::digests(image).next().filter(|_| step.image.source.is_none()).map(str::to_owned);
         Some((
             step.service.name.clone(),
-            RanImage { reference, id: image["Id"].as_str()?.into(), digest, source: step.image.source.clone() },
+            DeployedImage { reference, id: image["Id"].as_str()?.into(), digest, source: step.image.source.clone() },
         ))
     }
 }
@@ -220,15 +220,15 @@ impl Unit for ProjectUnit {
         let key = self.project.id();
         let is_first = self.lock.is_none();
         if !context.is_preview && is_first {
-            let lockable = Lockable::Project(self.project.name.clone());
-            self.lock = Some(self.host.lock(&lockable, context.timeout, &context.reporter).await?);
+            let lock_target = LockTarget::Project(self.project.name.clone());
+            self.lock = Some(self.host.lock(&lock_target, context.timeout, &context.reporter).await?);
         }
         context.read_record().await?;
         self.earlier = Snapshot::last_known(context, &key).await;
         if !context.is_preview && is_first && context.is_unaccounted_for(&key) {
             self.recover(context).await?;
         }
-        self.narrow(context).await?;
+        self.select_services(context).await?;
         let project = &self.project;
         let earlier = &self.earlier;
         let client = ProjectClient::new(project, &self.host.docker, &context.reporter);
@@ -249,7 +249,7 @@ impl Unit for ProjectUnit {
             files: project.absolute_files(),
             services,
             private: project.private.clone(),
-            images: self.steps.iter().filter_map(Self::ran).collect(),
+            images: self.steps.iter().filter_map(Self::deployed_image).collect(),
             ..Snapshot::default()
         };
         let declared = project.config["services"].as_object().into_iter().flat_map(|all| all.keys());
@@ -288,17 +288,17 @@ impl Unit for ProjectUnit {
     async fn apply(&mut self, context: &Context<'_>) -> Result<(), Failure> {
         let Some(lock) = &self.lock else { return Ok(()) };
         let client = ProjectClient::new(&self.project, &self.host.docker, &context.reporter);
-        // One stream for all services, so that no exit is missed between two of them.
+        // One stream serves the whole rollout, and opens when it is first needed.
         let events = Events::of(client.docker, &self.project.name);
         context.reporter.found(self.warnings());
-        self.so_far.has_changed = self.steps.iter().any(|step| step.reconnection.is_some());
+        self.progress.has_changed = self.steps.iter().any(|step| step.reconnection.is_some());
         lock.check()?;
         renamed::create(client, &self.outdated.renamed_networks).await?;
         recreate::reconnect(client, &mut self.steps, &self.outdated, context.stop).await?;
         let rollout = Rollout::new(client, &events, self.options, context.timeout, context.stop);
-        rollout.run(&self.steps, &self.orphans, lock, &mut self.so_far).await?;
+        rollout.run(&self.steps, &self.orphans, lock, &mut self.progress).await?;
         teardown::remove_orphans(client, &self.orphans, context.timeout).await?;
-        self.so_far.has_changed |= !self.orphans.is_empty();
+        self.progress.has_changed |= !self.orphans.is_empty();
         renamed::remove_old(client.docker, &self.outdated.renamed_networks).await;
         Ok(())
     }
@@ -312,10 +312,10 @@ impl Unit for ProjectUnit {
         let Some(lock) = self.lock.take() else {
             return Effect { changed: context.is_preview && self.has_changes(), ..Effect::default() };
         };
-        let _tidying = context.stop.cleaning_up(format!("freeing the lock of {}", self.project.name));
+        let _cleanup = context.stop.cleaning_up(format!("freeing the lock of {}", self.project.name));
         if result.as_ref().is_err_and(|failure| failure.exit != Exit::Unreachable) {
             let moved = self.fetched.take();
-            let unproven = self.project.services.iter().skip(self.so_far.done);
+            let unproven = self.project.services.iter().skip(self.progress.done);
             for service in unproven.filter(|service| moved.contains(&service.image)) {
                 tags::restore_tag(self.client(context), service).await;
             }
@@ -325,7 +325,7 @@ impl Unit for ProjectUnit {
         }
         self.note_mounts();
         lock.release().await;
-        Effect { changed: self.so_far.has_changed, ..Effect::default() }
+        Effect { changed: self.progress.has_changed, ..Effect::default() }
     }
 
     fn content(&self) -> Option<Content> {

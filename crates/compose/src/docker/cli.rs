@@ -17,11 +17,11 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use crate::{docker::container::Container, project::warnings::NOT_SET};
 
 /// Someone may remove a container between the list and the look at it.
-const LOOKS: usize = 3;
-const REACH: Duration = Duration::from_secs(8);
+const INSPECT_ATTEMPTS: usize = 3;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// A busy engine holds every question about a container for seconds while it takes that container down.
-pub(crate) const EVIDENCE_PATIENCE: Duration = Duration::from_secs(20);
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const EVIDENCE_TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Which engine the commands go to. Clones share it.
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ pub(crate) struct Docker {
     /// In place of `DOCKER_HOST` and the docker context.
     pub host: Option<String>,
     /// A way to the same engine that is this run's own.
-    by_way_of: Arc<Mutex<Option<String>>>,
+    tunnel: Arc<Mutex<Option<String>>>,
 }
 
 /// The finding for a docker command that failed. A lost engine is the cause, whatever was being done.
@@ -54,19 +54,19 @@ impl Docker {
         Self { host: Some(host.into()), ..Self::default() }
     }
 
-    pub fn go_by_way_of(&self, address: &str) {
-        *self.by_way_of.lock().unwrap_or_else(PoisonError::into_inner) = Some(address.into());
+    pub fn connect_through(&self, address: &str) {
+        *self.tunnel.lock().unwrap_or_else(PoisonError::into_inner) = Some(address.into());
     }
 
     pub fn command<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Program {
-        self.point(Program::new("docker").args(arguments).within(PATIENCE))
+        self.point(Program::new("docker").args(arguments).within(COMMAND_TIMEOUT))
     }
 
     pub fn point(&self, mut program: Program) -> Program {
         if let Some(host) = &self.host {
             program = program.env("DOCKER_HOST", host);
         }
-        if let Some(address) = self.by_way_of.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+        if let Some(address) = self.tunnel.lock().unwrap_or_else(PoisonError::into_inner).clone() {
             program = program.secret_env("DOCKER_HOST", address);
         }
         program
@@ -89,7 +89,7 @@ impl Docker {
             .header(header::CONTENT_TYPE, "application/json")
             .body(body.to_owned())
             .map_err(|error| format!("{path} cannot be asked of the engine: {error}"))?;
-        let dial = self.command(["system", "dial-stdio"]).within(REACH * 3);
+        let dial = self.command(["system", "dial-stdio"]).within(CONNECT_TIMEOUT * 3);
         let (status, body) = dial
             .converse(async |pipes| exchange(pipes, request).await.map_err(io::Error::other))
             .await
@@ -125,7 +125,7 @@ impl Docker {
             ids => self.command(["container", "inspect"]).args(ids.lines()).output().await,
         };
         let mut answer = look().await;
-        for _ in 1..LOOKS {
+        for _ in 1..INSPECT_ATTEMPTS {
             if answer.as_ref().is_err_and(|error| error.said().contains("No such")) {
                 answer = look().await;
             }
@@ -139,7 +139,7 @@ impl Docker {
 
     /// Such as `linux/amd64`.
     pub async fn platform(&self) -> Result<String, ProgramError> {
-        let version = self.command(["version", "--format={{.Server.Os}}/{{.Server.Arch}}"]).within(REACH);
+        let version = self.command(["version", "--format={{.Server.Os}}/{{.Server.Arch}}"]).within(CONNECT_TIMEOUT);
         Ok(version.text().await?.trim().into())
     }
 
@@ -152,7 +152,7 @@ impl Docker {
 
     /// Makes an empty volume, and returns the labels that it has. Those are another's if the name was taken.
     /// The command line would show them to every user of this machine.
-    pub async fn label_a_volume(&self, name: &str, labels: &Value) -> Result<Value, String> {
+    pub async fn create_volume(&self, name: &str, labels: &Value) -> Result<Value, String> {
         let body = serde_json::json!({"Name": name, "Labels": labels}).to_string();
         Ok(self.request("POST", "/volumes/create", &body).await?["Labels"].clone())
     }

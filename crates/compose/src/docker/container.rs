@@ -3,7 +3,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 /// The label of those that are a service's, and not of `docker compose run`.
-pub(crate) const SERVICES: &str = "com.docker.compose.oneoff=False";
+pub(crate) const SERVICE_LABEL: &str = "com.docker.compose.oneoff=False";
 
 /// The label of the containers that only try a new version out.
 pub(crate) const REHEARSAL_LABEL: &str = "ashore.dev/rehearsal";
@@ -13,7 +13,7 @@ pub(crate) const REHEARSAL_LABEL: &str = "ashore.dev/rehearsal";
 pub(crate) struct Container(pub Value);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum State {
+pub(crate) enum ContainerState {
     /// Made, and never started.
     Created,
     /// Its healthcheck has not passed yet.
@@ -57,16 +57,16 @@ impl Container {
         self.0["State"]["StartedAt"].time()
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> ContainerState {
         let state = &self.0["State"];
         match (state["Status"].text(), state["Health"]["Status"].text()) {
-            ("created", _) => State::Created,
-            ("restarting", _) => State::Restarting,
-            ("running", "starting") => State::Starting,
-            ("running", "healthy") => State::Healthy,
-            ("running", "unhealthy") | ("paused", _) => State::Unhealthy,
-            ("running", _) => State::Running,
-            _ => State::Exited(state["ExitCode"].as_i64().unwrap_or_default()),
+            ("created", _) => ContainerState::Created,
+            ("restarting", _) => ContainerState::Restarting,
+            ("running", "starting") => ContainerState::Starting,
+            ("running", "healthy") => ContainerState::Healthy,
+            ("running", "unhealthy") | ("paused", _) => ContainerState::Unhealthy,
+            ("running", _) => ContainerState::Running,
+            _ => ContainerState::Exited(state["ExitCode"].as_i64().unwrap_or_default()),
         }
     }
 
@@ -79,20 +79,20 @@ impl Container {
     }
 
     pub fn has_run(&self) -> bool {
-        self.state() != State::Created
+        self.state() != ContainerState::Created
     }
 
     pub fn is_serving(&self) -> bool {
-        matches!(self.state(), State::Healthy | State::Running)
+        matches!(self.state(), ContainerState::Healthy | ContainerState::Running)
     }
 
     /// Its last check failed, and it has retries left.
     pub fn is_turning_unhealthy(&self) -> bool {
-        self.state() == State::Healthy && self.0["State"]["Health"]["FailingStreak"].count() > 0
+        self.state() == ContainerState::Healthy && self.0["State"]["Health"]["FailingStreak"].count() > 0
     }
 
     pub fn is_stopped(&self) -> bool {
-        matches!(self.state(), State::Created | State::Exited(_))
+        matches!(self.state(), ContainerState::Created | ContainerState::Exited(_))
     }
 
     pub fn networks(&self) -> impl Iterator<Item = &String> {
@@ -126,7 +126,7 @@ impl Container {
     }
 }
 
-impl std::fmt::Display for State {
+impl std::fmt::Display for ContainerState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Exited(code) => write!(f, "exited with code {code}"),

@@ -17,19 +17,19 @@ use tokio::{
 use crate::docker::{
     cli::Docker,
     container::Container,
-    exit::{Exit, Exits},
+    exit::{ContainerExit, ContainerExits},
 };
 
 /// The stream may begin after an event, or have died, so no wait rests on it for longer than this.
-const LONGEST_TRUST: Duration = Duration::from_secs(2);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// Events come in bursts.
-const BURST: Duration = Duration::from_millis(100);
-const PATIENCE: Duration = Duration::from_secs(24 * 3600);
+const DEBOUNCE: Duration = Duration::from_millis(100);
+const STREAM_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 pub(crate) struct Events {
     stream: Program,
-    heard: Arc<Notify>,
-    exits: Arc<Mutex<Exits>>,
+    notify: Arc<Notify>,
+    exits: Arc<Mutex<ContainerExits>>,
     listener: OnceCell<JoinSet<()>>,
 }
 
@@ -40,8 +40,8 @@ impl Events {
         let stream =
             docker.command(["events", "--since=2s", "--format={{json .}}"]).each("--filter", own.iter().chain(&kinds));
         Self {
-            stream: stream.within(PATIENCE),
-            heard: Arc::default(),
+            stream: stream.within(STREAM_TIMEOUT),
+            notify: Arc::default(),
             exits: Arc::default(),
             listener: OnceCell::new(),
         }
@@ -51,13 +51,13 @@ impl Events {
     pub fn listen(&self) {
         self.listener.get_or_init(|| {
             let stream = self.stream.clone();
-            let heard = self.heard.clone();
+            let notify = self.notify.clone();
             let exits = self.exits.clone();
             let listen = |pipes: Pipes| async move {
                 let mut lines = BufReader::new(pipes).lines();
                 while let Some(event) = lines.next_line().await? {
                     exits.lock().unwrap_or_else(PoisonError::into_inner).note(&event);
-                    heard.notify_one();
+                    notify.notify_one();
                 }
                 Ok(())
             };
@@ -68,12 +68,12 @@ impl Events {
     /// Returns when a container has started, ended or changed its health, and after `most` at the latest.
     pub async fn next(&self, most: Duration) {
         self.listen();
-        if timeout(most.min(LONGEST_TRUST), self.heard.notified()).await.is_ok() {
-            sleep(BURST).await;
+        if timeout(most.min(MAX_POLL_INTERVAL), self.notify.notified()).await.is_ok() {
+            sleep(DEBOUNCE).await;
         }
     }
 
-    pub fn exit_of(&self, container: &Container) -> Option<Exit> {
+    pub fn exit_of(&self, container: &Container) -> Option<ContainerExit> {
         self.exits.lock().unwrap_or_else(PoisonError::into_inner).of(container)
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::docker::container::Container;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Exit {
+pub(crate) struct ContainerExit {
     /// The engine may have forgotten it.
     pub code: Option<i64>,
     pub out_of_memory: bool,
@@ -16,9 +16,9 @@ pub(crate) struct Exit {
 
 /// What the engine's events have told, by the container's whole id.
 #[derive(Default)]
-pub(crate) struct Exits(HashMap<String, Exit>);
+pub(crate) struct ContainerExits(HashMap<String, ContainerExit>);
 
-impl Exits {
+impl ContainerExits {
     pub fn note(&mut self, event: &str) {
         let event: Value = event.parse().unwrap_or_default();
         let id = event["Actor"]["ID"].text().to_owned();
@@ -30,12 +30,12 @@ impl Exits {
         }
     }
 
-    pub fn of(&self, container: &Container) -> Option<Exit> {
+    pub fn of(&self, container: &Container) -> Option<ContainerExit> {
         self.0.get(container.0["Id"].text()).copied().filter(|exit| exit.code.is_some())
     }
 }
 
-impl fmt::Display for Exit {
+impl fmt::Display for ContainerExit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.code {
             Some(code) => write!(f, "code {code}"),

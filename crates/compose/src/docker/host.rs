@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use crate::docker::{
     cli::{self, Docker},
-    lock::{Held, Lockable},
+    lock::{LockGuard, LockTarget},
     ssh::SharedSsh,
 };
 
@@ -25,7 +25,7 @@ pub struct Host {
     names: OnceCell<Names>,
     reached: OnceCell<Reached>,
     /// A lone project and its record have one lock.
-    locks: RefCell<HashMap<String, Weak<Held>>>,
+    locks: RefCell<HashMap<String, Weak<LockGuard>>>,
 }
 
 struct Names {
@@ -96,7 +96,7 @@ impl Host {
             };
             let ssh = SharedSsh::open(endpoint).await.map_err(unreached)?;
             if let Some(ssh) = &ssh {
-                self.docker.go_by_way_of(&ssh.address);
+                self.docker.connect_through(&ssh.address);
             }
             self.docker.platform().await.map_err(unreached)?;
             // A proxy in front of the socket may forbid it, and the engine is then taken to be the same.
@@ -115,22 +115,22 @@ impl Host {
     /// Waits for the lock, unless this run has it already.
     pub(crate) async fn lock(
         &self,
-        what: &Lockable,
-        patience: Duration,
+        what: &LockTarget,
+        max_wait: Duration,
         reporter: &Reporter,
-    ) -> Result<Rc<Held>, Failure> {
+    ) -> Result<Rc<LockGuard>, Failure> {
         let known = self.locks.borrow().get(&what.to_string()).and_then(Weak::upgrade);
-        if let Some(held) = known {
-            return Ok(held);
+        if let Some(guard) = known {
+            return Ok(guard);
         }
-        let held = Rc::new(what.take(&self.docker, patience, reporter).await?);
-        self.locks.borrow_mut().insert(what.to_string(), Rc::downgrade(&held));
-        Ok(held)
+        let guard = Rc::new(what.take(&self.docker, max_wait, reporter).await?);
+        self.locks.borrow_mut().insert(what.to_string(), Rc::downgrade(&guard));
+        Ok(guard)
     }
 
     /// Whether another run has the lock now.
-    pub(crate) async fn is_locked(&self, what: &Lockable) -> bool {
-        let is_own = self.locks.borrow().get(&what.to_string()).is_some_and(|held| held.strong_count() > 0);
+    pub(crate) async fn is_locked(&self, what: &LockTarget) -> bool {
+        let is_own = self.locks.borrow().get(&what.to_string()).is_some_and(|guard| guard.strong_count() > 0);
         !is_own && what.is_taken(&self.docker).await
     }
 }

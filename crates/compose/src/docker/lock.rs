@@ -34,19 +34,19 @@ const BETWEEN_TRIES: Duration = Duration::from_millis(300);
 const RENEWAL: Duration = Duration::from_secs(8);
 /// A lease that has not been renewed for this long is that of a run which has died.
 const DURATION: Duration = Duration::from_secs(40);
-const RELEASE_PATIENCE: Duration = Duration::from_secs(10);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
 const OF: &str = "ashore.dev/lock-of";
 const HOLDER: &str = "ashore.dev/holder";
 const MACHINE: &str = "ashore.dev/machine";
 const RUN: &str = "ashore.dev/run";
 const RENEWED: &str = "ashore.dev/renewed";
 
-pub(crate) enum Lockable {
+pub(crate) enum LockTarget {
     Project(String),
     Stack(String),
 }
 
-impl fmt::Display for Lockable {
+impl fmt::Display for LockTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Project(name) => write!(f, "compose-{name}"),
@@ -55,11 +55,11 @@ impl fmt::Display for Lockable {
     }
 }
 
-pub(crate) struct Held {
+pub(crate) struct LockGuard {
     name: String,
     is_lost: Arc<AtomicBool>,
     /// Dropping it ends the renewals, and removes the lease.
-    over: oneshot::Sender<()>,
+    release_sender: oneshot::Sender<()>,
     renewals: JoinHandle<()>,
     _file: File,
 }
@@ -72,7 +72,7 @@ struct Lease {
     run: String,
 }
 
-impl Lockable {
+impl LockTarget {
     fn name(&self) -> &str {
         let (Self::Project(name) | Self::Stack(name)) = self;
         name
@@ -100,8 +100,8 @@ impl Lockable {
         matches!(lease.last().await, Ok(Some((_, labels))) if !lease.is_of_this_machine(&labels) && is_fresh(&labels))
     }
 
-    pub async fn take(&self, docker: &Docker, patience: Duration, reporter: &Reporter) -> Result<Held, Failure> {
-        let deadline = Instant::now() + patience;
+    pub async fn take(&self, docker: &Docker, max_wait: Duration, reporter: &Reporter) -> Result<LockGuard, Failure> {
+        let deadline = Instant::now() + max_wait;
         let wait = async |who: &str| {
             if Instant::now() >= deadline {
                 let cause = format!("{who} is deploying {}", self.name());
@@ -139,10 +139,10 @@ impl Lockable {
             }
             wait(&format!("a run of {}", labels[HOLDER].as_str().unwrap_or("another machine"))).await?;
         };
-        let (over, told) = oneshot::channel();
+        let (release_sender, release_receiver) = oneshot::channel();
         let is_lost = Arc::<AtomicBool>::default();
-        let renewals = tokio::spawn(lease.keep(number, told, is_lost.clone()));
-        Ok(Held { name: self.name().into(), is_lost, over, renewals, _file: file })
+        let renewals = tokio::spawn(lease.keep(number, release_receiver, is_lost.clone()));
+        Ok(LockGuard { name: self.name().into(), is_lost, release_sender, renewals, _file: file })
     }
 }
 
@@ -173,7 +173,7 @@ impl Lease {
     async fn claim(&self, number: u64) -> Result<bool, Failure> {
         let labels =
             json!({OF: self.of, HOLDER: actor::who(), MACHINE: self.machine, RUN: self.run, RENEWED: Timestamp::now()});
-        let made = self.docker.label_a_volume(&self.volume(number), &labels).await.map_err(|said| {
+        let made = self.docker.create_volume(&self.volume(number), &labels).await.map_err(|said| {
             Finding::new(Code::ProgramFailed, "could not take the lock", "check that you may make volumes")
                 .quoting([said])
         })?;
@@ -187,9 +187,9 @@ impl Lease {
         Ok(is_last)
     }
 
-    async fn keep(self, mut number: u64, mut over: oneshot::Receiver<()>, is_lost: Arc<AtomicBool>) {
+    async fn keep(self, mut number: u64, mut release_receiver: oneshot::Receiver<()>, is_lost: Arc<AtomicBool>) {
         let mut renewed = Instant::now();
-        while timeout(RENEWAL, &mut over).await.is_err() {
+        while timeout(RENEWAL, &mut release_receiver).await.is_err() {
             match self.claim(number + 1).await {
                 Ok(true) => {
                     number += 1;
@@ -206,7 +206,7 @@ impl Lease {
     }
 }
 
-impl Held {
+impl LockGuard {
     pub fn check(&self) -> Result<(), Failure> {
         if !self.is_lost.load(SeqCst) {
             return Ok(());
@@ -217,9 +217,9 @@ impl Held {
 
     /// Frees it, unless another part of the run still has it.
     pub async fn release(self: Rc<Self>) {
-        if let Some(Self { over, renewals, _file: file, .. }) = Rc::into_inner(self) {
-            drop(over);
-            drop(timeout(RELEASE_PATIENCE, renewals).await);
+        if let Some(Self { release_sender, renewals, _file: file, .. }) = Rc::into_inner(self) {
+            drop(release_sender);
+            drop(timeout(RELEASE_TIMEOUT, renewals).await);
             drop(file);
         }
     }

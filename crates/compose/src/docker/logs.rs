@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::sync::mpsc::{Sender, channel};
 
 use crate::docker::{
-    container::{Container, SERVICES},
+    container::{Container, SERVICE_LABEL},
     events::Events,
     host::Host,
     ssh::MOST_STREAMS,
@@ -22,7 +22,7 @@ const BATCH: usize = 256;
 /// Of a log that is not followed, this many lines at a time are put in the order of their times.
 const MOST_SORTED: usize = 200_000;
 /// Whoever reads may pause for as long as they like.
-const PATIENCE: Duration = Duration::from_secs(365 * 24 * 3600);
+const STREAM_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub struct LogPart {
     pub project: String,
@@ -99,7 +99,7 @@ impl Reader<'_> {
         let mut readers = FuturesUnordered::new();
         let mut is_first = true;
         loop {
-            let mut all = docker.containers(project, SERVICES, None).await?;
+            let mut all = docker.containers(project, SERVICE_LABEL, None).await?;
             all.retain(|container| services.iter().any(|name| name == container.label("service")));
             self.progress.borrow_mut().retain(|id, _| all.iter().any(|container| container.id() == id));
             let mut unread: Vec<_> =
@@ -119,7 +119,7 @@ impl Reader<'_> {
             }
             is_first = false;
             tokio::select! {
-                () = events.next(PATIENCE) => {}
+                () = events.next(STREAM_TIMEOUT) => {}
                 Some(ended) = readers.next() => ended?,
             }
         }
@@ -147,21 +147,21 @@ impl Reader<'_> {
         let name = container.name().strip_prefix(&format!("{project}-")).unwrap_or(container.name());
         let key = GroupKind::new("", "Container").named(project, name);
         let last = Cell::new(None);
-        let complaint = RefCell::new(String::new());
+        let error_line = RefCell::new(String::new());
         let take = async |line: &str| {
             let line = line.trim_end_matches(['\r', '\n']);
             let (time, text) = line.split_once(' ').unwrap_or((line, ""));
             let Ok(time) = time.parse() else {
-                complaint.replace(line.into());
+                error_line.replace(line.into());
                 return;
             };
             last.set(last.get().max(Some(time)));
             drop(self.lines.send(LogLine { container: key.clone(), time, text: text.into() }).await);
         };
         let logs = self.host.docker.command(["logs", "--timestamps"]).flag_if(self.part.follow, "--follow");
-        let ended = logs.args(flags).args([container.id()]).within(PATIENCE).lines(take).await;
+        let ended = logs.args(flags).args([container.id()]).within(STREAM_TIMEOUT).lines(take).await;
         if !ended.map_err(|error| error.failure(&format!("read the log of {name}")))? {
-            self.reporter.note(format!("the log of {name} cannot be read: {}", complaint.borrow()));
+            self.reporter.note(format!("the log of {name} cannot be read: {}", error_line.borrow()));
         }
         let progress = Progress::Ended { last: last.get(), started: container.started() };
         self.progress.borrow_mut().insert(container.id().into(), progress);

@@ -12,14 +12,14 @@ const SESSIONS: usize = 8;
 /// Of those that last. One more is for events, and one for all else.
 pub(crate) const MOST_STREAMS: usize = SESSIONS - 2;
 /// Long enough to type a passphrase.
-const LOGIN_PATIENCE: Duration = Duration::from_secs(120);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(120);
 /// Each command has a deadline of its own, and its session ends with it.
-const SESSION_PATIENCE: Duration = Duration::from_secs(7 * 24 * 3600);
+const SESSION_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub(crate) struct SharedSsh {
     /// A `DOCKER_HOST` on this machine that leads to the engine.
     pub address: String,
-    farewell: Program,
+    close_command: Program,
     _idle: JoinSet<()>,
     _socket: ServedSocket,
     _folder: TempDir,
@@ -47,22 +47,22 @@ impl SharedSsh {
         let own_socket = Some(url.path()).filter(|path| path.len() > 1).map(|path| format!("--host=unix://{path}"));
         let dial =
             ssh.clone().args(host).args(["docker"]).args(own_socket.as_deref().map(ashore_report::text::shell_word));
-        let dial = dial.args(["system", "dial-stdio"]).within(SESSION_PATIENCE).detached();
+        let dial = dial.args(["system", "dial-stdio"]).within(SESSION_TIMEOUT).detached();
         let path = folder.path().join("docker.sock");
         let Ok(socket) = ServedSocket::at(&path, dial.clone(), SESSIONS) else { return Ok(None) };
         // This one has the terminal, and leaves the connection behind for the others.
-        ssh.clone().args(host).args(["true"]).within(LOGIN_PATIENCE).output().await?;
+        ssh.clone().args(host).args(["true"]).within(LOGIN_TIMEOUT).output().await?;
         // The connection ends soon after its last session, and a run may leave a host alone for a whole bake.
         let hold = |mut pipes: Pipes| async move { tokio::io::copy(&mut pipes, &mut tokio::io::sink()).await };
         let idle = JoinSet::from_iter([async move { drop(dial.converse(hold).await) }]);
         let address = format!("unix://{}", path.display());
-        let farewell = ssh.args(["-Oexit"]).args(host);
-        Ok(Some(Self { address, farewell, _idle: idle, _socket: socket, _folder: folder }))
+        let close_command = ssh.args(["-Oexit"]).args(host);
+        Ok(Some(Self { address, close_command, _idle: idle, _socket: socket, _folder: folder }))
     }
 }
 
 impl Drop for SharedSsh {
     fn drop(&mut self) {
-        self.farewell.run_now();
+        self.close_command.run_now();
     }
 }

@@ -15,7 +15,7 @@ use serde_json::{Value, json, value::RawValue};
 use crate::docker::{
     cli::explain,
     host::Host,
-    lock::{Held, Lockable},
+    lock::{LockGuard, LockTarget},
 };
 
 const VERSION: u64 = 2;
@@ -27,14 +27,14 @@ pub struct VolumeStore {
     /// The stack's, with its environment's; or `compose.` and the project's.
     name: String,
     host: Rc<Host>,
-    lockable: Lockable,
+    lock_target: LockTarget,
     folder: PathBuf,
     reporter: Reporter,
     /// The number of the head that was last seen, or 0.
     head: Cell<u64>,
 }
 
-struct HostLock(Rc<Held>);
+struct HostLock(Rc<LockGuard>);
 
 #[async_trait(?Send)]
 impl Lock for HostLock {
@@ -57,14 +57,14 @@ impl VolumeStore {
     ) -> Self {
         let plain = |name: &str| name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
         let name = environment.map_or_else(|| app.to_owned(), |environment| format!("{app}_{}", plain(environment)));
-        let lockable = Lockable::Stack(name.clone());
-        Self { name, host, lockable, folder, reporter: reporter.clone(), head: Cell::new(0) }
+        let lock_target = LockTarget::Stack(name.clone());
+        Self { name, host, lock_target, folder, reporter: reporter.clone(), head: Cell::new(0) }
     }
 
     pub fn of_project(project: &str, host: Rc<Host>, folder: PathBuf, reporter: &Reporter) -> Self {
         let name = format!("compose.{project}");
-        let lockable = Lockable::Project(project.into());
-        Self { name, host, lockable, folder, reporter: reporter.clone(), head: Cell::new(0) }
+        let lock_target = LockTarget::Project(project.into());
+        Self { name, host, lock_target, folder, reporter: reporter.clone(), head: Cell::new(0) }
     }
 
     pub async fn exists(&self) -> bool {
@@ -105,7 +105,7 @@ impl VolumeStore {
     async fn put(&self, volume: &str, data: &(impl Serialize + ?Sized)) -> Result<(), Failure> {
         let data = serde_json::to_string(data).unwrap_or_default();
         let labels = json!({OF_LABEL: self.name, VERSION_LABEL: VERSION.to_string(), DATA_LABEL: data});
-        let made = self.host.docker.label_a_volume(volume, &labels).await.map_err(|said| {
+        let made = self.host.docker.create_volume(volume, &labels).await.map_err(|said| {
             let finding = ashore_report::Finding::new(
                 Code::ProgramFailed,
                 format!("could not write the record of {self}"),
@@ -131,9 +131,9 @@ impl VolumeStore {
 
 impl fmt::Display for VolumeStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.lockable {
-            Lockable::Project(name) => write!(f, "project {name} on this Docker engine"),
-            Lockable::Stack(name) => write!(f, "app {name} on this Docker engine"),
+        match &self.lock_target {
+            LockTarget::Project(name) => write!(f, "project {name} on this Docker engine"),
+            LockTarget::Stack(name) => write!(f, "app {name} on this Docker engine"),
         }
     }
 }
@@ -151,11 +151,11 @@ impl Store for VolumeStore {
     }
 
     async fn is_locked(&self) -> bool {
-        self.host.is_locked(&self.lockable).await
+        self.host.is_locked(&self.lock_target).await
     }
 
-    async fn lock(&self, patience: Duration) -> Result<Option<Box<dyn Lock>>, Failure> {
-        Ok(Some(Box::new(HostLock(self.host.lock(&self.lockable, patience, &self.reporter).await?))))
+    async fn lock(&self, max_wait: Duration) -> Result<Option<Box<dyn Lock>>, Failure> {
+        Ok(Some(Box::new(HostLock(self.host.lock(&self.lock_target, max_wait, &self.reporter).await?))))
     }
 
     async fn has_moved(&self) -> Result<bool, Failure> {

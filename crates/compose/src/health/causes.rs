@@ -20,7 +20,7 @@ struct Link {
     to: usize,
     how: String,
     /// The line of its log that shows it.
-    complaint: Option<String>,
+    error_line: Option<String>,
 }
 
 /// A service, with its own finding if it is not well.
@@ -33,39 +33,39 @@ struct Node<'a> {
 /// The root causes first, each with its effects.
 pub(crate) async fn rank(
     client: ProjectClient<'_>,
-    mut troubles: Vec<(&Service, Finding)>,
+    mut problems: Vec<(&Service, Finding)>,
     containers: &[Container],
 ) -> Vec<Finding> {
     let services = &client.project.services;
-    let is_troubled: Vec<_> =
-        services.iter().map(|own| troubles.iter().any(|(other, _)| other.name == own.name)).collect();
+    let has_problem: Vec<_> =
+        services.iter().map(|own| problems.iter().any(|(other, _)| other.name == own.name)).collect();
     let read = async |service: &Service| {
         let own = containers.iter().filter(|container| container.label("service") == service.name);
-        let worst = own.min_by_key(|container| container.is_serving()).filter(|_| is_troubled.contains(&true));
+        let worst = own.min_by_key(|container| container.is_serving()).filter(|_| has_problem.contains(&true));
         if let Some(container) = worst { diagnose::read_log(client, container).await } else { Log::default() }
     };
     let logs = join_all(services.iter().map(read)).await;
     let mut nodes = Vec::new();
     for (service, log) in services.iter().zip(&logs) {
-        let finding = troubles.extract_if(.., |(own, _)| own.name == service.name).next().map(|(_, finding)| finding);
+        let finding = problems.extract_if(.., |(own, _)| own.name == service.name).next().map(|(_, finding)| finding);
         let is_open = finding.as_ref().is_none_or(may_be_an_effect);
-        let link = find_link(client.project, service, log, &is_troubled, finding.is_some()).filter(|_| is_open);
+        let link = find_link(client.project, service, log, &has_problem, finding.is_some()).filter(|_| is_open);
         nodes.push(Node { service, finding, link });
     }
     chains(client.project, nodes)
 }
 
 /// A service that is well is an effect only by its own word. One that is not may also be by its settings.
-fn find_link(project: &Project, service: &Service, log: &Log, is_troubled: &[bool], is_unwell: bool) -> Option<Link> {
+fn find_link(project: &Project, service: &Service, log: &Log, has_problem: &[bool], is_unwell: bool) -> Option<Link> {
     let others =
-        || project.services.iter().zip(0..).filter(|(other, to)| is_troubled[*to] && other.name != service.name);
+        || project.services.iter().zip(0..).filter(|(other, to)| has_problem[*to] && other.name != service.name);
     let called = |address: &Address| {
         others().find(|(other, _)| answers_to(&other.name, &other.config, &address.host)).map(|(_, to)| to)
     };
     let calls = log.failed_calls();
     let heard = calls.iter().find_map(|call| {
         let (to, address) = call.addresses.iter().find_map(|address| Some((called(address)?, address)))?;
-        Some(Link { to, how: format!("calls {address}"), complaint: Some(call.line.into()) })
+        Some(Link { to, how: format!("calls {address}"), error_line: Some(call.line.into()) })
     });
     if heard.is_some() || !is_unwell || log.blames_itself() {
         return heard;
@@ -74,7 +74,7 @@ fn find_link(project: &Project, service: &Service, log: &Log, is_troubled: &[boo
         addresses(service).into_iter().find_map(|address| Some((called(&address)?, format!("calls {address}"))));
     let needed = others().find(|(other, _)| service.depends_on().any(|name| *name == other.name));
     let (to, how) = by_settings.or(needed.map(|(other, to)| (to, format!("depends on {}", other.name))))?;
-    Some(Link { to, how, complaint: None })
+    Some(Link { to, how, error_line: None })
 }
 
 fn chains(project: &Project, mut nodes: Vec<Node>) -> Vec<Finding> {
@@ -115,7 +115,7 @@ fn effects(project: &Project, nodes: &[Node], of: usize) -> Vec<Effect> {
             certainty: link.certainty(),
             code: node.finding.as_ref().map(|finding| finding.code),
             symptom: link
-                .complaint
+                .error_line
                 .as_ref()
                 .map(|line| format!("log: {line}"))
                 .or(node.finding.as_ref().map(|own| own.cause.clone())),
@@ -127,6 +127,6 @@ fn effects(project: &Project, nodes: &[Node], of: usize) -> Vec<Effect> {
 
 impl Link {
     fn certainty(&self) -> Certainty {
-        if self.complaint.is_some() { Certainty::Certain } else { Certainty::Likely }
+        if self.error_line.is_some() { Certainty::Certain } else { Certainty::Likely }
     }
 }

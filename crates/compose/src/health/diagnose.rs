@@ -7,10 +7,10 @@ use ashore_system::ProgramError;
 use crate::{
     client::ProjectClient,
     docker::{
-        cli::{EVIDENCE_PATIENCE, explain},
-        container::{Container, State},
+        cli::{EVIDENCE_TIMEOUT, explain},
+        container::{Container, ContainerState},
         events::Events,
-        exit::Exit,
+        exit::ContainerExit,
     },
     health::{calls, last_exit},
     project::{Project, service::Service},
@@ -42,7 +42,9 @@ pub(crate) async fn unhealthy(
         _ if state["Paused"] == true => {
             finding(Code::ReadinessProbe, format!("{name} is paused"), "run docker compose unpause", &[])
         }
-        (State::Unhealthy | State::Starting, None) | (State::Unhealthy, _) if service.one_shot.is_none() => {
+        (ContainerState::Unhealthy | ContainerState::Starting, None) | (ContainerState::Unhealthy, _)
+            if service.one_shot.is_none() =>
+        {
             let cause = format!("{name} runs, but does not pass its healthcheck");
             finding(
                 Code::ReadinessProbe,
@@ -79,7 +81,7 @@ pub(crate) async fn unhealthy(
             let fix = "if the file is there, its #! interpreter or its C library is not";
             finding(Code::CommandNotFound, format!("the command of {name} is not in its image"), fix, COMMAND)
         }
-        (_, Some(Exit { out_of_memory: true, .. })) => {
+        (_, Some(ContainerExit { out_of_memory: true, .. })) => {
             let limit = Some(container.0["HostConfig"]["Memory"].count() >> 20).filter(|limit| *limit > 0);
             let cause = format!(
                 "{name} ran out of memory{}",
@@ -92,23 +94,23 @@ pub(crate) async fn unhealthy(
                 &["mem_limit", "deploy.resources.limits.memory"],
             )
         }
-        (_, Some(Exit { code: Some(0), .. })) => {
+        (_, Some(ContainerExit { code: Some(0), .. })) => {
             let fix = "keep the program in the foreground; if it is meant to finish, give it x-ashore: {run: before}";
             finding(Code::ExitsImmediately, format!("{name} exits with code 0"), fix, COMMAND)
         }
-        (_, Some(Exit { code: Some(127), .. })) => finding(
+        (_, Some(ContainerExit { code: Some(127), .. })) => finding(
             Code::CommandNotFound,
             format!("a command that {name} runs is not in its image"),
             "correct the command, or add it to the image",
             COMMAND,
         ),
-        (_, Some(Exit { code: Some(126), .. })) => finding(
+        (_, Some(ContainerExit { code: Some(126), .. })) => finding(
             Code::CommandNotExecutable,
             format!("a command that {name} runs cannot be executed"),
             "make it an executable file",
             COMMAND,
         ),
-        (_, Some(Exit { code, .. })) => {
+        (_, Some(ContainerExit { code, .. })) => {
             let fix = if log.is_empty() {
                 "it logged nothing; run the image by hand to see why it stops"
             } else {
@@ -192,7 +194,7 @@ pub(crate) async fn read_log(client: ProjectClient<'_>, container: &Container) -
     let log = client
         .docker
         .command(["logs", "--timestamps", LOG_LINES, container.id()])
-        .within(EVIDENCE_PATIENCE)
+        .within(EVIDENCE_TIMEOUT)
         .all_text()
         .await
         .unwrap_or_else(|error| {

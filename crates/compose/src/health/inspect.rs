@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use crate::{
     client::ProjectClient,
-    docker::container::{Container, State},
+    docker::container::{Container, ContainerState},
     health::{causes, diagnose, status},
     networks::attachment,
     project::{Project, grants, service::Service},
@@ -31,7 +31,7 @@ impl Inspector<'_> {
         }
         let all = self.client.containers(None).await?;
         let mut is_well = true;
-        let mut troubles = Vec::new();
+        let mut problems = Vec::new();
         for service in &self.client.project.services {
             let containers: Vec<_> =
                 all.iter().filter(|container| container.label("service") == service.name).cloned().collect();
@@ -39,8 +39,9 @@ impl Inspector<'_> {
                 container.restarts() > 0 && since(container.started(), Timestamp::now()) < self.settle
             };
             let verdict = |container: &Container| match (container.state(), service.one_shot.is_some()) {
-                (State::Exited(code), true) => Some(code == 0),
-                (State::Created | State::Restarting | State::Exited(_), _) | (State::Unhealthy, false) => Some(false),
+                (ContainerState::Exited(code), true) => Some(code == 0),
+                (ContainerState::Created | ContainerState::Restarting | ContainerState::Exited(_), _)
+                | (ContainerState::Unhealthy, false) => Some(false),
                 (_, true) => None,
                 _ if attachment::detached_finding(self.client.project, service, container, &all).is_some() => {
                     Some(false)
@@ -50,7 +51,7 @@ impl Inspector<'_> {
                 {
                     Some(false)
                 }
-                (State::Starting | State::Running, _) if has_just_restarted(container) => Some(false),
+                (ContainerState::Starting | ContainerState::Running, _) if has_just_restarted(container) => Some(false),
                 _ => container.is_serving().then_some(true),
             };
             let ready = containers.iter().filter(|container| verdict(container) == Some(true)).count();
@@ -63,20 +64,20 @@ impl Inspector<'_> {
             if !failed.is_empty() || containers.len() < service.replicas() {
                 is_well = false;
                 if was_killed && service.is_down(&containers) {
-                    troubles.push((service, interrupted_finding(self.client.project, service)));
+                    problems.push((service, interrupted_finding(self.client.project, service)));
                 } else if let Some(detached) =
                     failed.iter().find_map(|own| attachment::detached_finding(self.client.project, service, own, &all))
                 {
-                    troubles.push((service, detached));
+                    problems.push((service, detached));
                 } else if explain {
-                    troubles.push((service, diagnose::unhealthy(self.client, None, service, &failed).await));
+                    problems.push((service, diagnose::unhealthy(self.client, None, service, &failed).await));
                 }
             }
         }
         let findings = if explain {
-            causes::rank(self.client, troubles, &all).await
+            causes::rank(self.client, problems, &all).await
         } else {
-            troubles.into_iter().map(|(_, found)| found).collect()
+            problems.into_iter().map(|(_, found)| found).collect()
         };
         self.client.reporter.found(findings);
         Ok(is_well)

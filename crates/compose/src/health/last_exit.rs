@@ -3,19 +3,19 @@
 use ashore_syntax::{Json, since};
 
 use crate::docker::{
-    cli::{Docker, EVIDENCE_PATIENCE},
-    container::{Container, State},
+    cli::{Docker, EVIDENCE_TIMEOUT},
+    container::{Container, ContainerState},
     events::Events,
-    exit::{Exit, Exits},
+    exit::{ContainerExit, ContainerExits},
 };
 
 /// Nothing, if it has never stopped, or has other trouble now and stopped too long ago to matter.
-pub(crate) async fn find(docker: &Docker, events: Option<&Events>, container: &Container) -> Option<Exit> {
+pub(crate) async fn find(docker: &Docker, events: Option<&Events>, container: &Container) -> Option<ContainerExit> {
     let state = &container.0["State"];
-    if container.is_stopped() || container.state() == State::Restarting {
+    if container.is_stopped() || container.state() == ContainerState::Restarting {
         let code = state["ExitCode"].as_i64()?;
         let out_of_memory = state["OOMKilled"] == true || was_killed_at_its_limit(docker, container, code).await;
-        return Some(Exit { code: Some(code), out_of_memory });
+        return Some(ContainerExit { code: Some(code), out_of_memory });
     }
     if container.restarts() == 0 {
         return None;
@@ -24,18 +24,18 @@ pub(crate) async fn find(docker: &Docker, events: Option<&Events>, container: &C
         None => replay(docker, container).await.of(container),
         heard => heard,
     };
-    known.or_else(|| (container.state() != State::Unhealthy).then(Exit::default))
+    known.or_else(|| (container.state() != ContainerState::Unhealthy).then(ContainerExit::default))
 }
 
 /// The engine keeps its last 256 events, which a few healthchecks fill in seconds.
-async fn replay(docker: &Docker, container: &Container) -> Exits {
+async fn replay(docker: &Docker, container: &Container) -> ContainerExits {
     let created = container.0["Created"].text();
     let started = container.0["State"]["StartedAt"].text();
     let events = docker
         .command(["events", "--since", created, "--until", started, "--format={{json .}}"])
         .each("--filter", [format!("container={}", container.id())]);
-    let mut exits = Exits::default();
-    for event in events.within(EVIDENCE_PATIENCE).text().await.unwrap_or_default().lines() {
+    let mut exits = ContainerExits::default();
+    for event in events.within(EVIDENCE_TIMEOUT).text().await.unwrap_or_default().lines() {
         exits.note(event);
     }
     exits
@@ -57,5 +57,5 @@ async fn was_killed_at_its_limit(docker: &Docker, container: &Container, code: i
         "--filter=event=kill",
     ]);
     let kills = kills.each("--filter", [format!("container={}", container.id())]);
-    kills.within(EVIDENCE_PATIENCE).text().await.is_ok_and(|events| events.is_empty())
+    kills.within(EVIDENCE_TIMEOUT).text().await.is_ok_and(|events| events.is_empty())
 }

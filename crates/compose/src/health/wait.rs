@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::{
     client::ProjectClient,
     docker::{
-        container::{Container, State},
+        container::{Container, ContainerState},
         events::Events,
     },
     health::{diagnose, status},
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// What a container that has only just settled is given beyond the timeout.
-const LAST_LOOK: Duration = Duration::from_millis(200);
+const FINAL_POLL: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Waiter<'a> {
@@ -51,14 +51,14 @@ impl Waiter<'_> {
         };
         // `None` while it may still go either way.
         let verdict = |container: &Container| match (container.state(), service.one_shot.is_some()) {
-            (State::Exited(code), true) => Some(code == 0),
-            (State::Created, _) => Some(false),
+            (ContainerState::Exited(code), true) => Some(code == 0),
+            (ContainerState::Created, _) => Some(false),
             (_, true) => None,
             _ if has_crashed(container) => Some(false),
-            (State::Healthy, _) => Some(true),
-            (State::Running, _) => has_settled(container).then_some(true),
-            (State::Starting, _) => None,
-            (State::Unhealthy | State::Restarting | State::Exited(_), _) => Some(false),
+            (ContainerState::Healthy, _) => Some(true),
+            (ContainerState::Running, _) => has_settled(container).then_some(true),
+            (ContainerState::Starting, _) => None,
+            (ContainerState::Unhealthy | ContainerState::Restarting | ContainerState::Exited(_), _) => Some(false),
         };
         // The engine counts restarts, so nothing is missed between two looks.
         let own =
@@ -76,7 +76,7 @@ impl Waiter<'_> {
             }
             let ready = now.iter().filter(|container| verdict(container) == Some(true)).count();
             let mut failed: Vec<_> = now.iter().filter(|container| verdict(container) == Some(false)).collect();
-            if failed.is_empty() && started.elapsed() >= self.timeout.max(self.settle + LAST_LOOK) {
+            if failed.is_empty() && started.elapsed() >= self.timeout.max(self.settle + FINAL_POLL) {
                 failed = now.iter().filter(|container| verdict(container).is_none()).collect();
             }
             status::report(self.client, service, &now, ready, failed.first().copied());
@@ -88,12 +88,12 @@ impl Waiter<'_> {
             }
             let limits =
                 [self.settle, self.timeout].into_iter().filter_map(|limit| limit.checked_sub(started.elapsed()));
-            self.events.next(limits.min().unwrap_or(LAST_LOOK)).await;
+            self.events.next(limits.min().unwrap_or(FINAL_POLL)).await;
         }
     }
 
     /// A one-shot that an earlier run started is never cut short.
-    pub async fn outwait(&self, service: &Service) -> Result<(), Failure> {
+    pub async fn wait_for_running_one_shot(&self, service: &Service) -> Result<(), Failure> {
         let deadline = Instant::now() + self.timeout;
         while let Some(running) =
             self.client.containers(Some(&service.name)).await?.iter().find(|container| !container.is_stopped())

@@ -33,7 +33,7 @@ pub(crate) fn hash(build: &Value) -> Option<String> {
 pub(crate) fn of_files(root: &Path, is_left_out: impl Fn(&Path) -> bool, skips_folders: bool) -> Option<String> {
     fence::check(root).ok()?;
     let mut hasher = Hasher::default();
-    let mut room = MOST_BYTES;
+    let mut bytes_left = MOST_BYTES;
     let is_out = |path: &Path| path.strip_prefix(root).is_ok_and(|own| own.starts_with(".git") || is_left_out(own));
     let walk = WalkDir::new(root).sort_by_file_name().into_iter();
     let walk = walk.filter_entry(|entry| entry.depth() == 0 || !skips_folders || !is_out(entry.path()));
@@ -42,8 +42,8 @@ pub(crate) fn of_files(root: &Path, is_left_out: impl Fn(&Path) -> bool, skips_f
         let is_a_file = if entry.depth() == 0 { entry.path().is_file() } else { entry.file_type().is_file() };
         if is_a_file && (entry.depth() == 0 || !is_out(entry.path())) {
             let mut bytes = Vec::new();
-            std::fs::File::open(entry.path()).ok()?.take(room + 1).read_to_end(&mut bytes).ok()?;
-            room = room.checked_sub(bytes.len() as u64)?;
+            std::fs::File::open(entry.path()).ok()?.take(bytes_left + 1).read_to_end(&mut bytes).ok()?;
+            bytes_left = bytes_left.checked_sub(bytes.len() as u64)?;
             hasher.add(&json!([entry.path().strip_prefix(root).ok()?, bytes.len()]));
             hasher.add_bytes(&bytes);
         }

@@ -15,18 +15,18 @@ use serde_json::Value;
 use crate::{
     client::ProjectClient,
     docker::{cli::explain, container::Container},
-    images::{Known, build_context, kept, pull},
+    images::{ResolvedImage, build_context, kept, pull},
     project::{service::Service, snapshot::Snapshot},
 };
 
 /// The images whose tags a run has pulled or built, and so may have moved.
-pub(crate) type Fetched = RefCell<BTreeSet<String>>;
+pub(crate) type FetchedImages = RefCell<BTreeSet<String>>;
 
 pub(crate) struct ImageFetcher<'a> {
     pub client: ProjectClient<'a>,
     /// The project as the record last had it.
     pub earlier: &'a Snapshot,
-    pub fetched: &'a Fetched,
+    pub fetched: &'a FetchedImages,
     pub is_over_ssh: bool,
     /// For each pull or build.
     pub timeout: Duration,
@@ -34,7 +34,7 @@ pub(crate) struct ImageFetcher<'a> {
 
 impl ImageFetcher<'_> {
     /// Pulls and builds. The failures of those that go side by side are reported together.
-    pub async fn fetch_all(&self) -> Result<Vec<Known>, Failure> {
+    pub async fn fetch_all(&self) -> Result<Vec<ResolvedImage>, Failure> {
         self.client.reporter.stage("getting the images");
         let services = &self.client.project.services;
         // One service may run the image that another builds.
@@ -69,7 +69,7 @@ impl ImageFetcher<'_> {
             if is_kept {
                 kept::keep(self.client, &local).await;
             }
-            Ok(Known { local, doubt: None, is_built, is_fetched, is_kept, source: own.cloned() })
+            Ok(ResolvedImage { local, unchecked_reason: None, is_built, is_fetched, is_kept, source: own.cloned() })
         };
         join_all(services.iter().map(look)).await.into_iter().collect()
     }

@@ -15,11 +15,11 @@ use crate::project::{Project, service::Service};
 
 /// A service's image, as far as it is known.
 #[derive(Default)]
-pub(crate) struct Known {
+pub(crate) struct ResolvedImage {
     /// As `docker image inspect` gives it. Null if it has yet to be pulled or built.
     pub local: Value,
     /// Why a plan cannot tell whether it has changed.
-    pub doubt: Option<String>,
+    pub unchecked_reason: Option<String>,
     pub is_built: bool,
     /// This run has pulled or built it.
     pub is_fetched: bool,

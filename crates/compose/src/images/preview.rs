@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use crate::{
     client::ProjectClient,
-    images::{Known, build_context, pull},
+    images::{ResolvedImage, build_context, pull},
     project::{
         service::Service,
-        snapshot::{RanImage, Snapshot},
+        snapshot::{DeployedImage, Snapshot},
     },
 };
 
@@ -23,7 +23,7 @@ pub(crate) struct ImagePreview<'a> {
 
 impl ImagePreview<'_> {
     /// One for each service, in their order.
-    pub async fn resolve_all(&self) -> Result<Vec<Known>, Failure> {
+    pub async fn resolve_all(&self) -> Result<Vec<ResolvedImage>, Failure> {
         let look = async |service: &Service| {
             let services = &self.client.project.services;
             let builder =
@@ -37,28 +37,28 @@ impl ImagePreview<'_> {
             };
             if is_built_at_once {
                 let known = preview_build(builder, local.unwrap_or_default(), ran);
-                return Ok(Known { is_built: service.is_built, ..known });
+                return Ok(ResolvedImage { is_built: service.is_built, ..known });
             }
             if !service.is_pulled(local.as_ref()) {
-                return Ok(Known { local: local.unwrap_or_default(), ..Known::default() });
+                return Ok(ResolvedImage { local: local.unwrap_or_default(), ..ResolvedImage::default() });
             }
             let local = local.unwrap_or_default();
             if self.skips_registry_check {
-                let doubt = Some("its registry was not asked what the tag is now".into());
-                return Ok(Known { local, doubt, ..Known::default() });
+                let unchecked_reason = Some("its registry was not asked what the tag is now".into());
+                return Ok(ResolvedImage { local, unchecked_reason, ..ResolvedImage::default() });
             }
             Ok(match self.ask_registry(&service.image).await {
                 Ok(remote) => {
                     let is_same = |digest: &Value| {
                         digest.text().ends_with(&format!("@{}", remote["Descriptor"]["digest"].text()))
                     };
-                    Known {
+                    ResolvedImage {
                         local: if local["RepoDigests"].items().iter().any(is_same) { local } else { Value::Null },
-                        ..Known::default()
+                        ..ResolvedImage::default()
                     }
                 }
                 Err(_) if builder.is_built => {
-                    Known { is_built: service.is_built, ..preview_build(builder, local, ran) }
+                    ResolvedImage { is_built: service.is_built, ..preview_build(builder, local, ran) }
                 }
                 Err(said) => {
                     let finding = pull::failure_finding(self.client.project, service, &said)
@@ -66,10 +66,10 @@ impl ImagePreview<'_> {
                         .with_severity(ashore_report::Severity::Warning);
                     // The engine is asked with no login, so a refusal says nothing.
                     self.client.reporter.found((finding.code == Code::ImageNotFound).then_some(finding));
-                    Known {
+                    ResolvedImage {
                         local,
-                        doubt: Some("its registry does not say what the tag is now".into()),
-                        ..Known::default()
+                        unchecked_reason: Some("its registry does not say what the tag is now".into()),
+                        ..ResolvedImage::default()
                     }
                 }
             })
@@ -83,15 +83,22 @@ impl ImagePreview<'_> {
 }
 
 /// A plan builds nothing, so it goes by whether the source is that from which the image was built.
-fn preview_build(service: &Service, local: Value, ran: Option<&RanImage>) -> Known {
+fn preview_build(service: &Service, local: Value, ran: Option<&DeployedImage>) -> ResolvedImage {
     let then =
         ran.filter(|ran| local["Id"] == ran.id).and_then(|ran| ran.source.as_ref()).filter(|then| !then.is_empty());
     let source = build_context::hash(&service.config["build"]);
-    let doubt = match then.zip(source.as_ref()) {
+    let unchecked_reason = match then.zip(source.as_ref()) {
         _ if local.is_null() => "its image is built by the deploy",
-        Some((then, now)) if then == now => return Known { local, is_built: true, source, ..Known::default() },
+        Some((then, now)) if then == now => {
+            return ResolvedImage { local, is_built: true, source, ..ResolvedImage::default() };
+        }
         Some(_) => "its source has changed, and its image is built by the deploy",
         None => "its image is built by the deploy, and may come out as it is",
     };
-    Known { doubt: Some(doubt.into()), is_built: true, source, ..Known::default() }
+    ResolvedImage {
+        unchecked_reason: Some(unchecked_reason.into()),
+        is_built: true,
+        source,
+        ..ResolvedImage::default()
+    }
 }

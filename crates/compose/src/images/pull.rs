@@ -10,14 +10,14 @@ use serde_json::Value;
 use crate::{
     client::ProjectClient,
     images::kept,
-    project::{Project, service::Service, snapshot::RanImage},
+    project::{Project, service::Service, snapshot::DeployedImage},
 };
 
 impl Service {
     /// As in Compose, one with both `image` and `build` is built only where its image is not to be had from a registry.
     /// Once it has been built here, it is built on every deploy, since its source may have changed.
     /// `None` where only its registry can tell: containerd's store gives a build a digest, as if it had been pulled.
-    pub fn is_built_at_once(&self, local: Option<&Value>, ran: Option<&RanImage>) -> Option<bool> {
+    pub fn is_built_at_once(&self, local: Option<&Value>, ran: Option<&DeployedImage>) -> Option<bool> {
         let was_built_here = |image: &Value| match ran {
             _ if has_no_digest(image) => Some(true),
             Some(ran) if image["Id"] == ran.id => Some(ran.source.is_some()),

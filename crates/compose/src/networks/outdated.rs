@@ -11,7 +11,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     client::ProjectClient,
-    docker::{cli::PATIENCE, container::Container},
+    docker::{cli::COMMAND_TIMEOUT, container::Container},
     project::service::unescaped,
 };
 
@@ -62,7 +62,7 @@ impl Outdated {
             let format = format!("--format={{{{.Name}}}} {}", labels.join(" "));
             client.docker.command([kind, "ls", &format]).text().await.unwrap_or_default()
         };
-        let config = client.compose().args(["config", "--format=json"]).within(PATIENCE);
+        let config = client.compose().args(["config", "--format=json"]).within(COMMAND_TIMEOUT);
         let (config, networks, volumes) = tokio::join!(config.text(), list("network"), list("volume"));
         Self::among(&config.unwrap_or_default(), &networks, &volumes)
     }

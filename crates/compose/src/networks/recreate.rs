@@ -11,7 +11,7 @@ use ashore_system::{Program, ProgramError, Stop};
 use crate::{
     client::ProjectClient,
     docker::{
-        cli::{PATIENCE, explain},
+        cli::{COMMAND_TIMEOUT, explain},
         container::{Container, ids},
     },
     networks::outdated::Outdated,
@@ -72,7 +72,7 @@ fn reconnect_command(client: ProjectClient<'_>, moved: &[&Step]) -> Program {
     let up = client.compose().args(["up", "--no-start", "--no-deps", "--no-recreate", "--no-build", "--pull=never"]);
     up.each("--scale", moved.iter().map(|step| format!("{}={}", step.service.name, step.containers().count())))
         .args(moved.iter().map(|step| &step.service.name))
-        .within(moved.iter().map(|step| step.service.grace()).chain([PATIENCE]).sum())
+        .within(moved.iter().map(|step| step.service.grace()).chain([COMMAND_TIMEOUT]).sum())
 }
 
 /// Compose leaves a container of a network that it has made anew with no aliases there, or not on it at all.
@@ -117,7 +117,7 @@ pub(crate) async fn reconnect(
     let moved = steps.iter().filter(|step| step.reconnection.is_some());
     let running: Vec<_> = moved.clone().flat_map(Step::containers).filter(|own| !own.is_stopped()).collect();
     stop.check()?;
-    let _tidying = stop.cleaning_up("starting the containers of a network again");
+    let _cleanup = stop.cleaning_up("starting the containers of a network again");
     client.reporter.stage(format!("making the networks of {} anew", text::list(moved.map(|step| &step.service.name))));
     let remade = client.execute(command).await;
     let remade = remade.and(reattach_all(client, steps, outdated).await);

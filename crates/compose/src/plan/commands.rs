@@ -8,7 +8,7 @@ use ashore_system::Program;
 
 use crate::{
     client::ProjectClient,
-    docker::{cli::PATIENCE, container::State},
+    docker::{cli::COMMAND_TIMEOUT, container::ContainerState},
     images::pull,
     networks::attachment,
     plan::{step::Step, strategy::Strategy},
@@ -29,7 +29,7 @@ impl Commands<'_> {
         let up = up
             .flag_if(count.is_some(), "--no-recreate")
             .each("--scale", count.map(|count| format!("{}={count}", service.name)));
-        up.args([&service.name]).within(self.timeout + service.grace() + PATIENCE)
+        up.args([&service.name]).within(self.timeout + service.grace() + COMMAND_TIMEOUT)
     }
 
     /// The command that starts the step's new containers.
@@ -48,7 +48,7 @@ impl Commands<'_> {
             }
             Strategy::Restart => {
                 let restart = self.client.compose().args(["restart", "--no-deps", &step.service.name]);
-                Some(restart.within(self.timeout + step.service.grace() + PATIENCE))
+                Some(restart.within(self.timeout + step.service.grace() + COMMAND_TIMEOUT))
             }
             Strategy::StartFirst | Strategy::Reconnect | Strategy::Unchanged => None,
         }
@@ -104,7 +104,7 @@ impl Commands<'_> {
         ObjectReport {
             action: Some(step.action),
             changes: image.into_iter().chain(replicas).chain(step.edits.clone()).chain(inputs).collect(),
-            unchecked: step.image.doubt.clone(),
+            unchecked: step.image.unchecked_reason.clone(),
             rollout: Some(Rollout {
                 strategy: step.strategy.name(),
                 strategy_reason: step.reason.clone(),
@@ -117,12 +117,14 @@ impl Commands<'_> {
 
     /// In a stop-first, Compose runs its own `pre_stop`.
     pub fn pre_stop_commands(&self, step: &Step) -> Vec<Program> {
-        let mut hooks = if step.makes_way { Vec::new() } else { step.service.pre_stop() };
+        let mut hooks = if step.is_displaced { Vec::new() } else { step.service.pre_stop() };
         if step.strategy == Strategy::StopFirst {
             hooks.truncate(step.service.own_pre_stop.iter().count());
         }
-        let running =
-            step.old.iter().filter(|container| !container.is_stopped() && container.state() != State::Restarting);
+        let running = step
+            .old
+            .iter()
+            .filter(|container| !container.is_stopped() && container.state() != ContainerState::Restarting);
         running
             .flat_map(|container| {
                 hooks.iter().map(|(flags, command)| {

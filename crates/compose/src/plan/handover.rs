@@ -54,7 +54,7 @@ pub(crate) fn plan(steps: &mut [Step], orphans: &[Container], services: &[Servic
             if other.strategy != Strategy::OneShot {
                 other.strategy = Strategy::StopFirst;
                 other.is_rehearsed = false;
-                other.makes_way = true;
+                other.is_displaced = true;
                 other.reason = format!("it makes way for {}", step.service.name);
             }
         }

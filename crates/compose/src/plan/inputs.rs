@@ -53,7 +53,7 @@ pub(crate) async fn compare(
     let started: Vec<_> = containers.iter().filter(|container| container.has_run()).collect();
     // A checkout touches files that it does not change, and a restart by hand leaves the record behind. So both must agree.
     let mut behind = |path: &str, counts: &dyn Fn(&Path) -> bool| {
-        let Some((hash, edited)) = look_at(Path::new(path), counts).filter(|_| is_local) else { return Vec::new() };
+        let Some((hash, edited)) = hash_files(Path::new(path), counts).filter(|_| is_local) else { return Vec::new() };
         let is_as_recorded = recorded.and_then(|hashes| hashes.get(path)) == Some(&hash);
         inputs.hashes.insert(path.into(), hash);
         let older = started.iter().filter(|container| !is_as_recorded && container.started() < Some(edited));
@@ -70,11 +70,11 @@ pub(crate) async fn compare(
             (Some(path), _) => behind(path, &|_| true),
             (None, Some(text)) => {
                 let differs = async |container: &&Container| {
-                    let held = CopiedFile::read(client.docker, container, &target).await?;
+                    let copied = CopiedFile::read(client.docker, container, &target).await?;
                     if is_secret {
-                        client.reporter.confide(String::from_utf8_lossy(&held.bytes).trim());
+                        client.reporter.confide(String::from_utf8_lossy(&copied.bytes).trim());
                     }
-                    (held.bytes != text.as_bytes()).then(|| container.id().to_owned())
+                    (copied.bytes != text.as_bytes()).then(|| container.id().to_owned())
                 };
                 join_all(started.iter().map(differs)).await.into_iter().flatten().collect()
             }
@@ -95,7 +95,7 @@ pub(crate) async fn compare(
 }
 
 /// A hash of the files at `root` that `count`, and when the last of them was edited. `None` if there are none, or too many.
-fn look_at(root: &Path, counts: &dyn Fn(&Path) -> bool) -> Option<(String, Timestamp)> {
+fn hash_files(root: &Path, counts: &dyn Fn(&Path) -> bool) -> Option<(String, Timestamp)> {
     // Those of the system, such as /proc and /var/log, change by themselves.
     let is_the_systems = root.parent().is_none()
         || ["/proc", "/sys", "/dev", "/run", "/var/run", "/var/log"].iter().any(|own| root.starts_with(own));

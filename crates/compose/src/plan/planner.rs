@@ -7,8 +7,8 @@ use ashore_syntax::Json;
 
 use crate::{
     client::ProjectClient,
-    docker::container::{Container, State},
-    images::Known,
+    docker::container::{Container, ContainerState},
+    images::ResolvedImage,
     networks::{attachment, outdated::Outdated, recreate},
     plan::{
         commands::Commands,
@@ -32,7 +32,7 @@ pub(crate) struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    pub async fn plan(&self, images: Vec<Known>, containers: &[Container]) -> Result<Vec<Step>, Failure> {
+    pub async fn plan(&self, images: Vec<ResolvedImage>, containers: &[Container]) -> Result<Vec<Step>, Failure> {
         let mut steps = Vec::<Step>::new();
         for (service, image) in self.client.project.services.iter().zip(images) {
             let own: Vec<_> =
@@ -57,7 +57,7 @@ impl Planner<'_> {
         &self,
         service: &Service,
         own: Vec<Container>,
-        image: Known,
+        image: ResolvedImage,
         inputs: Inputs,
         earlier: &[Step],
     ) -> Step {
@@ -109,7 +109,7 @@ impl Planner<'_> {
             reconnection: None,
             displaced: Vec::new(),
             volume_takers: Vec::new(),
-            makes_way: false,
+            is_displaced: false,
             edits: Vec::new(),
         };
         if strategy != Strategy::Start && step.missing() == 0 && step.old.is_empty() && step.leftovers.is_empty() {
@@ -182,7 +182,7 @@ fn sort(
     for container in containers {
         let is_wanted = is_current(&container) && current.len() < service.replicas();
         let list = match (strategy, container.state()) {
-            (Strategy::OneShot, State::Exited(0)) if is_wanted => &mut current,
+            (Strategy::OneShot, ContainerState::Exited(0)) if is_wanted => &mut current,
             (Strategy::OneShot, _) => &mut old,
             (Strategy::StopFirst, _) if container.is_stopped() => &mut old,
             (Strategy::StartFirst, _) if container.is_stopped() || (was_interrupted && !container.is_serving()) => {

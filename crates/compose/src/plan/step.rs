@@ -5,7 +5,7 @@ use ashore_system::Program;
 
 use crate::{
     docker::container::Container,
-    images::Known,
+    images::ResolvedImage,
     plan::{inputs::Inputs, strategy::Strategy},
     project::service::Service,
 };
@@ -21,7 +21,7 @@ pub(crate) struct Step {
     pub old: Vec<Container>,
     /// They serve nobody, and go first: the stopped ones, and what a killed run left half started.
     pub leftovers: Vec<Container>,
-    pub image: Known,
+    pub image: ResolvedImage,
     pub inputs: Inputs,
     /// Whether its new version is run beside the old one before that is stopped.
     pub is_rehearsed: bool,
@@ -32,7 +32,7 @@ pub(crate) struct Step {
     /// The services of the run that take over a volume, each with the ID of the container that it is taken from.
     pub volume_takers: Vec<(String, String)>,
     /// An earlier step displaces its own old containers.
-    pub makes_way: bool,
+    pub is_displaced: bool,
     /// How it differs from the record.
     pub edits: Vec<ashore_report::FieldChange>,
 }

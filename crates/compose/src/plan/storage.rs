@@ -53,11 +53,11 @@ impl Storage {
             for mount in own.flat_map(Container::anonymous_volumes) {
                 storage.add_volume(mount["Name"].text(), mount["Destination"].text(), &[]);
             }
-            for lender in lenders(&service["volumes_from"]) {
-                match lender.strip_prefix("container:") {
+            for source in volume_sources(&service["volumes_from"]) {
+                match source.strip_prefix("container:") {
                     Some(container) => storage.0.push((Place::OfContainer(container.into()), String::new())),
-                    None if services.contains(&lender) => {}
-                    None => services.push(lender),
+                    None if services.contains(&source) => {}
+                    None => services.push(source),
                 }
             }
         }
@@ -76,8 +76,8 @@ impl Storage {
                 storage.add_path(mount["Source"].text().trim_start_matches("/host_mnt"), target);
             }
         }
-        for lender in lenders(&container.0["HostConfig"]["VolumesFrom"]) {
-            storage.0.push((Place::OfContainer(lender.into()), String::new()));
+        for source in volume_sources(&container.0["HostConfig"]["VolumesFrom"]) {
+            storage.0.push((Place::OfContainer(source.into()), String::new()));
         }
         storage
     }
@@ -139,7 +139,7 @@ impl std::fmt::Display for Storage {
 }
 
 /// The entries of `volumes_from` that may be written to, without their mode.
-fn lenders(volumes_from: &Value) -> impl Iterator<Item = &str> {
+fn volume_sources(volumes_from: &Value) -> impl Iterator<Item = &str> {
     let writable = volumes_from.items().iter().map(Json::text).filter(|from| !from.ends_with(":ro"));
     writable.map(|from| from.trim_end_matches(":rw"))
 }

@@ -142,7 +142,8 @@ mod tests {
         let data =
             |is_read_only| json!([{"type": "volume", "source": "data", "target": "/d", "read_only": is_read_only}]);
         let writer = Container(json!({"Mounts": [{"Type": "volume", "RW": true, "Destination": "/d"}]}));
-        let (with_a_volume, none) = (json!({"Config": {"Volumes": {"/d": {}}}}), Value::Null);
+        let with_a_volume = json!({"Config": {"Volumes": {"/d": {}}}});
+        let none = Value::Null;
         for (more, old, image, obstacle) in [
             (json!({}), None, &none, None),
             (json!({"container_name": "web"}), None, &none, None),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     client::ProjectClient,
-    docker::container::{Container, SERVICES, ids},
+    docker::container::{Container, SERVICE_LABEL, ids},
     plan::{step::Step, storage::Storage},
     project::service::{Service, word},
 };
@@ -97,7 +97,7 @@ pub(crate) async fn check(
                 stop_it
             } else if client.project.config["services"][name].is_object() {
                 format!("deploy {name} in the same run, since the file takes that away from it")
-            } else if client.project.has_started(other) && !declared.iter().any(|own| own == name) {
+            } else if client.project.is_origin_of(other) && !declared.iter().any(|own| own == name) {
                 format!("deploy without --only and --no-prune, so that it is stopped in time; or {stop_it}")
             } else {
                 // It is a service of another profile, or of another file.
@@ -124,12 +124,12 @@ async fn copies_elsewhere(
         return Ok(Vec::new());
     }
     let filters = mount_points.iter().map(|target| format!("volume={target}"));
-    let mut copies = client.docker.containers_where(filters.chain([format!("label={SERVICES}")])).await?;
+    let mut copies = client.docker.containers_where(filters.chain([format!("label={SERVICE_LABEL}")])).await?;
     copies.retain(|other| {
         let has_moved = if other.label("project") == client.project.name {
-            !client.project.has_started(other) && client.project.config["services"][other.label("service")].is_null()
+            !client.project.is_origin_of(other) && client.project.config["services"][other.label("service")].is_null()
         } else {
-            (client.project.has_started(other) || other.label("service") == service.name)
+            (client.project.is_origin_of(other) || other.label("service") == service.name)
                 && keeps_data_at(other, &mount_points)
         };
         has_moved && runs_the_same_program(service, other)

@@ -64,13 +64,13 @@ impl EnvFile {
             let line = format!("{}={}", variable.name, variable.written);
             variable.was_encrypted = !file.text.lines().any(|own| own == line);
         }
-        hide(&variables, reporter);
+        register_secrets(&variables, reporter);
         Ok(Self { path: path.into(), variables, decrypted: Some(SecretFile::new(text.as_bytes())?) })
     }
 
     pub fn plain(path: &Path, text: &str, reporter: &Reporter) -> Self {
         let variables = parse(text, reporter);
-        hide(&variables, reporter);
+        register_secrets(&variables, reporter);
         Self { path: path.into(), variables, decrypted: None }
     }
 
@@ -80,7 +80,7 @@ impl EnvFile {
     }
 
     /// For when it is not known which of them are harmless.
-    pub fn hide_all(&self, reporter: &Reporter) {
+    pub fn register_all(&self, reporter: &Reporter) {
         for variable in &self.variables {
             reporter.hide(&variable.value);
         }
@@ -134,7 +134,7 @@ fn map_as_env_file(map: &Value) -> Option<String> {
     Some(lines)
 }
 
-fn hide(variables: &[Variable], reporter: &Reporter) {
+fn register_secrets(variables: &[Variable], reporter: &Reporter) {
     for variable in variables {
         if variable.is_secret() {
             reporter.confide(&variable.value);

@@ -43,8 +43,8 @@ pub(crate) async fn register_container_secrets(client: ProjectClient<'_>) -> Res
             if !grant.is_secret || is_as_on_this_machine(&grant, &container) {
                 continue;
             }
-            let held = CopiedFile::read(client.docker, &container, &grant.target).await;
-            if let Some(file) = held.filter(|file| file.bytes.len() as u64 <= MOST_READ) {
+            let copied = CopiedFile::read(client.docker, &container, &grant.target).await;
+            if let Some(file) = copied.filter(|file| file.bytes.len() as u64 <= MOST_READ) {
                 client.reporter.confide(String::from_utf8_lossy(&file.bytes).trim());
             }
         }

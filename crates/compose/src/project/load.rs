@@ -55,7 +55,7 @@ impl Project {
         }
         if answer.is_err() {
             for file in &project.env_files {
-                file.hide_all(reporter);
+                file.register_all(reporter);
             }
         }
         project.check_images(&texts).await?;
@@ -66,7 +66,7 @@ impl Project {
         project.refuse_ciphertext(&included.files)?;
         project.take_encrypted_grants_from_variables()?;
         project.decrypt_grants(reporter).await?;
-        secrets::hide_declared(&project.config, &project.env_files, reporter);
+        secrets::register_declared(&project.config, &project.env_files, reporter);
         project.private =
             secrets::private_values(&project.config, &texts, &project.env_files, &project.service_env_files, reporter);
         let project = project.with_services(reporter).await?;
@@ -95,7 +95,7 @@ impl Project {
             ..Self::default()
         };
         project.read_variables_of_grants(reporter).await?;
-        secrets::hide_declared(&project.config, &project.env_files, reporter);
+        secrets::register_declared(&project.config, &project.env_files, reporter);
         let mut project = project.with_services(reporter).await?;
         project.services.retain(|service| project.snapshot.as_ref().is_none_or(|snapshot| snapshot.has(&service.name)));
         Ok(project)
@@ -115,7 +115,7 @@ impl Project {
         for value in &project.private {
             reporter.hide(value);
         }
-        secrets::hide_literals(&project.config, reporter);
+        secrets::register_literals(&project.config, reporter);
         // Given the files themselves, Compose would hash the services without the content of their env files.
         let hash = project
             .compose_with_variables()

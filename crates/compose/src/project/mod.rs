@@ -94,7 +94,7 @@ impl Project {
 
     /// Whether `container` was started from its files.
     /// Other files may share the project's name. What was started from a snapshot has no files, only their folder.
-    pub(crate) fn has_started(&self, container: &Container) -> bool {
+    pub(crate) fn is_origin_of(&self, container: &Container) -> bool {
         let own: Vec<_> = container.label("project.config_files").split(',').filter(|file| *file != "-").collect();
         let files = self.absolute_files();
         if own.is_empty() { container.label("project.working_dir") == self.directory() } else { own == files }

@@ -31,7 +31,7 @@ const NAMES_OF_WHAT_IS_DEPLOYED: [&str; 12] = [
 ];
 
 /// The values in `config` that no Compose file shows, and so came from an env file or from the environment.
-/// Those that are known to be secrets are confided. `env_files` are the project's own.
+/// Those that are known to be secrets are masked even if short. `env_files` are the project's own.
 pub(crate) fn private_values(
     config: &Value,
     files: &[Arc<SourceFile>],
@@ -61,14 +61,14 @@ pub(crate) fn private_values(
     let mut private = Vec::new();
     for (name, value) in settings {
         if is_secret_setting(&name, &value) || was_encrypted(&name) {
-            confide(&value, reporter);
+            register_secret(&value, reporter);
         } else if says_what_is_deployed(&name, &value, config) {
             continue;
         }
         reporter.hide(&value);
         private.push(value);
     }
-    held_in(config, &private)
+    found_in(config, &private)
 }
 
 /// A version, an environment or a part of an image's name is what one reads a plan or a diff for.
@@ -83,20 +83,20 @@ fn says_what_is_deployed(name: &str, value: &str, config: &Value) -> bool {
 }
 
 /// Those of `values` that are somewhere in a resolved project, or in a part of one.
-pub(crate) fn held_in(config: &Value, values: &[String]) -> Vec<String> {
+pub(crate) fn found_in(config: &Value, values: &[String]) -> Vec<String> {
     let texts: Vec<_> = texts_in(config).iter().map(|text| unescaped(text)).collect();
-    let held = values.iter().filter(|value| !value.is_empty() && texts.iter().any(|text| text.contains(*value)));
-    held.cloned().collect::<BTreeSet<_>>().into_iter().collect()
+    let found = values.iter().filter(|value| !value.is_empty() && texts.iter().any(|text| text.contains(*value)));
+    found.cloned().collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// A resolved project has each `$` doubled, and a container has not.
-pub(crate) fn confide(value: &str, reporter: &Reporter) {
+pub(crate) fn register_secret(value: &str, reporter: &Reporter) {
     reporter.confide(value);
     reporter.confide(&value.replace('$', "$$"));
 }
 
 /// The passwords that are written out in the services' variables and commands.
-pub(crate) fn hide_literals(config: &Value, reporter: &Reporter) {
+pub(crate) fn register_literals(config: &Value, reporter: &Reporter) {
     for service in entries(&config["services"]) {
         for (name, value) in service["environment"].as_object().into_iter().flatten() {
             reporter.hide_literal(name, &unescaped(value.text()));
@@ -108,7 +108,7 @@ pub(crate) fn hide_literals(config: &Value, reporter: &Reporter) {
 }
 
 /// Each of the project's `secrets`. One that cannot be read here is Compose's to complain of.
-pub(crate) fn hide_declared(config: &Value, env_files: &[EnvFile], reporter: &Reporter) {
+pub(crate) fn register_declared(config: &Value, env_files: &[EnvFile], reporter: &Reporter) {
     for secret in entries(&config["secrets"]) {
         let in_file = secret["file"].as_str().and_then(|path| read_start(path.as_ref()));
         if let Some(value) = in_file.or_else(|| lookup(secret["environment"].as_str()?, env_files)) {

@@ -8,7 +8,7 @@ use ashore_syntax::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{docker::cli::Docker, project::secrets::held_in};
+use crate::{docker::cli::Docker, project::secrets::found_in};
 
 /// By its path on this machine, a hash of each file or folder that a service mounts.
 pub(crate) type Hashes = BTreeMap<String, String>;
@@ -26,7 +26,7 @@ pub(crate) struct Snapshot {
     /// The values in `config` that no file showed.
     pub private: Vec<String>,
     /// What each service ran. A saved plan has none, since it has yet to pull and build.
-    pub images: BTreeMap<String, RanImage>,
+    pub images: BTreeMap<String, DeployedImage>,
     /// What each service's mounts held when it last started.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub mounted: BTreeMap<String, Hashes>,
@@ -36,7 +36,7 @@ pub(crate) struct Snapshot {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct RanImage {
+pub(crate) struct DeployedImage {
     pub reference: String,
     pub id: String,
     /// By which it can be pulled again.
@@ -91,7 +91,7 @@ impl Snapshot {
         };
         let shown = |value: &Value, private: &[String]| match value {
             Value::Null => None,
-            _ if held_in(value, private).is_empty() => Some(value.clone()),
+            _ if found_in(value, private).is_empty() => Some(value.clone()),
             _ => Some(MASK.into()),
         };
         let edit = |path: String, then: &Value, now: &Value| FieldChange {
@@ -127,12 +127,12 @@ impl Snapshot {
         if let Some(hashes) = earlier.mounted.get(service) {
             self.mounted.insert(service.into(), hashes.clone());
         }
-        self.private.extend(held_in(&earlier.config["services"][service], &earlier.private));
+        self.private.extend(found_in(&earlier.config["services"][service], &earlier.private));
     }
 
     /// Names each image by its ID or its digest where its tag has moved since.
     pub async fn pin(mut self, docker: &Docker) -> Result<Self, Failure> {
-        for (service, RanImage { reference, id, digest, .. }) in &self.images {
+        for (service, DeployedImage { reference, id, digest, .. }) in &self.images {
             if docker.image(reference).await?.is_some_and(|image| image["Id"].text() == id) {
                 continue;
             }

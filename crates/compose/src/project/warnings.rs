@@ -85,7 +85,8 @@ impl Reference {
     fn is_within_a_password(&self) -> bool {
         let Self::Bare(before) = self else { return false };
         let Some(value_start) = before.rfind([':', '=']) else { return false };
-        let (head, value) = (&before[..value_start], before[value_start + 1..].trim_start_matches([' ', '"', '\'']));
+        let head = &before[..value_start];
+        let value = before[value_start + 1..].trim_start_matches([' ', '"', '\'']);
         let key = head.trim_end_matches(['"', '\'']).rsplit([' ', '"', '\'', '{', ',']).next().unwrap_or_default();
         !value.is_empty() && (is_secret_name(key) || key.contains("://"))
     }

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     client::ProjectClient,
     docker::{
-        container::{Container, State},
+        container::{Container, ContainerState},
         events::Events,
     },
     project::service::Service,
@@ -19,7 +19,7 @@ use crate::{
 /// An old container that has heard nothing for this long gets no more requests.
 const QUIET: Duration = Duration::from_secs(1);
 /// What it hears may also be its own database, which never falls silent.
-const MOST_OVERTIME: Duration = Duration::from_secs(30);
+const MAX_EXTENSION: Duration = Duration::from_secs(30);
 
 pub(crate) struct Drain<'a> {
     pub client: ProjectClient<'a>,
@@ -45,15 +45,15 @@ impl Drain<'_> {
             }
         }
         // To one that is still healthy, a proxy goes on sending for good.
-        now.retain(|container| container.state() == State::Unhealthy);
-        self.outwait_requests(service, &now).await;
+        now.retain(|container| container.state() == ContainerState::Unhealthy);
+        self.wait_for_traffic_to_end(service, &now).await;
         Ok(())
     }
 
     /// A proxy on a busy engine may take longer than the drain to heed it.
-    async fn outwait_requests(&self, service: &Service, old: &[Container]) {
+    async fn wait_for_traffic_to_end(&self, service: &Service, old: &[Container]) {
         let began = Instant::now();
-        let limit = MOST_OVERTIME.min(self.timeout);
+        let limit = MAX_EXTENSION.min(self.timeout);
         let mut packets = self.received_packets(old).await;
         while packets.is_some_and(|count| count > 0) {
             sleep(QUIET).await;

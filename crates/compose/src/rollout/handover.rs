@@ -35,7 +35,7 @@ pub(crate) async fn undo(client: ProjectClient<'_>, stop: &Stop, steps: &[Step],
     let gives_back = |step: &&Step| step.displaced.iter().any(is_left) || step.strategy == Strategy::OneShot;
     for step in through.iter().rev().filter(gives_back) {
         let name = &step.service.name;
-        let _tidying = stop.cleaning_up("giving a port or a volume back");
+        let _cleanup = stop.cleaning_up("giving a port or a volume back");
         if step.strategy == Strategy::OneShot {
             restart_displaced(client, step, failure).await;
         } else if !step.old.is_empty() {

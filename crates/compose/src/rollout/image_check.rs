@@ -64,9 +64,13 @@ async fn missing_command(client: ProjectClient<'_>, step: &Step) -> Option<Findi
     if paths.iter().any(may_be_mounted) || !config["volumes_from"].items().is_empty() {
         return None;
     }
-    let project = json!({REHEARSAL_LABEL: "true", "com.docker.compose.project": client.project.name, "com.docker.compose.oneoff": "True"});
+    let labels = json!({
+        REHEARSAL_LABEL: "true",
+        "com.docker.compose.project": client.project.name,
+        "com.docker.compose.oneoff": "True",
+    });
     let request =
-        json!({"Image": step.image.local["Id"], "Entrypoint": ["none"], "Labels": project, "NetworkDisabled": true});
+        json!({"Image": step.image.local["Id"], "Entrypoint": ["none"], "Labels": labels, "NetworkDisabled": true});
     let made = client.docker.request("POST", "/containers/create", &request.to_string()).await.ok()?;
     let mut is_absent = true;
     for path in &paths {

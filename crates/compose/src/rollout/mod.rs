@@ -19,20 +19,20 @@ use crate::{
     client::ProjectClient,
     docker::{
         cli::explain,
-        container::{Container, State},
+        container::{Container, ContainerState},
         events::Events,
-        lock::Held,
+        lock::LockGuard,
     },
     health::{diagnose, wait::Waiter},
     images::tags,
     networks::attachment,
     options::Options,
     plan::{commands::Commands, step::Step, strategy::Strategy},
-    rollout::{drain::Drain, rehearsal::Rehearsal, restore::Blueprint},
+    rollout::{drain::Drain, rehearsal::Rehearsal, restore::ContainerBackup},
 };
 
 #[derive(Default)]
-pub(crate) struct SoFar {
+pub(crate) struct RolloutProgress {
     /// How many steps are through.
     pub done: usize,
     pub has_changed: bool,
@@ -68,13 +68,13 @@ impl<'a> Rollout<'a> {
     }
 
     /// Rolls the services out one by one, and stops at the first that fails.
-    /// Only then does it remove any of `orphans`: those whose volumes have been taken over.
+    /// It leaves `orphans` to the caller, except that a failure removes those whose volumes have been taken over.
     pub async fn run(
         &self,
         steps: &[Step],
         orphans: &[Container],
-        lock: &Held,
-        so_far: &mut SoFar,
+        lock: &LockGuard,
+        progress: &mut RolloutProgress,
     ) -> Result<(), Failure> {
         for (step, done) in steps.iter().zip(1..) {
             let rolled = match lock.check() {
@@ -90,15 +90,14 @@ impl<'a> Rollout<'a> {
                     }));
                 }
                 if lock.check().is_ok() {
-                    handover::undo(self.client, self.stop, steps, so_far.done, &mut failure).await;
-                    handover::remove_superseded(self.client, &steps[..so_far.done], orphans).await;
+                    handover::undo(self.client, self.stop, steps, progress.done, &mut failure).await;
+                    handover::remove_superseded(self.client, &steps[..progress.done], orphans).await;
                 }
                 return Err(failure);
             }
-            so_far.done = done;
-            so_far.has_changed |= step.action.is_change();
+            progress.done = done;
+            progress.has_changed |= step.action.is_change();
         }
-
         Ok(())
     }
 
@@ -111,9 +110,9 @@ impl<'a> Rollout<'a> {
         if step.strategy != Strategy::Unchanged {
             self.client.reporter.stage(format!("{}: {}, as {}", step.service.name, step.strategy.name(), step.reason));
         }
-        let _tidying = self.stop.cleaning_up(format!("leaving {} with one set of containers", step.service.name));
-        let tried = if step.strategy == Strategy::StopFirst && !step.makes_way {
-            self.rehearsal.try_out(step).await
+        let _cleanup = self.stop.cleaning_up(format!("leaving {} with one set of containers", step.service.name));
+        let tried = if step.strategy == Strategy::StopFirst && !step.is_displaced {
+            self.rehearsal.preflight(step).await
         } else {
             Ok(())
         };
@@ -158,13 +157,8 @@ impl<'a> Rollout<'a> {
                             && own.label("config-hash") == container.label("config-hash")
                     })
             });
-            clean_up::remove_new_containers(
-                self.client,
-                service,
-                if has_outdated { old } else { &before },
-                &mut failure,
-            )
-            .await;
+            let kept = if has_outdated { old } else { &before };
+            clean_up::remove_new_containers(self.client, service, kept, &mut failure).await;
             let now = self.client.containers(Some(&service.name)).await.unwrap_or_default();
             let is_serving = |container: &Container| {
                 container.is_serving()
@@ -198,7 +192,7 @@ impl<'a> Rollout<'a> {
     /// Compose itself replaces the containers, since only that hands their anonymous volumes on.
     async fn stop_first(&self, step: &Step) -> Result<(), Failure> {
         self.stop.check()?;
-        let blueprints = Blueprint::of_all(self.client, &step.service, step.current.iter().chain(&step.old)).await;
+        let backups = ContainerBackup::capture(self.client, &step.service, step.current.iter().chain(&step.old)).await;
         let joiners = restore::back_up_joiners(self.client, &step.service).await?;
         self.prepare_to_stop(step).await;
         let Err(mut failure) = self.take_over(step, &step.current).await else { return Ok(()) };
@@ -208,7 +202,7 @@ impl<'a> Rollout<'a> {
                 tags::retag(self.client, old).await;
             }
             handover::restart_displaced(self.client, step, &mut failure).await;
-            restore::old_version(self.client, self.waiter, step, blueprints, &mut failure).await;
+            restore::old_version(self.client, self.waiter, step, backups, &mut failure).await;
             restore::rejoin(self.client, joiners, &mut failure).await;
         }
         Err(failure)
@@ -216,10 +210,10 @@ impl<'a> Rollout<'a> {
 
     async fn run_once(&self, step: &Step) -> Result<(), Failure> {
         let service = &step.service;
-        self.stop.or(self.waiter.outwait(service)).await?;
+        self.stop.or(self.waiter.wait_for_running_one_shot(service)).await?;
         let earlier = self.client.containers(Some(&service.name)).await?;
         let has_just_done_it = |container: &Container| {
-            container.state() == State::Exited(0)
+            container.state() == ContainerState::Exited(0)
                 && container.label("config-hash") == service.hash
                 && step.image.local["Id"] == container.image_id()
                 && !step.inputs.outdates(container)

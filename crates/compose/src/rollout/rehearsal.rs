@@ -28,7 +28,7 @@ pub(crate) struct Rehearsal<'a> {
 
 impl Rehearsal<'_> {
     /// Fails, with nothing stopped, if the new version is seen not to work.
-    pub async fn try_out(&self, step: &Step) -> Result<(), Failure> {
+    pub async fn preflight(&self, step: &Step) -> Result<(), Failure> {
         if !step.replaces() || !step.old.iter().chain(&step.displaced).any(Container::is_serving) {
             return Ok(());
         }

@@ -21,14 +21,14 @@ use crate::{
 };
 
 /// What it takes to make a container again.
-pub(crate) struct Blueprint {
+pub(crate) struct ContainerBackup {
     container: Container,
     /// The secrets and configs that Compose copied into it, each as an archive that unpacks at the root.
     files: Vec<Vec<u8>>,
 }
 
-impl Blueprint {
-    pub async fn of_all<'a>(
+impl ContainerBackup {
+    pub async fn capture<'a>(
         client: ProjectClient<'_>,
         service: &Service,
         all: impl Iterator<Item = &'a Container>,
@@ -124,24 +124,28 @@ impl Blueprint {
 pub(crate) async fn back_up_joiners<'a>(
     client: ProjectClient<'a>,
     service: &Service,
-) -> Result<Vec<(&'a Service, Blueprint)>, Failure> {
+) -> Result<Vec<(&'a Service, ContainerBackup)>, Failure> {
     let mut peers = vec![service];
-    let mut blueprints = Vec::new();
+    let mut backups = Vec::new();
     for joiner in &client.project.services {
         if peers.iter().any(|peer| joiner.shares_the_network_of(peer)) {
             let containers = client.containers(Some(&joiner.name)).await?;
-            let own = Blueprint::of_all(client, joiner, containers.iter().filter(|own| !own.is_stopped())).await;
-            blueprints.extend(own.into_iter().map(|blueprint| (joiner, blueprint)));
+            let own = ContainerBackup::capture(client, joiner, containers.iter().filter(|own| !own.is_stopped())).await;
+            backups.extend(own.into_iter().map(|backup| (joiner, backup)));
             peers.push(joiner);
         }
     }
-    Ok(blueprints)
+    Ok(backups)
 }
 
 /// A container that was brought back has a new ID, so those that shared its network are made again too.
-pub(crate) async fn rejoin(client: ProjectClient<'_>, joiners: Vec<(&Service, Blueprint)>, failure: &mut Failure) {
-    for (service, blueprint) in joiners {
-        if let Err(second) = rejoin_one(client, service, blueprint).await {
+pub(crate) async fn rejoin(
+    client: ProjectClient<'_>,
+    joiners: Vec<(&Service, ContainerBackup)>,
+    failure: &mut Failure,
+) {
+    for (service, backup) in joiners {
+        if let Err(second) = rejoin_one(client, service, backup).await {
             let cause = format!("{} is cut off from the network that it shared", service.name);
             let finding = Finding::new(Code::CleanUpFailed, cause, "deploy the previous version of the file");
             let said = second.findings.iter().flat_map(|found| [&found.cause].into_iter().chain(&found.evidence));
@@ -150,27 +154,27 @@ pub(crate) async fn rejoin(client: ProjectClient<'_>, joiners: Vec<(&Service, Bl
     }
 }
 
-async fn rejoin_one(client: ProjectClient<'_>, service: &Service, mut blueprint: Blueprint) -> Result<(), Failure> {
+async fn rejoin_one(client: ProjectClient<'_>, service: &Service, mut backup: ContainerBackup) -> Result<(), Failure> {
     let all = client.containers(None).await?;
-    let now = all.iter().find(|own| own.id() == blueprint.container.id());
+    let now = all.iter().find(|own| own.id() == backup.container.id());
     if now.is_some_and(|now| !now.is_stopped() && !has_lost_its_peer(service, now, &all)) {
         return Ok(());
     }
     let is_its_peer =
         |other: &&Container| Some(other.label("service")) == service.network_peer() && !other.is_stopped();
-    let (Some(peer), Some(old_id)) = (all.iter().find(is_its_peer), joined_id(&blueprint.container)) else {
+    let (Some(peer), Some(old_id)) = (all.iter().find(is_its_peer), joined_id(&backup.container)) else {
         return Err(Failure::new(Code::CleanUpFailed, "the service whose network it uses is not running", ""));
     };
     // Its processes or its memory may be joined to the same container.
-    let settings = blueprint.container.0["HostConfig"].to_string().replace(old_id, peer.0["Id"].text());
-    blueprint.container.0["HostConfig"] = settings.parse().unwrap_or_default();
+    let settings = backup.container.0["HostConfig"].to_string().replace(old_id, peer.0["Id"].text());
+    backup.container.0["HostConfig"] = settings.parse().unwrap_or_default();
     let old = Vec::from_iter(now.cloned());
-    let name = blueprint.container.name();
+    let name = backup.container.name();
     if !old.is_empty() {
         client.execute(&client.stop_command(&old, service)).await.map_err(|error| explain(&error, "stop it"))?;
         client.remove(&old).await?;
     }
-    blueprint.make(client.docker).await.map_err(|said| Failure::new(Code::CleanUpFailed, said, ""))?;
+    backup.make(client.docker).await.map_err(|said| Failure::new(Code::CleanUpFailed, said, ""))?;
     client.execute(&client.docker.command(["start", name])).await.map_err(|error| explain(&error, "start it"))?;
     client.reporter.note(format!("{} was made again, to share the network of {}", service.name, peer.label("service")));
     Ok(())
@@ -181,27 +185,25 @@ pub(crate) async fn old_version(
     client: ProjectClient<'_>,
     waiter: Waiter<'_>,
     step: &Step,
-    blueprints: Vec<Blueprint>,
+    backups: Vec<ContainerBackup>,
     failure: &mut Failure,
 ) {
     let service = &step.service;
-    if blueprints.is_empty() {
+    if backups.is_empty() {
         return;
     }
     client.reporter.stage(format!("{}: bringing the old version back", service.name));
     let restore_old = async {
         let present = client.containers(Some(&service.name)).await?;
-        for blueprint in
-            blueprints.iter().filter(|blueprint| !present.iter().any(|found| found.id() == blueprint.container.id()))
-        {
-            blueprint
+        for backup in backups.iter().filter(|backup| !present.iter().any(|found| found.id() == backup.container.id())) {
+            backup
                 .make(client.docker)
                 .await
                 .map_err(|said| Finding::new(Code::CleanUpFailed, "", "").quoting([said]))?;
         }
         // One that has made way is started once it has its port or its volume back.
-        let old = blueprints.iter().map(|blueprint| &blueprint.container);
-        let were_running: Vec<_> = old.filter(|old| !old.is_stopped() && !step.makes_way).collect();
+        let old = backups.iter().map(|backup| &backup.container);
+        let were_running: Vec<_> = old.filter(|old| !old.is_stopped() && !step.is_displaced).collect();
         if !were_running.is_empty() {
             let start = client.docker.command(["start"]).args(were_running.iter().map(|old| old.name()));
             client.execute(&start).await.map_err(|error| explain(&error, "start the old containers"))?;
@@ -211,13 +213,13 @@ pub(crate) async fn old_version(
         if back.is_empty() { Ok(()) } else { waiter.await_healthy(service, &back, &present).await }
     };
     match restore_old.await {
-        Ok(()) if step.makes_way => {}
-        Ok(()) if blueprints.iter().all(|blueprint| blueprint.container.is_stopped()) => {
+        Ok(()) if step.is_displaced => {}
+        Ok(()) if backups.iter().all(|backup| backup.container.is_stopped()) => {
             client.reporter.note(format!("{} was not running before this deploy, and is as it was", service.name));
         }
         Ok(()) => client.reporter.note(format!("{} has its old version back", service.name)),
         Err(second) => {
-            let images = text::list(blueprints.iter().take(1).map(|blueprint| blueprint.container.image_id()));
+            let images = text::list(backups.iter().take(1).map(|backup| backup.container.image_id()));
             let fix =
                 format!("deploy the previous version of the file; its volumes are kept, and its image was {images}");
             let finding = Finding::new(
