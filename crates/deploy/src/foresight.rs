@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use ashore_diagnosis::foresee_incidents;
 use ashore_health::{
-    Resize, foresee, foresee_incidents, foresee_quotas, is_custom, model::Json, pods_wanted, template_path,
-    unread_fields,
+    Resize, foresee, foresee_quotas, is_custom, model::Json, pods_wanted, template_path, unread_fields,
 };
 use ashore_observe::{Mode, Observer, Session};
 use ashore_report::{Action, Code, Failure, Finding, ObjectKey, Severity};

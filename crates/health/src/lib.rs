@@ -2,19 +2,19 @@
 //!
 //! Internal to Ashore. It does no I/O and reads no clock. Three questions stay apart:
 //! how healthy is it ([`classify`], [`assess`]), why (`rules`), and should the deploy stop ([`Judge`]).
+//! `kinds` and `rules` are public for the few checks that `ashore-diagnosis` shares.
 
 mod assessment;
 mod custom;
 mod expression;
 mod foresight;
-mod incident;
 mod judge;
-mod kinds;
+pub mod kinds;
 pub mod model;
 mod pod_health;
 mod policy;
 mod references;
-mod rules;
+pub mod rules;
 mod snapshot;
 mod target;
 mod template;
@@ -25,12 +25,11 @@ pub use assessment::{Assessment, Depth, Stage};
 pub use custom::{HealthRules, READY_ANNOTATION, is_custom};
 pub use expression::Expression;
 pub use foresight::{Resize, foresee, foresee_quotas, invalid_images, pod_spec, pods_wanted, unread_fields};
-pub use incident::{Conclusions, Question, foresee_incidents, investigate, may_be_an_effect};
 pub use judge::{Arbiter, Judge, Verdict, vigil::Vigil};
 pub use kinds::{JobOutcome, along_route, assess, is_passive, job_outcome, top_level};
 pub use pod_health::{PodHealth, classify};
 pub use policy::Policy;
-pub use references::{Reference, references};
+pub use references::{Reference, User, references};
 pub use rules::{creation::refusal, scheduling::suitable as suitable_nodes, terminating::finding as stuck_terminating};
 pub use snapshot::{Access, LogRequest, LogText, Scope, Snapshot, Want, annotate_secret};
 pub use target::{Intent, Target, WAIT_ANNOTATION, Written};

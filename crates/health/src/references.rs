@@ -10,14 +10,14 @@ pub struct Reference<'a> {
     pub kind: &'static str,
     pub name: &'a str,
     pub(crate) optional: bool,
-    pub(crate) name_field: FieldPath,
+    pub name_field: FieldPath,
     /// The keys that must be there, and where each is named.
-    pub(crate) keys: Vec<(&'a str, FieldPath)>,
-    pub(crate) user: User<'a>,
+    pub keys: Vec<(&'a str, FieldPath)>,
+    pub user: User<'a>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum User<'a> {
+pub enum User<'a> {
     Container(&'a str),
     Volume(&'a str),
 }
@@ -32,7 +32,7 @@ impl<'a> Reference<'a> {
         self.keys.iter().map(|(key, _)| *key)
     }
 
-    pub(crate) fn reads(&self, key: &str) -> bool {
+    pub fn reads(&self, key: &str) -> bool {
         self.keys.is_empty() || self.keys().any(|listed| listed == key)
     }
 

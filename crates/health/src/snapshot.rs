@@ -129,6 +129,15 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Everything but pods and events.
+    pub fn objects(&self) -> &BTreeMap<ObjectKey, Value> {
+        &self.objects
+    }
+
+    pub fn pods(&self) -> &BTreeMap<ObjectKey, Box<Pod>> {
+        &self.pods
+    }
+
     /// Adds an object of any kind.
     pub fn insert(&mut self, mut object: Value) {
         let Some(key) = ObjectKey::of(&object) else { return };

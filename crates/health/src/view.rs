@@ -53,7 +53,7 @@ impl<'a> View<'a> {
     }
 
     /// Whether everything in `scope` is known.
-    pub(crate) fn covers(&self, scope: Scope) -> bool {
+    pub fn covers(&self, scope: Scope) -> bool {
         let access = self.snapshot.access(&scope);
         if access.is_none() {
             self.want(Want::Objects(scope));
@@ -85,19 +85,19 @@ impl<'a> View<'a> {
     }
 
     /// The objects of a kind as far as they are known, for a rule that draws nothing from an absence.
-    pub(crate) fn held(&self, kind: GroupKind, namespace: &str) -> Vec<(&'a ObjectKey, &'a Value)> {
+    pub fn held(&self, kind: GroupKind, namespace: &str) -> Vec<(&'a ObjectKey, &'a Value)> {
         let scope = Scope::all(kind, namespace);
         self.covers(scope.clone());
         self.snapshot.keys(&scope).filter_map(|key| self.snapshot.objects.get_key_value(key)).collect()
     }
 
     /// Whether `scope` has been asked for, and may yet be answered.
-    pub(crate) fn awaits(&self, scope: &Scope) -> bool {
+    pub fn awaits(&self, scope: &Scope) -> bool {
         !self.covers(scope.clone()) && self.snapshot.access(scope).is_none() && !self.snapshot.is_final
     }
 
     /// The namespaces that have an object of this kind and name.
-    pub(crate) fn homes(&self, kind: GroupKind, name: &str) -> &'a [String] {
+    pub fn homes(&self, kind: GroupKind, name: &str) -> &'a [String] {
         let scope = Scope::one(&kind.named("", name));
         let known = self.snapshot.names.get(&scope).map_or(&[][..], Vec::as_slice);
         self.want(Want::Homes(scope));
@@ -139,7 +139,7 @@ impl<'a> View<'a> {
     }
 
     /// The events about one object, oldest first. Going by UID leaves out those of an earlier object of that name.
-    pub(crate) fn events(&self, namespace: &str, uid: &str) -> Vec<&'a Event> {
+    pub fn events(&self, namespace: &str, uid: &str) -> Vec<&'a Event> {
         if !namespace.is_empty() {
             self.covers(Scope::all(kind::core("Event"), namespace));
         }
@@ -150,7 +150,7 @@ impl<'a> View<'a> {
     }
 
     /// The events of a namespace that have this reason, oldest first, also those about objects that are gone.
-    pub(crate) fn events_for(&self, namespace: &str, reason: &str) -> Vec<&'a Event> {
+    pub fn events_for(&self, namespace: &str, reason: &str) -> Vec<&'a Event> {
         self.covers(Scope::all(kind::core("Event"), namespace));
         let all = self.snapshot.events.values().flat_map(|events| events.values());
         let mut events: Vec<_> =
@@ -159,7 +159,7 @@ impl<'a> View<'a> {
         events
     }
 
-    pub(crate) fn names(&self, kind: GroupKind, namespace: &str) -> Vec<&'a str> {
+    pub fn names(&self, kind: GroupKind, namespace: &str) -> Vec<&'a str> {
         let scope = Scope::all(kind, namespace);
         let listed = self.snapshot.names.get(&scope).into_iter().flatten().map(String::as_str);
         let held = self.snapshot.keys(&scope).filter_map(|key| self.snapshot.objects.get_key_value(key));

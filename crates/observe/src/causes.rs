@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ashore_health::{Question, investigate, may_be_an_effect};
+use ashore_diagnosis::{Question, investigate, may_be_an_effect};
 use ashore_report::Finding;
 
 use crate::{Mode, Observer, Session};

@@ -6,9 +6,9 @@ use std::{
 };
 
 use ashore_cluster::Resource;
+use ashore_diagnosis::{Conclusions, Question, investigate};
 use ashore_health::{
-    Conclusions, Depth, HealthRules, Question, Scope, Target, View, WORKLOADS, Want, along_route, assess, investigate,
-    template_path, top_level,
+    Depth, HealthRules, Scope, Target, View, WORKLOADS, Want, along_route, assess, template_path, top_level,
 };
 use ashore_report::{Code, Event, Failure, Finding, GroupKind, Health, ObjectReport, Reporter, text};
 use ashore_syntax::Address;

@@ -10,12 +10,12 @@ use crate::{
     template_path,
 };
 
-pub(crate) fn kind() -> GroupKind {
+pub fn kind() -> GroupKind {
     GroupKind::new("autoscaling", "HorizontalPodAutoscaler")
 }
 
 /// The workload that an autoscaler scales.
-pub(crate) fn target(key: &ObjectKey, scaler: &Value) -> ObjectKey {
+pub fn target(key: &ObjectKey, scaler: &Value) -> ObjectKey {
     let reference = &scaler["spec"]["scaleTargetRef"];
     let api_version = reference["apiVersion"].as_str().unwrap_or("apps/v1");
     let kind = reference["kind"].as_str().unwrap_or("Deployment");

@@ -21,7 +21,7 @@ pub(super) fn assess(subject: Subject) -> Assessment {
 }
 
 /// Each Service that an Ingress sends to, and where it says so.
-pub(crate) fn backends(ingress: &Value) -> Vec<(FieldPath, &Value)> {
+pub fn backends(ingress: &Value) -> Vec<(FieldPath, &Value)> {
     let mut paths = vec![FieldPath::parse("spec.defaultBackend.service")];
     for (index, rule) in ingress["spec"]["rules"].items().iter().enumerate() {
         let count = rule["http"]["paths"].items().len();
@@ -44,7 +44,7 @@ fn check(subject: Subject, backend: &Value) -> Option<Finding> {
 }
 
 /// Whether the Service that `sender` names is there, with the port of this number or name.
-pub(crate) fn check_backend(view: &View, sender: &ObjectKey, service: &ObjectKey, wanted: &Value) -> Option<Finding> {
+pub fn check_backend(view: &View, sender: &ObjectKey, service: &ObjectKey, wanted: &Value) -> Option<Finding> {
     let (name, field) = (&service.name, if wanted.is_string() { "name" } else { "port" });
     match view.object(service) {
         Lookup::Unknown => None,

@@ -1,18 +1,18 @@
 //! What "done" means for each kind.
 
-pub(crate) mod autoscaler;
+pub mod autoscaler;
 mod claim;
 mod cronjob;
 mod daemonset;
 mod deployment;
-pub(crate) mod ingress;
+pub mod ingress;
 mod job;
 mod pod;
 mod replicaset;
 mod resource;
 mod rollout;
 mod route;
-pub(crate) mod service;
+pub mod service;
 pub(crate) mod statefulset;
 mod succession;
 

@@ -73,13 +73,13 @@ fn route(subject: Subject) -> Assessment {
     }
 }
 
-pub(crate) fn matches(selector: &Labels, labels: &Labels) -> bool {
+pub fn matches(selector: &Labels, labels: &Labels) -> bool {
     !selector.is_empty() && selector.iter().all(|(key, value)| labels.get(key) == Some(value))
 }
 
 /// Whether it is one of several Services for the roles of the same pods, such as replicas or the next colour,
 /// and another of them has pods. That is a fault only for whoever calls it.
-pub(crate) fn is_vacant(view: &View, key: &ObjectKey, service: &Value) -> bool {
+pub fn is_vacant(view: &View, key: &ObjectKey, service: &Value) -> bool {
     let selector: Labels = service["spec"]["selector"].typed();
     // One with the plain name is meant to be called.
     if selector.len() < 2 || !key.name.contains('-') {
@@ -98,7 +98,7 @@ pub(crate) fn is_vacant(view: &View, key: &ObjectKey, service: &Value) -> bool {
 }
 
 /// A finding, unless a pod or a workload's template has the labels that the Service selects.
-pub(crate) fn selects_nothing(view: &View, key: &ObjectKey, service: &Value) -> Option<Finding> {
+pub fn selects_nothing(view: &View, key: &ObjectKey, service: &Value) -> Option<Finding> {
     let selector: Labels = service["spec"]["selector"].typed();
     let workloads = ["Deployment", "StatefulSet", "DaemonSet"].map(|name| view.all(kind::apps(name), &key.namespace));
     let templates = workloads
@@ -131,7 +131,7 @@ pub(crate) fn selects_nothing(view: &View, key: &ObjectKey, service: &Value) -> 
 }
 
 /// A name that no container declares is certainly wrong. A number is only likely so, as ports need not be declared.
-pub(crate) fn wrong_ports(key: &ObjectKey, service: &Value, pods: &[&PodSpec], with_doubts: bool) -> Vec<Finding> {
+pub fn wrong_ports(key: &ObjectKey, service: &Value, pods: &[&PodSpec], with_doubts: bool) -> Vec<Finding> {
     let containers = || pods.iter().flat_map(|pod| pod.all_containers()).map(|(container, _)| container);
     let declared = || containers().flat_map(|container| &container.ports);
     let probed = containers()

@@ -15,12 +15,12 @@ use crate::{
 const LONGEST_LOG_LINE: usize = 400;
 
 /// A line of a log, as evidence.
-pub(crate) fn quote(line: &str) -> String {
+pub fn quote(line: &str) -> String {
     format!("log: {}", text::shorten(line, LONGEST_LOG_LINE))
 }
 
 /// The object whose pods are being diagnosed.
-pub(crate) struct Workload<'a> {
+pub struct Workload<'a> {
     pub view: &'a View<'a>,
     pub key: &'a ObjectKey,
     pub object: &'a Value,
@@ -28,42 +28,42 @@ pub(crate) struct Workload<'a> {
 }
 
 impl<'a> Workload<'a> {
-    pub fn of(subject: Subject<'a>) -> Self {
+    pub(crate) fn of(subject: Subject<'a>) -> Self {
         Self { view: subject.view, key: subject.key(), object: subject.object, depth: subject.depth }
     }
 
     /// Where a field of the pod spec is in this object.
-    pub fn field(&self, in_spec: &FieldPath) -> FieldPath {
+    pub(crate) fn field(&self, in_spec: &FieldPath) -> FieldPath {
         template_path(&self.key.kind).unwrap_or_default().key("spec").join(in_spec)
     }
 
-    pub fn is_thorough(&self) -> bool {
+    pub(crate) fn is_thorough(&self) -> bool {
         self.depth == Depth::Everything
     }
 }
 
-pub(crate) struct PodCase<'a> {
+pub struct PodCase<'a> {
     pub workload: &'a Workload<'a>,
     pub view: &'a View<'a>,
     pub pod: &'a Pod,
 }
 
 impl<'a> PodCase<'a> {
-    pub fn namespace(&self) -> &'a str {
+    pub(crate) fn namespace(&self) -> &'a str {
         &self.pod.metadata.namespace
     }
 
-    pub fn age(&self) -> Duration {
+    pub(crate) fn age(&self) -> Duration {
         since(self.pod.metadata.creation_timestamp, self.view.now)
     }
 
     /// Newest first.
-    pub fn events(&self) -> impl Iterator<Item = &'a Event> + use<'a> {
+    pub(crate) fn events(&self) -> impl Iterator<Item = &'a Event> + use<'a> {
         self.view.events(self.namespace(), &self.pod.metadata.uid).into_iter().rev()
     }
 
     /// Whether it is on a node that has not started any container yet.
-    pub fn is_being_set_up(&self) -> bool {
+    pub(crate) fn is_being_set_up(&self) -> bool {
         let untouched = |status: &ContainerStatus| {
             matches!(status.waiting_reason(), "ContainerCreating" | "PodInitializing") && status.last_exit().is_none()
         };
@@ -71,7 +71,7 @@ impl<'a> PodCase<'a> {
     }
 
     /// A finding that points at `field` of the pod spec.
-    pub fn finding(&self, code: Code, field: &FieldPath, cause: String, fix: impl Into<String>) -> Finding {
+    pub(crate) fn finding(&self, code: Code, field: &FieldPath, cause: String, fix: impl Into<String>) -> Finding {
         Finding::new(code, cause, fix).at(self.workload.field(field))
     }
 
@@ -80,7 +80,7 @@ impl<'a> PodCase<'a> {
     }
 }
 
-pub(crate) struct ContainerCase<'a> {
+pub struct ContainerCase<'a> {
     pub case: &'a PodCase<'a>,
     pub spec: &'a Container,
     pub role: Role,
@@ -99,19 +99,19 @@ impl<'a> ContainerCase<'a> {
     }
 
     /// A finding that points at `keys` within this container.
-    pub fn finding(&self, code: Code, keys: &[&str], cause: String, fix: impl Into<String>) -> Finding {
+    pub(crate) fn finding(&self, code: Code, keys: &[&str], cause: String, fix: impl Into<String>) -> Finding {
         let finding = self.case.finding(code, &self.spec.path(self.role).keys(keys), cause, fix);
         Finding { container: Some(self.spec.name.clone()), ..finding }
     }
 
     /// The message that it is waiting with, if that is for one of `reasons`.
-    pub fn waiting(&self, reasons: &[&str]) -> Option<&'a str> {
+    pub(crate) fn waiting(&self, reasons: &[&str]) -> Option<&'a str> {
         let waiting = self.status.state.waiting.as_ref()?;
         reasons.contains(&waiting.reason.as_str()).then_some(&waiting.message)
     }
 
     /// Newest first.
-    pub fn events(&self) -> impl Iterator<Item = &'a Event> {
+    pub(crate) fn events(&self) -> impl Iterator<Item = &'a Event> {
         self.case.events().filter(|event| event.container() == Some(&self.spec.name))
     }
 
@@ -140,7 +140,7 @@ impl<'a> ContainerCase<'a> {
     }
 
     /// What the runtime said when it could not create or start the container.
-    pub fn start_error(&self) -> Option<&'a str> {
+    pub(crate) fn start_error(&self) -> Option<&'a str> {
         let failed_start =
             self.bad_exit().filter(|exit| matches!(exit.reason.as_str(), "StartError" | "ContainerCannotRun"));
         self.waiting(&["CreateContainerError", "RunContainerError"]).or(failed_start.map(|exit| exit.message.as_str()))
@@ -161,13 +161,13 @@ impl<'a> ContainerCase<'a> {
         })
     }
 
-    pub fn log_evidence(&self) -> Vec<String> {
+    pub(crate) fn log_evidence(&self) -> Vec<String> {
         let lines = if self.bad_exit().is_some() { self.log().up_to_the_error() } else { self.log().excerpt() };
         lines.into_iter().map(quote).collect()
     }
 
     /// The exit, the termination message and the log.
-    pub fn exit_evidence(&self, exit: &Exit) -> Vec<String> {
+    pub(crate) fn exit_evidence(&self, exit: &Exit) -> Vec<String> {
         let lasted = exit.lasted().map(|lasted| format!(" after {}", text::duration(lasted))).unwrap_or_default();
         let restarts = text::count(self.status.restart_count, "restart");
         let summary = format!("last exit: code {} ({}){lasted}; {restarts}", exit.code, exit.reason);

@@ -61,7 +61,7 @@ pub(super) fn pod_waits_for_claim(case: &PodCase) -> Option<Finding> {
 }
 
 /// Each claim that `spec` names, and where.
-pub(crate) fn claims(spec: &PodSpec) -> impl Iterator<Item = (&str, FieldPath)> {
+pub fn claims(spec: &PodSpec) -> impl Iterator<Item = (&str, FieldPath)> {
     spec.volumes.iter().filter_map(|volume| {
         let field =
             FieldPath::default().key("volumes").named(&volume.name).keys(&["persistentVolumeClaim", "claimName"]);

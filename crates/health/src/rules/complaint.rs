@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A fix, and the field of the container that it is about.
-pub(crate) type Advice = (String, &'static [&'static str]);
+pub type Advice = (String, &'static [&'static str]);
 
 pub(super) fn advice(container: &ContainerCase) -> Option<Advice> {
     let log = container.log();
@@ -24,7 +24,7 @@ pub(super) fn advice(container: &ContainerCase) -> Option<Advice> {
     about(container, &log.remarks().into_iter().find(|remark| Some(remark.line) == log.error())?)
 }
 
-pub(crate) fn about(container: &ContainerCase, remark: &Remark) -> Option<Advice> {
+pub fn about(container: &ContainerCase, remark: &Remark) -> Option<Advice> {
     let mount = remark.path().and_then(|path| container.spec.mount_of(path));
     let volume =
         mount.and_then(|mount| container.case.pod.spec.volumes.iter().find(|volume| volume.name == mount.name));

@@ -2,9 +2,9 @@
 
 pub(crate) mod autoscaler;
 mod case;
-pub(crate) mod claim;
+pub mod claim;
 mod command;
-pub(crate) mod complaint;
+pub mod complaint;
 mod config;
 mod crash;
 pub(crate) mod creation;
@@ -15,19 +15,19 @@ mod hook;
 mod memory;
 pub(crate) mod node;
 mod platform;
-pub(crate) mod port;
+pub mod port;
 mod probe;
 pub(crate) mod pull;
 pub(crate) mod reference;
 mod runtime;
-pub(crate) mod scheduling;
+pub mod scheduling;
 mod setup;
-pub(crate) mod stalled;
+pub mod stalled;
 pub(crate) mod terminating;
 
 use ashore_report::Finding;
 use ashore_syntax::{pattern, says};
-pub(crate) use case::{ContainerCase, PodCase, Workload, quote};
+pub use case::{ContainerCase, PodCase, Workload, quote};
 pub(crate) use group::diagnose_pods;
 
 /// Causes that are about the pod as a whole. The first that matches wins.

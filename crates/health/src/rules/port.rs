@@ -35,7 +35,7 @@ pub(super) fn taken_by_a_sibling(container: &ContainerCase) -> Option<Finding> {
 }
 
 /// Two containers that declare one port, which the server lets pass.
-pub(crate) fn declared_twice(workload: &Workload, spec: &PodSpec) -> Option<Finding> {
+pub fn declared_twice(workload: &Workload, spec: &PodSpec) -> Option<Finding> {
     let servers: Vec<_> = spec.all_containers().filter(|(_, role)| *role != Role::Init).collect();
     let ports = |container: &Container| {
         container.ports.iter().map(|port| (port.container_port, &*port.protocol == "UDP")).collect::<Vec<_>>()

@@ -133,7 +133,7 @@ pub fn suitable<'a>(spec: &PodSpec, nodes: &[&'a Value]) -> Vec<&'a Value> {
 }
 
 /// A finding if labels or taints rule out every one of `nodes`.
-pub(crate) fn no_node_suits(workload: &Workload, spec: &PodSpec, nodes: &[&Value]) -> Option<Finding> {
+pub fn no_node_suits(workload: &Workload, spec: &PodSpec, nodes: &[&Value]) -> Option<Finding> {
     if nodes.is_empty() || !suitable(spec, nodes).is_empty() {
         return None;
     }

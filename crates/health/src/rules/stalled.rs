@@ -5,7 +5,7 @@ use super::PodCase;
 const NO_CAUSE: &str = ", and no cause is known";
 
 /// Rewords a finding of [`raw_evidence`] once another has turned out to be behind it.
-pub(crate) fn has_a_cause(finding: &mut Finding) {
+pub fn has_a_cause(finding: &mut Finding) {
     if let Some(state) = finding.cause.strip_suffix(NO_CAUSE) {
         (finding.cause, finding.fix) = (state.into(), "cure what it waits for".into());
     }

@@ -1,0 +1,242 @@
+//! From the findings on single objects to root causes.
+//!
+//! Each object is looked at once. What it depends on is looked at in turn, so a chain is followed across namespaces.
+
+mod answers;
+mod authors;
+mod callers;
+mod calls;
+mod changes;
+mod edits;
+mod entry;
+mod exhaustion;
+mod foresight;
+mod graph;
+mod guesses;
+mod hindrance;
+mod login;
+mod makers;
+mod origin;
+mod padding;
+mod path;
+mod peers;
+mod permission;
+mod proxy;
+mod quiet;
+mod quoted;
+mod recovery;
+mod replica;
+mod room;
+mod sharing;
+mod stale;
+mod starting;
+mod trust;
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+
+use ashore_health::{Depth, Target, View, assess};
+use ashore_report::{Code, Finding, ObjectKey, Severity, text};
+use ashore_syntax::Address;
+pub use foresight::foresee_incidents;
+use graph::{Cause, Graph, Link, SYMPTOMS};
+use path::Reach;
+use peers::{Tense, World};
+
+/// How many workloads with no finding have their settings read, and how many of those their logs without a reason to.
+const WELL_EXAMINED: usize = 150;
+const WELL_HEARD: usize = 30;
+
+/// What is to be explained.
+#[derive(Clone, Debug)]
+pub enum Question {
+    /// Everything in a namespace, or with an empty one, in all of them.
+    Namespace(String),
+    /// The subjects, and what concerns them.
+    Subjects,
+    /// Only the findings that are given, as after a failed deploy.
+    Findings,
+    /// The way from the subjects to this address.
+    Path(Address),
+}
+
+#[derive(Debug, Default)]
+pub struct Conclusions {
+    /// Each root cause, followed by its effects.
+    pub findings: Vec<Finding>,
+    pub notes: Vec<String>,
+    /// The workloads whose crashes are over.
+    pub recovered: Vec<ObjectKey>,
+}
+
+/// Whether looking further could tell more about `finding`.
+pub fn may_be_an_effect(finding: &Finding) -> bool {
+    use Code::*;
+    SYMPTOMS.contains(&finding.code)
+        || matches!(finding.code, WebhookUnavailable | NoMatchingNode | Evicted | OutOfMemory | MissingSecret)
+}
+
+/// `findings` are those of the `subjects`, each taken alone.
+pub fn investigate<'a>(
+    view: &'a View<'a>,
+    question: &Question,
+    subjects: &[ObjectKey],
+    findings: &[Finding],
+) -> Conclusions {
+    let mut case = Case {
+        world: World::new(view, Tense::Present),
+        question: question.clone(),
+        subjects: subjects.iter().cloned().collect(),
+        graph: Graph::default(),
+        seen: subjects.iter().cloned().collect(),
+        queue: subjects.iter().cloned().collect(),
+        well: 0,
+        notes: Vec::new(),
+        recovered: Vec::new(),
+    };
+    let are_wanted = !matches!(question, Question::Path(_));
+    findings.iter().for_each(|finding| _ = case.graph.add(finding.clone(), are_wanted));
+    let namespaces: BTreeSet<_> = match question {
+        Question::Namespace(namespace) => [namespace.as_str()].into(),
+        Question::Path(_) => BTreeSet::new(),
+        _ => subjects.iter().map(|key| key.namespace.as_str()).filter(|name| !name.is_empty()).collect(),
+    };
+    for namespace in namespaces {
+        entry::routes(&mut case, namespace);
+        quiet::CHECKS.iter().for_each(|check| check(&mut case, namespace));
+    }
+    while let Some(key) = case.queue.pop_front() {
+        case.examine(&key);
+    }
+    let Case { world, graph, subjects, mut notes, well, recovered, .. } = case;
+    notes.extend((well > WELL_EXAMINED).then(|| {
+        format!(
+            "the calls of {} that look well were not followed; name one to have that done",
+            text::count(well - WELL_EXAMINED, "workload")
+        )
+    }));
+    let is_asked = matches!(question, Question::Namespace(_) | Question::Subjects);
+    let mut findings = graph.rank(|key| is_asked && subjects.contains(key));
+    if is_asked {
+        notes.extend(starting::set_aside(&world, &mut findings));
+    }
+    for root in findings.iter_mut().filter(|finding| finding.caused_by.is_none()) {
+        let lines = [
+            quoted::settings(&world, root),
+            Vec::from_iter(room::largest_user(&world, root)),
+            origin::of(&world, root),
+            changes::before(&world, root, !matches!(question, Question::Findings)),
+        ];
+        root.evidence.extend(lines.concat());
+    }
+    Conclusions { findings, notes, recovered }
+}
+
+/// An investigation under way.
+struct Case<'a> {
+    world: World<'a>,
+    question: Question,
+    subjects: HashSet<ObjectKey>,
+    graph: Graph,
+    seen: HashSet<ObjectKey>,
+    queue: VecDeque<ObjectKey>,
+    /// How many workloads with no finding have come up.
+    well: usize,
+    recovered: Vec<ObjectKey>,
+    notes: Vec<String>,
+}
+
+impl Case<'_> {
+    fn examine(&mut self, key: &ObjectKey) {
+        match key.kind.parts() {
+            ("", "Service") => return entry::service(self, key),
+            ("networking.k8s.io", "Ingress") => return entry::ingress(self, key),
+            _ => makers::of_a_resource(self, key),
+        }
+        let Some(peer) = self.world.peer(key) else { return };
+        if let (Question::Path(address), true) = (&self.question, self.subjects.contains(key)) {
+            return callers::asked(self, &peer, &calls::Call::asked(address.clone()));
+        }
+        if recovery::check(self, &peer) {
+            return;
+        }
+        let is_well = self.graph.findings_of(key).next().is_none();
+        if is_well && peer.active().next().is_none() {
+            return;
+        }
+        self.well += usize::from(is_well);
+        if is_well && self.well > WELL_EXAMINED {
+            return;
+        }
+        let reads_logs = !is_well || self.well <= WELL_HEARD || !self.subjects.contains(key);
+        callers::check(self, &peer, reads_logs);
+        if reads_logs {
+            permission::check(self, &peer);
+            login::check(self, &peer);
+            padding::check(self, &peer);
+            trust::check(self, &peer);
+            replica::check(self, &peer);
+            hindrance::check(self, &peer);
+            exhaustion::check(self, &peer);
+            edits::check(self, &peer);
+        }
+        stale::check(self, &peer);
+        sharing::check(self, &peer);
+        room::check(self, &peer);
+        makers::of_a_workload(self, &peer);
+    }
+
+    /// Adds a finding, which is told if one of `concerned` was asked about, or if it explains one that is.
+    fn report(&mut self, finding: Finding, concerned: &[&ObjectKey]) -> Cause {
+        let is_wanted = match self.question {
+            Question::Namespace(_) => concerned.is_empty() || concerned.iter().any(|key| self.is_surveyed(key)),
+            Question::Findings => false,
+            _ => finding.object.iter().chain(concerned.iter().copied()).any(|key| self.subjects.contains(key)),
+        };
+        Cause::Finding(self.graph.add(finding, is_wanted))
+    }
+
+    fn is_surveyed(&self, key: &ObjectKey) -> bool {
+        matches!(&self.question, Question::Namespace(name) if name.is_empty() || *name == key.namespace)
+    }
+
+    /// Whatever is wrong with an object that another depends on.
+    fn consult(&mut self, key: &ObjectKey) -> Cause {
+        if self.seen.insert(key.clone()) {
+            let target = Target::new(key.clone(), "");
+            if assess(self.world.view, &target, Depth::Health).health > ashore_report::Health::Neutral {
+                let findings =
+                    assess(self.world.view, &target, Depth::Everything).into_findings(&target, Depth::Everything);
+                findings.into_iter().for_each(|finding| _ = self.graph.add(finding, false));
+            }
+            self.queue.push_back(key.clone());
+        }
+        Cause::Object(key.clone())
+    }
+
+    /// Why a Service has no ready pod: the trouble of its workloads, or for want of any, `otherwise`.
+    fn consult_all(&mut self, workloads: &[ObjectKey], otherwise: Finding) -> Vec<Cause> {
+        let mut causes: Vec<_> = workloads.iter().map(|key| self.consult(key)).collect();
+        if workloads.iter().all(|key| self.graph.findings_of(key).next().is_none()) {
+            causes.push(Cause::Finding(self.graph.add(otherwise, false)));
+        }
+        causes
+    }
+
+    /// Links `link.object`, which sends traffic to a Service, to whatever stops it there.
+    fn trace(&mut self, reach: Reach, severity: Severity, link: impl Fn(Cause) -> Link) {
+        let causes = match reach {
+            Reach::Down(workloads, otherwise) => self.consult_all(&workloads, *otherwise),
+            Reach::Broken(_, finding) => vec![Cause::Finding(self.graph.add(finding.with_severity(severity), false))],
+            Reach::Unknown | Reach::Local | Reach::Open(_) => Vec::new(),
+        };
+        causes.into_iter().for_each(|cause| self.graph.link(link(cause)));
+    }
+
+    /// Whether the object has a finding that something else may be behind, in this container if one is given.
+    fn has_symptoms(&self, key: &ObjectKey, container: Option<&str>) -> bool {
+        self.graph.findings_of(key).any(|finding| {
+            SYMPTOMS.contains(&finding.code)
+                && finding.container.as_deref().zip(container).is_none_or(|(one, other)| one == other)
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! A password that the other end refuses, and the Secret that it comes from.
+
+use ashore_health::{
+    Reference, User,
+    kinds::service::matches,
+    model::{Json, kind},
+    references,
+    rules::quote,
+};
+use ashore_report::{Code, FieldPath, Finding, Severity, text};
+use ashore_syntax::{is_a_stores_port, log::Topic, says};
+
+use super::{
+    Case, authors, calls, changes,
+    graph::Link,
+    path,
+    peers::{Peer, World},
+};
+
+/// What the name of a login has in it, the most telling first.
+const LOGIN_WORDS: [&[&str]; 3] = [&["pass", "pwd"], &["dsn", "url", "uri", "login", "cred", "auth"], &["token"]];
+
+pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
+    let refusals = peer.each_container(case.world.view, |container| {
+        let refusal = calls::complaint(&container, Topic::Login)?;
+        let is_by_a_store = !refusal.part("store").is_empty() && container.log().dwells_on(Topic::Login);
+        Some((container.spec.name.clone(), quote(refusal.line), is_by_a_store && !is_a_store(&case.world, peer)))
+    });
+    for (container, line, is_the_client) in refusals.into_iter().flatten() {
+        let is_its_own = is_the_client || case.has_symptoms(&peer.key, Some(&container));
+        let Some(finding) = explain(&case.world, peer, &container, is_its_own) else { continue };
+        let echo = is_the_client.then(|| other_end(&case.world, peer)).flatten();
+        let finding = if echo.is_some() { finding.with_severity(Severity::Error) } else { finding };
+        let finding = Finding { container: Some(container.clone()), ..finding.quoting([line]).quoting(echo) };
+        let link = Link::new(&peer.key, "logs in", case.report(finding, &[&peer.key]));
+        case.graph.link(Link { container: Some(container), ..link });
+    }
+}
+
+fn is_a_store(world: &World, peer: &Peer) -> bool {
+    let declared = peer.spec.servers().flat_map(|server| &server.ports).map(|port| port.container_port);
+    let services = world.view.held(kind::core("Service"), peer.namespace()).into_iter();
+    let own = services.filter(|(_, service)| matches(&service["spec"]["selector"].typed(), &peer.labels));
+    let offered = own.flat_map(|(_, service)| service["spec"]["ports"].items()).map(|port| port["port"].count());
+    declared.chain(offered).any(is_a_stores_port)
+}
+
+/// What a database or broker beside it says of the logins that it refuses.
+fn other_end<'a>(world: &World<'a>, client: &Peer) -> Option<String> {
+    world.peers(client.namespace()).iter().filter(|peer| is_a_store(world, peer)).find_map(|store| {
+        let lines = store.each_container(world.view, |own| Some(quote(calls::complaint(&own, Topic::Login)?.line)));
+        Some(format!("{} {}", store.key, lines.into_iter().flatten().next()?))
+    })
+}
+
+fn logins<'p>(peer: &'p Peer, container: Option<&str>) -> Vec<Reference<'p>> {
+    let mut all = references(&peer.spec);
+    all.retain(|source| {
+        source.kind == "Secret"
+            && !matches!((source.user, container), (User::Container(one), Some(other)) if one != other)
+    });
+    // The path has the name of the variable.
+    all.sort_by_cached_key(|source| {
+        let names = format!("{} {}", title(source), source.name_field);
+        LOGIN_WORDS.iter().position(|words| says(&names, words)).unwrap_or(LOGIN_WORDS.len())
+    });
+    all
+}
+
+fn title(source: &Reference) -> String {
+    source.keys().next().map_or(format!("Secret {}", source.name), |key| format!("key {key} of Secret {}", source.name))
+}
+
+/// A program may log the logins that it refuses in the same words, so unless the login `is_its_own`, the server must have changed.
+fn explain<'a>(world: &World<'a>, peer: &Peer<'a>, container: &str, is_its_own: bool) -> Option<Finding> {
+    let own = logins(peer, Some(container));
+    let running_since = peer.sample?.statuses().filter_map(|status| status.running_since()).min();
+    let mut has_changed = false;
+    let callees = calls::configured(world, peer).into_iter().flat_map(|call| path::callees(world, peer, &call));
+    let mut evidence = Vec::new();
+    for callee in callees.filter(|callee| callee.key != peer.key) {
+        let rolled = authors::last_to_write(callee.object, &FieldPath::parse("spec.template"));
+        if callee.object["metadata"]["generation"].count() > 1
+            && rolled.is_some_and(|write| write.time >= running_since)
+        {
+            let rollout = changes::rollout(world, &callee, true);
+            has_changed |= rollout.is_some();
+            evidence.extend(rollout.map(|line| format!("of {}, which it calls, {line}", callee.key)));
+        }
+        let theirs = logins(&callee, None);
+        let Some(first) = theirs.first() else { continue };
+        let edit = world
+            .view
+            .object(&first.key(callee.namespace()))
+            .found()
+            .and_then(|secret| authors::last_edit(secret, &[]));
+        let started = callee.active().flat_map(|pod| pod.statuses()).filter_map(|status| status.running_since()).min();
+        let since = edit.filter(|edit| started.is_some() && edit.time > started);
+        let since =
+            since.map(|edit| format!(", which was changed after it started, {}", edit.when_and_who(world.view.now)));
+        evidence.push(format!(
+            "{}, which it calls, reads {}{}",
+            callee.key,
+            text::list(theirs.iter().map(title)),
+            since.unwrap_or_default()
+        ));
+    }
+    if !is_its_own && !has_changed {
+        return None;
+    }
+    let Some(source) = own.first() else {
+        let cause = format!("the login of {} is refused, and it reads no Secret", peer.key);
+        let finding = peer.finding(
+            Code::LoginRefused,
+            &FieldPath::default(),
+            cause,
+            "give it the password that the server asks for",
+        );
+        return has_changed.then(|| finding.quoting(evidence).likely());
+    };
+    let cause = format!("the login of {} is refused; it takes it from {}", peer.key, title(source));
+    let fix = "make that value and the server's agree; a database keeps the password that it was first set up with";
+    let finding = peer.finding(Code::LoginRefused, &source.name_field, cause, fix).quoting(evidence);
+    Some(if own.iter().any(|other| other.name != source.name) { finding.likely() } else { finding })
+}

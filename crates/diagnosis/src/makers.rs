@@ -1,0 +1,94 @@
+//! What waits for something that another object should have made.
+
+use ashore_health::{
+    is_custom,
+    model::{Json, Meta, kind},
+    rules::claim::claims,
+};
+use ashore_report::{Certainty, Code, GroupKind, ObjectKey};
+
+use ashore_syntax::{log::Topic, says};
+
+use super::{
+    Case,
+    calls::mentions,
+    graph::{Cause, Link},
+    peers::Peer,
+};
+
+/// The kinds that make a Secret, and the field that names it. Without that field it has their own name.
+const SECRET_MAKERS: [(&str, &str, &str); 4] = [
+    ("external-secrets.io", "ExternalSecret", "/spec/target/name"),
+    ("cert-manager.io", "Certificate", "/spec/secretName"),
+    ("bitnami.com", "SealedSecret", "/spec/template/metadata/name"),
+    ("secrets.hashicorp.com", "VaultStaticSecret", "/spec/destination/name"),
+];
+
+const MIGRATIONS: &[&str] = &["migrat", "schema", "flyway", "liquibase", "alembic", "db", "init", "setup", "upgrade"];
+
+/// A custom resource is not ready while the workloads that it owns are not.
+pub(super) fn of_a_resource(case: &mut Case, key: &ObjectKey) {
+    if !is_custom(&key.kind) || key.namespace.is_empty() || !case.has_symptoms(key, None) {
+        return;
+    }
+    for peer in case.world.peers(&key.namespace).iter() {
+        let metadata: Meta = match peer.sample.filter(|_| peer.object.is_null()) {
+            Some(pod) => pod.metadata.clone(),
+            None => peer.object["metadata"].typed(),
+        };
+        if metadata.controller().is_some_and(|owner| owner.key(&key.namespace) == *key) {
+            let link = Link::new(key, "owns it", case.consult(&peer.key));
+            case.graph.link(link);
+        }
+    }
+}
+
+pub(super) fn of_a_workload<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
+    let missing = case.graph.findings_of(&peer.key).filter(|finding| finding.code == Code::MissingSecret);
+    let names: Vec<_> = missing.filter_map(|finding| finding.field.get(peer.object)?.as_str()).collect();
+    names.into_iter().for_each(|name| of_a_secret(case, &peer.key, name, &[Code::MissingSecret]));
+    for (name, _) in claims(&peer.spec) {
+        let claim = kind::core("PersistentVolumeClaim").named(peer.namespace(), name);
+        if case.graph.findings_of(&peer.key).any(|finding| finding.code == Code::VolumeUnbound) {
+            let link = Link::new(&peer.key, format!("mounts {claim}"), Cause::Object(claim));
+            case.graph.link(Link { explains: &[Code::VolumeUnbound], ..link });
+        }
+    }
+    if case.has_symptoms(&peer.key, None) {
+        of_a_job(case, peer);
+    }
+}
+
+/// Links `user`, which lacks a Secret, to the resource that is meant to make it.
+pub(super) fn of_a_secret(case: &mut Case, user: &ObjectKey, name: &str, explains: &'static [Code]) {
+    for (group, kind, field) in SECRET_MAKERS {
+        for (key, maker) in case.world.view.held(GroupKind::new(group, kind), &user.namespace) {
+            if maker.pointer(field).map_or(key.name.as_str(), Json::text) == name {
+                let link = Link::new(user, format!("reads its Secret {name}"), case.consult(key));
+                case.graph.link(Link { explains, ..link });
+            }
+        }
+    }
+}
+
+/// A container that names a Job, in its command or in its last words, is taken to wait for it.
+/// So is one that misses a table, where the Job is a migration.
+fn of_a_job<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
+    let peers = case.world.peers(peer.namespace());
+    for job in peers.iter().filter(|job| job.key.is("batch", "Job") && job.key != peer.key) {
+        let waiting = peer.each_container(case.world.view, |container| {
+            let texts = [container.spec.command_line()]
+                .into_iter()
+                .chain(container.log().excerpt().into_iter().map(str::to_owned));
+            let names_it = texts.into_iter().any(|text| mentions(&text.replace('/', " "), &job.key.name));
+            let misses_a_table = container.log().remarks().iter().any(|remark| remark.topic == Topic::Schema);
+            (names_it || (misses_a_table && says(&job.key.name, MIGRATIONS))).then(|| container.spec.name.clone())
+        });
+        for container in waiting.into_iter().flatten() {
+            if case.has_symptoms(&peer.key, Some(&container)) {
+                let link = Link::new(&peer.key, format!("waits for {}", job.key), case.consult(&job.key));
+                case.graph.link(Link { container: Some(container), certainty: Certainty::Likely, ..link });
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The workloads of a namespace, as those who call and are called.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+};
+
+use ashore_health::{
+    Depth, Scope, View, WORKLOADS,
+    kinds::service::matches,
+    model::{Json, Labels, Meta, Phase, Pod, PodSpec, kind},
+    rules::{ContainerCase, PodCase, Workload},
+    template_path,
+};
+use ashore_report::{Code, FieldPath, Finding, GroupKind, ObjectKey};
+use serde_json::Value;
+
+/// A workload that no other stands for, or a pod of its own.
+pub(crate) struct Peer<'a> {
+    pub key: ObjectKey,
+    /// Null for a pod.
+    pub object: &'a Value,
+    pub pods: Vec<&'a Pod>,
+    /// The pod that has the most to tell.
+    pub sample: Option<&'a Pod>,
+    /// Those of that pod, or else of the template.
+    pub labels: Labels,
+    pub spec: PodSpec,
+}
+
+impl<'a> Peer<'a> {
+    fn new(key: ObjectKey, object: &'a Value, pods: Vec<&'a Pod>) -> Self {
+        let interest = |pod: &&&Pod| match pod.status.phase {
+            _ if pod.is_terminating() => 5,
+            Phase::Succeeded => 4,
+            Phase::Failed if pod.belongs_to_a_job() => 1,
+            Phase::Failed => 4,
+            _ if !pod.is_ready() => 0,
+            _ if pod.restarts() > 0 => 2,
+            _ => 3,
+        };
+        let sample = pods.iter().min_by_key(interest).copied();
+        let template = template_of(&key, object);
+        let (labels, spec) = match sample {
+            Some(pod) => (pod.metadata.labels.clone(), pod.spec.clone()),
+            None => (template["metadata"]["labels"].typed(), template["spec"].typed()),
+        };
+        Self { key, object, pods, sample, labels, spec }
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.key.namespace
+    }
+
+    pub fn template(&self) -> &'a Value {
+        template_of(&self.key, self.object)
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &'a Pod> {
+        self.pods.iter().copied().filter(|pod| pod.is_active())
+    }
+
+    pub fn is_batch(&self) -> bool {
+        self.key.kind.group == "batch"
+    }
+
+    /// Whether it is meant to run nothing now.
+    pub fn is_parked(&self) -> bool {
+        self.object["spec"]["replicas"] == 0 || self.object["spec"]["suspend"] == true
+    }
+
+    /// A finding that points at `field` of the pod spec.
+    pub fn finding(&self, code: Code, field: &FieldPath, cause: String, fix: impl Into<String>) -> Finding {
+        let field = template_path(&self.key.kind).unwrap_or_default().key("spec").join(field);
+        Finding::new(code, cause, fix).on(&self.key).at(field)
+    }
+
+    /// Looks at each container of the sample that runs, or that failed.
+    pub fn each_container<T>(&self, view: &'a View<'a>, look: impl FnMut(ContainerCase) -> T) -> Vec<T> {
+        let Some(pod) = self.sample else { return Vec::new() };
+        let workload = Workload { view, key: &self.key, object: self.object, depth: Depth::Everything };
+        let case = PodCase { workload: &workload, view, pod };
+        case.containers()
+            .filter(|container| container.status.is_running() || container.bad_exit().is_some())
+            .map(look)
+            .collect()
+    }
+}
+
+fn template_of<'a>(key: &ObjectKey, object: &'a Value) -> &'a Value {
+    template_path(&key.kind).and_then(|path| path.get(object)).unwrap_or(&Value::Null)
+}
+
+/// Whether pods are judged as they run, or as their templates would make them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tense {
+    Present,
+    Future,
+}
+
+type Peers<'a> = Rc<Vec<Rc<Peer<'a>>>>;
+
+/// A view, with its pods sorted by workload.
+pub(crate) struct World<'a> {
+    pub view: &'a View<'a>,
+    pub tense: Tense,
+    sorted: RefCell<HashMap<String, Peers<'a>>>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(view: &'a View<'a>, tense: Tense) -> Self {
+        Self { view, tense, sorted: RefCell::default() }
+    }
+
+    /// In the order of their keys.
+    pub fn peers(&self, namespace: &str) -> Peers<'a> {
+        self.sorted.borrow_mut().entry(namespace.into()).or_insert_with(|| Rc::new(self.sort(namespace))).clone()
+    }
+
+    pub fn peer(&self, key: &ObjectKey) -> Option<Rc<Peer<'a>>> {
+        let peers = self.peers(&template_path(&key.kind).and(Some(key))?.namespace);
+        peers.binary_search_by(|peer| peer.key.cmp(key)).ok().map(|position| peers[position].clone()).or_else(|| {
+            // A pod, or a Job of a CronJob, that was asked about by name.
+            let object = self.view.snapshot.objects().get(key).unwrap_or(&Value::Null);
+            let own = self.view.snapshot.pods().get(key).map(|pod| vec![&**pod]);
+            Some(Rc::new(Peer::new(key.clone(), object, own.or_else(|| self.view.pods_of(key, object.uid()))?)))
+        })
+    }
+
+    /// Whether it is known what runs in `namespace`.
+    pub fn knows(&self, namespace: &str) -> bool {
+        let awaited = self.kinds().filter(|kind| self.view.awaits(&Scope::all(kind.clone(), namespace))).count();
+        (self.tense == Tense::Future || self.view.covers(Scope::all(kind::core("Pod"), namespace))) && awaited == 0
+    }
+
+    /// A plan goes by templates, and so spares itself the long lists of what is made from them.
+    fn kinds(&self) -> impl Iterator<Item = GroupKind> {
+        let kinds = WORKLOADS.iter().filter(|(_, name)| self.tense == Tense::Present || *name != "ReplicaSet");
+        kinds.map(|(group, name)| GroupKind::new(group, name))
+    }
+
+    /// Those whose pods `service` selects, or would if they had any.
+    pub fn behind(&self, service: &Value) -> Vec<Rc<Peer<'a>>> {
+        let selector: Labels = service["spec"]["selector"].typed();
+        let is_selected = |peer: &&Rc<Peer>| match peer.active().next() {
+            Some(_) => peer.active().any(|pod| matches(&selector, &pod.metadata.labels)),
+            None => !peer.is_batch() && !peer.object.is_null() && matches(&selector, &peer.labels),
+        };
+        self.peers(service["metadata"]["namespace"].text()).iter().filter(is_selected).cloned().collect()
+    }
+
+    fn sort(&self, namespace: &str) -> Vec<Rc<Peer<'a>>> {
+        if !self.knows(namespace) {
+            return Vec::new();
+        }
+        let held = self.kinds().flat_map(|kind| self.view.held(kind, namespace));
+        let mut pods: BTreeMap<ObjectKey, Vec<&Pod>> = BTreeMap::new();
+        let mut heads = HashMap::new();
+        for (key, object) in held {
+            let head = self.owner(&object["metadata"].typed()).unwrap_or_else(|| key.clone());
+            pods.entry(head.clone()).or_default();
+            heads.insert(key, head);
+        }
+        for pod in (self.tense == Tense::Present).then(|| self.view.pods(namespace)).flatten().unwrap_or_default() {
+            match self.owner(&pod.metadata) {
+                Some(owner) => pods.entry(heads.get(&owner).cloned().unwrap_or(owner)).or_default().push(pod),
+                None => _ = pods.insert(pod.key(), vec![pod]),
+            }
+        }
+        let object = |key: &ObjectKey| self.view.snapshot.objects().get(key).unwrap_or(&Value::Null);
+        pods.into_iter().map(|(key, pods)| Rc::new(Peer::new(key.clone(), object(&key), pods))).collect()
+    }
+
+    fn owner(&self, metadata: &Meta) -> Option<ObjectKey> {
+        let owner = metadata.controller()?.key(&metadata.namespace);
+        (template_path(&owner.kind).is_some() && self.view.snapshot.objects().contains_key(&owner)).then_some(owner)
+    }
+}
