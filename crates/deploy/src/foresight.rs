@@ -119,10 +119,10 @@ fn is_produced(plan: &Plan, beside: &[&Plan], finding: &Finding) -> bool {
         .and_then(|key| plan.step(key))
         .filter(|_| matches!(finding.code, Code::MissingSecret | Code::MissingConfigMap));
     let Some(name) = step.and_then(|step| finding.field.get(step.object.body())) else { return false };
-    beside.iter().flat_map(|other| &other.steps).chain(&plan.steps).filter(|step| is_custom(&step.key().kind)).any(
-        |step| {
-            step.object.body().to_string().contains(&name.to_string())
-                || name.text().starts_with(&format!("{}-", step.key().name))
-        },
-    )
+    // A Rollout names what its pods read, and makes none of it.
+    let may_produce = |step: &&Step| is_custom(&step.key().kind) && template_path(&step.key().kind).is_none();
+    beside.iter().flat_map(|other| &other.steps).chain(&plan.steps).filter(may_produce).any(|step| {
+        step.object.body().to_string().contains(&name.to_string())
+            || name.text().starts_with(&format!("{}-", step.key().name))
+    })
 }

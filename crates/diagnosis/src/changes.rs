@@ -1,6 +1,7 @@
 //! What changed just before.
 
 use ashore_health::{
+    PodOwnership, WorkloadKind,
     model::{Json, Meta, kind},
     references, template_changes,
 };
@@ -56,9 +57,12 @@ fn edit_of(world: &World, key: &ObjectKey) -> Option<String> {
 
 /// The revisions of a workload, oldest first, each with its pod template.
 fn revisions<'a>(world: &World<'a>, peer: &Peer) -> Vec<(&'a Value, &'a Value)> {
-    let (name, template) = match peer.key.kind.parts() {
-        ("apps", "Deployment") => ("ReplicaSet", "/spec/template"),
-        ("apps", "StatefulSet" | "DaemonSet") if peer.object["metadata"]["generation"].count() > 1 => {
+    let Some(workload) = WorkloadKind::of(&peer.key.kind).filter(|workload| workload.rolls_pods) else {
+        return Vec::new();
+    };
+    let (name, template) = match workload.ownership {
+        PodOwnership::ThroughReplicaSets => ("ReplicaSet", "/spec/template"),
+        PodOwnership::Direct if peer.object["metadata"]["generation"].count() > 1 => {
             ("ControllerRevision", "/data/spec/template")
         }
         _ => return Vec::new(),

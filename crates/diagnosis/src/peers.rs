@@ -7,7 +7,7 @@ use std::{
 };
 
 use ashore_health::{
-    Depth, Scope, View, WORKLOADS,
+    Depth, Scope, View, WORKLOADS, WorkloadKind,
     kinds::service::matches,
     model::{Json, Labels, Meta, Phase, Pod, PodSpec, kind},
     rules::{ContainerCase, PodCase, Workload},
@@ -62,7 +62,7 @@ impl<'a> Peer<'a> {
     }
 
     pub fn is_batch(&self) -> bool {
-        self.key.kind.group == "batch"
+        WorkloadKind::of(&self.key.kind).is_some_and(|workload| workload.runs_to_completion)
     }
 
     /// Whether it is meant to run nothing now.
@@ -119,7 +119,8 @@ impl<'a> World<'a> {
     }
 
     pub fn peer(&self, key: &ObjectKey) -> Option<Rc<Peer<'a>>> {
-        let peers = self.peers(&template_path(&key.kind).and(Some(key))?.namespace);
+        WorkloadKind::built_in(&key.kind)?;
+        let peers = self.peers(&key.namespace);
         peers.binary_search_by(|peer| peer.key.cmp(key)).ok().map(|position| peers[position].clone()).or_else(|| {
             // A pod, or a Job of a CronJob, that was asked about by name.
             let object = self.view.snapshot.objects().get(key).unwrap_or(&Value::Null);
@@ -174,6 +175,7 @@ impl<'a> World<'a> {
 
     fn owner(&self, metadata: &Meta) -> Option<ObjectKey> {
         let owner = metadata.controller()?.key(&metadata.namespace);
-        (template_path(&owner.kind).is_some() && self.view.snapshot.objects().contains_key(&owner)).then_some(owner)
+        (WorkloadKind::built_in(&owner.kind).is_some() && self.view.snapshot.objects().contains_key(&owner))
+            .then_some(owner)
     }
 }

@@ -4,7 +4,7 @@ use ashore_report::ObjectKey;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{model::Json, template_path};
+use crate::{WorkloadKind, model::Json};
 
 /// With `"false"`, the object's health is no part of a verdict.
 pub const WAIT_ANNOTATION: &str = "ashore.dev/wait";
@@ -61,7 +61,7 @@ pub struct Intent {
 pub struct Written {
     pub uid: String,
     pub generation: u64,
-    /// The pod template, as JSON text.
+    /// The pod template of a built-in kind, as JSON text.
     pub template: String,
     pub(crate) limits: RolloutLimits,
 }
@@ -89,8 +89,8 @@ impl RolloutLimits {
 
 impl Written {
     pub fn of(key: &ObjectKey, object: &Value) -> Self {
-        let template =
-            template_path(&key.kind).and_then(|path| path.get(object)).map(Value::to_string).unwrap_or_default();
+        let path = WorkloadKind::built_in(&key.kind).map(WorkloadKind::template_path);
+        let template = path.and_then(|path| path.get(object)).map(Value::to_string).unwrap_or_default();
         let (uid, generation) = (object.uid().into(), object["metadata"]["generation"].count());
         Self { uid, generation, template, limits: RolloutLimits::of(object) }
     }

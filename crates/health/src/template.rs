@@ -1,27 +1,5 @@
-use ashore_report::{Difference, FieldPath, GroupKind, Segment, differences, text};
+use ashore_report::{Difference, Segment, differences, text};
 use serde_json::Value;
-
-/// The kinds that make pods and that are listed to see what runs in a namespace, each with its group.
-pub const WORKLOADS: [(&str, &str); 6] = [
-    ("apps", "Deployment"),
-    ("apps", "ReplicaSet"),
-    ("apps", "StatefulSet"),
-    ("apps", "DaemonSet"),
-    ("batch", "Job"),
-    ("batch", "CronJob"),
-];
-
-/// Where a kind keeps its pod template. A Pod is its own.
-pub fn template_path(kind: &GroupKind) -> Option<FieldPath> {
-    let keys: &[&str] = match kind.parts() {
-        ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet") | ("batch", "Job") => &["spec", "template"],
-        ("", "ReplicationController") => &["spec", "template"],
-        ("batch", "CronJob") => &["spec", "jobTemplate", "spec", "template"],
-        ("", "Pod") => &[],
-        _ => return None,
-    };
-    Some(FieldPath::default().keys(keys))
-}
 
 /// What differs between two pod templates, in a few words each: `env DB_PASSWORD`, `image :v1 → :v2`.
 pub fn template_changes(before: &Value, after: &Value) -> Vec<String> {

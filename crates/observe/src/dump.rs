@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use ashore_cluster::Resource;
-use ashore_health::{Access, LogText, Scope, Snapshot, model::Json};
+use ashore_health::{Access, LogText, Scope, Snapshot, WorkloadKind, model::Json};
 use ashore_manifest::{Document, Source, SourceFile, read_documents};
 use ashore_report::{Code, Failure, Finding, GroupKind, ObjectKey, Reporter};
 use jiff::Timestamp;
@@ -20,7 +20,10 @@ const KIND: &str = "Evidence";
 const DUMPED_WHOLE: [&str; 5] = ["Pod", "ReplicaSet", "Job", "Event", "Node"];
 
 /// The same for a dump that has ReplicaSets, as one of `kubectl get all` does and one of a few named objects does not.
-const DUMPED_WITH_ALL: [&str; 5] = ["Service", "Deployment", "StatefulSet", "DaemonSet", "NetworkPolicy"];
+fn is_dumped_with_all(kind: &GroupKind) -> bool {
+    matches!(kind.kind.as_str(), "Service" | "NetworkPolicy")
+        || WorkloadKind::built_in(kind).is_some_and(|workload| workload.rolls_pods)
+}
 
 /// What `why --save` knows beyond the objects. It is the last item of the dump's List.
 #[derive(Serialize, Deserialize)]
@@ -56,7 +59,7 @@ impl Dump {
         }
         let is_by_kubectl = dump.captured_at.is_none();
         let read = dump.snapshot.access.keys().filter(|scope| is_by_kubectl && scope.kind.kind == "ReplicaSet");
-        let kinds = || dump.kinds.keys().filter(|kind| DUMPED_WITH_ALL.contains(&kind.kind.as_str()));
+        let kinds = || dump.kinds.keys().filter(|kind| is_dumped_with_all(kind));
         let whole: Vec<_> =
             read.flat_map(|scope| kinds().map(|kind| Scope::all(kind.clone(), &scope.namespace))).collect();
         dump.snapshot.access.extend(whole.into_iter().map(|scope| (scope, Access::Read)));

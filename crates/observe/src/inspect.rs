@@ -8,7 +8,7 @@ use std::{
 use ashore_cluster::Resource;
 use ashore_diagnosis::{Conclusions, Question, investigate};
 use ashore_health::{
-    Depth, HealthRules, Scope, Target, View, WORKLOADS, Want, along_route, assess, template_path, top_level,
+    Depth, HealthRules, Scope, Target, View, WORKLOADS, Want, WorkloadKind, along_route, assess, top_level,
 };
 use ashore_report::{Code, Event, Failure, Finding, GroupKind, Health, ObjectReport, Reporter, text};
 use ashore_syntax::Address;
@@ -143,7 +143,7 @@ impl Subjects {
             if depth > Depth::Health && assessment.health > Health::Neutral {
                 assessment = assess(view, target, depth);
             }
-            let runs_pods = template_path(&target.key.kind).is_some();
+            let runs_pods = WorkloadKind::built_in(&target.key.kind).is_some();
             // `why` reads things outside namespaces, such as classes, only as evidence.
             let is_evidence = depth > Depth::Health && target.key.namespace.is_empty();
             let is_notable = ashore_health::is_custom(&target.key.kind) && !is_evidence;
@@ -245,7 +245,7 @@ impl Inspection {
     pub fn images(&self) -> std::collections::BTreeSet<String> {
         let view = View::new(&self.observer.snapshot, &self.session.rules, self.session.cluster.now());
         let targets = self.subjects.targets(&view, Depth::Health);
-        let workloads = targets.iter().filter(|target| template_path(&target.key.kind).is_some());
+        let workloads = targets.iter().filter(|target| WorkloadKind::built_in(&target.key.kind).is_some());
         let specs = workloads.filter_map(|target| view.object(&target.key).found()?.get("spec"));
         specs.flat_map(ashore_manifest::images_in).collect()
     }

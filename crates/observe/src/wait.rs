@@ -5,7 +5,8 @@ use std::{
 
 use ashore_cluster::Resource;
 use ashore_health::{
-    Arbiter, Judge, Policy, Scope, Stage, Target, Verdict, View, Want, model::kind, template_path, timeline,
+    Arbiter, Judge, PodOwnership, Policy, Scope, Stage, Target, Verdict, View, Want, WorkloadKind, model::kind,
+    timeline,
 };
 use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, text};
 use tokio::time::{Instant, sleep_until};
@@ -73,9 +74,12 @@ impl<A: Arbiter> Wait<A> {
         self.observer.know(resource);
         // Outside a namespace, a kind's other objects are someone else's, and CRDs are large.
         let own = if key.namespace.is_empty() { Scope::one(key) } else { Scope::all(key.kind.clone(), &key.namespace) };
-        let sets = key.is("apps", "Deployment").then(|| kind::apps("ReplicaSet"));
-        let pods = template_path(&key.kind).map(|_| kind::core("Pod"));
-        for scope in sets.into_iter().chain(pods).map(|kind| Scope::all(kind, &key.namespace)).chain([own]) {
+        let owned = match WorkloadKind::built_in(&key.kind).map(|workload| workload.ownership) {
+            Some(PodOwnership::ThroughReplicaSets) => vec![kind::apps("ReplicaSet"), kind::core("Pod")],
+            Some(_) => vec![kind::core("Pod")],
+            None => Vec::new(),
+        };
+        for scope in owned.into_iter().map(|kind| Scope::all(kind, &key.namespace)).chain([own]) {
             self.observer.ask(Want::Objects(scope));
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use ashore_cluster::{RawObject, Request, Resource, Selection};
+use ashore_health::WorkloadKind;
 use ashore_manifest::images_in;
 use ashore_observe::Session;
 use ashore_report::{Code, Failure};
@@ -11,19 +12,19 @@ use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use serde_json::Value;
 
 const NAMESPACES_AT_ONCE: usize = 6;
+
 /// Every supported cluster has these. A ControllerRevision is an old template of a StatefulSet or a DaemonSet.
-const KINDS: [(&str, &str, &str); 10] = [
-    ("v1", "Pod", "pods"),
-    ("v1", "PodTemplate", "podtemplates"),
-    ("v1", "ReplicationController", "replicationcontrollers"),
-    ("apps/v1", "ControllerRevision", "controllerrevisions"),
-    ("apps/v1", "DaemonSet", "daemonsets"),
-    ("apps/v1", "Deployment", "deployments"),
-    ("apps/v1", "ReplicaSet", "replicasets"),
-    ("apps/v1", "StatefulSet", "statefulsets"),
-    ("batch/v1", "CronJob", "cronjobs"),
-    ("batch/v1", "Job", "jobs"),
-];
+fn resources_with_images() -> Vec<Resource> {
+    let workloads = WorkloadKind::all().filter(|workload| workload.is_built_in());
+    let templates = [
+        Resource::new("v1", "PodTemplate", "podtemplates", true),
+        Resource::new("apps/v1", "ControllerRevision", "controllerrevisions", true),
+    ];
+    workloads
+        .map(|workload| Resource::new(&workload.api_version(), workload.kind, workload.plural, true))
+        .chain(templates)
+        .collect()
+}
 
 pub struct ImageQuery<'a> {
     /// Empty for all of them.
@@ -41,8 +42,7 @@ pub async fn images(
     query: &ImageQuery<'_>,
     recorded: impl AsyncFn(&str) -> Result<Vec<String>, Failure>,
 ) -> Result<BTreeSet<String>, Failure> {
-    let mut resources: Vec<_> =
-        KINDS.iter().map(|(version, kind, plural)| Resource::new(version, kind, plural, true)).collect();
+    let mut resources = resources_with_images();
     for kind in query.kinds {
         match session
             .cluster

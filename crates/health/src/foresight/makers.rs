@@ -3,11 +3,10 @@
 use ashore_report::ObjectKey;
 use serde_json::Value;
 
-use super::pod_spec;
 use crate::{
-    Reference, View, is_custom,
+    Reference, View, WorkloadKind, is_custom,
     model::{Json, Labels},
-    template_path,
+    pod_spec,
 };
 
 /// A Job's command names its kind and its name, as `kubectl create secret generic tls` and `--secret-name=tls` do.
@@ -29,9 +28,11 @@ pub(super) fn a_job_makes(view: &View, namespace: &str, wanted: &Reference) -> b
 }
 
 /// Operators label their pods with the name of the custom resource. A label that a workload has is explained by that.
+/// A Rollout counts as an operator's resource, since its controller adds labels to those of its template.
 pub(super) fn an_operator_makes_pods(view: &View, namespace: &str, selector: &Labels) -> bool {
     let is_on_a_workload = |label: &str, value: &str| {
-        let mut templates = beside(view, namespace).filter_map(|(key, object)| template_path(&key.kind)?.get(object));
+        let mut templates = beside(view, namespace)
+            .filter_map(|(key, object)| WorkloadKind::built_in(&key.kind)?.template_path().get(object));
         templates.any(|template| template["metadata"]["labels"][label] == value)
     };
     selector.iter().any(|(label, value)| {

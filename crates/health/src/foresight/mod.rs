@@ -14,6 +14,7 @@ use crate::{
     Depth, Lookup, Reference, View,
     kinds::service,
     model::{Container, Json, Labels, PodSpec, Quantity, kind, read},
+    pod_spec, pods_wanted,
     rules::{Workload, autoscaler, claim, creation, pull, reference, scheduling},
     template_path,
 };
@@ -59,20 +60,6 @@ pub fn unread_fields(key: &ObjectKey, object: &Value) -> Vec<Finding> {
             .on(key)
     };
     path.get(object).into_iter().flat_map(|spec| read::<PodSpec>(spec).1).map(finding).collect()
-}
-
-pub fn pod_spec(key: &ObjectKey, object: &Value) -> Option<PodSpec> {
-    Some(template_path(&key.kind)?.key("spec").get(object)?.typed())
-}
-
-/// How many pods the object would run at once. Where that depends on the cluster or the hour, one.
-pub fn pods_wanted(key: &ObjectKey, object: &Value) -> u64 {
-    let spec = &object["spec"];
-    match key.kind.kind.as_str() {
-        _ if template_path(&key.kind).is_none() || spec["suspend"] == true || spec["paused"] == true => 0,
-        "Job" => spec["parallelism"].as_u64().unwrap_or(1).min(spec["completions"].as_u64().unwrap_or(u64::MAX)),
-        _ => spec["replicas"].as_u64().unwrap_or(1),
-    }
 }
 
 fn of_pods(workload: &Workload, spec: &PodSpec) -> Vec<Finding> {

@@ -1,10 +1,10 @@
 use ashore_report::{Code, Finding, ObjectKey};
 use serde_json::Value;
 
-use super::{pod_spec, pods_wanted};
 use crate::{
     View,
     model::{Amounts, Json, Quantity, kind},
+    pod_spec, pods_wanted,
 };
 
 /// A workload as it is now, if it exists, and as it would be.

@@ -10,11 +10,10 @@ use jiff::Timestamp;
 
 use super::{Arbiter, Judge, Verdict};
 use crate::{
-    Assessment, Depth, Policy, Stage, Target, View, assess,
+    Assessment, Depth, Policy, Stage, Target, View, WorkloadKind, assess,
     custom::is_custom,
     model::{ContainerStatus, Exit, Phase, Pod, kind, since},
     target::WAIT_ANNOTATION,
-    template_path,
 };
 
 /// It gives a verdict on harm at any time, and passes nothing until it is closed.
@@ -55,7 +54,7 @@ impl Vigil {
 
     /// Whether objects of this kind keep running, and so can come to harm.
     pub fn covers(kind: &GroupKind) -> bool {
-        (template_path(kind).is_some() && kind.group != "batch") || is_custom(kind)
+        WorkloadKind::of(kind).is_some_and(|workload| !workload.runs_to_completion) || is_custom(kind)
     }
 
     pub fn close(&mut self, now: Timestamp) {

@@ -5,9 +5,8 @@ use serde_json::Value;
 
 use super::Subject;
 use crate::{
-    Assessment, Lookup, Stage, Target, View, WAIT_ANNOTATION,
+    Assessment, Lookup, Stage, Target, View, WAIT_ANNOTATION, WorkloadKind,
     model::{Conditions, Json},
-    template_path,
 };
 
 pub fn kind() -> GroupKind {
@@ -56,7 +55,7 @@ pub(super) fn await_minimum(subject: Subject, own: Assessment) -> Assessment {
     // A custom resource may keep its count anywhere.
     let Some(replicas @ 1..) = workload["spec"]["replicas"].as_u64() else { return own };
     let is_exempt = workload["metadata"]["annotations"][WAIT_ANNOTATION] == "false";
-    if is_exempt || template_path(&key.kind).is_none() {
+    if is_exempt || WorkloadKind::built_in(&key.kind).is_none() {
         return own;
     }
     if replicas < least {

@@ -23,10 +23,9 @@ use serde_json::Value;
 use succession::{Succession, halt, succession};
 
 use crate::{
-    Assessment, Depth, HealthRules, Lookup, READY_ANNOTATION, Snapshot, Stage, Target, View,
+    Assessment, Depth, HealthRules, Lookup, READY_ANNOTATION, Snapshot, Stage, Target, View, WorkloadKind,
     custom::is_custom,
     model::{Json, Meta},
-    template_path,
 };
 
 /// One object under assessment.
@@ -124,7 +123,10 @@ pub fn is_passive(target: &Target, object: &Value, rules: &HealthRules) -> bool 
         ("autoscaling", "HorizontalPodAutoscaler") => autoscaler::is_below_its_minimum(&target.key, object),
         ("", "Service") => object["spec"]["type"] == "LoadBalancer",
         ("", "PersistentVolumeClaim") | ("apiextensions.k8s.io", "CustomResourceDefinition") => true,
-        _ => template_path(kind).is_some() || (is_custom(kind) && (target.has_status || object["status"].is_object())),
+        _ => {
+            WorkloadKind::built_in(kind).is_some()
+                || (is_custom(kind) && (target.has_status || object["status"].is_object()))
+        }
     };
     !active && rules.for_kind(kind).is_none() && object["metadata"]["annotations"][READY_ANNOTATION].is_null()
 }
@@ -133,7 +135,8 @@ pub fn is_passive(target: &Target, object: &Value, rules: &HealthRules) -> bool 
 pub fn top_level(snapshot: &Snapshot) -> Vec<Target> {
     let stands_alone = |metadata: &Meta| {
         let owner = metadata.controller().map(|owner| owner.key(&metadata.namespace));
-        !owner.is_some_and(|owner| template_path(&owner.kind).is_some() && snapshot.objects.contains_key(&owner))
+        !owner
+            .is_some_and(|owner| WorkloadKind::built_in(&owner.kind).is_some() && snapshot.objects.contains_key(&owner))
     };
     let retired = |kind: &GroupKind, object: &Value| {
         kind.parts() == ("apps", "ReplicaSet")

@@ -2,7 +2,7 @@ use serde_json::Value;
 
 use super::{ingress::backends, service::matches};
 use crate::{
-    Target, View,
+    Target, View, WorkloadKind,
     model::{Json, Labels, kind},
     top_level,
 };
@@ -25,8 +25,8 @@ pub fn along_route(view: &View, target: &Target) -> Vec<Target> {
         (("networking.k8s.io", "Ingress"), Some(ingress)) => (Vec::new(), sends_to(ingress)),
         _ => return Vec::new(),
     };
-    for name in ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"] {
-        view.all(kind::apps(name), namespace);
+    for workload in WorkloadKind::all().filter(|workload| workload.is_listed() && !workload.runs_to_completion) {
+        view.all(workload.group_kind(), namespace);
     }
     view.pods(namespace);
     for key in services.iter().map(|name| kind::core("Service").named(namespace, name)) {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Subject;
 use crate::{
-    Assessment, Depth, Stage, View,
+    Assessment, Depth, Stage, View, WorkloadKind,
     model::{Json, Labels, Pod, PodSpec, kind, since},
 };
 
@@ -100,7 +100,8 @@ pub fn is_vacant(view: &View, key: &ObjectKey, service: &Value) -> bool {
 /// A finding, unless a pod or a workload's template has the labels that the Service selects.
 pub fn selects_nothing(view: &View, key: &ObjectKey, service: &Value) -> Option<Finding> {
     let selector: Labels = service["spec"]["selector"].typed();
-    let workloads = ["Deployment", "StatefulSet", "DaemonSet"].map(|name| view.all(kind::apps(name), &key.namespace));
+    let kinds = WorkloadKind::all().filter(|workload| workload.is_built_in() && workload.rolls_pods);
+    let workloads: Vec<_> = kinds.map(|workload| view.all(workload.group_kind(), &key.namespace)).collect();
     let templates = workloads
         .into_iter()
         .flatten()

@@ -4,7 +4,7 @@ use ashore_report::{Difference, differences};
 use serde_json::Value;
 
 use super::autoscaler;
-use crate::{Target, View, Written, assessment::Halt, model::Json, target::RolloutLimits, template_path};
+use crate::{Target, View, WorkloadKind, Written, assessment::Halt, model::Json, target::RolloutLimits};
 
 pub(super) enum Succession {
     /// Nothing that bears on its pods. Scaling it is such a thing.
@@ -40,7 +40,7 @@ pub(super) fn succession(target: &Target, object: &Value) -> Succession {
 
 /// What someone else has done that puts a workload at rest, whether or not the deploy's revision works.
 pub(super) fn halt(view: &View, target: &Target, object: &Value) -> Option<Halt> {
-    let then = &target.written.as_ref().filter(|_| template_path(&target.key.kind).is_some())?.limits;
+    let then = &target.written.as_ref().filter(|_| WorkloadKind::built_in(&target.key.kind).is_some())?.limits;
     let now = RolloutLimits::of(object);
     if then.is_at_zero {
         return None;

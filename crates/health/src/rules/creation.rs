@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Workload, pattern, says};
 use crate::{
-    Depth, Lookup, View,
+    Depth, Lookup, View, WorkloadKind,
     model::{Conditions, Json, Quantity, kind},
     template_path,
 };
@@ -20,8 +20,8 @@ static INVALID_FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r"is invalid: \
 
 /// Why `creator` could not make a pod, from its condition or, for the kinds that have none, its events.
 pub(crate) fn diagnose(workload: &Workload, creator: &Value) -> Option<Finding> {
-    let said = match creator["kind"].text() {
-        "StatefulSet" | "DaemonSet" | "Job" => {
+    let said = match ObjectKey::of(creator).and_then(|key| WorkloadKind::of(&key.kind)) {
+        Some(kind) if kind.reports_refusals_as_events => {
             let writes = creator["metadata"]["managedFields"].items().iter();
             let changed = writes
                 .filter(|entry| entry["fieldsV1"]["f:spec"].is_object())

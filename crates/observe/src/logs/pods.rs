@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use ashore_health::{
-    JobOutcome, Lookup, Target, View, is_custom, job_outcome,
-    model::{Json, Labels, Meta, Pod, kind, selects},
-    template_path,
+    JobOutcome, Lookup, PodOwnership, Target, View, WorkloadKind, is_custom, job_outcome,
+    model::{Json, Labels, Meta, Pod, selects},
 };
 use ashore_report::{GroupKind, ObjectKey};
 use serde_json::Value;
@@ -76,7 +75,7 @@ impl Targets {
 }
 
 pub(super) fn may_own_pods(kind: &GroupKind) -> bool {
-    template_path(kind).is_some() || is_custom(kind)
+    WorkloadKind::of(kind).is_some() || is_custom(kind)
 }
 
 pub(super) fn is_absent(view: &View, key: &ObjectKey) -> bool {
@@ -96,11 +95,15 @@ fn pods_of<'a>(view: &View<'a>, key: &ObjectKey) -> Vec<&'a Pod> {
                 (!selector.typed::<Labels>().is_empty(), serde_json::json!({"matchLabels": selector}));
             chosen(&|pod| is_set && selects(&selector, &pod.metadata.labels))
         }
-        // By name, which takes no permission to read ReplicaSets. Selectors may overlap, and owners cannot.
-        ("apps", "Deployment") => chosen(&|pod| deployment_of(pod).is_some_and(|name| name == key.name)),
-        ("batch", "CronJob") => chosen(&|pod| pod.belongs_to_a_job() && descends(view, pod, key)),
         _ if is_custom(&key.kind) => chosen(&|pod| descends(view, pod, key)),
-        _ => view.pods_of(key, "").unwrap_or_default(),
+        _ => match WorkloadKind::of(&key.kind).map(|workload| workload.ownership) {
+            // By name, which takes no permission to read ReplicaSets. Selectors may overlap, and owners cannot.
+            Some(PodOwnership::ThroughReplicaSets) => {
+                chosen(&|pod| deployment_of(pod).is_some_and(|name| name == key.name))
+            }
+            Some(PodOwnership::ThroughJobs) => chosen(&|pod| pod.belongs_to_a_job() && descends(view, pod, key)),
+            _ => view.pods_of(key, "").unwrap_or_default(),
+        },
     }
 }
 
@@ -113,9 +116,11 @@ fn deployment_of(pod: &Pod) -> Option<&str> {
 fn descends(view: &View, pod: &Pod, ancestor: &ObjectKey) -> bool {
     let namespace = &pod.metadata.namespace;
     let owner_of = |key: &ObjectKey| {
+        if WorkloadKind::built_in(&key.kind)?.ownership == PodOwnership::IsThePod {
+            return None;
+        }
         // One list for a kind, and not a request for each owner.
-        let is_a_workload = template_path(&key.kind).is_some() && key.kind != kind::core("Pod");
-        is_a_workload.then(|| view.all(key.kind.clone(), namespace))??;
+        view.all(key.kind.clone(), namespace)?;
         Some(view.object(key).found()?["metadata"].typed::<Meta>().controller()?.key(namespace))
     };
     let first = pod.metadata.controller().map(|owner| owner.key(namespace));
