@@ -2,10 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use ashore_diagnosis::foresee_incidents;
-use ashore_health::{
-    Resize, foresee, foresee_quotas, is_custom, model::Json, pods_wanted, template_path, unread_fields,
-};
+use ashore_health::{Resize, is_custom, model::Json, pods_wanted, quota_warnings, template_path, unread_fields};
 use ashore_observe::{Mode, Observer, Session};
 use ashore_report::{Action, Code, Failure, Finding, ObjectKey, Severity};
 use serde_json::Value;
@@ -30,7 +27,7 @@ pub(crate) async fn warnings(
     };
     let moves_pods = plan.steps.iter().any(|step| is_changed(step) && template_path(&step.key().kind).is_some());
     let may_dangle = |step: &&Step| {
-        template_path(&step.key().kind).is_none() && (is_changed(step) || moves_pods) && is_foreseen(step)
+        template_path(&step.key().kind).is_none() && (is_changed(step) || moves_pods) && can_dangle(step)
     };
     let is_meant = |step: &&Step| step.action() != Some(Action::Skipped);
     let examined: Vec<_> =
@@ -41,13 +38,12 @@ pub(crate) async fn warnings(
         return Ok(Vec::new());
     }
     let mut observer = Observer::new(session, Mode::Once);
-    beside
-        .iter()
-        .flat_map(|other| &other.steps)
-        .chain(&plan.steps)
-        .filter(is_meant)
-        .for_each(|step| observer.assume(step.key(), Some(as_it_will_be(step))));
-    going.iter().for_each(|key| observer.assume(key, None));
+    for step in beside.iter().flat_map(|other| &other.steps).chain(&plan.steps).filter(is_meant) {
+        observer.assume(step.key(), Some(as_it_will_be(step)));
+    }
+    for key in going {
+        observer.assume(key, None);
+    }
     let resized: Vec<_> = plan
         .steps
         .iter()
@@ -56,17 +52,17 @@ pub(crate) async fn warnings(
         .map(|step| (step, step.live()))
         .collect();
     let namespaces: BTreeSet<_> = resized.iter().map(|(step, _)| step.key().namespace.as_str()).collect();
-    let foreseen = observer.evaluate(Duration::from_secs(60), |view| {
+    let evaluation = observer.evaluate(Duration::from_secs(60), |view| {
         let of_quotas = namespaces.iter().flat_map(|namespace| {
             let within = resized.iter().filter(|(step, _)| step.key().namespace == *namespace);
             let workloads: Vec<_> = within
                 .map(|(step, live)| Resize { key: step.key(), before: live.as_ref(), after: step.object.body() })
                 .collect();
-            foresee_quotas(view, namespace, &workloads)
+            quota_warnings(view, namespace, &workloads)
         });
         examined
             .iter()
-            .flat_map(|step| foresee(view, step.key(), step.object.body()))
+            .flat_map(|step| ashore_health::plan_warnings(view, step.key(), step.object.body()))
             .chain(
                 examined
                     .iter()
@@ -74,10 +70,10 @@ pub(crate) async fn warnings(
                     .flat_map(|step| unread_fields(step.key(), step.object.body())),
             )
             .chain(of_quotas)
-            .chain(foresee_incidents(view, &touched))
+            .chain(ashore_diagnosis::plan_warnings(view, &touched))
             .collect::<Vec<_>>()
     });
-    let findings = foreseen.await?.into_iter().filter(|finding| !is_produced(plan, beside, finding));
+    let findings = evaluation.await?.into_iter().filter(|finding| !is_produced(plan, beside, finding));
     let findings = findings.chain(plan.steps.iter().filter_map(lost_address));
     Ok(findings.map(|finding| plan.locate(finding).with_severity(Severity::Warning)).collect())
 }
@@ -94,7 +90,7 @@ fn lost_address(step: &Step) -> Option<Finding> {
     }
 }
 
-fn is_foreseen(step: &Step) -> bool {
+fn can_dangle(step: &Step) -> bool {
     step.key().is("", "Service") || (step.key().is("", "PersistentVolumeClaim") && step.live.is_absent())
 }
 

@@ -11,18 +11,18 @@ use ashore_report::{Certainty, Code, Finding, Severity, text};
 use ashore_syntax::log::CallFailure;
 
 use super::{
-    Case, answers,
+    Case, answers_with_errors,
     calls::{self, Call, Heard},
     graph::{Cause, Link},
     guesses,
-    path::{self, Reach, Standing},
+    path::{self, BreakKind, Reach},
     peers::{Peer, World},
     proxy,
 };
 
 /// How well it is known that a call fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Sign {
+enum CallEvidence {
     /// The container fails, and its log names the call.
     FailsOfIt,
     /// The container is Ready, and its log names the call.
@@ -40,24 +40,28 @@ enum Sign {
 }
 
 /// The severity of a break before its effects are counted, or None if it is no finding.
-fn weigh(standing: Standing, sign: Sign, is_configured: bool, is_the_only_call: bool) -> Option<Severity> {
-    let is_there = standing != Standing::Absent;
+fn weigh(break_kind: BreakKind, sign: CallEvidence, is_configured: bool, is_the_only_call: bool) -> Option<Severity> {
+    let is_there = break_kind != BreakKind::Absent;
     match sign {
-        Sign::FailsOfIt if is_there => Some(Severity::Error),
-        Sign::Complains if is_there && is_configured => Some(Severity::Error),
-        Sign::Complains if !is_there && !is_configured => None,
-        Sign::ComplainsOfSomeCall if standing == Standing::Mistake && is_the_only_call => Some(Severity::Error),
-        Sign::FailsOfIt | Sign::Complains | Sign::FailsOfSomeCall => Some(Severity::Warning),
-        _ if matches!(standing, Standing::Mistake | Standing::JustParked) => Some(Severity::Warning),
-        Sign::FailsSilently if is_the_only_call => Some(Severity::Warning),
-        Sign::FailsUnexplained | Sign::ComplainsOfSomeCall if is_there && is_the_only_call => Some(Severity::Warning),
+        CallEvidence::FailsOfIt if is_there => Some(Severity::Error),
+        CallEvidence::Complains if is_there && is_configured => Some(Severity::Error),
+        CallEvidence::Complains if !is_there && !is_configured => None,
+        CallEvidence::ComplainsOfSomeCall if break_kind == BreakKind::Mistake && is_the_only_call => {
+            Some(Severity::Error)
+        }
+        CallEvidence::FailsOfIt | CallEvidence::Complains | CallEvidence::FailsOfSomeCall => Some(Severity::Warning),
+        _ if matches!(break_kind, BreakKind::Mistake | BreakKind::JustParked) => Some(Severity::Warning),
+        CallEvidence::FailsSilently if is_the_only_call => Some(Severity::Warning),
+        CallEvidence::FailsUnexplained | CallEvidence::ComplainsOfSomeCall if is_there && is_the_only_call => {
+            Some(Severity::Warning)
+        }
         _ => None,
     }
 }
 
 /// What a container's log says, beyond the calls that it names.
 #[derive(Default)]
-struct Testimony {
+struct LogSummary {
     unnamed: Option<Heard>,
     states_an_error: bool,
     blames_itself: bool,
@@ -71,14 +75,14 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>, reads_logs: bool) 
     if !reads_logs && !calls.iter().any(is_stopped) {
         return;
     }
-    let testimony: BTreeMap<_, _> = BTreeMap::from_iter(peer.each_container(world.view, |container| {
+    let summaries: BTreeMap<_, _> = BTreeMap::from_iter(peer.each_container(world.view, |container| {
         let unnamed = calls::listen(world, peer, &container, &mut calls);
         let (states_an_error, blames_itself) = (container.log().error().is_some(), container.log().blames_itself());
-        (container.spec.name.clone(), Testimony { unnamed, states_an_error, blames_itself })
+        (container.spec.name.clone(), LogSummary { unnamed, states_an_error, blames_itself })
     }));
     proxy::check(case, peer, &calls);
     for call in &calls {
-        let said = call.container.as_ref().and_then(|name| testimony.get(name));
+        let said = call.container.as_ref().and_then(|name| summaries.get(name));
         let fails = said.is_some() && case.has_symptoms(&peer.key, call.container.as_deref());
         let siblings = || calls.iter().filter(|other| other.container == call.container);
         // A log that names one call says nothing against the others.
@@ -86,47 +90,55 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>, reads_logs: bool) 
         let unnamed = in_general.and_then(|said| said.unnamed.clone());
         let unexplained = in_general.filter(|said| fails && !said.blames_itself);
         let sign = match (&call.heard, &unnamed, unexplained) {
-            (Some(_), ..) if fails => Sign::FailsOfIt,
-            (Some(_), ..) => Sign::Complains,
-            (None, Some(_), _) if fails => Sign::FailsOfSomeCall,
-            (None, Some(_), _) => Sign::ComplainsOfSomeCall,
-            (None, None, Some(said)) if said.states_an_error => Sign::FailsUnexplained,
-            (None, None, Some(_)) => Sign::FailsSilently,
-            (None, None, None) => Sign::None,
+            (Some(_), ..) if fails => CallEvidence::FailsOfIt,
+            (Some(_), ..) => CallEvidence::Complains,
+            (None, Some(_), _) if fails => CallEvidence::FailsOfSomeCall,
+            (None, Some(_), _) => CallEvidence::ComplainsOfSomeCall,
+            (None, None, Some(said)) if said.states_an_error => CallEvidence::FailsUnexplained,
+            (None, None, Some(_)) => CallEvidence::FailsSilently,
+            (None, None, None) => CallEvidence::None,
         };
         let is_the_only_call = siblings().filter(|other| !other.address.is_loopback()).count() == 1;
         // With one call to choose from, a complaint needs no name.
         let heard = call.heard.clone().or(unnamed.filter(|_| is_the_only_call));
         judge(case, peer, &Call { heard, ..call.clone() }, sign, is_the_only_call);
     }
-    for (container, said) in &testimony {
+    for (container, said) in &summaries {
         let has_a_call = calls.iter().any(|call| call.container.as_ref() == Some(container));
         let Some(heard) = said.unnamed.as_ref().filter(|_| !has_a_call) else { continue };
         let fails = case.has_symptoms(&peer.key, Some(container));
-        let sign = if fails { Sign::FailsOfSomeCall } else { Sign::ComplainsOfSomeCall };
+        let sign = if fails { CallEvidence::FailsOfSomeCall } else { CallEvidence::ComplainsOfSomeCall };
         for call in guesses::of(&case.world, peer, container) {
             judge(case, peer, &Call { heard: Some(heard.clone()), ..call }, sign, false);
         }
     }
 }
 
-fn judge<'a>(case: &mut Case<'a>, peer: &Peer<'a>, call: &Call, sign: Sign, is_the_only_call: bool) {
-    let certainty =
-        if matches!(sign, Sign::FailsOfIt | Sign::Complains) { Certainty::Certain } else { Certainty::Likely };
+fn judge<'a>(case: &mut Case<'a>, peer: &Peer<'a>, call: &Call, sign: CallEvidence, is_the_only_call: bool) {
+    let certainty = if matches!(sign, CallEvidence::FailsOfIt | CallEvidence::Complains) {
+        Certainty::Certain
+    } else {
+        Certainty::Likely
+    };
     let link = |cause| Link {
         container: call.container.clone(),
-        explains: if sign == Sign::None { &[] } else { super::SYMPTOMS },
+        explains: if sign == CallEvidence::None { &[] } else { super::SYMPTOMS },
         certainty,
         line: call.heard.as_ref().map(|heard| quote(&heard.line)),
         ..Link::new(&peer.key, format!("calls {}", call.address), cause)
     };
-    if sign == Sign::None && !is_its_own(&case.world, peer, call) {
+    if sign == CallEvidence::None && !is_its_own(&case.world, peer, call) {
         return;
     }
     let is_a_callee = |key: &ashore_report::ObjectKey| *key != peer.key;
-    let causes = match path::follow(&case.world, peer, call, !matches!(sign, Sign::None | Sign::FailsUnexplained)) {
-        Reach::Broken(standing, finding) => {
-            let Some(severity) = weigh(standing, sign, call.setting.is_some(), is_the_only_call) else { return };
+    let causes = match path::follow(
+        &case.world,
+        peer,
+        call,
+        !matches!(sign, CallEvidence::None | CallEvidence::FailsUnexplained),
+    ) {
+        Reach::Broken(break_kind, finding) => {
+            let Some(severity) = weigh(break_kind, sign, call.setting.is_some(), is_the_only_call) else { return };
             let is_sure = certainty == Certainty::Certain && finding.certainty != Some(Certainty::Likely);
 
             let finding = with_grounds(*finding, peer, call).with_severity(severity);
@@ -136,27 +148,33 @@ fn judge<'a>(case: &mut Case<'a>, peer: &Peer<'a>, call: &Call, sign: Sign, is_t
             case.consult_all(&workloads, *otherwise)
         }
         // What is Ready may still pass on the failure of what it calls.
-        Reach::Open(callees) if call.heard.is_some() && sign != Sign::ComplainsOfSomeCall => {
+        Reach::Open(callees) if call.heard.is_some() && sign != CallEvidence::ComplainsOfSomeCall => {
             let certainty = if call.failure() == Some(CallFailure::Answer) { certainty } else { Certainty::Likely };
             for callee in callees.iter().filter(|callee| is_a_callee(&callee.key)) {
-                let otherwise = answers::blame(&case.world, peer, call, callee, sign != Sign::Complains).map(Box::new);
+                let otherwise =
+                    answers_with_errors::blame(&case.world, peer, call, callee, sign != CallEvidence::Complains)
+                        .map(Box::new);
                 let cause = case.consult(&callee.key);
                 case.graph.link(Link { certainty, otherwise, ..link(cause) });
             }
             return;
         }
         Reach::Open(callees)
-            if matches!(sign, Sign::FailsSilently | Sign::FailsOfSomeCall)
-                || (is_the_only_call && sign == Sign::FailsUnexplained) =>
+            if matches!(sign, CallEvidence::FailsSilently | CallEvidence::FailsOfSomeCall)
+                || (is_the_only_call && sign == CallEvidence::FailsUnexplained) =>
         {
-            callees.iter().for_each(|callee| _ = case.consult(&callee.key));
+            for callee in &callees {
+                case.consult(&callee.key);
+            }
             let others = callees.iter().filter(|callee| is_a_callee(&callee.key));
             others.map(|callee| Cause::Failing(callee.key.clone())).collect()
         }
-        Reach::Local if sign == Sign::FailsOfIt => within_the_pod(case, peer, call).into_iter().collect(),
+        Reach::Local if sign == CallEvidence::FailsOfIt => within_the_pod(case, peer, call).into_iter().collect(),
         Reach::Open(_) | Reach::Down(..) | Reach::Local | Reach::Unknown => Vec::new(),
     };
-    causes.into_iter().for_each(|cause| case.graph.link(link(cause)));
+    for cause in causes {
+        case.graph.link(link(cause));
+    }
 }
 
 /// A ConfigMap that several workloads read lists hosts that only some of them call.
@@ -244,9 +262,9 @@ pub(super) fn asked<'a>(case: &mut Case<'a>, peer: &Peer<'a>, call: &Call) {
             Vec::new()
         }
     };
-    causes
-        .into_iter()
-        .for_each(|cause| case.graph.link(Link { explains: &[], ..Link::new(key, format!("calls {address}"), cause) }));
+    for cause in causes {
+        case.graph.link(Link { explains: &[], ..Link::new(key, format!("calls {address}"), cause) });
+    }
 }
 
 #[cfg(test)]
@@ -255,14 +273,19 @@ mod tests {
 
     #[test]
     fn nothing_is_an_error_until_a_log_confirms_it() {
-        for standing in [Standing::Mistake, Standing::Parked, Standing::Absent] {
-            for sign in [Sign::FailsOfSomeCall, Sign::FailsUnexplained, Sign::FailsSilently, Sign::None] {
-                assert_ne!(weigh(standing, sign, true, true), Some(Severity::Error));
+        for break_kind in [BreakKind::Mistake, BreakKind::Parked, BreakKind::Absent] {
+            for sign in [
+                CallEvidence::FailsOfSomeCall,
+                CallEvidence::FailsUnexplained,
+                CallEvidence::FailsSilently,
+                CallEvidence::None,
+            ] {
+                assert_ne!(weigh(break_kind, sign, true, true), Some(Severity::Error));
             }
         }
-        assert_eq!(weigh(Standing::Parked, Sign::None, true, true), None);
-        assert_eq!(weigh(Standing::Absent, Sign::Complains, false, true), None);
-        assert_eq!(weigh(Standing::Absent, Sign::Complains, true, true), Some(Severity::Warning));
-        assert_eq!(weigh(Standing::Parked, Sign::Complains, true, false), Some(Severity::Error));
+        assert_eq!(weigh(BreakKind::Parked, CallEvidence::None, true, true), None);
+        assert_eq!(weigh(BreakKind::Absent, CallEvidence::Complains, false, true), None);
+        assert_eq!(weigh(BreakKind::Absent, CallEvidence::Complains, true, true), Some(Severity::Warning));
+        assert_eq!(weigh(BreakKind::Parked, CallEvidence::Complains, true, false), Some(Severity::Error));
     }
 }

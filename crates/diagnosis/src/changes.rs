@@ -9,7 +9,7 @@ use ashore_report::{Code, FieldPath, Finding, ObjectKey, text};
 use serde_json::Value;
 
 use super::{
-    authors::{self, ago, is_an_edit, is_recent},
+    managed_fields::{self, ago, is_an_edit, is_recent},
     peers::{Peer, World},
 };
 
@@ -37,15 +37,17 @@ fn security_level(world: &World, root: &Finding) -> Option<String> {
     let is_its_doing =
         root.code == Code::AdmissionDenied && root.evidence.iter().any(|line| line.contains("PodSecurity"));
     let key = kind::core("Namespace").named("", &root.object.as_ref().filter(|_| is_its_doing)?.namespace);
-    let write =
-        authors::last_to_write(world.view.object(&key).found()?, &FieldPath::parse("metadata.labels").key(LABEL))?;
+    let write = managed_fields::last_to_write(
+        world.view.object(&key).found()?,
+        &FieldPath::parse("metadata.labels").key(LABEL),
+    )?;
     is_recent(write.time, world.view.now)
         .then(|| format!("the label {LABEL} was set {}", write.when_and_who(world.view.now)))
 }
 
 fn edit_of(world: &World, key: &ObjectKey) -> Option<String> {
     let object = world.view.snapshot.objects().get(key)?;
-    let write = authors::writes(object)
+    let write = managed_fields::writes(object)
         .into_iter()
         .rfind(|write| write.fields["f:spec"].is_object() || !write.keys().is_empty())?;
     let verb = if is_an_edit(object, &write) { "changed" } else { "made" };
@@ -90,11 +92,11 @@ pub(super) fn rolled_out_at(world: &World, peer: &Peer) -> Option<jiff::Timestam
 
 pub(super) fn rollout(world: &World, peer: &Peer, with_changes: bool) -> Option<String> {
     let [.., (earlier, before), (revision, after)] = revisions(world, peer)[..] else { return None };
-    let write = authors::last_to_write(peer.object, &FieldPath::parse("spec.template"));
+    let write = managed_fields::last_to_write(peer.object, &FieldPath::parse("spec.template"));
     let (made, now) = (revision["metadata"]["creationTimestamp"].time(), world.view.now);
     // A change that only removes a field leaves no author behind, and the last write is then that of an earlier
     // revision. The new one may be made long after its write: `Recreate` first waits for the old pods to end.
-    let is_behind_it = |write: &authors::Write| {
+    let is_behind_it = |write: &managed_fields::Write| {
         write.time > earlier["metadata"]["creationTimestamp"].time()
             || ashore_health::model::since(write.time, made.unwrap_or_default()).as_secs() <= 2
     };
@@ -113,9 +115,9 @@ pub(super) fn settings(world: &World, peer: &Peer) -> Vec<String> {
     let edited = |source: &ashore_health::Reference| {
         let key = source.key(peer.namespace());
         let object = world.view.object(&key).found()?;
-        let write = authors::last_edit(object, &source.keys().collect::<Vec<_>>())?;
+        let write = managed_fields::last_edit(object, &source.keys().collect::<Vec<_>>())?;
         let (keys, now) = (write.keys(), world.view.now);
-        let what = if authors::writes(object).len() > 1 {
+        let what = if managed_fields::writes(object).len() > 1 {
             format!("{} of ", text::list_at_most(4, keys))
         } else {
             String::new()
@@ -138,9 +140,9 @@ pub(super) fn scaling(world: &World, peer: &Peer) -> Vec<String> {
     let now = world.view.now;
     let events = world.view.events(peer.namespace(), peer.object.uid());
     let event = events.last().and_then(|event| Some(format!("{}, {event}", ago(event.time()?, now))));
-    let author = match authors::last_to_write(peer.object, &FieldPath::parse("spec.replicas")) {
+    let author = match managed_fields::last_to_write(peer.object, &FieldPath::parse("spec.replicas")) {
         Some(write) => Some(format!("replicas was set to 0 {}", write.when_and_who(now))),
-        None => (!authors::writes(peer.object).is_empty())
+        None => (!managed_fields::writes(peer.object).is_empty())
             .then(|| "replicas was set to 0 as kubectl scale or an autoscaler does it, which leaves no name".into()),
     };
     author.into_iter().chain(event).collect()

@@ -107,7 +107,9 @@ impl Graph {
 
     fn push(&mut self, object: Option<ObjectKey>, finding: Option<Finding>, is_wanted: bool) -> usize {
         let id = self.nodes.len();
-        object.iter().for_each(|object| self.by_object.entry(object.clone()).or_default().push(id));
+        if let Some(object) = &object {
+            self.by_object.entry(object.clone()).or_default().push(id);
+        }
         self.nodes.push(Node { object, finding, parent: None, is_wanted });
         id
     }
@@ -121,7 +123,9 @@ impl Graph {
 
     pub fn reweigh(&mut self, object: &ObjectKey, severity: Severity) {
         for id in self.of(object) {
-            self.nodes[id].finding.iter_mut().for_each(|finding| finding.severity = severity);
+            if let Some(finding) = &mut self.nodes[id].finding {
+                finding.severity = severity;
+            }
         }
     }
 
@@ -152,7 +156,9 @@ impl Graph {
         }
         let mut children = vec![Vec::new(); self.nodes.len()];
         for (id, node) in self.nodes.iter().enumerate() {
-            node.parent.iter().for_each(|(parent, _)| children[*parent].push(id));
+            if let Some((parent, _)) = &node.parent {
+                children[*parent].push(id);
+            }
         }
         let roots = (0..self.nodes.len()).filter(|id| self.nodes[*id].parent.is_none());
         let mut chains: Vec<_> = roots.filter_map(|root| self.chain(root, &children)).collect();
@@ -222,7 +228,9 @@ impl Graph {
             // Of two that wait for each other, the one with the weaker evidence stays the root.
             if self.nodes[effect].parent.is_none() && self.ancestors(cause).all(|id| id != effect) {
                 self.nodes[effect].parent = Some((cause, link.clone()));
-                self.nodes[effect].finding.iter_mut().for_each(stalled::has_a_cause);
+                if let Some(finding) = &mut self.nodes[effect].finding {
+                    stalled::has_a_cause(finding);
+                }
             } else if self.nodes[effect].parent.is_none() && self.nodes[cause].object != self.nodes[effect].object {
                 self.close_circle(effect, cause, link);
             }
@@ -321,7 +329,7 @@ mod tests {
             for (index, code) in codes.iter().enumerate() {
                 code.map(|code| graph.add(Finding::new(code, "", "").on(&key(index)), true));
             }
-            links.iter().for_each(|(from, to)| graph.link(Link::new(&key(*from), "calls", Cause::Object(key(*to)))));
+            for (from, to) in &links { graph.link(Link::new(&key(*from), "calls", Cause::Object(key(*to)))); }
             let ranked = graph.rank(|_| true);
             prop_assert_eq!(ranked.len(), codes.iter().flatten().count());
             for (position, finding) in ranked.iter().enumerate() {

@@ -5,7 +5,7 @@ use ashore_syntax::Address;
 
 use super::{
     calls::Call,
-    path::{self, Reach, Standing},
+    path::{self, BreakKind, Reach},
     peers::{Peer, World},
 };
 
@@ -23,7 +23,7 @@ pub(super) fn of<'a>(world: &World<'a>, peer: &Peer<'a>, container: &str) -> Vec
         let is_tied = secrets.iter().any(|name| format!("-{name}-").contains(&format!("-{}-", key.name)))
             || behind.iter().any(|callee| secrets_of(callee).iter().any(|name| secrets.contains(name)));
         let would_break = match path::follow(world, peer, &call, false) {
-            Reach::Down(..) | Reach::Broken(Standing::JustParked, _) => true,
+            Reach::Down(..) | Reach::Broken(BreakKind::JustParked, _) => true,
             Reach::Broken(..) => is_tied,
             _ => false,
         };

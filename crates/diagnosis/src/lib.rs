@@ -2,45 +2,45 @@
 //!
 //! Each object is looked at once. What it depends on is looked at in turn, so a chain is followed across namespaces.
 
-mod answers;
-mod authors;
+mod answers_with_errors;
+mod bad_certificate;
+mod blocked_by_setting;
 mod callers;
 mod calls;
 mod changes;
-mod edits;
 mod entry;
-mod exhaustion;
-mod foresight;
+mod errors_since_change;
+mod exhausted;
 mod graph;
 mod guesses;
-mod hindrance;
 mod login;
-mod makers;
+mod managed_fields;
 mod origin;
-mod padding;
 mod path;
 mod peers;
 mod permission;
+mod plan_warnings;
+mod preempted;
+mod producers;
 mod proxy;
 mod quiet;
 mod quoted;
 mod recovery;
 mod replica;
-mod room;
-mod sharing;
-mod stale;
+mod stale_config;
 mod starting;
-mod trust;
+mod stray_whitespace;
+mod volume_shared;
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
 use ashore_health::{Depth, Target, View, assess};
 use ashore_report::{Code, Finding, ObjectKey, Severity, text};
 use ashore_syntax::Address;
-pub use foresight::foresee_incidents;
 use graph::{Cause, Graph, Link, SYMPTOMS};
 use path::Reach;
-use peers::{Tense, World};
+use peers::{Basis, World};
+pub use plan_warnings::plan_warnings;
 
 /// How many workloads with no finding have their settings read, and how many of those their logs without a reason to.
 const WELL_EXAMINED: usize = 150;
@@ -83,7 +83,7 @@ pub fn investigate<'a>(
     findings: &[Finding],
 ) -> Conclusions {
     let mut case = Case {
-        world: World::new(view, Tense::Present),
+        world: World::new(view, Basis::Live),
         question: question.clone(),
         subjects: subjects.iter().cloned().collect(),
         graph: Graph::default(),
@@ -94,7 +94,9 @@ pub fn investigate<'a>(
         recovered: Vec::new(),
     };
     let are_wanted = !matches!(question, Question::Path(_));
-    findings.iter().for_each(|finding| _ = case.graph.add(finding.clone(), are_wanted));
+    for finding in findings {
+        case.graph.add(finding.clone(), are_wanted);
+    }
     let namespaces: BTreeSet<_> = match question {
         Question::Namespace(namespace) => [namespace.as_str()].into(),
         Question::Path(_) => BTreeSet::new(),
@@ -102,18 +104,20 @@ pub fn investigate<'a>(
     };
     for namespace in namespaces {
         entry::routes(&mut case, namespace);
-        quiet::CHECKS.iter().for_each(|check| check(&mut case, namespace));
+        for check in &quiet::CHECKS {
+            check(&mut case, namespace);
+        }
     }
     while let Some(key) = case.queue.pop_front() {
         case.examine(&key);
     }
     let Case { world, graph, subjects, mut notes, well, recovered, .. } = case;
-    notes.extend((well > WELL_EXAMINED).then(|| {
-        format!(
+    if well > WELL_EXAMINED {
+        notes.push(format!(
             "the calls of {} that look well were not followed; name one to have that done",
             text::count(well - WELL_EXAMINED, "workload")
-        )
-    }));
+        ));
+    }
     let is_asked = matches!(question, Question::Namespace(_) | Question::Subjects);
     let mut findings = graph.rank(|key| is_asked && subjects.contains(key));
     if is_asked {
@@ -122,7 +126,7 @@ pub fn investigate<'a>(
     for root in findings.iter_mut().filter(|finding| finding.caused_by.is_none()) {
         let lines = [
             quoted::settings(&world, root),
-            Vec::from_iter(room::largest_user(&world, root)),
+            Vec::from_iter(preempted::largest_user(&world, root)),
             origin::of(&world, root),
             changes::before(&world, root, !matches!(question, Question::Findings)),
         ];
@@ -150,7 +154,7 @@ impl Case<'_> {
         match key.kind.parts() {
             ("", "Service") => return entry::service(self, key),
             ("networking.k8s.io", "Ingress") => return entry::ingress(self, key),
-            _ => makers::of_a_resource(self, key),
+            _ => producers::of_a_resource(self, key),
         }
         let Some(peer) = self.world.peer(key) else { return };
         if let (Question::Path(address), true) = (&self.question, self.subjects.contains(key)) {
@@ -172,30 +176,32 @@ impl Case<'_> {
         if reads_logs {
             permission::check(self, &peer);
             login::check(self, &peer);
-            padding::check(self, &peer);
-            trust::check(self, &peer);
+            stray_whitespace::check(self, &peer);
+            bad_certificate::check(self, &peer);
             replica::check(self, &peer);
-            hindrance::check(self, &peer);
-            exhaustion::check(self, &peer);
-            edits::check(self, &peer);
+            blocked_by_setting::check(self, &peer);
+            exhausted::check(self, &peer);
+            errors_since_change::check(self, &peer);
         }
-        stale::check(self, &peer);
-        sharing::check(self, &peer);
-        room::check(self, &peer);
-        makers::of_a_workload(self, &peer);
+        stale_config::check(self, &peer);
+        volume_shared::check(self, &peer);
+        preempted::check(self, &peer);
+        producers::of_a_workload(self, &peer);
     }
 
     /// Adds a finding, which is told if one of `concerned` was asked about, or if it explains one that is.
     fn report(&mut self, finding: Finding, concerned: &[&ObjectKey]) -> Cause {
         let is_wanted = match self.question {
-            Question::Namespace(_) => concerned.is_empty() || concerned.iter().any(|key| self.is_surveyed(key)),
+            Question::Namespace(_) => {
+                concerned.is_empty() || concerned.iter().any(|key| self.is_in_asked_namespace(key))
+            }
             Question::Findings => false,
             _ => finding.object.iter().chain(concerned.iter().copied()).any(|key| self.subjects.contains(key)),
         };
         Cause::Finding(self.graph.add(finding, is_wanted))
     }
 
-    fn is_surveyed(&self, key: &ObjectKey) -> bool {
+    fn is_in_asked_namespace(&self, key: &ObjectKey) -> bool {
         matches!(&self.question, Question::Namespace(name) if name.is_empty() || *name == key.namespace)
     }
 
@@ -206,7 +212,9 @@ impl Case<'_> {
             if assess(self.world.view, &target, Depth::Health).health > ashore_report::Health::Neutral {
                 let findings =
                     assess(self.world.view, &target, Depth::Everything).into_findings(&target, Depth::Everything);
-                findings.into_iter().for_each(|finding| _ = self.graph.add(finding, false));
+                for finding in findings {
+                    self.graph.add(finding, false);
+                }
             }
             self.queue.push_back(key.clone());
         }
@@ -229,7 +237,9 @@ impl Case<'_> {
             Reach::Broken(_, finding) => vec![Cause::Finding(self.graph.add(finding.with_severity(severity), false))],
             Reach::Unknown | Reach::Local | Reach::Open(_) => Vec::new(),
         };
-        causes.into_iter().for_each(|cause| self.graph.link(link(cause)));
+        for cause in causes {
+            self.graph.link(link(cause));
+        }
     }
 
     /// Whether the object has a finding that something else may be behind, in this container if one is given.

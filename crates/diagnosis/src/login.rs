@@ -11,9 +11,9 @@ use ashore_report::{Code, FieldPath, Finding, Severity, text};
 use ashore_syntax::{is_a_stores_port, log::Topic, says};
 
 use super::{
-    Case, authors, calls, changes,
+    Case, calls, changes,
     graph::Link,
-    path,
+    managed_fields, path,
     peers::{Peer, World},
 };
 
@@ -79,7 +79,7 @@ fn explain<'a>(world: &World<'a>, peer: &Peer<'a>, container: &str, is_its_own: 
     let callees = calls::configured(world, peer).into_iter().flat_map(|call| path::callees(world, peer, &call));
     let mut evidence = Vec::new();
     for callee in callees.filter(|callee| callee.key != peer.key) {
-        let rolled = authors::last_to_write(callee.object, &FieldPath::parse("spec.template"));
+        let rolled = managed_fields::last_to_write(callee.object, &FieldPath::parse("spec.template"));
         if callee.object["metadata"]["generation"].count() > 1
             && rolled.is_some_and(|write| write.time >= running_since)
         {
@@ -93,7 +93,7 @@ fn explain<'a>(world: &World<'a>, peer: &Peer<'a>, container: &str, is_its_own: 
             .view
             .object(&first.key(callee.namespace()))
             .found()
-            .and_then(|secret| authors::last_edit(secret, &[]));
+            .and_then(|secret| managed_fields::last_edit(secret, &[]));
         let started = callee.active().flat_map(|pod| pod.statuses()).filter_map(|status| status.running_since()).min();
         let since = edit.filter(|edit| started.is_some() && edit.time > started);
         let since =

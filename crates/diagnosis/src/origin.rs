@@ -5,7 +5,7 @@ use ashore_report::{Code, FieldPath, Finding, GroupKind, text};
 use serde_json::Value;
 
 use super::{
-    authors,
+    managed_fields,
     path::firewall::may_select,
     peers::{Peer, World},
 };
@@ -99,10 +99,11 @@ fn webhooks(world: &World, peer: &Peer) -> String {
 
 /// The offending field belongs to another than the manager that wrote the workload.
 fn other_manager(world: &World, peer: &Peer, root: &Finding) -> Option<String> {
-    let (writes, selector) = (authors::writes(peer.object), FieldPath::parse("spec.selector"));
+    let (writes, selector) = (managed_fields::writes(peer.object), FieldPath::parse("spec.selector"));
     let is_of_the_template = root.field.0.len() > 4;
     let is_the_makers = writes.iter().any(|write| write.owns(&selector) && write.owns(&root.field));
-    let write = authors::last_to_write(peer.object, &root.field).filter(|_| is_of_the_template && !is_the_makers)?;
+    let write =
+        managed_fields::last_to_write(peer.object, &root.field).filter(|_| is_of_the_template && !is_the_makers)?;
     let maker = writes.iter().find(|write| write.owns(&selector))?;
     Some(format!("{} was set {}, and not by {}", root.field, write.when_and_who(world.view.now), maker.manager))
 }

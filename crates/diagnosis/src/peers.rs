@@ -94,9 +94,9 @@ fn template_of<'a>(key: &ObjectKey, object: &'a Value) -> &'a Value {
 
 /// Whether pods are judged as they run, or as their templates would make them.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tense {
-    Present,
-    Future,
+pub(crate) enum Basis {
+    Live,
+    Planned,
 }
 
 type Peers<'a> = Rc<Vec<Rc<Peer<'a>>>>;
@@ -104,13 +104,13 @@ type Peers<'a> = Rc<Vec<Rc<Peer<'a>>>>;
 /// A view, with its pods sorted by workload.
 pub(crate) struct World<'a> {
     pub view: &'a View<'a>,
-    pub tense: Tense,
+    pub basis: Basis,
     sorted: RefCell<HashMap<String, Peers<'a>>>,
 }
 
 impl<'a> World<'a> {
-    pub fn new(view: &'a View<'a>, tense: Tense) -> Self {
-        Self { view, tense, sorted: RefCell::default() }
+    pub fn new(view: &'a View<'a>, basis: Basis) -> Self {
+        Self { view, basis, sorted: RefCell::default() }
     }
 
     /// In the order of their keys.
@@ -132,12 +132,12 @@ impl<'a> World<'a> {
     /// Whether it is known what runs in `namespace`.
     pub fn knows(&self, namespace: &str) -> bool {
         let awaited = self.kinds().filter(|kind| self.view.awaits(&Scope::all(kind.clone(), namespace))).count();
-        (self.tense == Tense::Future || self.view.covers(Scope::all(kind::core("Pod"), namespace))) && awaited == 0
+        (self.basis == Basis::Planned || self.view.covers(Scope::all(kind::core("Pod"), namespace))) && awaited == 0
     }
 
     /// A plan goes by templates, and so spares itself the long lists of what is made from them.
     fn kinds(&self) -> impl Iterator<Item = GroupKind> {
-        let kinds = WORKLOADS.iter().filter(|(_, name)| self.tense == Tense::Present || *name != "ReplicaSet");
+        let kinds = WORKLOADS.iter().filter(|(_, name)| self.basis == Basis::Live || *name != "ReplicaSet");
         kinds.map(|(group, name)| GroupKind::new(group, name))
     }
 
@@ -163,7 +163,7 @@ impl<'a> World<'a> {
             pods.entry(head.clone()).or_default();
             heads.insert(key, head);
         }
-        for pod in (self.tense == Tense::Present).then(|| self.view.pods(namespace)).flatten().unwrap_or_default() {
+        for pod in (self.basis == Basis::Live).then(|| self.view.pods(namespace)).flatten().unwrap_or_default() {
             match self.owner(&pod.metadata) {
                 Some(owner) => pods.entry(heads.get(&owner).cloned().unwrap_or(owner)).or_default().push(pod),
                 None => _ = pods.insert(pod.key(), vec![pod]),

@@ -84,7 +84,9 @@ fn explain(view: &View, peer: &Peer, request: &Request) -> Option<Finding> {
     let or_else = if hints.is_empty() { "" } else { "correct what is named above, or " };
     let fix = format!("{or_else}bind it to a {role} with the rule {rule}");
     let more = hints.split_off(hints.len().min(4));
-    hints.extend((!more.is_empty()).then(|| format!("and {}", text::count(more.len(), "more binding"))));
+    if !more.is_empty() {
+        hints.push(format!("and {}", text::count(more.len(), "more binding")));
+    }
     Some(peer.finding(Code::MissingPermission, &FieldPath::parse("serviceAccountName"), cause, fix).quoting(hints))
 }
 

@@ -50,7 +50,9 @@ fn why(objects: Vec<Value>, logs: &[(&str, &str)]) -> Vec<Finding> {
     }
     let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
     snapshot.insert(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}, "status": status}));
-    objects.into_iter().for_each(|object| snapshot.insert(object));
+    for object in objects {
+        snapshot.insert(object);
+    }
     for (pod, text) in logs {
         snapshot.logs.entry((*pod).into()).or_default().insert("app".into(), LogText::new((*text).into()));
     }

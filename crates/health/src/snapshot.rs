@@ -65,7 +65,7 @@ pub enum Want {
     /// Only the names, to suggest the nearest.
     Names(Scope),
     /// The namespaces that have an object of this kind and name.
-    Homes(Scope),
+    NamespacesWith(Scope),
     Log(LogRequest),
     /// What the pods on each node have requested.
     NodeUsage,
@@ -155,7 +155,9 @@ impl Snapshot {
             entries.retain_mut(|entry| {
                 let Some(Value::Object(written)) = entry.get_mut("fieldsV1") else { return false };
                 written.retain(|part, _| part == "f:spec" || part == "f:status");
-                written.values_mut().for_each(|fields| *fields = serde_json::json!({}));
+                for fields in written.values_mut() {
+                    *fields = serde_json::json!({});
+                }
                 !written.is_empty()
             });
         }
@@ -192,7 +194,9 @@ impl Snapshot {
         }
         let Some(pod) = self.pods.remove(key) else { return };
         let Some(owner) = pod.metadata.controller().map(|owner| owner.key(&key.namespace)) else { return };
-        self.children.get_mut(&owner).map(|children| children.remove(key));
+        if let Some(children) = self.children.get_mut(&owner) {
+            children.remove(key);
+        }
         if !pod.status.reason.is_empty() || pod.belongs_to_a_job() {
             let departed = self.departed_pods.entry(owner).or_default();
             departed.insert(0, *pod);

@@ -97,10 +97,10 @@ impl<'a> View<'a> {
     }
 
     /// The namespaces that have an object of this kind and name.
-    pub fn homes(&self, kind: GroupKind, name: &str) -> &'a [String] {
+    pub fn namespaces_with(&self, kind: GroupKind, name: &str) -> &'a [String] {
         let scope = Scope::one(&kind.named("", name));
         let known = self.snapshot.names.get(&scope).map_or(&[][..], Vec::as_slice);
-        self.want(Want::Homes(scope));
+        self.want(Want::NamespacesWith(scope));
         known
     }
 

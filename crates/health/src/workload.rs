@@ -13,7 +13,7 @@ pub struct WorkloadKind {
     pub kind: &'static str,
     pub plural: &'static str,
     template: &'static [&'static str],
-    selector: Selector,
+    selector: SelectorForm,
     pub ownership: PodOwnership,
     /// Whether its pods are meant to end. Otherwise they keep running.
     pub runs_to_completion: bool,
@@ -47,7 +47,7 @@ pub enum Restart {
 
 /// The form of `spec.selector`.
 #[derive(Debug)]
-enum Selector {
+enum SelectorForm {
     None,
     /// A plain map, as in a Service.
     Labels,
@@ -71,7 +71,7 @@ const POD: WorkloadKind = WorkloadKind {
     kind: "Pod",
     plural: "pods",
     template: &[],
-    selector: Selector::None,
+    selector: SelectorForm::None,
     ownership: PodOwnership::IsThePod,
     runs_to_completion: false,
     has_replicas: false,
@@ -86,7 +86,7 @@ const REPLICA_SET: WorkloadKind = WorkloadKind {
     kind: "ReplicaSet",
     plural: "replicasets",
     template: &["spec", "template"],
-    selector: Selector::LabelSelector,
+    selector: SelectorForm::LabelSelector,
     ownership: PodOwnership::Direct,
     has_replicas: true,
     availability: Availability::Listed,
@@ -97,7 +97,7 @@ const REPLICATION_CONTROLLER: WorkloadKind = WorkloadKind {
     group: "",
     kind: "ReplicationController",
     plural: "replicationcontrollers",
-    selector: Selector::Labels,
+    selector: SelectorForm::Labels,
     availability: Availability::BuiltIn,
     ..REPLICA_SET
 };
@@ -136,7 +136,7 @@ const CRON_JOB: WorkloadKind = WorkloadKind {
     kind: "CronJob",
     plural: "cronjobs",
     template: &["spec", "jobTemplate", "spec", "template"],
-    selector: Selector::None,
+    selector: SelectorForm::None,
     ownership: PodOwnership::ThroughJobs,
     reports_refusals_as_events: false,
     ..JOB
@@ -209,9 +209,9 @@ impl WorkloadKind {
     pub fn selector(&self, object: &Value) -> Option<Value> {
         let written = Some(&object["spec"]["selector"]).filter(|selector| selector.is_object())?;
         match self.selector {
-            Selector::None => None,
-            Selector::Labels => Some(json!({"matchLabels": written})),
-            Selector::LabelSelector => Some(written.clone()),
+            SelectorForm::None => None,
+            SelectorForm::Labels => Some(json!({"matchLabels": written})),
+            SelectorForm::LabelSelector => Some(written.clone()),
         }
     }
 }

@@ -98,7 +98,9 @@ fn assessed(object: Value, case: &Value) -> Assessment {
     let has_status = case["subresource"] != false;
     let target = Target { has_status, written, is_meant_to_run: is_deploying, ..Target::new(key, "v1") };
     let (mut snapshot, mut rules) = (Snapshot::default(), HealthRules::default());
-    case["beside"].items().iter().cloned().chain([object]).for_each(|object| snapshot.insert(object));
+    for object in case["beside"].items().iter().cloned().chain([object]) {
+        snapshot.insert(object);
+    }
     if case["rule"].is_object() {
         rules.add(&json!([case["rule"]])).unwrap();
     }

@@ -45,7 +45,9 @@ fn judged(pods: Vec<Value>, conditions: Value) -> (Health, Vec<(Code, Ends)>) {
     });
     let (target, mut snapshot) = (Target::new(ObjectKey::of(&set).unwrap(), "apps/v1"), Snapshot::default());
     snapshot.access.insert(Scope::all(kind::core("Pod"), "shop"), Access::Read);
-    pods.into_iter().chain([set]).for_each(|object| snapshot.insert(object));
+    for object in pods.into_iter().chain([set]) {
+        snapshot.insert(object);
+    }
     let assessment = assess(&View::new(&snapshot, &HealthRules::default(), NOW), &target, Depth::Causes);
     (assessment.health, assessment.diagnoses.iter().map(|found| (found.finding.code, found.finding.ends)).collect())
 }

@@ -156,8 +156,10 @@ pub(crate) fn document(observer: &mut Observer, captured_at: Timestamp) -> Value
     let evidence = Evidence { api_version, kind, version: VERSION, captured_at, read: read.collect(), logs, names };
     let objects = observer.kept.take().unwrap_or_default().into_values().map(|mut object| {
         // Who wrote what is evidence, except on what controllers alone write.
-        if matches!(object["kind"].text(), "Pod" | "Event" | "ReplicaSet" | "Node" | "APIService" | "EndpointSlice") {
-            object["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
+        if matches!(object["kind"].text(), "Pod" | "Event" | "ReplicaSet" | "Node" | "APIService" | "EndpointSlice")
+            && let Some(metadata) = object["metadata"].as_object_mut()
+        {
+            metadata.remove("managedFields");
         }
         object
     });

@@ -39,7 +39,7 @@ impl Feed {
         let result = match &self.want {
             Want::Objects(scope) => self.objects(scope, "").await,
             Want::Labelled(scope, labels) => self.objects(scope, labels).await,
-            Want::Names(scope) | Want::Homes(scope) => self.names(scope).await,
+            Want::Names(scope) | Want::NamespacesWith(scope) => self.names(scope).await,
             Want::Log(request) => self.log(request).await,
             Want::NodeUsage => self.node_usage().await,
         };

@@ -20,7 +20,9 @@ pub async fn get(session: &Session, query: &Query) -> Result<(Vec<Value>, bool),
             let absent = report(&resource.key(&scope.namespace, name));
             session.reporter.emit(Event::Acted(ObjectReport { action: Some(Action::Absent), ..absent }));
         }
-        found.iter().filter_map(ObjectKey::of).for_each(|key| session.reporter.emit(Event::Observed(report(&key))));
+        for key in found.iter().filter_map(ObjectKey::of) {
+            session.reporter.emit(Event::Observed(report(&key)));
+        }
         objects.extend(found);
     }
     Ok((objects, has_all))

@@ -22,7 +22,7 @@ use crate::{Dump, Mode, Observer, Query, Selected, Session, dump, namespace};
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// What is looked at when no target is named. Pods come first, as the one kind that must be readable.
-fn surveyed() -> impl Iterator<Item = GroupKind> {
+fn namespace_kinds() -> impl Iterator<Item = GroupKind> {
     let others = [("", "PersistentVolumeClaim"), ("", "Service"), ("networking.k8s.io", "Ingress")];
     [("", "Pod")].into_iter().chain(WORKLOADS).chain(others).map(|(group, kind)| GroupKind::new(group, kind))
 }
@@ -181,7 +181,9 @@ impl Inspection {
         observer.snapshot.keeps_authors = inquiry.depth() > Depth::Health;
         let essential = match &subjects {
             Subjects::Namespace(namespace) => {
-                surveyed().for_each(|kind| observer.ask(Want::Objects(Scope::all(kind, namespace))));
+                for kind in namespace_kinds() {
+                    observer.ask(Want::Objects(Scope::all(kind, namespace)));
+                }
                 if inquiry.depth() > Depth::Health {
                     observer.ask(Want::Objects(Scope::all(
                         GroupKind::new("networking.k8s.io", "NetworkPolicy"),
@@ -191,7 +193,9 @@ impl Inspection {
                 vec![Selected::new(Resource::pods(), namespace, None)]
             }
             Subjects::Chosen(selected, _) => {
-                selected.iter().for_each(|selected| observer.know(&selected.resource));
+                for selected in selected {
+                    observer.know(&selected.resource);
+                }
                 selected.clone()
             }
             Subjects::Members(members) => {
@@ -319,7 +323,9 @@ fn emit(
         }
         reporter.emit(Event::Observed(object));
     }
-    notes.into_iter().for_each(|note| reporter.note(note));
+    for note in notes {
+        reporter.note(note);
+    }
     reporter.found(group_pods(findings));
     Ok(is_well)
 }

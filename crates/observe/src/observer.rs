@@ -84,7 +84,9 @@ impl Observer {
     pub fn assume(&mut self, key: &ObjectKey, object: Option<Value>) {
         self.assumed.insert(key.clone());
         self.snapshot.access.insert(Scope::one(key), Access::Read);
-        object.into_iter().for_each(|object| self.snapshot.insert(object));
+        if let Some(object) = object {
+            self.snapshot.insert(object);
+        }
     }
 
     pub fn ask(&mut self, want: Want) {
@@ -111,7 +113,9 @@ impl Observer {
 
     fn start(&mut self, want: Want) {
         let scope = match &want {
-            Want::Objects(scope) | Want::Labelled(scope, _) | Want::Names(scope) | Want::Homes(scope) => Some(scope),
+            Want::Objects(scope) | Want::Labelled(scope, _) | Want::Names(scope) | Want::NamespacesWith(scope) => {
+                Some(scope)
+            }
             _ => None,
         };
         // Nodes change all the time, and a list of them serves only to word a fix.
@@ -148,7 +152,9 @@ impl Observer {
             self.take_queued()?;
             let view = View::new(&self.snapshot, &self.session.rules, self.session.cluster.now());
             let result = rules(&view);
-            view.into_wants().into_iter().for_each(|want| self.ask(want));
+            for want in view.into_wants() {
+                self.ask(want);
+            }
             if self.pending.is_empty() || Instant::now() >= deadline {
                 self.note_refusals();
                 return Ok(result);
@@ -179,7 +185,7 @@ impl Observer {
                 self.change_some(&scope, &resource, change)
             }
             (Want::Objects(scope), Update::NoSuchKind) => _ = self.snapshot.access.insert(scope, Access::Read),
-            (Want::Names(scope) | Want::Homes(scope), Update::Names(names)) => {
+            (Want::Names(scope) | Want::NamespacesWith(scope), Update::Names(names)) => {
                 _ = self.snapshot.names.insert(scope, names)
             }
             (Want::Log(request), Update::Log(text)) if !text.trim().is_empty() => {
@@ -206,7 +212,7 @@ impl Observer {
             // Each is then asked for by name.
             Want::Labelled(..) => return,
             // It would only have added a hint.
-            Want::Homes(_) => return,
+            Want::NamespacesWith(_) => return,
             // The container has not run yet, or its pod is gone.
             Want::Log(_) if error.has_code(400) || error.has_code(404) => return,
             Want::Log(_) => ("logs".into(), "get pods/log".into()),
@@ -220,7 +226,9 @@ impl Observer {
             self.session.reporter.note(format!("{what} could not be read: {why}"));
         }
         if let Want::Objects(scope) = want {
-            self.faults.extend((!error.has_code(403)).then(|| (scope.kind.clone(), error.clone())));
+            if !error.has_code(403) {
+                self.faults.insert(scope.kind.clone(), error.clone());
+            }
             // What was read before is no longer kept current.
             self.retain(&scope, &HashSet::new());
             self.snapshot.access.insert(scope, Access::Failed);
@@ -264,7 +272,9 @@ impl Observer {
 
     fn retain(&mut self, scope: &Scope, present: &HashSet<ObjectKey>) {
         let gone = self.snapshot.keys(scope).filter(|key| !present.contains(key) && !self.assumed.contains(key));
-        gone.cloned().collect::<Vec<_>>().iter().for_each(|key| self.snapshot.remove(key));
+        for key in gone.cloned().collect::<Vec<_>>() {
+            self.snapshot.remove(&key);
+        }
     }
 
     /// Pods and events are many, so they go straight from text to their few fields.

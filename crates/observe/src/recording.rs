@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use ashore_health::{Access, Arbiter, HealthRules, Judge, Policy, Scope, Target, Verdict, View, model::Amounts};
+use ashore_health::{Access, DeployJudge, HealthRules, Judge, Policy, Scope, Target, Verdict, View, model::Amounts};
 use ashore_report::{Code, Failure, ObjectKey, ObjectReport, Reporter};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -101,7 +101,7 @@ pub struct Replay {
 struct Replayer {
     first_began: Timestamp,
     now: Timestamp,
-    judge: Judge,
+    judge: DeployJudge,
     targets: Vec<Target>,
     dump: Dump,
     replay: Replay,
@@ -125,7 +125,7 @@ impl Replay {
 impl Replayer {
     fn new(began: Timestamp, policy: &Policy) -> Self {
         let replay = Replay { progress: Vec::new(), verdict: Verdict::Waiting(Vec::new()), took: Duration::ZERO };
-        let judge = Judge::new(policy.clone(), began);
+        let judge = DeployJudge::new(policy.clone(), began);
         Self { first_began: began, now: began, judge, targets: Vec::new(), dump: Dump::default(), replay }
     }
 
@@ -133,7 +133,7 @@ impl Replayer {
         match entry {
             Entry::Began(began, policy) => {
                 self.finish_wait(rules);
-                (self.judge, self.dump, self.targets) = (Judge::new(policy, began), Dump::default(), Vec::new());
+                (self.judge, self.dump, self.targets) = (DeployJudge::new(policy, began), Dump::default(), Vec::new());
             }
             Entry::Targets(targets) => {
                 // A wait goes on with further objects once the first ones have passed.
@@ -143,7 +143,11 @@ impl Replayer {
                 self.targets = targets;
             }
             Entry::Written(items) => self.dump.add_items(items, reporter)?,
-            Entry::Removed(keys) => keys.iter().for_each(|key| self.dump.snapshot.remove(key)),
+            Entry::Removed(keys) => {
+                for key in keys {
+                    self.dump.snapshot.remove(&key);
+                }
+            }
             Entry::Unreadable(scopes) => {
                 self.dump.snapshot.access.extend(scopes.into_iter().map(|scope| (scope, Access::Failed)));
             }

@@ -5,7 +5,7 @@ use std::{
 
 use ashore_cluster::Resource;
 use ashore_health::{
-    Arbiter, Judge, PodOwnership, Policy, Scope, Stage, Target, Verdict, View, Want, WorkloadKind, model::kind,
+    DeployJudge, Judge, PodOwnership, Policy, Scope, Stage, Target, Verdict, View, Want, WorkloadKind, model::kind,
     timeline,
 };
 use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, text};
@@ -18,7 +18,7 @@ const LEAST_BETWEEN_VERDICTS: Duration = Duration::from_millis(20);
 const EVIDENCE_PATIENCE: Duration = Duration::from_secs(6);
 
 /// Watches some objects until they are healthy, or until waiting cannot help.
-pub struct Wait<A = Judge> {
+pub struct Wait<A = DeployJudge> {
     session: Session,
     observer: Observer,
     pub(crate) judge: A,
@@ -37,13 +37,13 @@ pub struct Wait<A = Judge> {
 impl Wait {
     pub fn new(session: &Session, policy: &Policy) -> Self {
         let now = session.cluster.now();
-        let mut wait = Self::under(session, Judge::new(policy.clone(), now), Mode::Follow);
+        let mut wait = Self::under(session, DeployJudge::new(policy.clone(), now), Mode::Follow);
         wait.recorder = Recorder::if_asked(&mut wait.observer, policy, now);
         wait
     }
 }
 
-impl<A: Arbiter> Wait<A> {
+impl<A: Judge> Wait<A> {
     pub(crate) fn under(session: &Session, judge: A, mode: Mode) -> Self {
         Self {
             session: session.clone(),
@@ -186,7 +186,9 @@ impl<A: Arbiter> Wait<A> {
             session.reporter.emit(Event::Observed(assessment.report(target)));
             if assessment.stage == Stage::Done {
                 self.done.insert(target.key.clone(), assessment.health);
-                assessment.note.iter().for_each(|note| session.reporter.note(note));
+                if let Some(note) = &assessment.note {
+                    session.reporter.note(note);
+                }
             }
         }
         session.reporter.emit(Event::Progress { done: self.done.len(), total: assessed.len() });
@@ -201,7 +203,9 @@ impl<A: Arbiter> Wait<A> {
             reporter.emit(Event::Cleared(gone));
         }
         let (mut current, mut by_object) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-        self.shown.iter().for_each(|shown| by_object.entry(shown.object.clone()).or_default().push(shown));
+        for shown in &self.shown {
+            by_object.entry(shown.object.clone()).or_default().push(shown);
+        }
         for finding in findings {
             match by_object.get(&finding.object).into_iter().flatten().find(|shown| shown.is_same_as(&finding)) {
                 Some(shown) => current.push(Finding { source: shown.source.clone(), ..finding }),
@@ -222,7 +226,9 @@ pub async fn wait_until_healthy(session: &Session, query: &Query, policy: &Polic
     let selected = query.resolve(&session.cluster).await?;
     let selector = query.selector()?;
     let mut wait = Wait::new(session, policy);
-    selected.iter().for_each(|selected| wait.observer.know(&selected.resource));
+    for selected in &selected {
+        wait.observer.know(&selected.resource);
+    }
     session.reporter.stage(ashore_report::Stage::Waiting);
     loop {
         let found = wait.observer.evaluate(EVIDENCE_PATIENCE, |view| {

@@ -156,7 +156,9 @@ impl Metric {
                 self.finding(Code::MetricFailed, cause, "write CEL over value and labels, such as value < 0.01")
             })?;
             let labels: Vec<_> = labels.iter().map(|(name, text)| format!("{name}={text:?}")).collect();
-            bad.extend((!holds).then(|| format!("{{{}}} is {value}", labels.join(", "))));
+            if !holds {
+                bad.push(format!("{{{}}} is {value}", labels.join(", ")));
+            }
         }
         if bad.is_empty() {
             return Ok(());

@@ -81,13 +81,17 @@ impl Probe {
     /// Runs it in `namespace`, and adds what it found to the report's `probes`.
     pub async fn run(&self, session: &Session, namespace: &str, policy: &Policy) -> Result<(), Failure> {
         let key = Resource::pods().key(namespace, &format!("ashore-probe-{:08x}", fastrand::u32(..)));
-        if let Test::Url(url) = &self.test {
-            login_in(url).into_iter().for_each(|login| session.reporter.hide(login));
+        if let Test::Url(url) = &self.test
+            && let Some(login) = login_in(url)
+        {
+            session.reporter.hide(login);
         }
         session.reporter.stage(ashore_report::Stage::Connecting);
         session.stop.or(sweep(session, namespace)).await?;
         let mut pod = self.pod(&key, policy.timeout + SPARE);
-        self.caller.iter().for_each(|caller| caller.disguise(&mut pod));
+        if let Some(caller) = &self.caller {
+            caller.disguise(&mut pod);
+        }
         let create = Request::post(Resource::pods().collection_path(namespace), &pod);
         let _removing = session.stop.cleaning_up(format!("removing {key}"));
         // Not cut short by Ctrl-C, or the pod could appear after it has been removed.
@@ -147,8 +151,9 @@ impl Probe {
         let output = match session.cluster.log_tail(key, CONTAINER, false, LINES_KEPT, false).await {
             Ok(output) => output,
             Err(error) => {
-                (!error.has_code(400))
-                    .then(|| session.reporter.note(format!("the output of {key} could not be read: {error}")));
+                if !error.has_code(400) {
+                    session.reporter.note(format!("the output of {key} could not be read: {error}"));
+                }
                 String::new()
             }
         };

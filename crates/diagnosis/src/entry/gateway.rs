@@ -78,7 +78,7 @@ fn refusal(view: &View, key: &ObjectKey, route: &Value, reference: &Value) -> Op
         Lookup::Found(gateway) => gateway,
         Lookup::Unknown => return None,
         Lookup::Absent => {
-            let guess = match view.homes(parent.kind.clone(), &parent.name).first() {
+            let guess = match view.namespaces_with(parent.kind.clone(), &parent.name).first() {
                 Some(home) => format!("; one of that name is in namespace {home}"),
                 None => text::did_you_mean(&parent.name, view.names(parent.kind.clone(), &parent.namespace)),
             };

@@ -3,7 +3,7 @@
 pub(super) mod certificate;
 pub(super) mod gateway;
 pub(super) mod ingress;
-mod rivals;
+mod route_conflict;
 
 use ashore_health::model::{Json, kind};
 use ashore_report::{Certainty, Code, ObjectKey, Severity};
@@ -12,8 +12,8 @@ use serde_json::Value;
 use super::{
     Case, Question,
     graph::{Cause, Link},
-    makers,
-    path::{Doubt, Reach, Standing, backends, firewall},
+    path::{BreakKind, CallSymptom, Reach, backends, firewall},
+    producers,
 };
 
 /// A Service whose pods are Ready, and may still not be the right ones, or not listen where it sends.
@@ -27,7 +27,9 @@ pub(super) fn service(case: &mut Case, key: &ObjectKey) {
     }
     let ports = service["spec"]["ports"].items().iter().filter(|_| service["spec"]["clusterIP"] != "None");
     for port in ports.filter(|_| service["spec"]["selector"].is_object()) {
-        if let Reach::Broken(Standing::Mistake, finding) = backends::reach(&case.world, service, &[port], Doubt::None) {
+        if let Reach::Broken(BreakKind::Mistake, finding) =
+            backends::reach(&case.world, service, &[port], CallSymptom::None)
+        {
             case.report(*finding, &[key]);
         }
     }
@@ -35,16 +37,18 @@ pub(super) fn service(case: &mut Case, key: &ObjectKey) {
 
 pub(super) fn ingress(case: &mut Case, key: &ObjectKey) {
     let Some(object) = case.world.view.object(key).found() else { return };
-    for finding in
-        ingress::check(case.world.view, key, object).into_iter().chain(rivals::check(case.world.view, key, object))
-    {
+    for finding in ingress::check(case.world.view, key, object).into_iter().chain(route_conflict::check(
+        case.world.view,
+        key,
+        object,
+    )) {
         case.report(finding, &[key]);
     }
     for tls in object["spec"]["tls"].items() {
         if case.world.view.object(&kind::core("Secret").named(&key.namespace, tls["secretName"].text()))
             == ashore_health::Lookup::Absent
         {
-            makers::of_a_secret(case, key, tls["secretName"].text(), &[Code::BadCertificate]);
+            producers::of_a_secret(case, key, tls["secretName"].text(), &[Code::BadCertificate]);
         }
     }
     for (_, backend) in ashore_health::kinds::ingress::backends(object) {
@@ -69,7 +73,9 @@ pub(super) fn routes(case: &mut Case, namespace: &str) {
             let link = Link::new(key, "is refused", case.report(finding, &concerned));
             case.graph.link(link);
         }
-        backends.iter().for_each(|(_, service, port)| send(case, key, service, port));
+        for (_, service, port) in &backends {
+            send(case, key, service, port);
+        }
     }
 }
 
@@ -82,7 +88,7 @@ fn send(case: &mut Case, entry: &ObjectKey, key: &ObjectKey, wanted: &Value) {
         return;
     };
     let link = |cause| Link { explains: &[], ..Link::new(entry, format!("sends to {key}"), cause) };
-    match backends::reach(&case.world, service, &[port], Doubt::None) {
+    match backends::reach(&case.world, service, &[port], CallSymptom::None) {
         Reach::Open(callees) => {
             if let Some(blocked) = firewall::from_the_outside(&case.world, entry, &callees, port) {
                 let cause = case.report(blocked, &[entry]);
@@ -93,8 +99,8 @@ fn send(case: &mut Case, entry: &ObjectKey, key: &ObjectKey, wanted: &Value) {
                 case.graph.link(Link { certainty: Certainty::Likely, ..link(Cause::Failing(callee.key.clone())) });
             }
         }
-        Reach::Broken(Standing::Parked, _) => {}
-        Reach::Broken(Standing::JustParked, finding) => {
+        Reach::Broken(BreakKind::Parked, _) => {}
+        Reach::Broken(BreakKind::JustParked, finding) => {
             let cause = case.report(finding.likely(), &[entry]);
             case.graph.link(link(cause));
         }

@@ -11,14 +11,14 @@ use ashore_health::{
 use ashore_report::{Code, FieldPath, Finding, GroupKind, ObjectKey, text};
 use serde_json::Value;
 
-use super::{Doubt, Reach, Standing, listener, strangers};
+use super::{BreakKind, CallSymptom, Reach, listener, wrong_pods};
 use crate::{
     changes,
-    peers::{Peer, Tense, World},
+    peers::{Basis, Peer, World},
 };
 
 /// Whether `ports` of a Service lead to pods that serve them.
-pub(crate) fn reach<'a>(world: &World<'a>, service: &'a Value, ports: &[&Value], doubt: Doubt) -> Reach<'a> {
+pub(crate) fn reach<'a>(world: &World<'a>, service: &'a Value, ports: &[&Value], symptom: CallSymptom) -> Reach<'a> {
     let Some(key) = ObjectKey::of(service).filter(|key| world.knows(&key.namespace)) else { return Reach::Unknown };
     let selector: Labels = service["spec"]["selector"].typed();
     if selector.is_empty() || service["spec"]["type"] == "ExternalName" {
@@ -26,7 +26,7 @@ pub(crate) fn reach<'a>(world: &World<'a>, service: &'a Value, ports: &[&Value],
     }
     let behind = world.behind(service);
     // A plan checks each Service by itself, and no pod runs yet.
-    if world.tense == Tense::Future {
+    if world.basis == Basis::Planned {
         return Reach::Open(behind);
     }
     if behind.is_empty() {
@@ -34,12 +34,12 @@ pub(crate) fn reach<'a>(world: &World<'a>, service: &'a Value, ports: &[&Value],
         return finding.map_or(Reach::Unknown, |finding| Reach::mistake(finding.on(&key)));
     }
     if let Some(parked) = behind.first().filter(|_| behind.iter().all(|peer| peer.is_parked())) {
-        let standing =
-            if changes::was_just_scaled_down(world, parked) { Standing::JustParked } else { Standing::Parked };
-        return Reach::Broken(standing, Box::new(scaled_to_zero(world, &key, parked)));
+        let break_kind =
+            if changes::was_just_scaled_down(world, parked) { BreakKind::JustParked } else { BreakKind::Parked };
+        return Reach::Broken(break_kind, Box::new(scaled_to_zero(world, &key, parked)));
     }
     if let Some(finding) = on_no_node(world, &behind) {
-        return Reach::Broken(Standing::Parked, Box::new(finding));
+        return Reach::Broken(BreakKind::Parked, Box::new(finding));
     }
     let selected =
         || behind.iter().flat_map(|peer| peer.active()).filter(|pod| service::matches(&selector, &pod.metadata.labels));
@@ -49,13 +49,15 @@ pub(crate) fn reach<'a>(world: &World<'a>, service: &'a Value, ports: &[&Value],
         let finding = Finding::new(Code::NoEndpoints, cause, "wait for them, or see why they do not start").on(&key);
         return Reach::Down(behind.iter().map(|peer| peer.key.clone()).collect(), Box::new(finding));
     }
-    let of_the_ports = ports.iter().map(|port| listener::check(world, &key, service, port, &behind, doubt));
+    let of_the_ports = ports.iter().map(|port| listener::check(world, &key, service, port, &behind, symptom));
     let fault = of_the_ports.collect::<Option<Vec<_>>>().and_then(|faults| faults.into_iter().next());
-    fault.or_else(|| strangers::check(world, &key, ports, &behind, doubt)).map_or(Reach::Open(behind), Reach::mistake)
+    fault
+        .or_else(|| wrong_pods::check(world, &key, ports, &behind, symptom))
+        .map_or(Reach::Open(behind), Reach::mistake)
 }
 
 fn without_a_selector<'a>(world: &World<'a>, key: &ObjectKey, service: &Value) -> Reach<'a> {
-    if service["spec"]["type"] == "ExternalName" || world.tense == Tense::Future {
+    if service["spec"]["type"] == "ExternalName" || world.basis == Basis::Planned {
         return Reach::Unknown;
     }
     let Some(slices) = world.view.all(GroupKind::new("discovery.k8s.io", "EndpointSlice"), &key.namespace) else {
@@ -71,7 +73,7 @@ fn without_a_selector<'a>(world: &World<'a>, key: &ObjectKey, service: &Value) -
         cause,
         "give it a selector, or an EndpointSlice with the label kubernetes.io/service-name",
     );
-    Reach::Broken(Standing::Parked, Box::new(finding.on(key).at(FieldPath::parse("spec.selector"))))
+    Reach::Broken(BreakKind::Parked, Box::new(finding.on(key).at(FieldPath::parse("spec.selector"))))
 }
 
 /// A DaemonSet that suits no node makes no pod that could say so.

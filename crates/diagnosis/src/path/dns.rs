@@ -4,7 +4,7 @@ use ashore_health::model::{Json, kind};
 use ashore_report::{Code, FieldPath, Finding, text};
 use ashore_syntax::log::CallFailure;
 
-use super::{Doubt, Reach, backends, firewall, name::Name};
+use super::{CallSymptom, Reach, backends, firewall, name::Name};
 use crate::{
     calls::Call,
     peers::{Peer, World},
@@ -96,7 +96,7 @@ pub(super) fn check<'a>(world: &World<'a>, caller: &Peer<'a>, call: &Call, name:
         return own("dnsConfig", why, "write the whole name, with .svc.cluster.local, or raise ndots");
     }
     if let Some(down @ (Reach::Down(..) | Reach::Broken(..))) =
-        resolver().map(|resolver| backends::reach(world, resolver, &[], Doubt::None))
+        resolver().map(|resolver| backends::reach(world, resolver, &[], CallSymptom::None))
     {
         return Some(down);
     }

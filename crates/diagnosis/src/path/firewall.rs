@@ -105,8 +105,13 @@ pub(crate) fn from_the_outside(
         let number = callee.spec.port_number(target_of(port)).filter(|_| !callee.spec.host_network)?;
         let port =
             Port { number: Some(number), protocol: port["protocol"].as_str().unwrap_or("TCP"), of: Some(&callee.spec) };
-        let policies =
-            refusing(world.view, (callee.namespace(), &callee.labels), Direction::Ingress, End::Stranger, port)?;
+        let policies = refusing(
+            world.view,
+            (callee.namespace(), &callee.labels),
+            Direction::Ingress,
+            End::OutsideTheNamespace,
+            port,
+        )?;
         let from = json!({"namespaceSelector": {"matchLabels": {NAME_LABEL: "NAMESPACE-OF-THE-PROXY"}}});
         let rule = json!({"from": [from], "ports": [port_rule(number, port.protocol)]});
         let what = format!("the traffic of {entry} from reaching {} on port {number}", callee.key);

@@ -11,7 +11,7 @@ use ashore_report::{Code, FieldPath, Finding, ObjectKey, text};
 use ashore_syntax::{Address, settings};
 use serde_json::Value;
 
-use super::{Doubt, target_of};
+use super::{CallSymptom, target_of};
 use crate::peers::{Peer, World};
 
 pub(super) fn check<'a>(
@@ -20,7 +20,7 @@ pub(super) fn check<'a>(
     service: &Value,
     port: &Value,
     behind: &[Rc<Peer<'a>>],
-    doubt: Doubt,
+    symptom: CallSymptom,
 ) -> Option<Finding> {
     let position = service["spec"]["ports"].items().iter().position(|own| own == port)?;
     let field = FieldPath::parse("spec.ports").index(position);
@@ -33,7 +33,10 @@ pub(super) fn check<'a>(
     };
     let servers = || behind.iter().flat_map(|peer| peer.spec.servers());
     let is_udp = port["protocol"] == "UDP";
-    if doubt > Doubt::None && is_udp && servers().flat_map(|server| &server.ports).all(|own| &*own.protocol != "UDP") {
+    if symptom > CallSymptom::None
+        && is_udp
+        && servers().flat_map(|server| &server.ports).all(|own| &*own.protocol != "UDP")
+    {
         let cause = format!("{key} offers port {} over UDP, and its pods declare only TCP", port["port"]);
         return Some(
             Finding::new(Code::WrongPort, cause, "set protocol: TCP").on(key).at(field.key("protocol")).likely(),
@@ -43,7 +46,9 @@ pub(super) fn check<'a>(
     if servers().any(|server| server.probed_ports().any(|probed| probed == number)) {
         return None;
     }
-    if doubt == Doubt::None && undeclared.is_none() && !peer.spec.servers().any(|server| binds_loopback(server, number))
+    if symptom == CallSymptom::None
+        && undeclared.is_none()
+        && !peer.spec.servers().any(|server| binds_loopback(server, number))
     {
         return None;
     }
@@ -58,8 +63,8 @@ pub(super) fn check<'a>(
     }
     let by_setting = peer.spec.servers().find(|server| binds_loopback(server, number));
     // A proxy in the pod may be what listens for the others.
-    let has_a_proxy = peer.spec.servers().count() > 1 && doubt < Doubt::Refused;
-    if !has_a_proxy && (by_setting.is_some() || (doubt == Doubt::Refused && !on_the_port.is_empty())) {
+    let has_a_proxy = peer.spec.servers().count() > 1 && symptom < CallSymptom::Refused;
+    if !has_a_proxy && (by_setting.is_some() || (symptom == CallSymptom::Refused && !on_the_port.is_empty())) {
         let cause = format!("{} listens on port {number} of localhost only, where {key} cannot reach it", peer.key);
         let container = by_setting.or(peer.spec.servers().next())?;
         let finding = peer.finding(
@@ -73,11 +78,11 @@ pub(super) fn check<'a>(
     let lines = said.iter().map(|(_, line)| line).take(3);
     match undeclared {
         _ if !on_the_port.is_empty() => None,
-        Some(finding) if doubt == Doubt::Refused => {
+        Some(finding) if symptom == CallSymptom::Refused => {
             Some(if said.is_empty() { finding.likely() } else { finding.quoting(lines) })
         }
         Some(finding) => is_plainly_wrong(world, key, behind, number).then(|| finding.quoting(lines).likely()),
-        None if doubt == Doubt::Refused && !said.is_empty() => {
+        None if symptom == CallSymptom::Refused && !said.is_empty() => {
             let ports = text::list(said.iter().filter_map(|(address, _)| address.port));
             let cause = format!("{key} sends to port {number}, and {} says that it listens on {ports}", peer.key);
             let finding = Finding::new(

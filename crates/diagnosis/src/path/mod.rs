@@ -6,8 +6,8 @@ pub(crate) mod firewall;
 mod listener;
 pub(crate) mod name;
 mod policy;
-mod strangers;
 mod unknown;
+mod wrong_pods;
 
 use std::rc::Rc;
 
@@ -30,14 +30,14 @@ pub(crate) enum Reach<'a> {
     Local,
     /// Nothing that the API shows stands between the caller and these.
     Open(Vec<Rc<Peer<'a>>>),
-    Broken(Standing, Box<Finding>),
+    Broken(BreakKind, Box<Finding>),
     /// The path is right, and these are not ready. The finding is for when they show no fault of their own.
     Down(Vec<ObjectKey>, Box<Finding>),
 }
 
 /// What a break means before any log confirms that the call is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum BreakKind {
     /// Nobody would want it so.
     Mistake,
     /// The other end is at rest on purpose.
@@ -50,7 +50,7 @@ pub(crate) enum Standing {
 
 /// What is known of the calls to a Service.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Doubt {
+pub(crate) enum CallSymptom {
     None,
     Failed,
     /// They fail as they would if nothing listened.
@@ -59,7 +59,7 @@ pub(crate) enum Doubt {
 
 impl Reach<'_> {
     fn mistake(finding: Finding) -> Self {
-        Self::Broken(Standing::Mistake, Box::new(finding))
+        Self::Broken(BreakKind::Mistake, Box::new(finding))
     }
 }
 
@@ -113,13 +113,13 @@ pub(crate) fn follow<'a>(world: &World<'a>, caller: &Peer<'a>, call: &Call, is_s
         return Reach::mistake(finding);
     }
     let blocked = if was_answered { None } else { firewall::between(world, caller, &behind, &ports) };
-    let doubt = match call.failure() {
-        _ if is_doubted => Doubt::Refused,
-        None | Some(CallFailure::Named) => Doubt::None,
-        Some(_) => Doubt::Failed,
+    let symptom = match call.failure() {
+        _ if is_doubted => CallSymptom::Refused,
+        None | Some(CallFailure::Named) => CallSymptom::None,
+        Some(_) => CallSymptom::Failed,
     };
     let listed: Vec<_> = ports.into_iter().filter(|_| !is_headless).collect();
-    match (backends::reach(world, service, &listed, doubt), blocked) {
+    match (backends::reach(world, service, &listed, symptom), blocked) {
         (Reach::Open(_) | Reach::Unknown, Some(blocked)) => Reach::mistake(blocked),
         (Reach::Open(peers), None) => {
             backends::none_nearby(caller, service, &peers).map_or(Reach::Open(peers), Reach::mistake)

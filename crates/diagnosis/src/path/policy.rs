@@ -35,7 +35,7 @@ pub(super) enum End<'e> {
     },
     Outside(Option<IpAddr>),
     /// Some pod of another namespace, or something outside, as a proxy in front of the cluster may be.
-    Stranger,
+    OutsideTheNamespace,
 }
 
 /// The port that is dialled. A policy may give it by the name that the pod has for it.
@@ -88,7 +88,7 @@ fn may_be_port(listed: &Value, port: Port) -> bool {
 fn may_be_end(view: &View, own_namespace: &str, listed: &Value, other: End) -> bool {
     let (block, of_namespaces) = (&listed["ipBlock"], &listed["namespaceSelector"]);
     match other {
-        End::Stranger => block.is_object() || of_namespaces.is_object(),
+        End::OutsideTheNamespace => block.is_object() || of_namespaces.is_object(),
         End::Pod { ip, .. } | End::Outside(ip) if block.is_object() => ip.is_none_or(|ip| {
             let holds = |range: &Value| range.text().parse::<IpNet>().is_ok_and(|range| range.contains(&ip));
             holds(&block["cidr"]) && !block["except"].items().iter().any(holds)

@@ -4,7 +4,7 @@ use ashore_health::model::{Json, kind};
 use ashore_report::{Code, FieldPath, Finding, ObjectKey, text};
 use serde_json::Value;
 
-use super::{Reach, Standing};
+use super::{BreakKind, Reach};
 use crate::{
     calls::Call,
     peers::{Peer, World},
@@ -42,7 +42,7 @@ pub(super) fn service<'a>(
     };
     let same_port = others.iter().find(|(_, service)| has_the_port(service)).map(|(key, _)| key.name.as_str());
     let mut homes: Vec<_> =
-        if is_suspect { world.view.homes(kind::core("Service"), name).iter().collect() } else { Vec::new() };
+        if is_suspect { world.view.namespaces_with(kind::core("Service"), name).iter().collect() } else { Vec::new() };
     let at_home = world.view.object(&kind::core("Service").named(caller.namespace(), name)).found();
     homes.extend(at_home.map(|_| &caller.key.namespace).filter(|own| !homes.contains(own)));
     homes.sort_by_key(|home| strsim::levenshtein(home, namespace));
@@ -75,8 +75,8 @@ pub(super) fn service<'a>(
         (!homes.is_empty()).then(|| format!("a Service {name} is in namespace {}", text::list_at_most(3, &homes)));
     let finding = caller.finding(Code::UnknownHost, &call.field(), cause, fix).quoting(elsewhere);
 
-    let standing = if is_a_mistake { Standing::Mistake } else { Standing::Absent };
-    Reach::Broken(standing, Box::new(Finding { container: call.container.clone(), ..finding }))
+    let break_kind = if is_a_mistake { BreakKind::Mistake } else { BreakKind::Absent };
+    Reach::Broken(break_kind, Box::new(Finding { container: call.container.clone(), ..finding }))
 }
 
 pub(super) fn alias<'a>(world: &World<'a>, alias: &Value, missing: &ObjectKey) -> Reach<'a> {
@@ -142,5 +142,5 @@ pub(super) fn pod<'a>(world: &World<'a>, caller: &Peer, call: &Call, service: &V
     let cause = format!("{} calls {}, which does not resolve: {why}", caller.key, call.address);
     let finding =
         Finding { container: call.container.clone(), ..caller.finding(Code::UnknownHost, &call.field(), cause, fix) };
-    Some(Reach::Broken(if call.heard.is_some() { Standing::Mistake } else { Standing::Parked }, Box::new(finding)))
+    Some(Reach::Broken(if call.heard.is_some() { BreakKind::Mistake } else { BreakKind::Parked }, Box::new(finding)))
 }

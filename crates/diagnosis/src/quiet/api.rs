@@ -8,7 +8,7 @@ use ashore_health::model::{Conditions, Json, kind};
 use crate::{
     Case,
     graph::Link,
-    path::{Doubt, Reach, backends},
+    path::{CallSymptom, Reach, backends},
 };
 
 pub(super) fn check(case: &mut Case, namespace: &str) {
@@ -41,7 +41,7 @@ pub(super) fn check(case: &mut Case, namespace: &str) {
         let reach = view
             .object(&service)
             .found()
-            .map_or(Reach::Unknown, |found| backends::reach(&case.world, found, &[], Doubt::None));
+            .map_or(Reach::Unknown, |found| backends::reach(&case.world, found, &[], CallSymptom::None));
         let explains = &[Code::ApiUnavailable, Code::ResourceNotReady];
         case.graph.link(Link::new(key, "is not served", cause));
         case.trace(reach, Severity::Warning, |cause| Link {

@@ -38,9 +38,9 @@ pub(crate) fn cannot_work(view: &View, key: &ObjectKey, scaler: &Value) -> Optio
         }
         _ => return None,
     };
-    let rivals = view.held(kind(), &key.namespace);
-    if let Some((rival, _)) = rivals.iter().find(|(rival, own)| *rival < key && target(rival, own) == scaled) {
-        let why = format!("and {rival} both scale {scaled}, so neither does");
+    let autoscalers = view.held(kind(), &key.namespace);
+    if let Some((other, _)) = autoscalers.iter().find(|(other, own)| *other < key && target(other, own) == scaled) {
+        let why = format!("and {other} both scale {scaled}, so neither does");
         return Some(stuck(key, "spec.scaleTargetRef", &why, "keep one, with the metrics of both".into()));
     }
     let spec: PodSpec = workload["spec"]["template"]["spec"].typed();

@@ -6,7 +6,7 @@ use ashore_health::model::{Container, Pod, Role, since};
 use ashore_report::{Code, Finding, Severity};
 use ashore_syntax::says;
 
-use crate::{Case, authors::ago, graph::Link, peers::Peer};
+use crate::{Case, graph::Link, managed_fields::ago, peers::Peer};
 
 const HELPERS: &[&str] = &[
     "sidecar",

@@ -3,12 +3,12 @@
 mod api;
 pub(super) mod autoscaler;
 pub(super) mod budget;
-mod fruitless;
 mod job;
 mod namespace;
 mod node;
 mod resize;
-mod schedule;
+mod schedule_blocked_no_runs;
+mod schedule_blocked_no_success;
 mod webhook;
 
 use super::Case;
@@ -18,8 +18,8 @@ pub(super) const CHECKS: [fn(&mut Case, &str); 10] = [
     autoscaler::check,
     budget::check,
     job::check,
-    schedule::check,
-    fruitless::check,
+    schedule_blocked_no_runs::check,
+    schedule_blocked_no_success::check,
     resize::check,
     webhook::check,
     namespace::check,

@@ -41,7 +41,9 @@ pub(super) fn check(case: &mut Case, _: &str) {
     let mut keys: Vec<_> = case.subjects.iter().cloned().collect();
     keys.sort();
     let peers: Vec<_> = keys.iter().filter_map(|key| case.world.peer(key)).collect();
-    peers.iter().for_each(|peer| closed_to(case, peer));
+    for peer in &peers {
+        closed_to(case, peer);
+    }
     let mut tenants: BTreeMap<&str, Vec<(&Rc<Peer>, &Pod)>> = BTreeMap::new();
     for (peer, pod) in peers.iter().flat_map(|peer| peer.pods.iter().map(move |pod| (peer, *pod))) {
         if !pod.spec.node_name.is_empty() && (pod.is_active() || pod.status.reason == "Evicted") {

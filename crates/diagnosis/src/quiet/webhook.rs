@@ -14,7 +14,7 @@ use crate::{
     Case,
     graph::{Cause, Link},
     path::{
-        Doubt, Reach, Standing, backends,
+        BreakKind, CallSymptom, Reach, backends,
         firewall::{self, may_select},
     },
 };
@@ -48,13 +48,14 @@ fn check_one(case: &mut Case, namespace: &str, key: &ObjectKey, index: usize, ho
     let said = refused.values().next();
     let ports = found.filter(|_| said.is_some()).map_or(&[][..], |found| found["spec"]["ports"].items());
     let ports: Vec<_> = ports.iter().filter(|own| own["port"] == port).collect();
-    let doubt = if said.is_some_and(|said| says(said, &["refused"])) { Doubt::Refused } else { Doubt::None };
-    let mut reach = found.map_or(Reach::Unknown, |found| backends::reach(&case.world, found, &ports, doubt));
+    let symptom =
+        if said.is_some_and(|said| says(said, &["refused"])) { CallSymptom::Refused } else { CallSymptom::None };
+    let mut reach = found.map_or(Reach::Unknown, |found| backends::reach(&case.world, found, &ports, symptom));
     if let (Reach::Open(callees), Some(port), true) =
         (&reach, ports.first(), said.is_some_and(|said| says(said, TIMEOUTS)))
         && let Some(blocked) = firewall::from_the_outside(&case.world, key, callees, port)
     {
-        reach = Reach::Broken(Standing::Mistake, Box::new(blocked));
+        reach = Reach::Broken(BreakKind::Mistake, Box::new(blocked));
     }
     let (why, fix) = match (&missing, &reach, said) {
         (Some(missing), ..) => (missing.cause.replacen(&key.to_string(), "it", 1), missing.fix.clone()),

@@ -23,7 +23,9 @@ pub(super) fn install(expression: &mut IdedExpr) -> usize {
     match &mut expression.expr {
         Expr::Comprehension(each) => charge_for(&mut each.iter_range),
         Expr::List(list) => {
-            list.elements.iter_mut().filter(|item| !matches!(item.expr, Expr::Literal(_))).for_each(charge_for);
+            for item in list.elements.iter_mut().filter(|item| !matches!(item.expr, Expr::Literal(_))) {
+                charge_for(item);
+            }
         }
         Expr::Call(call) => {
             // A loop's own result grows by items that have been paid for.

@@ -80,7 +80,9 @@ impl Program {
             variables.as_object().into_iter().flatten().map(|(name, value)| (name, to_cel(value))).collect();
         let mut context = Context::with_env(ENVIRONMENT.clone());
         let meter = Meter::attach(&mut context, variables.iter().map(|(_, value)| value));
-        variables.into_iter().for_each(|(name, value)| context.add_variable_from_value(name, value));
+        for (name, value) in variables {
+            context.add_variable_from_value(name, value);
+        }
         let result = context.resolve(&self.tree);
         meter.check().map(|()| result)
     }

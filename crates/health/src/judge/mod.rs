@@ -1,7 +1,7 @@
 //! Whether a deploy should stop.
 
+pub(crate) mod bake;
 mod clock;
-pub(crate) mod vigil;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -29,8 +29,8 @@ pub enum Verdict {
     Failed(Vec<Finding>),
 }
 
-/// Says when a wait is over: a [`Judge`] for a deploy, and a vigil for a bake.
-pub trait Arbiter {
+/// Says when a wait is over: a [`DeployJudge`] for a deploy, and a [`bake::BakeJudge`] for a bake.
+pub trait Judge {
     /// How long it may go without a verdict while nothing changes.
     const TICK: Duration;
 
@@ -44,7 +44,7 @@ pub trait Arbiter {
 }
 
 /// Keeps the clocks of one wait. It is told the time, and reads none.
-pub struct Judge {
+pub struct DeployJudge {
     policy: Policy,
     started: Timestamp,
     /// When it last judged.
@@ -68,7 +68,7 @@ struct Track {
     is_proven: bool,
 }
 
-impl Arbiter for Judge {
+impl Judge for DeployJudge {
     const TICK: Duration = Duration::from_millis(200);
 
     fn assess<'a>(&mut self, view: &'a View<'a>, target: &'a Target) -> Assessment {
@@ -125,7 +125,7 @@ impl Arbiter for Judge {
     }
 }
 
-impl Judge {
+impl DeployJudge {
     pub fn new(policy: Policy, started: Timestamp) -> Self {
         Self { longest: policy.timeout, policy, started, last: None, tracks: HashMap::new() }
     }
@@ -262,10 +262,9 @@ fn conclude(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.retain(|finding| is_claim(finding) || !on_claims.contains(&finding.cause));
     // An object that is only waiting for one that failed has no cause of its own.
     if findings.iter().any(|finding| finding.is_error() && finding.code != Code::Timeout) {
-        findings
-            .iter_mut()
-            .filter(|found| found.code == Code::Timeout)
-            .for_each(|found| found.severity = Severity::Warning);
+        for found in findings.iter_mut().filter(|found| found.code == Code::Timeout) {
+            found.severity = Severity::Warning;
+        }
     }
     findings
 }

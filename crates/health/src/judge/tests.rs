@@ -40,7 +40,7 @@ fn run_with(
     let [web, other] = [("apps", "web"), (group, "other")]
         .map(|(group, name)| Target::new(GroupKind::new(group, "Deployment").named("shop", name), "v1"));
     let targets = [adjust(web), other];
-    let mut judge = Judge::new(policy, Timestamp::UNIX_EPOCH);
+    let mut judge = DeployJudge::new(policy, Timestamp::UNIX_EPOCH);
     let verdict = |second| {
         let mut objects: Vec<_> = targets.iter().zip(script(second)).collect();
         match judge.judge(&mut objects, Timestamp::from_second(second).unwrap()) {

@@ -72,7 +72,9 @@ fn tell_of_lost(subject: Subject, mut assessment: Assessment, mut lost: Vec<Find
     }
     if assessment.stage != Stage::Done {
         let advice = "; its pod also counts against maxUnavailable, so raise that if the rollout stands still";
-        lost.iter_mut().for_each(|finding| finding.fix += advice);
+        for finding in &mut lost {
+            finding.fix += advice;
+        }
     }
     assessment.finding(lost)
 }

@@ -2,6 +2,7 @@
 
 pub mod autoscaler;
 mod claim;
+mod concurrent_change;
 mod cronjob;
 mod daemonset;
 mod deployment;
@@ -14,13 +15,12 @@ mod rollout;
 mod route;
 pub mod service;
 pub(crate) mod statefulset;
-mod succession;
 
 use ashore_report::{Code, FieldPath, Finding, GroupKind, Health, ObjectKey, text};
+use concurrent_change::{ConcurrentChange, concurrent_change, halt};
 pub use job::{JobOutcome, job_outcome};
 pub use route::along_route;
 use serde_json::Value;
-use succession::{Succession, halt, succession};
 
 use crate::{
     Assessment, Depth, HealthRules, Lookup, READY_ANNOTATION, Snapshot, Stage, Target, View, WorkloadKind,
@@ -72,10 +72,10 @@ fn assess_object<'a>(view: &'a View<'a>, target: &'a Target, depth: Depth) -> As
         Lookup::Absent => return job::assess_departed(view, target, depth).unwrap_or_else(|| absent(target)),
         Lookup::Unknown => return unread(view, target),
     };
-    let mut assessment = match succession(target, object) {
-        Succession::AsWritten => assess_present(view, target, object, depth),
-        Succession::Superseded(change) => return superseded(target, change),
-        Succession::Extended => {
+    let mut assessment = match concurrent_change(target, object) {
+        ConcurrentChange::AsWritten => assess_present(view, target, object, depth),
+        ConcurrentChange::Superseded(change) => return superseded(target, change),
+        ConcurrentChange::Extended => {
             let assessment = assess_present(view, target, object, depth);
             let note =
                 format!("someone added to the pod template of {} meanwhile, so that revision was followed", target.key);

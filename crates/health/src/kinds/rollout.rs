@@ -59,7 +59,9 @@ impl<'a> Rollout<'a> {
         if !complete && !assessment.diagnoses.is_empty() {
             let template = &subject.object["spec"]["template"];
             let changed = previous().map(|previous| template_changes(previous, template)).unwrap_or_default();
-            assessment.diagnoses.iter_mut().for_each(|diagnosis| diagnosis.finding.changed.clone_from(&changed));
+            for diagnosis in &mut assessment.diagnoses {
+                diagnosis.finding.changed.clone_from(&changed);
+            }
         }
         assessment
     }

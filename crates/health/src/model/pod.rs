@@ -49,13 +49,13 @@ pub struct ContainerStatus {
     pub ready: bool,
     pub started: Option<bool>,
     pub restart_count: u32,
-    pub state: State,
-    pub last_state: State,
+    pub state: ContainerState,
+    pub last_state: ContainerState,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct State {
+pub struct ContainerState {
     pub waiting: Option<Waiting>,
     pub running: Option<Running>,
     pub terminated: Option<Exit>,

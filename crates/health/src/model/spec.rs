@@ -255,7 +255,9 @@ impl PodSpec {
         let mut requests = amounts(own.clone().flat_map(|own| &own.limits));
         requests.extend(self.total(Container::requests));
         requests.extend(amounts(own.flat_map(|own| &own.requests)));
-        amounts(&self.overhead).into_iter().for_each(|(name, more)| *requests.entry(name).or_default() += more);
+        for (name, more) in amounts(&self.overhead) {
+            *requests.entry(name).or_default() += more;
+        }
         requests
     }
 

@@ -8,7 +8,7 @@ use crate::{
     model::{Event, kind},
 };
 
-pub(super) enum Outlook<'a> {
+pub(super) enum ScaleUp<'a> {
     NodeIsComing(&'a Event),
     NoNodeCan(&'a Event),
     /// It has tried and failed, and will try again.
@@ -16,31 +16,31 @@ pub(super) enum Outlook<'a> {
 }
 
 /// Where both run, one's refusal does not undo the other's promise.
-pub(super) fn outlook<'a>(case: &PodCase<'a>) -> Option<Outlook<'a>> {
+pub(super) fn scale_up<'a>(case: &PodCase<'a>) -> Option<ScaleUp<'a>> {
     let outlooks = [case.events().find_map(of_cluster_autoscaler), case.events().find_map(of_karpenter)];
-    outlooks.into_iter().flatten().min_by_key(|outlook| match outlook {
-        Outlook::NodeIsComing(_) => 0,
-        Outlook::Setback(_) => 1,
-        Outlook::NoNodeCan(_) => 2,
+    outlooks.into_iter().flatten().min_by_key(|scale_up| match scale_up {
+        ScaleUp::NodeIsComing(_) => 0,
+        ScaleUp::Setback(_) => 1,
+        ScaleUp::NoNodeCan(_) => 2,
     })
 }
 
-fn of_cluster_autoscaler(event: &Event) -> Option<Outlook<'_>> {
+fn of_cluster_autoscaler(event: &Event) -> Option<ScaleUp<'_>> {
     match event.reason.as_str() {
-        "TriggeredScaleUp" => Some(Outlook::NodeIsComing(event)),
+        "TriggeredScaleUp" => Some(ScaleUp::NodeIsComing(event)),
         "NotTriggerScaleUp" if !says(&event.message, &["backoff", "not ready for scale-up"]) => {
-            Some(Outlook::NoNodeCan(event))
+            Some(ScaleUp::NoNodeCan(event))
         }
-        "NotTriggerScaleUp" | "FailedScaleUp" => Some(Outlook::Setback(event)),
+        "NotTriggerScaleUp" | "FailedScaleUp" => Some(ScaleUp::Setback(event)),
         _ => None,
     }
 }
 
-fn of_karpenter(event: &Event) -> Option<Outlook<'_>> {
+fn of_karpenter(event: &Event) -> Option<ScaleUp<'_>> {
     match event.reason.as_str() {
-        "Nominated" => Some(Outlook::NodeIsComing(event)),
+        "Nominated" => Some(ScaleUp::NodeIsComing(event)),
         // The scheduler gives its own events the same reason.
-        "FailedScheduling" if event.text().starts_with("Failed to schedule pod") => Some(Outlook::NoNodeCan(event)),
+        "FailedScheduling" if event.text().starts_with("Failed to schedule pod") => Some(ScaleUp::NoNodeCan(event)),
         _ => None,
     }
 }

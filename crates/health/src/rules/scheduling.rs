@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     PodCase, Workload,
-    autoscaler::{self, Outlook},
+    autoscaler::{self, ScaleUp},
     pattern, says,
 };
 use crate::model::{Container, Json, Labels, PodSpec, Quantity, kind, selects};
@@ -59,15 +59,15 @@ pub(super) fn unschedulable(case: &PodCase) -> Option<Finding> {
         )
     };
     let finding = finding.quoting([said]);
-    match autoscaler::outlook(case) {
+    match autoscaler::scale_up(case) {
         None => Some(finding),
-        Some(Outlook::NodeIsComing(event)) => workload.is_thorough().then(|| {
+        Some(ScaleUp::NodeIsComing(event)) => workload.is_thorough().then(|| {
             let fix =
                 "a node is on its way: wait, or raise --timeout; if it never joins, see the autoscaler's log".into();
             Finding { fix, ..finding }.quoting([event.to_string()])
         }),
-        Some(Outlook::Setback(event)) => Some(finding.quoting([event.to_string()])),
-        Some(Outlook::NoNodeCan(event)) => {
+        Some(ScaleUp::Setback(event)) => Some(finding.quoting([event.to_string()])),
+        Some(ScaleUp::NoNodeCan(event)) => {
             let cause = format!("{}, and the autoscaler can add none that would do", finding.cause);
             Some(Finding { cause, ..finding }.ending(Ends::AfterGrace).quoting([event.to_string()]))
         }

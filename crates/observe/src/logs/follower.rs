@@ -27,13 +27,13 @@ const FAILURES_WORTH_A_NOTE: u32 = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Run {
     restarts: u32,
-    state: State,
+    state: RunState,
     /// A first restart comes at once, and so may have come before the status tells of it.
     may_be_over: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum State {
+enum RunState {
     Running,
     Ended(Option<Timestamp>),
 }
@@ -41,7 +41,8 @@ enum State {
 impl Run {
     /// `None` until the container has first started.
     pub fn of(pod: &Pod, status: &ContainerStatus) -> Option<Self> {
-        let state = if status.is_running() { State::Running } else { State::Ended(status.last_exit()?.finished_at) };
+        let state =
+            if status.is_running() { RunState::Running } else { RunState::Ended(status.last_exit()?.finished_at) };
         let may_be_over = match pod.spec.restart_policy.as_str() {
             "Always" => true,
             "OnFailure" => status.last_exit().is_some_and(|exit| !exit.is_success()),
@@ -151,8 +152,8 @@ async fn has_more(runs: &mut watch::Receiver<Run>, read: Run, until: Option<Time
         let run = *runs.borrow_and_update();
         let changed = match (run.state, until) {
             _ if run.restarts != read.restarts => return true,
-            (State::Ended(at), Some(until)) if at.is_none_or(|at| at <= until) => runs.changed().await,
-            (State::Ended(_), Some(_)) if run != read => return true,
+            (RunState::Ended(at), Some(until)) if at.is_none_or(|at| at <= until) => runs.changed().await,
+            (RunState::Ended(_), Some(_)) if run != read => return true,
             _ => match timeout(pause, runs.changed()).await {
                 Ok(changed) => changed,
                 Err(_) => return true,

@@ -37,7 +37,9 @@ impl Opening<'_> {
             observer.know(resource);
         }
         let absent = observer.evaluate(patience, |view| {
-            targets.pods(view).iter().for_each(|pod| _ = view.knows_secrets_of(pod));
+            for pod in targets.pods(view) {
+                view.knows_secrets_of(pod);
+            }
             targets.keys(view).into_iter().filter(|key| targets.are_named && pods::is_absent(view, key)).min()
         });
         let absent = absent.await?;

@@ -89,8 +89,9 @@ impl Reader {
                 LogEntry::Printed(..) => {}
                 // A node removes a log soon after its container ends, which is no loss to one who was reading it.
                 LogEntry::Remark(said) if said.starts_with("unable to retrieve container logs") => {
-                    let note = format!("the node has removed a log of {}", self.origin);
-                    self.cursor.time().is_none().then(|| self.session.reporter.note(note));
+                    if self.cursor.time().is_none() {
+                        self.session.reporter.note(format!("the node has removed a log of {}", self.origin));
+                    }
                 }
                 LogEntry::Remark(said) => {
                     let said = ashore_report::text::shorten(&said, 200);

@@ -3,13 +3,13 @@
 mod argo_rollout;
 mod flagger;
 mod freshness;
-mod testimony;
+mod status_report;
 
 use std::time::Duration;
 
 use ashore_report::{Code, Finding, Health};
 
-use self::testimony::Testimony;
+use self::status_report::StatusReport;
 use super::Subject;
 use crate::{
     Assessment, Depth, Stage,
@@ -97,51 +97,51 @@ fn unobserved(subject: Subject, reading: &Reading) -> Assessment {
     let health = if is_overdue { Health::Degraded } else { Health::Progressing };
     // Not having been seen yet is how every change begins.
     let finding = (subject.depth == Depth::Everything).then(|| {
-        let testimony = Testimony::of(subject.object, reading);
-        let last_said = testimony.complaint().map(|said| format!("; it last said: {said}")).unwrap_or_default();
+        let report = StatusReport::of(subject.object, reading);
+        let last_said = report.complaint().map(|said| format!("; it last said: {said}")).unwrap_or_default();
         let state = format!("its controller has not seen the latest change{last_said}");
-        finding(subject, Code::ResourceNotReady, &state, &testimony)
+        finding(subject, Code::ResourceNotReady, &state, &report)
     });
     Assessment::underway(health, "not ready").finding(finding)
 }
 
 fn stalled(subject: Subject, reading: &Reading) -> Assessment {
-    let testimony = Testimony::of(subject.object, reading);
-    let said = testimony.summary().unwrap_or_else(|| "its controller has given up".into());
-    let finding = finding(subject, Code::ResourceStalled, &said, &testimony);
-    Assessment::underway(Health::Unhealthy, "stalled").because(testimony.reason()).finding([finding])
+    let report = StatusReport::of(subject.object, reading);
+    let said = report.summary().unwrap_or_else(|| "its controller has given up".into());
+    let finding = finding(subject, Code::ResourceStalled, &said, &report);
+    Assessment::underway(Health::Unhealthy, "stalled").because(report.reason()).finding([finding])
 }
 
 fn not_ready(subject: Subject, reading: &Reading) -> Assessment {
     let Subject { object, view, target, .. } = subject;
-    let testimony = Testimony::of(object, reading);
+    let report = StatusReport::of(object, reading);
     // A schema's default condition is dated 1970, and a new spec is a new try.
     let (created, changed) = (object["metadata"]["creationTimestamp"].time(), freshness::spec_written(object));
     let began = changed.or(created.filter(|_| object["metadata"]["generation"].count() <= 1));
-    let is_long = match testimony.since() {
+    let is_long = match report.since() {
         Some(reported) => since(created.max(changed).max(Some(reported)), view.now) >= PATIENCE,
         // With no date, only a phase that speaks of work tells a slow start from a lasting lack.
-        None => since(began, view.now) >= PATIENCE && !testimony.speaks_of_work(),
+        None => since(began, view.now) >= PATIENCE && !report.speaks_of_work(),
     };
     let health = match reading.ruling {
         Ruling::Degraded => Health::Degraded,
-        Ruling::NotReady if is_long || (testimony.is_a_complaint() && target.written.is_none()) => Health::Degraded,
+        Ruling::NotReady if is_long || (report.is_a_complaint() && target.written.is_none()) => Health::Degraded,
         _ => Health::Progressing,
     };
     let finding = (subject.depth > Depth::Health).then(|| {
-        let said = testimony.summary().unwrap_or_else(|| "it is not ready".into());
-        finding(subject, Code::ResourceNotReady, &said, &testimony)
+        let said = report.summary().unwrap_or_else(|| "it is not ready".into());
+        finding(subject, Code::ResourceNotReady, &said, &report)
     });
-    Assessment::underway(health, "not ready").because(testimony.reason()).finding(finding)
+    Assessment::underway(health, "not ready").because(report.reason()).finding(finding)
 }
 
-fn finding(subject: Subject, code: Code, said: &str, testimony: &Testimony) -> Finding {
+fn finding(subject: Subject, code: Code, said: &str, report: &StatusReport) -> Finding {
     let Subject { view, object, .. } = subject;
     let fix = format!("see its controller's logs, and: kubectl describe {}", subject.key().as_arguments());
     let events =
         if subject.depth > Depth::Health { view.events(&subject.key().namespace, object.uid()) } else { Vec::new() };
     Finding::new(code, format!("{}: {said}", subject.key()), fix)
-        .quoting(testimony.quotes())
+        .quoting(report.quotes())
         .quoting(events.iter().rev().filter(|event| event.is_warning()).take(3).map(|event| event.to_string()))
-        .quoting(testimony.grounds())
+        .quoting(report.grounds())
 }

@@ -46,7 +46,9 @@ pub(super) fn of_a_resource(case: &mut Case, key: &ObjectKey) {
 pub(super) fn of_a_workload<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
     let missing = case.graph.findings_of(&peer.key).filter(|finding| finding.code == Code::MissingSecret);
     let names: Vec<_> = missing.filter_map(|finding| finding.field.get(peer.object)?.as_str()).collect();
-    names.into_iter().for_each(|name| of_a_secret(case, &peer.key, name, &[Code::MissingSecret]));
+    for name in names {
+        of_a_secret(case, &peer.key, name, &[Code::MissingSecret]);
+    }
     for (name, _) in claims(&peer.spec) {
         let claim = kind::core("PersistentVolumeClaim").named(peer.namespace(), name);
         if case.graph.findings_of(&peer.key).any(|finding| finding.code == Code::VolumeUnbound) {

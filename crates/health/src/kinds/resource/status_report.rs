@@ -16,21 +16,21 @@ use crate::{
 const MESSAGE_FIELDS: [&str; 7] =
     ["/failureMessage", "/errorMessage", "/error", "/error/message", "/lastError", "/message", "/reason"];
 
-pub(super) struct Testimony<'a> {
+pub(super) struct StatusReport<'a> {
     status: &'a Value,
     reading: &'a Reading,
-    statements: Vec<Statement>,
+    conditions: Vec<ReportedCondition>,
     /// The parents that have written nothing.
     silent: Vec<String>,
 }
 
 /// A condition of the object, or of one of its parts.
-struct Statement {
+struct ReportedCondition {
     part: Option<String>,
     condition: Condition,
 }
 
-impl Statement {
+impl ReportedCondition {
     fn attributed(&self, text: impl std::fmt::Display) -> String {
         self.part.as_ref().map_or_else(|| text.to_string(), |part| format!("{part}: {text}"))
     }
@@ -54,25 +54,25 @@ impl Statement {
     }
 }
 
-impl<'a> Testimony<'a> {
+impl<'a> StatusReport<'a> {
     pub fn of(object: &'a Value, reading: &'a Reading) -> Self {
         let (status, parts) = (&object["status"], parts::of(object));
         let own = conditions::latest(status).into_iter().map(|found| (None, found));
         let of_parts =
             parts.iter().flat_map(|part| part.conditions.iter().map(|found| (Some(part.name.clone()), *found)));
-        let statements =
-            own.chain(of_parts).map(|(part, found)| Statement { part, condition: conditions::typed(found) });
+        let conditions =
+            own.chain(of_parts).map(|(part, found)| ReportedCondition { part, condition: conditions::typed(found) });
         let silent = parts.iter().filter(|part| part.conditions.is_empty()).map(|part| part.name.clone());
-        Self { status, reading, statements: statements.collect(), silent: silent.collect() }
+        Self { status, reading, conditions: conditions.collect(), silent: silent.collect() }
     }
 
     /// The condition that best says what is wrong. One that has a message comes before its near betters.
-    fn telling(&self) -> Option<&Statement> {
-        let ranked = self.statements.iter().filter_map(|statement| {
-            let penalty = if statement.condition.message.is_empty() { 2 } else { 0 };
-            Some((statement.rank()? + penalty, statement))
+    fn telling(&self) -> Option<&ReportedCondition> {
+        let ranked = self.conditions.iter().filter_map(|reported| {
+            let penalty = if reported.condition.message.is_empty() { 2 } else { 0 };
+            Some((reported.rank()? + penalty, reported))
         });
-        ranked.min_by_key(|(rank, _)| *rank).map(|(_, statement)| statement)
+        ranked.min_by_key(|(rank, _)| *rank).map(|(_, reported)| reported)
     }
 
     pub fn reason(&self) -> String {
@@ -86,17 +86,18 @@ impl<'a> Testimony<'a> {
     }
 
     pub fn speaks_of_work(&self) -> bool {
-        let unmet = self.statements.iter().filter(|statement| statement.rank().is_some());
-        let reasons = unmet.map(|statement| statement.condition.reason.as_str());
+        let unmet = self.conditions.iter().filter(|reported| reported.rank().is_some());
+        let reasons = unmet.map(|reported| reported.condition.reason.as_str());
         reasons.chain(self.reading.message.as_deref()).any(words::suggests_work)
             || words::has_phase_of_work(self.status)
     }
 
     /// Whether a condition is false for another reason than that work is under way.
     pub fn is_a_complaint(&self) -> bool {
-        let is_work = |found: &Statement| meaning(&found.condition.kind) == Meaning::Work && found.condition.is_true();
-        self.telling().is_some_and(|Statement { condition, .. }| {
-            let is_excused = self.speaks_of_work() || self.statements.iter().any(is_work);
+        let is_work =
+            |found: &ReportedCondition| meaning(&found.condition.kind) == Meaning::Work && found.condition.is_true();
+        self.telling().is_some_and(|ReportedCondition { condition, .. }| {
+            let is_excused = self.speaks_of_work() || self.conditions.iter().any(is_work);
             condition.is_false() && (words::suggests_trouble(&condition.reason) || !is_excused)
         })
     }
@@ -106,9 +107,9 @@ impl<'a> Testimony<'a> {
         self.message_of(self.telling().filter(|telling| conditions::is_adverse(&telling.condition)))
     }
 
-    fn message_of(&self, statement: Option<&Statement>) -> Option<String> {
-        let statement = statement.filter(|statement| !statement.condition.message.is_empty())?;
-        Some(statement.attributed(&statement.condition.message))
+    fn message_of(&self, reported: Option<&ReportedCondition>) -> Option<String> {
+        let reported = reported.filter(|reported| !reported.condition.message.is_empty())?;
+        Some(reported.attributed(&reported.condition.message))
     }
 
     /// The best one line that there is.
@@ -134,9 +135,9 @@ impl<'a> Testimony<'a> {
 
     /// Of the parts, only what is amiss: a Gateway may have dozens of listeners.
     pub fn quotes(&self) -> impl Iterator<Item = String> {
-        let shown = self.statements.iter().filter(|statement| statement.part.is_none() || statement.rank().is_some());
+        let shown = self.conditions.iter().filter(|reported| reported.part.is_none() || reported.rank().is_some());
         let silent = self.silent.iter().map(|part| format!("{part}: no entry in status.parents"));
-        shown.map(|statement| statement.attributed(&statement.condition)).chain(silent).chain(self.phases())
+        shown.map(|reported| reported.attributed(&reported.condition)).chain(silent).chain(self.phases())
     }
 
     pub fn grounds(&self) -> Option<&str> {

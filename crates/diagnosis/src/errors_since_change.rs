@@ -3,7 +3,7 @@
 use ashore_health::{User, references, rules::quote};
 use ashore_report::{Code, Finding};
 
-use super::{Case, authors, calls, peers::Peer};
+use super::{Case, calls, managed_fields, peers::Peer};
 
 pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
     let (view, sources) = (case.world.view, references(&peer.spec));
@@ -17,7 +17,7 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
         };
         sources.iter().filter(|source| container.status.ready && is_mounted(source.user)).find_map(|source| {
             let key = source.key(peer.namespace());
-            let write = authors::last_edit(view.object(&key).found()?, &source.keys().collect::<Vec<_>>())?;
+            let write = managed_fields::last_edit(view.object(&key).found()?, &source.keys().collect::<Vec<_>>())?;
             let edited = write.time.filter(|time| Some(*time) > container.status.running_since())?;
             let line = container.log().errs_since(edited).filter(|line| calls::is_current(&container, line))?;
             let cause = format!("{} has logged errors since {key} was changed, and none before", peer.key);
@@ -30,5 +30,7 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
             Some(Finding { container: Some(container.spec.name.clone()), ..finding.quoting([quote(line)]).likely() })
         })
     });
-    found.into_iter().flatten().for_each(|finding| _ = case.report(finding, &[&peer.key]));
+    for finding in found.into_iter().flatten() {
+        case.report(finding, &[&peer.key]);
+    }
 }

@@ -28,5 +28,7 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
             peer.finding(Code::Exhausted, &container.spec.path(Role::Regular), cause, fix).quoting([quote(full.line)]);
         Some(Finding { container: Some(container.spec.name.clone()), ..finding })
     });
-    found.into_iter().flatten().for_each(|finding| _ = case.graph.add(finding, false));
+    for finding in found.into_iter().flatten() {
+        case.graph.add(finding, false);
+    }
 }

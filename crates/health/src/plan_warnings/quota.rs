@@ -15,7 +15,7 @@ pub struct Resize<'a> {
 }
 
 /// The quotas that would be over their cap once every rollout had finished, each blamed on the workload that grows most.
-pub fn foresee_quotas(view: &View, namespace: &str, workloads: &[Resize]) -> Vec<Finding> {
+pub fn quota_warnings(view: &View, namespace: &str, workloads: &[Resize]) -> Vec<Finding> {
     let growth: Vec<_> = workloads
         .iter()
         .map(|workload| (workload.key, usage(workload.key, Some(workload.after)), usage(workload.key, workload.before)))

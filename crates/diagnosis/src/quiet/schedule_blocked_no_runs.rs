@@ -5,8 +5,8 @@ use ashore_report::{Code, FieldPath, Finding, Severity};
 
 use crate::{
     Case,
-    authors::ago,
     graph::{Cause, Link},
+    managed_fields::ago,
 };
 
 pub(super) fn check(case: &mut Case, namespace: &str) {

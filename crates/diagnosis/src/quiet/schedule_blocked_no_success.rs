@@ -5,7 +5,7 @@ use std::time::Duration;
 use ashore_health::model::{Json, kind, since};
 use ashore_report::{Code, FieldPath, Finding, text};
 
-use crate::{Case, authors::ago};
+use crate::{Case, managed_fields::ago};
 
 const PERIODS: u32 = 3;
 

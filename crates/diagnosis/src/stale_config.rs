@@ -8,8 +8,9 @@ use ashore_syntax::{
 };
 
 use super::{
-    Case, authors, calls,
+    Case, calls,
     graph::Link,
+    managed_fields,
     path::name::{self, Name},
     peers::Peer,
 };
@@ -36,7 +37,7 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
         let (container, started) =
             readers.filter_map(|(own, _, status)| Some((own, status.running_since()?))).min_by_key(|(_, at)| *at)?;
         let key = source.key(peer.namespace());
-        let write = authors::last_edit(view.object(&key).found()?, &source.keys().collect::<Vec<_>>())?;
+        let write = managed_fields::last_edit(view.object(&key).found()?, &source.keys().collect::<Vec<_>>())?;
         let cause = format!(
             "{key} was changed after {} started, and container {} still has the old values",
             peer.key, container.name
@@ -48,7 +49,7 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
         let evidence = format!(
             "changed {}; the container started {}",
             write.when_and_who(view.now),
-            authors::ago(started, view.now)
+            managed_fields::ago(started, view.now)
         );
         let finding = Finding {
             container: Some(container.name.clone()),

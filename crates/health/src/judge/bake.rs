@@ -8,7 +8,7 @@ use std::{
 use ashore_report::{Code, Ends, Finding, GroupKind, Health, ObjectKey, Severity};
 use jiff::Timestamp;
 
-use super::{Arbiter, Judge, Verdict};
+use super::{DeployJudge, Judge, Verdict};
 use crate::{
     Assessment, Depth, Policy, Stage, Target, View, WorkloadKind, assess,
     custom::is_custom,
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// It gives a verdict on harm at any time, and passes nothing until it is closed.
-pub struct Vigil {
+pub struct BakeJudge {
     policy: Policy,
     /// A container that ended before this was the deploy's to judge.
     since: Timestamp,
@@ -36,8 +36,8 @@ struct Watch {
     /// When harm was last let pass, since the user tolerates its cause.
     excused: Option<Timestamp>,
     /// Present while the object is not at rest, as when it scales. That has a deploy's patience, afresh each time.
-    judge: Option<Judge>,
-    /// Whether it has been seen well since the vigil was closed.
+    judge: Option<DeployJudge>,
+    /// Whether it has been seen well since the bake was closed.
     has_passed: bool,
 }
 
@@ -47,7 +47,7 @@ enum Harm {
     Unready,
 }
 
-impl Vigil {
+impl BakeJudge {
     pub fn new(policy: Policy, since: Timestamp) -> Self {
         Self { policy, since, closed: None, watches: HashMap::new(), has_run: None }
     }
@@ -116,7 +116,7 @@ impl Watch {
     }
 }
 
-impl Arbiter for Vigil {
+impl Judge for BakeJudge {
     /// A change is judged when it comes. This is only for the clocks.
     const TICK: Duration = Duration::from_secs(1);
 
@@ -159,7 +159,7 @@ impl Arbiter for Vigil {
             if !std::mem::take(&mut watch.harmed).is_empty() {
                 (watch.excused, watch.proven) = (Some(now), HashMap::new());
             }
-            let judge = watch.judge.get_or_insert_with(|| Judge::new(self.policy.clone(), now));
+            let judge = watch.judge.get_or_insert_with(|| DeployJudge::new(self.policy.clone(), now));
             match judge.judge(std::slice::from_mut(object), now) {
                 Verdict::Failed(findings) => errors.extend(findings),
                 Verdict::Waiting(findings) => warnings.extend(findings),

@@ -1,7 +1,9 @@
 //! What a bake makes of a workload's pods, second by second.
 #![cfg(test)]
 
-use ashore_health::{Access, Arbiter, HealthRules, Policy, Scope, Snapshot, Target, Verdict, View, Vigil, model::kind};
+use ashore_health::{
+    Access, BakeJudge, HealthRules, Judge, Policy, Scope, Snapshot, Target, Verdict, View, model::kind,
+};
 use ashore_report::{Code, Finding, ObjectKey};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -43,7 +45,7 @@ fn restarted(second: i64, reason: &str, code: u8) -> Value {
 
 /// `script` gives the one pod of a ReplicaSet, or none if that is scaled to zero. Returns the second of the verdict, and its error.
 fn outcome(policy: Policy, script: impl Fn(i64) -> Option<Value>) -> (i64, Option<Finding>) {
-    let (mut vigil, rules) = (Vigil::new(policy, BEGAN), HealthRules::default());
+    let (mut judge, rules) = (BakeJudge::new(policy, BEGAN), HealthRules::default());
     let verdict = |second| {
         let pod = script(second);
         let (all, ready) =
@@ -54,12 +56,14 @@ fn outcome(policy: Policy, script: impl Fn(i64) -> Option<Value>) -> (i64, Optio
         });
         let (target, mut snapshot) = (Target::new(ObjectKey::of(&set).unwrap(), "apps/v1"), Snapshot::default());
         snapshot.access.insert(Scope::all(kind::core("Pod"), "shop"), Access::Read);
-        pod.into_iter().chain([set]).for_each(|object| snapshot.insert(object));
-        if second == END {
-            vigil.close(at(second));
+        for object in pod.into_iter().chain([set]) {
+            snapshot.insert(object);
         }
-        let assessment = vigil.assess(&View::new(&snapshot, &rules, at(second)), &target);
-        match vigil.judge(&mut [(&target, assessment)], at(second)) {
+        if second == END {
+            judge.close(at(second));
+        }
+        let assessment = judge.assess(&View::new(&snapshot, &rules, at(second)), &target);
+        match judge.judge(&mut [(&target, assessment)], at(second)) {
             Verdict::Waiting(_) => None,
             Verdict::Passed { .. } => Some((second, None)),
             Verdict::Failed(findings) => Some((second, Some(findings[0].clone()))),

@@ -2,12 +2,12 @@
 //!
 //! The view holds the deploy's own objects as if they were already there.
 
-mod makers;
+mod producers;
 mod quota;
 
 use ashore_report::{Code, FieldPath, Finding, ObjectKey};
 use ashore_syntax::Image;
-pub use quota::{Resize, foresee_quotas};
+pub use quota::{Resize, quota_warnings};
 use serde_json::Value;
 
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The trouble that `object` would run into.
-pub fn foresee<'a>(view: &'a View<'a>, key: &'a ObjectKey, object: &'a Value) -> Vec<Finding> {
+pub fn plan_warnings<'a>(view: &'a View<'a>, key: &'a ObjectKey, object: &'a Value) -> Vec<Finding> {
     let workload = Workload { view, key, object, depth: Depth::Causes };
     let findings = match (key.kind.parts(), pod_spec(key, object)) {
         (("", "PersistentVolumeClaim"), _) => claim::class_missing(view, object, false).into_iter().collect(),
@@ -65,7 +65,7 @@ pub fn unread_fields(key: &ObjectKey, object: &Value) -> Vec<Finding> {
 fn of_pods(workload: &Workload, spec: &PodSpec) -> Vec<Finding> {
     let Workload { view, key, object, .. } = *workload;
     let lacking = |wanted: &Reference| {
-        reference::check(workload, wanted, "").filter(|_| !makers::a_job_makes(view, &key.namespace, wanted))
+        reference::check(workload, wanted, "").filter(|_| !producers::a_job_makes(view, &key.namespace, wanted))
     };
     let mut findings: Vec<_> = crate::references(spec).iter().filter_map(lacking).collect();
     findings.extend(creation::account_missing(workload, false));
@@ -74,13 +74,15 @@ fn of_pods(workload: &Workload, spec: &PodSpec) -> Vec<Finding> {
         claim::claims(spec).filter(|(name, _)| !templates.iter().any(|template| template.name() == *name))
     {
         let absent = view.object(&kind::core("PersistentVolumeClaim").named(&key.namespace, name)) == Lookup::Absent;
-        findings.extend(absent.then(|| claim::missing(workload, name, &field)));
+        if absent {
+            findings.push(claim::missing(workload, name, &field));
+        }
     }
     for (index, template) in templates.iter().enumerate() {
         let field = FieldPath::parse("spec.volumeClaimTemplates").index(index).keys(&["spec", "storageClassName"]);
         findings.extend(claim::class_missing(view, template, false).map(|finding| finding.at(field)));
     }
-    findings.extend(no_room(workload, spec));
+    findings.extend(unschedulable(workload, spec));
     findings.extend(long_pre_stop(workload, spec));
     let mut causes = std::collections::HashSet::new();
     findings.retain(|finding| causes.insert(finding.cause.clone()));
@@ -88,7 +90,7 @@ fn of_pods(workload: &Workload, spec: &PodSpec) -> Vec<Finding> {
 }
 
 /// Judges by what a node could ever hold. What is free now changes by the minute, and with the rollout itself.
-fn no_room(workload: &Workload, spec: &PodSpec) -> Option<Finding> {
+fn unschedulable(workload: &Workload, spec: &PodSpec) -> Option<Finding> {
     // A DaemonSet that matches no node is at rest by design, and it tolerates more than its template says.
     if workload.key.is("apps", "DaemonSet") || !spec.node_name.is_empty() {
         return None;
@@ -140,7 +142,7 @@ fn of_service(view: &View, key: &ObjectKey, object: &Value) -> Vec<Finding> {
         view.snapshot.objects.iter().filter(|(other, _)| other.namespace == key.namespace && other.kind != key.kind);
     let specs: Vec<PodSpec> = planned.filter_map(selected).collect();
     match specs.is_empty() {
-        true if makers::an_operator_makes_pods(view, &key.namespace, &selector) => Vec::new(),
+        true if producers::an_operator_makes_pods(view, &key.namespace, &selector) => Vec::new(),
         true => service::selects_nothing(view, key, object).into_iter().collect(),
         false => service::wrong_ports(key, object, &specs.iter().collect::<Vec<_>>(), false),
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::autoscaler;
 use crate::{Target, View, WorkloadKind, Written, assessment::Halt, model::Json, target::RolloutLimits};
 
-pub(super) enum Succession {
+pub(super) enum ConcurrentChange {
     /// Nothing that bears on its pods. Scaling it is such a thing.
     AsWritten,
     /// Its template has been added to, as by a restart or an injector. The newer revision is the deploy's all the same.
@@ -14,17 +14,17 @@ pub(super) enum Succession {
     Superseded(&'static str),
 }
 
-pub(super) fn succession(target: &Target, object: &Value) -> Succession {
-    let Some(written) = &target.written else { return Succession::AsWritten };
+pub(super) fn concurrent_change(target: &Target, object: &Value) -> ConcurrentChange {
+    let Some(written) = &target.written else { return ConcurrentChange::AsWritten };
     if object.uid() != written.uid {
-        return Succession::Superseded("deleted and made again");
+        return ConcurrentChange::Superseded("deleted and made again");
     }
     if object["metadata"]["generation"].count() <= written.generation || target.key.is("batch", "Job") {
-        return Succession::AsWritten;
+        return ConcurrentChange::AsWritten;
     }
     let now = Written::of(&target.key, object).template;
     if now == written.template {
-        return Succession::AsWritten;
+        return ConcurrentChange::AsWritten;
     }
     let parse = |text: &str| text.parse::<Value>().unwrap_or_default();
     // The old template holds all of a new one that only takes something away.
@@ -32,9 +32,9 @@ pub(super) fn succession(target: &Target, object: &Value) -> Succession {
     let (then, now) = (parse(&written.template), parse(&now));
     let sent = target.intent.as_ref().map_or_else(|| then.clone(), |intent| parse(&intent.sent));
     if !is_undone && differences(&then, &now).iter().all(|difference| leaves_intact(&sent, difference)) {
-        Succession::Extended
+        ConcurrentChange::Extended
     } else {
-        Succession::Superseded("given another pod template")
+        ConcurrentChange::Superseded("given another pod template")
     }
 }
 

@@ -14,16 +14,16 @@ use serde_json::Value;
 use super::{
     callers, calls,
     entry::{gateway, ingress},
-    path::{self, Reach, Standing, name},
-    peers::{Tense, World},
+    path::{self, BreakKind, Reach, name},
+    peers::{Basis, World},
     quiet::{autoscaler, budget},
 };
 
 /// What `changed` would break, or run into. The view holds the deploy's objects as they will be.
-pub fn foresee_incidents<'a>(view: &'a View<'a>, changed: &BTreeSet<ObjectKey>) -> Vec<Finding> {
-    let world = World::new(view, Tense::Future);
+pub fn plan_warnings<'a>(view: &'a View<'a>, changed: &BTreeSet<ObjectKey>) -> Vec<Finding> {
+    let world = World::new(view, Basis::Planned);
     let takes_part =
-        |key: &&ObjectKey| ashore_health::pods_wanted(key, object_of(view, key)) > 0 || moves_the_way(view, key);
+        |key: &&ObjectKey| ashore_health::pods_wanted(key, object_of(view, key)) > 0 || affects_calls(view, key);
     let namespaces: BTreeSet<_> = changed.iter().filter(takes_part).map(|key| key.namespace.as_str()).collect();
     let mut findings: Vec<_> =
         namespaces.into_iter().flat_map(|namespace| of_calls(&world, namespace, changed)).collect();
@@ -39,7 +39,7 @@ fn object_of<'a>(view: &View<'a>, key: &ObjectKey) -> &'a Value {
 }
 
 /// Whether a change to it can break the calls of workloads that stay as they are.
-fn moves_the_way(view: &View, key: &ObjectKey) -> bool {
+fn affects_calls(view: &View, key: &ObjectKey) -> bool {
     let data = object_of(view, key)["data"].as_object().into_iter().flatten();
     let mut settings = data.map(|(name, value)| format!("{name}={}", value.text()));
     match key.kind.kind.as_str() {
@@ -57,13 +57,13 @@ fn may_be_made(view: &View, namespace: &str, service: &str) -> bool {
 }
 
 fn of_calls(world: &World, namespace: &str, changed: &BTreeSet<ObjectKey>) -> Vec<Finding> {
-    let moves_the_way = changed.iter().any(|key| moves_the_way(world.view, key));
+    let affects_calls = changed.iter().any(|key| affects_calls(world.view, key));
     let mut findings = Vec::new();
     let peers = world.peers(namespace);
-    for peer in peers.iter().filter(|peer| !peer.is_parked() && (moves_the_way || changed.contains(&peer.key))) {
+    for peer in peers.iter().filter(|peer| !peer.is_parked() && (affects_calls || changed.contains(&peer.key))) {
         for call in calls::configured(world, peer).iter().filter(|call| callers::is_its_own(world, peer, call)) {
-            let (standing, finding) = match path::follow(world, peer, call, false) {
-                Reach::Broken(standing, finding) => (standing, *finding),
+            let (break_kind, finding) = match path::follow(world, peer, call, false) {
+                Reach::Broken(break_kind, finding) => (break_kind, *finding),
                 _ => continue,
             };
             let service = match name::resolve(world, namespace, &call.address) {
@@ -77,7 +77,7 @@ fn of_calls(world: &World, namespace: &str, changed: &BTreeSet<ObjectKey>) -> Ve
             let config_map = call.setting.as_ref().and_then(|setting| setting.config_map.as_ref());
             let parts = [Some(&peer.key), finding.object.as_ref(), service.as_ref(), config_map];
             let is_touched = parts.into_iter().flatten().any(|key| changed.contains(key));
-            if (standing == Standing::Mistake || is_removed) && is_touched {
+            if (break_kind == BreakKind::Mistake || is_removed) && is_touched {
                 findings.push(callers::with_grounds(finding, peer, call).likely());
             }
         }
