@@ -8,7 +8,7 @@ mod output;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    if let Some(code) = ashore_helm::stand_in() {
+    if let Some(code) = ashore_helm::run_as_helm_shim() {
         return code.into();
     }
     args::complete_if_asked();

@@ -28,7 +28,9 @@ fn pairs_in(argument: &str) -> Vec<(String, String)> {
         let named = part
             .split_once('=')
             .filter(|(name, _)| name.chars().all(|c| c.is_alphanumeric() || r#"._-/[]\""#.contains(c)));
-        named.iter().for_each(|(own, _)| name = (*own).into());
+        if let Some((own, _)) = named {
+            name = own.into();
+        }
         let value = named.map_or(part, |(_, value)| value).trim_matches(['{', '}']);
         (
             name.clone(),

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Assignment, Chart, Paused, Place, SetFlag, Settings, Values, fetched,
+    Assignment, Chart, Paused, Place, SetFlag, Settings, Values,
     flags::Purpose,
-    patching, scratch,
-    stand_in::{Answer, Call, Running, Task},
+    patching, scratch, secret_refs,
+    shim::{Answer, Call, HelmfileProcess, Task},
     values::content,
 };
 
@@ -80,7 +80,7 @@ impl Entry {
             is_remote: ["://", "::"].iter().any(|mark| release["chart"].text().contains(mark)),
             values: release["values"].items().iter().map(|entry| entry.as_str().map(str::to_owned)).collect(),
             secrets: release["secrets"].items().len(),
-            fetched_keys: fetched::keys_of_release(release),
+            fetched_keys: secret_refs::keys_of_release(release),
             has_other_environments: false,
             other_environments: Vec::new(),
             enclosing_context: None,
@@ -123,7 +123,7 @@ impl Entry {
         words: &[&str],
         namespace: &str,
         connection: Option<&Connection>,
-    ) -> Result<Running, Failure> {
+    ) -> Result<HelmfileProcess, Failure> {
         // The user's selectors stay, since they may be all that tells it from a namesake in another context.
         let mut selectors: Vec<_> = self.file.selectors.iter().map(|own| format!("{},{own}", self.selector)).collect();
         if selectors.is_empty() {
@@ -138,7 +138,7 @@ impl Entry {
         if let Some(connection) = connection {
             program = connected(program, connection, folder.path())?;
         }
-        Running::start(program, folder).await
+        HelmfileProcess::start(program, folder).await
     }
 
     /// Its chart, the flags that stand in for a cluster, and the helmfile that must last while they are used.
@@ -160,7 +160,7 @@ impl Entry {
             if task == Some(Task::Release) {
                 let (mut chart, offline_flags) = self.read(call);
                 let files = self.values.iter().flatten().map(|name| call.path(name));
-                fetched::confide(&chart, &self.fetched_keys, files, reporter);
+                secret_refs::register_secrets(&chart, &self.fetched_keys, files, reporter);
                 chart.updates_dependencies = helmfile.unbuilt_charts.contains(&chart.location);
                 // helmfile puts up with a downloaded chart whose dependencies cannot be fetched again.
                 chart.rebuilds_dependencies = chart.updates_dependencies && !self.is_remote;

@@ -8,7 +8,7 @@ use ashore_syntax::Json;
 use ashore_system::{Program, ProgramError};
 use serde_json::Value;
 
-use crate::{Entry, Helmfile, Recipe, Release, Settings, settings::State};
+use crate::{Entry, Helmfile, Recipe, Release, Settings, settings::HelmfileState};
 
 /// `helmfile build` starts each file with this, and its path.
 const HEADER: &str = "---\n#  Source: ";
@@ -88,7 +88,7 @@ impl Helmfile {
     }
 
     /// A row for every release, and the files with only those that are selected, since `build` runs their hooks.
-    async fn read(&self) -> Result<(Vec<Value>, Vec<State>), Failure> {
+    async fn read(&self) -> Result<(Vec<Value>, Vec<HelmfileState>), Failure> {
         let list = self.list();
         let build = self.program().each("--selector", &self.selectors).args(["build"]);
         let (listed, built) = tokio::try_join!(list.output(), build.text()).map_err(|error| match error {
@@ -102,7 +102,7 @@ impl Helmfile {
             let built = SourceFile::new(format!("what helmfile builds from {file}"), text);
             if let Some(document) = read_documents(&built, &mut Vec::new()).into_iter().next() {
                 let environment = self.environment.clone().unwrap_or_default();
-                states.push(State { file, environment, value: document?.value });
+                states.push(HelmfileState { file, environment, value: document?.value });
             }
         }
         // The files of a folder go by their names, and helmfile prints each when it is done.
@@ -148,22 +148,22 @@ fn note_hooks(owner: &Value, name: &str, reporter: &Reporter) {
     }
 }
 
-fn environment_names(state: &State) -> impl Iterator<Item = &str> {
+fn environment_names(state: &HelmfileState) -> impl Iterator<Item = &str> {
     state.value["environments"].as_object().into_iter().flatten().map(|(name, _)| name.as_str())
 }
 
-fn other_environments(state: &State) -> Vec<(String, String)> {
+fn other_environments(state: &HelmfileState) -> Vec<(String, String)> {
     let all = state.value["environments"].as_object().into_iter().flatten();
     let others = all.filter(|(name, _)| **name != state.environment);
     others.filter_map(|(name, own)| Some((name.clone(), own["kubeContext"].as_str()?.to_owned()))).collect()
 }
 
 /// That of a file which includes others. helmfile does not pass it on to them.
-fn enclosing_context(state: &State) -> Option<String> {
+fn enclosing_context(state: &HelmfileState) -> Option<String> {
     state.context().filter(|_| is_enclosing(state)).map(str::to_owned)
 }
 
-fn is_enclosing(state: &State) -> bool {
+fn is_enclosing(state: &HelmfileState) -> bool {
     !state.value["helmfiles"].items().is_empty()
 }
 
@@ -179,7 +179,7 @@ fn selector_of(release: &Value, listed: &[Value]) -> String {
 }
 
 /// A release, and its file.
-type Listed<'a> = (&'a Value, &'a State);
+type Listed<'a> = (&'a Value, &'a HelmfileState);
 
 fn in_order(mut waiting: Vec<Listed>) -> Result<Vec<Listed>, Failure> {
     let needs = |(release, _): &Listed, (other, _): &Listed| {

@@ -2,39 +2,39 @@
 //!
 //! Internal to Ashore. Helm is the only thing that evaluates a chart. Nothing here writes to a cluster.
 
+mod api_proxy;
 mod assignment;
 mod chart;
 mod contents;
 mod definitions;
 mod dependencies;
 mod entry;
-mod fetched;
 mod flags;
-mod gateway;
+mod helm_error;
 mod helmfile;
 mod image;
 mod loaded;
 mod lost_values;
 mod namespaces;
 mod patching;
-mod reach;
-mod refusal;
 mod release;
 mod render;
 mod revision;
 mod scratch;
+mod secret_refs;
 mod settings;
-mod stand_in;
+mod shim;
+mod template_usage;
 mod unused;
 mod values;
 mod version;
 
+pub use api_proxy::Surroundings;
 pub use chart::{Assignment, Chart, Place, Reuse, SetFlag, Values};
 pub use entry::{Entry, Helmfile};
-pub use gateway::Surroundings;
 pub use namespaces::set_default_namespace;
 pub use release::{Recipe, Release, release_key};
 pub use render::{Rendered, Renderer};
 pub use revision::{DeletePolicy, Event, Hook, HookPhase, Info, LastRun, Revision, Status};
 pub use settings::Settings;
-pub use stand_in::{Paused, stand_in};
+pub use shim::{Paused, run_as_helm_shim};

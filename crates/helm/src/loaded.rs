@@ -12,20 +12,20 @@ use ashore_system::{Program, write_within};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-use crate::{Chart, Release, contents::Contents, dependencies, scratch, values::Given, version::Version};
+use crate::{Chart, Release, contents::Contents, dependencies, scratch, values::ChartValues, version::Version};
 
-pub(crate) struct Loaded {
+pub(crate) struct LoadedChart {
     pub chart: Chart,
     /// Where it is on this machine.
     path: PathBuf,
     pub contents: Contents,
-    pub given: Given,
+    pub given: ChartValues,
     pub folder: TempDir,
     /// What makes Helm run the post-renderer: its flag's value, and perhaps a folder of plugins.
     post_renderer: Option<(String, Option<PathBuf>)>,
 }
 
-impl Loaded {
+impl LoadedChart {
     pub async fn new(name: &str, chart: Chart, version: Version, reporter: &Reporter) -> Result<Self, Failure> {
         let (written, folder) = (chart.location.to_string_lossy(), scratch::folder()?);
         chart
@@ -54,7 +54,7 @@ impl Loaded {
             contents.subcharts.retain(|subchart| subchart.is_a_folder);
             contents.subcharts.extend(read(&path)?.subcharts.into_iter().filter(|subchart| !subchart.is_a_folder));
         }
-        let given = Given::read(&chart, &contents.defaults(), reporter).await?;
+        let given = ChartValues::read(&chart, &contents.defaults(), reporter).await?;
         let post_renderer =
             chart.post_renderer.as_ref().map(|name| post_renderer(name, version, folder.path())).transpose()?;
         Ok(Self { chart, path, contents, given, folder, post_renderer })

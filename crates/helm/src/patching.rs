@@ -8,8 +8,8 @@ use ashore_system::Program;
 use serde_json::Value;
 
 use crate::{
-    Surroundings, contents::Contents, gateway::Gateway, reach::Reach, refusal, scratch, stand_in::Call,
-    version::Version,
+    Surroundings, api_proxy::ApiProxy, contents::Contents, helm_error, scratch, shim::Call,
+    template_usage::TemplateUsage, version::Version,
 };
 
 /// Carries out `call`, and returns what Helm printed. `None` if the chart renders the same with no cluster.
@@ -20,7 +20,7 @@ pub(crate) async fn render(
     reporter: &Reporter,
 ) -> Result<Option<String>, Failure> {
     let contents = Contents::read(&call.chart()).ok();
-    let Some(contents) = contents.filter(|contents| Reach::of(contents).beyond_its_values) else { return Ok(None) };
+    let Some(contents) = contents.filter(|contents| TemplateUsage::of(contents).needs_cluster) else { return Ok(None) };
     let mut surroundings = Surroundings::default();
     add_definitions(&contents, &mut surroundings.definitions);
     // helmfile puts the values of `set` among these.
@@ -30,11 +30,11 @@ pub(crate) async fn render(
         helm = helm.args(["--take-ownership", "--disable-openapi-validation"]);
     }
     let folder = scratch::folder()?;
-    let gateway = Gateway::open(cluster, &surroundings, None, folder.path()).await?;
-    let printed = gateway.point(helm).text().await;
-    gateway.close(reporter)?;
+    let proxy = ApiProxy::open(cluster, &surroundings, None, folder.path()).await?;
+    let printed = proxy.point(helm).text().await;
+    proxy.close(reporter)?;
     let release = format!("release {}", call.name());
-    printed.map(Some).map_err(|error| refusal::explain(&error, &release, &Default::default()))
+    printed.map(Some).map_err(|error| helm_error::explain(&error, &release, &Default::default()))
 }
 
 fn add_definitions(chart: &Contents, definitions: &mut Vec<Value>) {

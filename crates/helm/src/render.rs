@@ -12,12 +12,13 @@ use serde_json::{Map, Value};
 
 use crate::{
     Paused, Recipe, Release, Reuse, Revision, Surroundings,
-    gateway::Gateway,
-    image,
-    loaded::Loaded,
+    api_proxy::ApiProxy,
+    helm_error, image,
+    loaded::LoadedChart,
     lost_values::{self, GivenValues},
-    reach::Reach,
-    refusal, scratch, unused, values,
+    scratch,
+    template_usage::TemplateUsage,
+    unused, values,
     version::Version,
 };
 
@@ -41,7 +42,7 @@ pub struct Rendered {
 pub struct Renderer {
     release: Release,
     version: Version,
-    loaded: Loaded,
+    loaded: LoadedChart,
     /// The flags that stand in for a cluster.
     offline_flags: Vec<String>,
     /// A helmfile, whose temporary files last as long as it does.
@@ -64,7 +65,7 @@ impl Renderer {
         Ok(Self {
             release: release.clone(),
             version,
-            loaded: Loaded::new(&release.name, chart, version, reporter).await?,
+            loaded: LoadedChart::new(&release.name, chart, version, reporter).await?,
             offline_flags,
             helmfile,
         })
@@ -91,7 +92,9 @@ impl Renderer {
             image::remove_from(kept);
         }
         let kept = kept.as_ref();
-        values.into_iter().for_each(|values| values::hide_stored(values, kept.is_some(), reporter));
+        if let Some(values) = values {
+            values::register_stored_values(values, kept.is_some(), reporter);
+        }
         if loaded.contents.has_definitions() && !surroundings.skips_definitions {
             let version = cluster.send(&Request::get("/version")).await.and_then(|reply| reply.json::<Value>());
             let version = version.map_err(|error| error.failure("ask the cluster for its version"))?;
@@ -109,16 +112,16 @@ impl Renderer {
             Some(kept) => upgrade(&["upgrade", "--install", "--values", &loaded.keep(kept)?.to_string_lossy()]),
             None => upgrade(&["upgrade", "--install"]),
         };
-        let reach = Reach::of(&loaded.contents);
+        let usage = TemplateUsage::of(&loaded.contents);
         let inherits = self.reuses_values()
             && values.is_some_and(|values| !values.is_empty() || loaded.chart.reuse == Reuse::Whole);
         // Helm 3 asks the cluster even so.
-        let is_as_offline = !reach.beyond_its_values && !inherits && self.version >= Version(4, 0);
+        let is_as_offline = !usage.needs_cluster && !inherits && self.version >= Version(4, 0);
         let printed = match is_as_offline {
             true => loaded.command(&["install"], release).args(["--dry-run=client", "--output=json"]).output().await,
-            false => self.through_a_gateway(helm, cluster, &surroundings, reach, reporter).await?,
+            false => self.through_api_proxy(helm, cluster, &surroundings, usage, reporter).await?,
         };
-        let printed = printed.map_err(|error| refusal::explain(&error, release, &sources))?;
+        let printed = printed.map_err(|error| helm_error::explain(&error, release, &sources))?;
         let json = printed.iter().position(|byte| *byte == b'{').and_then(|start| printed.get(start..));
         let mut revision: Revision = json.and_then(|json| serde_json::from_slice(json).ok()).ok_or_else(|| {
             Failure::new(Code::ProgramFailed, "Helm's dry run printed no release", "use Helm 3.13 or later")
@@ -131,25 +134,25 @@ impl Renderer {
     }
 
     /// The inner error is Helm's own.
-    async fn through_a_gateway(
+    async fn through_api_proxy(
         &self,
         helm: Program,
         cluster: &Cluster,
         surroundings: &Surroundings,
-        reach: Reach,
+        usage: TemplateUsage,
         reporter: &Reporter,
     ) -> Result<Result<Vec<u8>, ProgramError>, Failure> {
         // Ashore checks whose each object is, and the server checks each, which is more than Helm's validation would.
         let helm = helm.flag_if(surroundings.adopts || self.version >= Version(3, 17), "--take-ownership");
         let helm = helm.args(["--dry-run=server", "--output=json", "--disable-openapi-validation"]);
-        let mut kinds = (!reach.served_kinds).then_some(reach.kinds);
+        let mut kinds = (!usage.served_kinds).then_some(usage.kinds);
         loop {
             let was_narrowed = kinds.is_some();
             let folder = scratch::folder()?;
-            let gateway = Gateway::open(cluster, surroundings, kinds.take(), folder.path()).await?;
-            let printed = gateway.point(helm.clone()).output().await;
-            gateway.close(reporter)?;
-            if !was_narrowed || !printed.as_ref().is_err_and(|error| error.said().contains(refusal::UNKNOWN_KIND)) {
+            let proxy = ApiProxy::open(cluster, surroundings, kinds.take(), folder.path()).await?;
+            let printed = proxy.point(helm.clone()).output().await;
+            proxy.close(reporter)?;
+            if !was_narrowed || !printed.as_ref().is_err_and(|error| error.said().contains(helm_error::UNKNOWN_KIND)) {
                 return Ok(printed);
             }
         }
@@ -157,7 +160,7 @@ impl Renderer {
 
     /// Whether an install may differ from an upgrade by more than its revision's number.
     pub fn tells_an_install(&self) -> bool {
-        let Loaded { contents, given, .. } = &self.loaded;
+        let LoadedChart { contents, given, .. } = &self.loaded;
         let is_asked = |word| contents.mentions(word) || given.layers.iter().any(|layer| layer.text.contains(word));
         ["IsInstall", "IsUpgrade"].into_iter().any(is_asked)
     }
@@ -228,7 +231,7 @@ impl Release {
         let (loaded, sources) = (&renderer.loaded, Arc::new(renderer.loaded.sources()));
         let helm = loaded.command(&["template"], self).args(&renderer.offline_flags).args(["--skip-tests"]);
         let text = helm.flag_if(!skips_definitions, "--include-crds").text().await;
-        let text = text.map_err(|error| refusal::explain(&error, self, &sources).into_bad_input())?;
+        let text = text.map_err(|error| helm_error::explain(&error, self, &sources).into_bad_input())?;
         let (manifests, faults) = self.read(text, &sources, reporter);
         Failure::unless_empty(faults).map_err(Failure::into_bad_input)?;
         renderer.check_image(manifests.objects.iter())?;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use crate::{Assignment, Chart, Place, SetFlag, Values, assignment::nested};
 
 #[derive(Default)]
-pub(crate) struct Given {
+pub(crate) struct ChartValues {
     /// The files that Helm reads itself.
     plain: Vec<PathBuf>,
     /// Decrypted values and inline ones, which reach it on standard input.
@@ -21,13 +21,17 @@ pub(crate) struct Given {
     pub layers: Vec<Arc<SourceFile>>,
 }
 
-impl Given {
+impl ChartValues {
     /// `defaults` are the chart's own.
     pub async fn read(chart: &Chart, defaults: &Value, reporter: &Reporter) -> Result<Self, Failure> {
         let mut given = Self::default();
         // A default is often a common word, which is only kept out of Helm's errors.
         reporter.register_defaults(defaults);
-        each_leaf("", defaults, &mut |name, value| _ = is_secret_name(name).then(|| reporter.given(value)));
+        each_leaf("", defaults, &mut |name, value| {
+            if is_secret_name(name) {
+                reporter.given(value);
+            }
+        });
         for values in &chart.values {
             given.add(values, reporter).await?;
         }
@@ -52,7 +56,9 @@ impl Given {
             }
             Values::Generated { path, place, is_secret } => {
                 let file = layer(place, SourceFile::open(path)?.text.clone());
-                is_secret.then(|| each_leaf("", &content(&file).into(), &mut |_, value| reporter.confide(value)));
+                if *is_secret {
+                    each_leaf("", &content(&file).into(), &mut |_, value| reporter.confide(value));
+                }
                 (file, Some(path))
             }
             Values::Inline(values, place) => {
@@ -62,7 +68,7 @@ impl Given {
                 (layer(place, values.to_string()), None)
             }
         };
-        hide_secrets(&content(&file).into(), reporter);
+        register_secret_values(&content(&file).into(), reporter);
         match path.filter(|_| self.merged.is_empty()) {
             Some(path) => self.plain.push(path.clone()),
             None => {
@@ -108,14 +114,16 @@ impl Given {
 }
 
 /// Those that are reused may once have been given by `--set`, or encrypted, so Helm's errors may echo none of them.
-pub(crate) fn hide_stored(values: &Map<String, Value>, are_reused: bool, reporter: &Reporter) {
+pub(crate) fn register_stored_values(values: &Map<String, Value>, are_reused: bool, reporter: &Reporter) {
     let values = Value::from(values.clone());
-    are_reused.then(|| each_leaf("", &values, &mut |_, value| reporter.given(value)));
-    hide_secrets(&values, reporter);
+    if are_reused {
+        each_leaf("", &values, &mut |_, value| reporter.given(value));
+    }
+    register_secret_values(&values, reporter);
 }
 
 /// `tlsSecret` and `topologyKey` name something that findings must show, so such are only kept out of Helm's errors.
-fn hide_secrets(values: &Value, reporter: &Reporter) {
+fn register_secret_values(values: &Value, reporter: &Reporter) {
     each_leaf("", values, &mut |name, value| {
         if is_secret_name(name) {
             reporter.given(value);

@@ -12,7 +12,7 @@ use ashore_system::{Followed, Program, private_folder};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{drivers::Drivers, matter::Awaited};
+use crate::{drivers::Drivers, step_action::WaitTarget};
 
 const LINES_QUOTED: usize = 12;
 
@@ -45,13 +45,13 @@ pub(crate) async fn fetch(session: &Session, query: &Query) -> Result<Vec<Value>
 
 pub(crate) struct Wait<'a> {
     pub drivers: &'a Drivers,
-    pub awaited: Awaited,
+    pub awaited: WaitTarget,
 }
 
 #[async_trait(?Send)]
 impl Check for Wait<'_> {
     async fn run(&self, context: &Context<'_>) -> Result<Effect, Failure> {
-        let (session, Awaited { query, condition, timeout }) = (&self.drivers.session(context)?, &self.awaited);
+        let (session, WaitTarget { query, condition, timeout }) = (&self.drivers.session(context)?, &self.awaited);
         let (query, policy) = (
             placed(session, query),
             Policy { timeout: timeout.unwrap_or(context.timeout), ..policy(self.drivers, context)? },
@@ -71,10 +71,10 @@ impl Check for Wait<'_> {
 }
 
 /// In a plan, a step about something that an earlier one may yet make.
-pub(crate) struct NotYet;
+pub(crate) struct DeferredCheck;
 
 #[async_trait(?Send)]
-impl Check for NotYet {
+impl Check for DeferredCheck {
     async fn run(&self, _: &Context<'_>) -> Result<Effect, Failure> {
         Ok(Effect { is_deferred: true, ..Effect::default() })
     }
@@ -85,7 +85,7 @@ pub(crate) struct Label<'a> {
     pub query: Query,
     pub labels: Value,
     /// The objects of earlier steps, whose report an unchanged label must not replace.
-    pub told: HashSet<ObjectKey>,
+    pub reported: HashSet<ObjectKey>,
 }
 
 #[async_trait(?Send)]
@@ -95,7 +95,9 @@ impl Check for Label<'_> {
         let (session, mut effect) = (&self.drivers.session(context)?, Effect::default());
         let done = |report: ashore_report::ObjectReport| {
             let (key, is_change) = (report.key(), report.action.is_some_and(Action::is_change));
-            (is_change || !self.told.contains(&key)).then(|| context.reporter.emit(Event::Acted(report)));
+            if is_change || !self.reported.contains(&key) {
+                context.reporter.emit(Event::Acted(report));
+            }
             effect.changed |= is_change;
             effect.written.extend(is_change.then(|| key.clone()));
             effect.objects.push(key);
@@ -105,14 +107,14 @@ impl Check for Label<'_> {
     }
 }
 
-pub(crate) struct SmokeTest<'a> {
+pub(crate) struct ProbeCheck<'a> {
     pub drivers: &'a Drivers,
     pub probe: Probe,
     pub namespace: String,
 }
 
 #[async_trait(?Send)]
-impl Check for SmokeTest<'_> {
+impl Check for ProbeCheck<'_> {
     async fn run(&self, context: &Context<'_>) -> Result<Effect, Failure> {
         let session = &self.drivers.session(context)?;
         let namespace = placed(session, &Query { namespace: self.namespace.clone(), ..Query::default() }).namespace;
@@ -120,7 +122,7 @@ impl Check for SmokeTest<'_> {
     }
 }
 
-pub(crate) struct Gauge<'a> {
+pub(crate) struct MetricCheck<'a> {
     pub drivers: &'a Drivers,
     pub metric: Box<Metric>,
     /// How long it waits for data, in place of `--grace`.
@@ -129,7 +131,7 @@ pub(crate) struct Gauge<'a> {
 }
 
 #[async_trait(?Send)]
-impl Check for Gauge<'_> {
+impl Check for MetricCheck<'_> {
     async fn run(&self, context: &Context<'_>) -> Result<Effect, Failure> {
         let grace = policy(self.drivers, context).unwrap_or_default().grace;
         let session = self.drivers.session(context).ok();

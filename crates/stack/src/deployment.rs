@@ -9,14 +9,14 @@ use ashore_observe::{Inspection, Session, Subjects};
 use ashore_report::{Event, Failure, Reporter};
 use ashore_system::Stop;
 
-use crate::{HelmTarget, Roster, Source, Stack, drivers::Drivers, steps, validate::Prepared};
+use crate::{FleetStacks, HelmTarget, Source, Stack, drivers::Drivers, steps, validate::Prepared};
 
 /// What a command is about.
 pub enum Subject {
     Source(Source),
     Stack(Rc<Stack>),
     /// A stack whose environment has targets. Each is a deployment of its own.
-    Fleet(Box<Roster>),
+    Fleet(Box<FleetStacks>),
     /// What `--app` names: an app, or else a Helm release.
     App,
     /// The Compose project that `--app` names, as its record has it.
@@ -177,7 +177,7 @@ impl Deployment {
                     Place { store: stack.has_compose().then(|| Box::new(store) as _), ..Place::on_docker() }
                 }
             }
-            Subject::Fleet(roster) => return Err(roster.needs_a_target("this command")),
+            Subject::Fleet(stacks) => return Err(stacks.needs_a_target("this command")),
             Subject::Project => Place::of_a_project(&setting),
             Subject::App => {
                 let (own, of_helm) =
@@ -292,7 +292,9 @@ impl Deployment {
         match (self.take_source(), &self.subject) {
             (Some(source), _) => self.engine.delete_named(source.named(&self.drivers, None).await?).await,
             (None, Subject::Stack(stack)) => {
-                self.engine.delete_app(self.setting.stop.or(stack.beside(&self.drivers, false)).await?).await
+                self.engine
+                    .delete_app(self.setting.stop.or(stack.releases_and_projects(&self.drivers, false)).await?)
+                    .await
             }
             (None, _) => self.engine.delete_app(Vec::new()).await,
         }
@@ -300,12 +302,12 @@ impl Deployment {
 
     /// All that the subject has now, and the objects on the cluster among that.
     pub async fn inventory(&mut self) -> Result<(Inventory<'_>, Option<(&Session, Subjects)>), Failure> {
-        let beside: Vec<Named> = match (self.take_source(), &self.subject) {
+        let named: Vec<Named> = match (self.take_source(), &self.subject) {
             (Some(source), _) => source.named(&self.drivers, None).await?,
-            (None, Subject::Stack(stack)) => stack.beside(&self.drivers, true).await?,
+            (None, Subject::Stack(stack)) => stack.releases_and_projects(&self.drivers, true).await?,
             (None, _) => Vec::new(),
         };
-        let inventory = self.engine.inventory(beside).await?;
+        let inventory = self.engine.inventory(named).await?;
         let Some(Destination { session, app, .. }) = self.drivers.destination() else { return Ok((inventory, None)) };
         let own = app.as_ref().map(AppId::selector).unwrap_or_default();
         let mut members = Vec::new();

@@ -6,11 +6,11 @@ use ashore_manifest::Manifests;
 use ashore_report::{Failure, ObjectKey, differences};
 use serde_json::Value;
 
-use crate::{Choices, Deployment, EnvironmentAccess, Stack, Subject, stack::Site};
+use crate::{Choices, Deployment, EnvironmentAccess, Stack, Subject, stack::Placement};
 
 /// Which of two environments the objects of a record were made from.
 #[derive(Debug, PartialEq)]
-enum Origin {
+enum RecordOwner {
     Own,
     Other,
     Unclear,
@@ -30,8 +30,8 @@ impl Deployment {
         if !may_claim {
             return Ok(());
         }
-        let siblings = stack.sites.iter().filter(|site| site.environment.name == own.name);
-        let targets = siblings.filter_map(|site| site.environment.target.clone()).collect();
+        let siblings = stack.placements.iter().filter(|placement| placement.environment.name == own.name);
+        let targets = siblings.filter_map(|placement| placement.environment.target.clone()).collect();
         self.engine.expect_environment(ExpectedEnvironment { own, targets, overrules_record })
     }
 
@@ -43,17 +43,20 @@ impl Deployment {
         context: &str,
         home: &str,
     ) -> Result<bool, Failure> {
-        let is_pinned = stack.sites.iter().any(|site| site.environment == *own && site.context.is_some());
+        let is_pinned =
+            stack.placements.iter().any(|placement| placement.environment == *own && placement.context.is_some());
         let default = self.session().map(|session| session.cluster.default_namespace());
-        let has_this_home =
-            |site: &Site| site.namespace.as_deref().or(stack.file_namespace.as_deref()).or(default) == Some(home);
+        let has_this_home = |placement: &Placement| {
+            placement.namespace.as_deref().or(stack.file_namespace.as_deref()).or(default) == Some(home)
+        };
         // It may have been given the same -n.
-        let shares_home =
-            |site: &&Site| has_this_home(site) || (site.namespace.is_none() && self.setting.namespace.is_some());
-        let is_here = |site: &Site| site.context.as_deref() == Some(context);
+        let shares_home = |placement: &&Placement| {
+            has_this_home(placement) || (placement.namespace.is_none() && self.setting.namespace.is_some())
+        };
+        let is_here = |placement: &Placement| placement.context.as_deref() == Some(context);
         // An environment with no context may be anywhere, and one cluster may have several contexts.
-        let may_be_here = |site: &&Site| !is_pinned || is_here(site);
-        let others = stack.sites.iter().filter(|site| site.environment != *own);
+        let may_be_here = |placement: &&Placement| !is_pinned || is_here(placement);
+        let others = stack.placements.iter().filter(|placement| placement.environment != *own);
         let others: Vec<_> = others.filter(shares_home).filter(may_be_here).collect();
         if others.is_empty() {
             return Ok(true);
@@ -62,7 +65,9 @@ impl Deployment {
         if recorded == RecordedEnvironment::Named {
             return Ok(true);
         }
-        if let Some(other) = others.iter().find(|site| !is_pinned && is_here(site) && has_this_home(site)) {
+        if let Some(other) =
+            others.iter().find(|placement| !is_pinned && is_here(placement) && has_this_home(placement))
+        {
             let place = format!("namespace {home} of context {context}");
             return Err(own.refusal(format!("{own} names no context, and {place} is that of {}", other.environment)));
         }
@@ -75,16 +80,16 @@ impl Deployment {
         }
         let deployed = self.engine.last_objects().await?;
         let rendered = stack.render_as(own).await;
-        for Site { environment: other, context: pinned, .. } in others {
+        for Placement { environment: other, context: pinned, .. } in others {
             let both = rendered.as_ref().zip(stack.render_as(other).await);
             let app = format!("app {} in namespace {home} of context {context}", stack.name);
-            match both.map_or(Origin::Unclear, |(own, other)| origin(&deployed, own, &other)) {
-                Origin::Own => {}
-                Origin::Unclear if pinned.as_ref().is_some_and(|pinned| pinned != context) => {}
-                Origin::Unclear => {
+            match both.map_or(RecordOwner::Unclear, |(own, other)| record_owner(&deployed, own, &other)) {
+                RecordOwner::Own => {}
+                RecordOwner::Unclear if pinned.as_ref().is_some_and(|pinned| pinned != context) => {}
+                RecordOwner::Unclear => {
                     return Err(own.refusal(format!("the record of {app} does not say whether it is {own} or {other}")));
                 }
-                Origin::Other => {
+                RecordOwner::Other => {
                     return Err(own.refusal(format!("{app} has the values of {other}, and this run is for {own}")));
                 }
             }
@@ -98,13 +103,15 @@ impl Deployment {
             return Ok(());
         }
         let mut projects = None;
-        for Site { environment: other, .. } in stack.sites.iter().filter(|site| site.environment != *own) {
+        for Placement { environment: other, .. } in
+            stack.placements.iter().filter(|placement| placement.environment != *own)
+        {
             let Some(record) = self.setting.stop.or(stack.volume_store(Some(other), &self.setting).load()).await?
             else {
                 continue;
             };
             if projects.is_none() {
-                projects = Some(self.setting.stop.or(stack.beside(&self.drivers, true)).await?);
+                projects = Some(self.setting.stop.or(stack.releases_and_projects(&self.drivers, true)).await?);
             }
             let is_theirs = |key: &ObjectKey| record.objects.get(key).is_some_and(|entry| entry.kind == Kind::Project);
             if let Some(project) = projects.iter().flatten().find(|project| is_theirs(&project.key)) {
@@ -159,7 +166,7 @@ impl Stack {
 }
 
 /// Goes by the objects and fields in which the two differ. A field that is neither's has been changed since.
-fn origin(deployed: &[Value], own: &Manifests, other: &Manifests) -> Origin {
+fn record_owner(deployed: &[Value], own: &Manifests, other: &Manifests) -> RecordOwner {
     let is_same = |one: &Value, other: &Value| {
         one["kind"] == other["kind"] && one["metadata"]["name"] == other["metadata"]["name"]
     };
@@ -180,9 +187,9 @@ fn origin(deployed: &[Value], own: &Manifests, other: &Manifests) -> Origin {
         }
     }
     match (is_like_own, is_like_other) {
-        (true, false) => Origin::Own,
-        (false, true) => Origin::Other,
-        _ => Origin::Unclear,
+        (true, false) => RecordOwner::Own,
+        (false, true) => RecordOwner::Other,
+        _ => RecordOwner::Unclear,
     }
 }
 
@@ -204,14 +211,14 @@ mod tests {
         let own = rendered(vec![object("a", "prod", "v2"), object("backup", "", "")]);
         let other = rendered(vec![object("a", "dev", "v3")]);
         for (deployed, expected) in [
-            (object("a", "prod", "v1"), Origin::Own),
-            (object("a", "dev", "v1"), Origin::Other),
-            (object("backup", "", ""), Origin::Own),
-            (object("a", "prod", "v3"), Origin::Unclear),
-            (object("a", "qa", "v1"), Origin::Unclear),
-            (object("gone", "prod", "v2"), Origin::Unclear),
+            (object("a", "prod", "v1"), RecordOwner::Own),
+            (object("a", "dev", "v1"), RecordOwner::Other),
+            (object("backup", "", ""), RecordOwner::Own),
+            (object("a", "prod", "v3"), RecordOwner::Unclear),
+            (object("a", "qa", "v1"), RecordOwner::Unclear),
+            (object("gone", "prod", "v2"), RecordOwner::Unclear),
         ] {
-            assert_eq!(origin(std::slice::from_ref(&deployed), &own, &other), expected, "{deployed}");
+            assert_eq!(record_owner(std::slice::from_ref(&deployed), &own, &other), expected, "{deployed}");
         }
     }
 }

@@ -8,9 +8,9 @@ use serde_json::Value;
 use crate::{
     Stack,
     file::Step,
-    known::{Known, Obstacle, is_inline},
-    matter::Matter,
+    known::{ExpandError, Known, is_inline},
     stack::{Entry, typed},
+    step_action::StepAction,
 };
 
 pub(crate) struct Task {
@@ -18,12 +18,12 @@ pub(crate) struct Task {
     pub name: String,
     pub step: Step,
     /// Absent where `when` does not hold.
-    pub matter: Option<Matter>,
+    pub action: Option<StepAction>,
     pub variables: Variables,
 }
 
 impl Stack {
-    pub(crate) async fn expand(&self, entry: &Entry, known: Known<'_>) -> Result<Vec<Task>, Obstacle> {
+    pub(crate) async fn expand(&self, entry: &Entry, known: Known<'_>) -> Result<Vec<Task>, ExpandError> {
         // A condition that is not about the item also guards the list.
         let is_per_item = entry
             .step
@@ -53,19 +53,19 @@ impl Stack {
             let mut variables = known.variables.clone();
             variables.provided.extend(item.map(|item| ("item".into(), item)));
             let known = Known { variables: &variables, ..known };
-            let (step, matter) = if is_skipped || self.evaluate(entry, "when", known)? == Some(false.into()) {
+            let (step, action) = if is_skipped || self.evaluate(entry, "when", known)? == Some(false.into()) {
                 (entry.step.clone(), None)
             } else {
                 let step = self.fill(entry, known)?;
-                let matter = self.matter(entry, &step, known).await?;
-                (step, Some(matter))
+                let action = self.action(entry, &step, known).await?;
+                (step, Some(action))
             };
-            tasks.push(Task { name, step, matter, variables });
+            tasks.push(Task { name, step, action, variables });
         }
         Ok(tasks)
     }
 
-    fn fill(&self, entry: &Entry, known: Known) -> Result<Step, Obstacle> {
+    fn fill(&self, entry: &Entry, known: Known) -> Result<Step, ExpandError> {
         let mut raw = entry.raw.clone();
         for (path, text) in entry.templates() {
             let template = self.template(entry, &path, text);
@@ -75,7 +75,9 @@ impl Stack {
                 let keeps_type =
                     ["helm.set", "helm.values", "manifest."].iter().any(|within| path.to_string().starts_with(within));
                 let value = rendered(&template, text, keeps_type, known.variables)?;
-                path.get_mut(&mut raw).into_iter().for_each(|field| *field = value.clone());
+                if let Some(field) = path.get_mut(&mut raw) {
+                    *field = value;
+                }
             }
         }
         Ok(typed(&raw, &self.origin, &entry.place)?)

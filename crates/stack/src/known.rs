@@ -8,13 +8,13 @@ use serde_json::Value;
 use crate::{Stack, file::EXPRESSIONS, stack::Entry};
 
 /// Why a step has no tasks.
-pub(crate) enum Obstacle {
+pub(crate) enum ExpandError {
     /// It reads this saved result, which is not known yet.
     Needs(String),
     Fault(Failure),
 }
 
-impl<T: Into<Failure>> From<T> for Obstacle {
+impl<T: Into<Failure>> From<T> for ExpandError {
     fn from(failure: T) -> Self {
         Self::Fault(failure.into())
     }
@@ -28,11 +28,11 @@ pub(crate) struct Known<'a> {
 }
 
 impl Known<'_> {
-    pub fn suffices_for(&self, template: &Template) -> Result<(), Obstacle> {
+    pub fn suffices_for(&self, template: &Template) -> Result<(), ExpandError> {
         self.unknown
             .iter()
             .find(|name| template.mentions(name))
-            .map_or(Ok(()), |name| Err(Obstacle::Needs(name.clone())))
+            .map_or(Ok(()), |name| Err(ExpandError::Needs(name.clone())))
     }
 }
 
@@ -81,10 +81,10 @@ impl Stack {
         Template::within(&self.file, text, key_line.line.unwrap_or(1) + usize::from(is_block))
     }
 
-    pub(crate) fn evaluate(&self, entry: &Entry, key: &str, known: Known) -> Result<Option<Value>, Obstacle> {
+    pub(crate) fn evaluate(&self, entry: &Entry, key: &str, known: Known) -> Result<Option<Value>, ExpandError> {
         let Some(expression) = entry.expression(key) else { return Ok(entry.raw.get(key).cloned()) };
         if let Some(name) = expression.variables().into_iter().find(|name| known.unknown.contains(name)) {
-            return Err(Obstacle::Needs(name));
+            return Err(ExpandError::Needs(name));
         }
         let cannot = |problem| {
             let fix = "correct the expression; has(a.b) tests for a field that may be missing";

@@ -19,7 +19,7 @@ const GATE_AT_MOST_EVERY: Duration = Duration::from_secs(1);
 pub(crate) struct Layout {
     pub waves: Vec<Rc<Wave>>,
     /// In the order of their waves.
-    pub targets: Vec<Placed>,
+    pub targets: Vec<WaveTarget>,
 }
 
 pub(crate) struct Wave {
@@ -29,7 +29,7 @@ pub(crate) struct Wave {
     pub every: Duration,
 }
 
-pub(crate) struct Placed {
+pub(crate) struct WaveTarget {
     pub name: String,
     /// The position of its wave.
     pub wave: usize,
@@ -69,7 +69,7 @@ impl Layout {
             for name in &wave.targets {
                 let names = || all.keys().map(String::as_str);
                 match waiting.remove(name) {
-                    Some(own) => layout.targets.push(Placed { name: name.clone(), wave: position, own }),
+                    Some(own) => layout.targets.push(WaveTarget { name: name.clone(), wave: position, own }),
                     None if all.contains_key(name) => {
                         return refuse(format!("target {name} is in the waves twice"), "name it once".into());
                     }
@@ -96,7 +96,7 @@ impl Layout {
         Ok(Some(layout))
     }
 
-    pub fn find(&self, name: &str) -> Result<&Placed, Failure> {
+    pub fn find(&self, name: &str) -> Result<&WaveTarget, Failure> {
         let names = || self.targets.iter().map(|target| target.name.as_str());
         self.targets.iter().find(|target| target.name == name).ok_or_else(|| {
             let fix = format!("its targets are {}{}", text::list(names()), text::did_you_mean(name, names()));

@@ -2,39 +2,39 @@
 //!
 //! Internal to Ashore. `source.rs` is where the kinds of source are told apart.
 
-mod beside;
 mod checks;
 mod deployment;
-mod draft;
 mod drivers;
 mod environment;
 mod expand;
 mod file;
+mod find_sources;
 mod fleet;
+mod fleet_stacks;
 mod helm_target;
+mod init;
 mod known;
 mod layout;
-mod matter;
 mod metric;
 mod needs;
 mod opening;
 mod paths;
 mod plan_file;
+mod releases_and_projects;
 mod results;
-mod roster;
 mod saved;
 mod source;
 mod stack;
+mod step_action;
 mod steps;
-mod survey;
-mod unread;
+mod unused_variables;
 mod validate;
 
 pub use deployment::{Deployment, EnvironmentAccess, Setting, Subject, examine, judge_last_deploy};
-pub use draft::Draft;
 pub use fleet::Fleet;
+pub use fleet_stacks::FleetStacks;
 pub use helm_target::HelmTarget;
+pub use init::GeneratedStack;
 pub use plan_file::PlanFile;
-pub use roster::Roster;
 pub use source::Source;
 pub use stack::{Choices, Stack};

@@ -46,14 +46,14 @@ impl Stack {
 
     /// The positions of the steps that the one at `index` waits for. One that reads a result also waits for
     /// every earlier step that saves one, since a template may read more than the first that is found.
-    pub(crate) fn needs(&self, index: usize, is_held_back: bool) -> Option<Vec<usize>> {
+    pub(crate) fn needs(&self, index: usize, is_deferred: bool) -> Option<Vec<usize>> {
         let entry = self.entries.get(index)?;
         let named = entry.step.needs.as_ref()?;
-        let rulings = ["failed_when", "changed_when"].into_iter().filter_map(|key| entry.expression(key));
-        let read: Vec<_> = rulings.flat_map(|expression| expression.variables()).collect();
+        let conditions = ["failed_when", "changed_when"].into_iter().filter_map(|key| entry.expression(key));
+        let read: Vec<_> = conditions.flat_map(|expression| expression.variables()).collect();
         let is_needed = |other: &Entry| {
             named.contains(&other.name)
-                || other.step.save.as_ref().is_some_and(|save| is_held_back || read.contains(save))
+                || other.step.save.as_ref().is_some_and(|save| is_deferred || read.contains(save))
         };
         Some(
             self.entries[..index]

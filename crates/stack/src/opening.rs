@@ -10,8 +10,8 @@ use ashore_manifest::SourceFile;
 use ashore_report::{Failure, Reporter};
 
 use crate::{
-    Choices, Roster, Stack, Subject,
-    layout::{Layout, Placed},
+    Choices, FleetStacks, Stack, Subject,
+    layout::{Layout, WaveTarget},
 };
 
 impl Subject {
@@ -34,7 +34,7 @@ impl Subject {
             stack.variables.add_flags(&stack.flags);
             stack.check_namespace().map(|()| stack)
         };
-        let with_its_own = async |target: &Placed, mut stack: Stack| {
+        let with_its_own = async |target: &WaveTarget, mut stack: Stack| {
             let place = stack.environment_place().keys(&["targets", &target.name]);
             stack.add_var_files(&target.own.var_files, place).await?;
             with_flags(stack)
@@ -49,7 +49,7 @@ impl Subject {
                 with_its_own(target, base.at(&name, &target.own, reporter)?).await?
             }
             (Some(layout), None) => {
-                return Ok(Self::Fleet(Roster::gather(base, layout, &skipped, with_its_own).await?.into()));
+                return Ok(Self::Fleet(FleetStacks::load(base, layout, &skipped, with_its_own).await?.into()));
             }
         };
         Ok(Self::Stack(stack.into()))

@@ -12,47 +12,47 @@ use serde_json::Value;
 use crate::{
     EnvironmentAccess, HelmTarget, Source, Stack,
     deployment::{Deployment, Place, Setting, Subject},
-    stack::FrozenStack,
+    stack::SavedStack,
 };
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedPlan {
     #[serde(flatten)]
-    head: Head,
-    source: Origin,
+    head: PlanHeader,
+    source: SavedSource,
     #[serde(flatten)]
     pub review: Review,
 }
 
 /// Where a plan is for, and how it is to be carried out.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Head {
+pub(crate) struct PlanHeader {
     context: String,
     /// Empty for a run on Docker alone, whose projects each name their engine.
     server: String,
     app: Option<String>,
     /// The app's namespace.
     pub namespace: String,
-    choices: Choices,
+    choices: SavedFlags,
     /// The values to mask, which the objects hold anyway.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    confided: Vec<String>,
+    #[serde(default, rename = "confided", skip_serializing_if = "Vec::is_empty")]
+    secret_values: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Origin {
+enum SavedSource {
     Manifests,
     Chart,
     Helmfile,
     Compose,
-    Stack(Box<FrozenStack>),
+    Stack(Box<SavedStack>),
 }
 
 /// The flags that decide what is written.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Choices {
+struct SavedFlags {
     create_namespace: bool,
     pruning: Pruning,
     delete_data: bool,
@@ -78,7 +78,7 @@ struct Choices {
 #[derive(Deserialize)]
 pub(crate) struct Legacy {
     #[serde(flatten)]
-    head: Head,
+    head: PlanHeader,
     objects: Value,
     steps: Vec<Reviewed>,
     deletes: Vec<Reviewed>,
@@ -88,7 +88,7 @@ impl From<Legacy> for SavedPlan {
     fn from(Legacy { head, objects, steps, deletes }: Legacy) -> Self {
         let works = vec![ReviewedWork::Deploy { kind: Kind::Objects, unit: objects, changes: steps }];
         let review = Review { tasks: vec![ReviewedTask { id: String::new(), works }], deletes, ..Review::default() };
-        Self { head, source: Origin::Manifests, review }
+        Self { head, source: SavedSource::Manifests, review }
     }
 }
 
@@ -97,12 +97,12 @@ impl Deployment {
     pub(crate) async fn saved_plan(&mut self) -> Result<SavedPlan, Failure> {
         let source = match &self.subject {
             Subject::Source(Source::Manifests(_) | Source::Resolved(_)) | Subject::App | Subject::Fleet(_) => {
-                Origin::Manifests
+                SavedSource::Manifests
             }
-            Subject::Source(Source::Chart(_)) => Origin::Chart,
-            Subject::Source(Source::Helmfile(..)) => Origin::Helmfile,
-            Subject::Source(Source::Compose(_)) | Subject::Project => Origin::Compose,
-            Subject::Stack(stack) => Origin::Stack(stack.freeze().into()),
+            Subject::Source(Source::Chart(_)) => SavedSource::Chart,
+            Subject::Source(Source::Helmfile(..)) => SavedSource::Helmfile,
+            Subject::Source(Source::Compose(_)) | Subject::Project => SavedSource::Compose,
+            Subject::Stack(stack) => SavedSource::Stack(stack.to_saved_plan().into()),
         };
         let (engine, graph) = self.graph()?;
         let (_, review) = engine.plan_to_save(graph).await?;
@@ -110,13 +110,13 @@ impl Deployment {
     }
 
     /// After the plan, which has learnt what to mask.
-    pub(crate) async fn head(&self) -> Head {
+    pub(crate) async fn head(&self) -> PlanHeader {
         let (context, server, namespace) = match self.drivers.destination() {
             Some(to) => (to.session.cluster.context().into(), to.session.cluster.server().into(), to.home.clone()),
             None => (self.drivers.host.context().await.into(), String::new(), String::new()),
         };
         let Setting { engine, cluster, reporter, app, access, .. } = &self.setting;
-        let choices = Choices {
+        let choices = SavedFlags {
             create_namespace: cluster.create_namespace,
             pruning: engine.pruning,
             delete_data: engine.guard == DataGuard::Open,
@@ -131,7 +131,7 @@ impl Deployment {
             claim_env: *access == EnvironmentAccess::Claim,
             variables: engine.variables.clone(),
         };
-        Head { context, server, app: app.clone(), namespace, choices, confided: reporter.confided() }
+        PlanHeader { context, server, app: app.clone(), namespace, choices, secret_values: reporter.confided() }
     }
 }
 
@@ -149,19 +149,19 @@ impl SavedPlan {
             async |context| on_cluster(context).await.map(|session| Place::on_cluster(session, Some(&head.namespace)));
         let of_helm = || HelmTarget::with_flags(&setting.context, &None).map(|target| target.context);
         let place = match source {
-            Origin::Manifests => place(setting.context.clone()).await?.with_record(&setting),
-            Origin::Chart => place(of_helm()?).await?.with_release(),
-            Origin::Helmfile => place(of_helm()?).await?,
-            Origin::Compose => Place::of_a_project(&setting),
-            Origin::Stack(frozen) => {
-                let stack = Stack::thaw(*frozen, setting.context.clone(), &setting.reporter)?.stack;
-                let stack = stack.held_to(&review, &head.namespace);
+            SavedSource::Manifests => place(setting.context.clone()).await?.with_record(&setting),
+            SavedSource::Chart => place(of_helm()?).await?.with_release(),
+            SavedSource::Helmfile => place(of_helm()?).await?,
+            SavedSource::Compose => Place::of_a_project(&setting),
+            SavedSource::Stack(saved) => {
+                let stack = Stack::from_saved_plan(*saved, setting.context.clone(), &setting.reporter)?.stack;
+                let stack = stack.with_reviewed_steps(&review, &head.namespace);
                 let mut deployment = Deployment::to_deploy(Subject::Stack(stack.into()), setting, on_cluster).await?;
                 let (engine, graph) = deployment.graph()?;
                 return engine.apply_reviewed(graph, review).await;
             }
         };
-        let shape = if matches!(source, Origin::Helmfile) { Shape::Steps("release") } else { Shape::Lone };
+        let shape = if matches!(source, SavedSource::Helmfile) { Shape::Steps("release") } else { Shape::Lone };
         let graph =
             Graph::in_order(shape, review.tasks.iter().map(|task| (task.id.clone(), vec![Work::Reviewed])).collect());
         let needs_docker = place.cluster.is_none();
@@ -169,7 +169,7 @@ impl SavedPlan {
     }
 }
 
-impl Head {
+impl PlanHeader {
     pub fn check_server(&self, session: Session) -> Result<Session, Failure> {
         if self.server == session.cluster.server() {
             return Ok(session);
@@ -181,13 +181,13 @@ impl Head {
 
     /// `setting` says only how to wait. Its reporter learns what to mask.
     pub fn setting(&self, mut setting: Setting) -> Result<Setting, Failure> {
-        self.confided.iter().for_each(|value| setting.reporter.confide(value));
+        self.secret_values.iter().for_each(|value| setting.reporter.confide(value));
         if setting.app.as_ref().is_some_and(|own| Some(own) != self.app.as_ref())
             || setting.namespace.as_ref().is_some_and(|own| *own != self.namespace)
         {
             return Err(Failure::usage("--app or -n contradicts the plan", "leave them out: the plan has its own"));
         }
-        let Choices {
+        let SavedFlags {
             create_namespace,
             pruning,
             delete_data,

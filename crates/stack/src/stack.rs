@@ -11,7 +11,7 @@ use crate::file::{Environment, SOURCES, StackFile, State, Step, Target};
 
 /// An environment, or one of its targets, and where the stack file sends it.
 #[derive(Clone)]
-pub(crate) struct Site {
+pub(crate) struct Placement {
     pub environment: ashore_engine::Environment,
     pub context: Option<String>,
     /// Its own, and not the stack's.
@@ -43,13 +43,13 @@ pub struct Stack {
     pub(crate) environment: Option<String>,
     pub(crate) target: Option<String>,
     /// Every environment and target of the file.
-    pub(crate) sites: Rc<[Site]>,
+    pub(crate) placements: Rc<[Placement]>,
     /// The one at the top of the file.
     pub(crate) file_namespace: Option<String>,
     pub(crate) argocd: bool,
     /// Where the Compose steps go, if not where `docker` would.
     pub(crate) host: Option<Rc<Host>>,
-    given: Given,
+    given: ConnectionFlags,
     /// The steps whose work a saved plan has, so that their sources are not read.
     pub(crate) reviewed: HashSet<String>,
     pub(crate) file: Arc<SourceFile>,
@@ -64,7 +64,7 @@ pub struct Stack {
 
 /// `--context` and `-n`.
 #[derive(Clone)]
-struct Given {
+struct ConnectionFlags {
     context: Option<String>,
     namespace: Option<String>,
 }
@@ -79,7 +79,7 @@ pub(crate) struct Read {
 
 /// A stack in a saved plan.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct FrozenStack {
+pub(crate) struct SavedStack {
     file: Arc<SourceFile>,
     folder: PathBuf,
     environment: Option<String>,
@@ -140,7 +140,7 @@ impl Stack {
         own.variables.add(target.vars.clone());
         let field = self.environment_place().keys(&["targets", name]);
         own.host = self.host_at(target.docker_host.as_deref(), field)?.or(own.host);
-        own.provide_itself();
+        own.set_stack_variable();
         Ok(own)
     }
 
@@ -154,8 +154,8 @@ impl Stack {
     /// Fails if `-n` contradicts the environment or the target. It may take the place of the stack's own namespace.
     pub(crate) fn check_namespace(&self) -> Result<(), Failure> {
         let (Some(given), Some(own)) = (&self.given.namespace, self.own_environment()) else { return Ok(()) };
-        let site = self.sites.iter().find(|site| site.environment == own);
-        match (site.and_then(|site| site.namespace.as_ref()), &self.file_namespace) {
+        let placement = self.placements.iter().find(|placement| placement.environment == own);
+        match (placement.and_then(|placement| placement.namespace.as_ref()), &self.file_namespace) {
             (Some(named), _) if named != given => {
                 Err(Failure::usage(format!("-n says {given}, and {own} says {named}"), "leave out -n"))
             }
@@ -174,19 +174,21 @@ impl Stack {
         own.order_by_needs().map(|()| own)
     }
 
-    fn provide_itself(&mut self) {
+    fn set_stack_variable(&mut self) {
         let mut own = json!({"name": self.name, "namespace": self.namespace, "env": self.environment});
-        self.target.iter().for_each(|target| own["target"] = target.as_str().into());
+        if let Some(target) = &self.target {
+            own["target"] = target.as_str().into();
+        }
         self.variables.provided.insert("stack".into(), own);
     }
 
     /// For a fleet, each of whose targets has a namespace and variables of its own.
-    pub(crate) fn freeze_bare(&self) -> FrozenStack {
-        FrozenStack { namespace: self.given.namespace.clone(), vars: Map::new(), ..self.freeze() }
+    pub(crate) fn to_saved_fleet_plan(&self) -> SavedStack {
+        SavedStack { namespace: self.given.namespace.clone(), vars: Map::new(), ..self.to_saved_plan() }
     }
 
-    pub(crate) fn freeze(&self) -> FrozenStack {
-        FrozenStack {
+    pub(crate) fn to_saved_plan(&self) -> SavedStack {
+        SavedStack {
             file: self.file.clone(),
             folder: self.folder.clone(),
             environment: self.environment.clone(),
@@ -198,8 +200,12 @@ impl Stack {
         }
     }
 
-    pub(crate) fn thaw(frozen: FrozenStack, context: Option<String>, reporter: &Reporter) -> Result<Read, Failure> {
-        let FrozenStack { file, folder, environment, target, namespace, vars, only, images } = frozen;
+    pub(crate) fn from_saved_plan(
+        saved: SavedStack,
+        context: Option<String>,
+        reporter: &Reporter,
+    ) -> Result<Read, Failure> {
+        let SavedStack { file, folder, environment, target, namespace, vars, only, images } = saved;
         let choices = Choices { environment, context, namespace, only, images, ..Choices::default() };
         let mut read = Self::read(file, folder, choices, reporter)?;
         let targets = read.environment.targets.as_ref();
@@ -211,7 +217,7 @@ impl Stack {
     }
 
     /// `home` is the namespace that the plan was made for.
-    pub(crate) fn held_to(mut self, review: &ashore_engine::Review, home: &str) -> Self {
+    pub(crate) fn with_reviewed_steps(mut self, review: &ashore_engine::Review, home: &str) -> Self {
         self.namespace = Some(home.to_owned()).filter(|home| !home.is_empty());
         self.reviewed = review.tasks.iter().filter_map(|task| task.id.split('[').next()).map(str::to_owned).collect();
         self
@@ -225,7 +231,7 @@ impl Stack {
     }
 
     /// Whether a plan and a look at its workloads tell all that a deploy would do, and find.
-    pub(crate) fn is_foreseeable(&self) -> bool {
+    pub(crate) fn is_fully_plannable(&self) -> bool {
         let is_planned = |step: &Step| {
             let deploys = step.manifest.is_some() || step.kustomize.is_some() || step.helm.is_some();
             deploys || step.helmfile.is_some() || step.state != State::Present
@@ -248,9 +254,9 @@ impl Stack {
         let Document { value, origin } = read_as_written(&file)?.ok_or_else(empty)?;
         let parsed: StackFile = typed(&value, &origin, &FieldPath::default())?;
         let mut environment = choose_environment(&parsed, choices.environment.as_deref())?;
-        let given = Given { context: choices.context, namespace: choices.namespace };
+        let given = ConnectionFlags { context: choices.context, namespace: choices.namespace };
         let namespace = given.namespace.clone().or(environment.namespace.take()).or(parsed.namespace.clone());
-        let sites = sites(&parsed);
+        let placements = placements(&parsed);
         for (field, name) in [("name", Some(&parsed.name)), ("namespace", namespace.as_ref())] {
             if let Some(Err(fix)) = name.map(|name| AppId::check_name(name)) {
                 return Err(fault(
@@ -274,7 +280,7 @@ impl Stack {
         let mut stack = Self {
             entries: Entry::all(parsed.steps, &value["steps"], &FieldPath::parse("steps")),
             target: None,
-            sites,
+            placements,
             file_namespace: parsed.namespace,
             flags: choices.variables,
             host: None,
@@ -294,7 +300,7 @@ impl Stack {
             reporter: reporter.clone(),
         };
         stack.host = stack.host_at(environment.docker_host.as_deref(), stack.environment_place())?;
-        stack.provide_itself();
+        stack.set_stack_variable();
         stack.order_by_needs()?;
         Ok(Read { stack, environment, raw })
     }
@@ -325,20 +331,20 @@ pub(crate) fn typed<T: DeserializeOwned>(value: &Value, origin: &Origin, place: 
     })
 }
 
-fn sites(file: &StackFile) -> Rc<[Site]> {
-    let mut sites = Vec::new();
+fn placements(file: &StackFile) -> Rc<[Placement]> {
+    let mut placements = Vec::new();
     for (name, Environment { context, namespace, targets, .. }) in &file.environments {
-        let site = |target: Option<&String>, own: &Target| Site {
+        let placement = |target: Option<&String>, own: &Target| Placement {
             environment: ashore_engine::Environment { name: name.clone(), target: target.cloned() },
             context: own.context.clone().or(context.clone()),
             namespace: own.namespace.clone().or(namespace.clone()),
         };
         match targets {
-            Some(targets) => sites.extend(targets.iter().map(|(target, own)| site(Some(target), own))),
-            None => sites.push(site(None, &Target::default())),
+            Some(targets) => placements.extend(targets.iter().map(|(target, own)| placement(Some(target), own))),
+            None => placements.push(placement(None, &Target::default())),
         }
     }
-    sites.into()
+    placements.into()
 }
 
 fn choose_environment(file: &StackFile, chosen: Option<&str>) -> Result<Environment, Failure> {

@@ -15,28 +15,28 @@ use async_trait::async_trait;
 
 use crate::{
     Source, Stack,
-    checks::{self, Command, Gauge, Label, NotYet, SmokeTest, Wait},
+    checks::{self, Command, DeferredCheck, Label, MetricCheck, ProbeCheck, Wait},
     drivers::Drivers,
     expand::Task,
     file::{State, Step},
-    known::{Known, Obstacle},
-    matter::{Awaited, Matter},
+    known::{ExpandError, Known},
     results::Outcome,
     stack::Entry,
+    step_action::{StepAction, WaitTarget},
     validate::Prepared,
 };
 
-struct Running<'a> {
+struct StackSteps<'a> {
     stack: &'a Stack,
     drivers: &'a Drivers,
     /// One for each step.
-    slots: Vec<Slot>,
+    slots: Vec<StepState>,
     shared: RefCell<Shared>,
     empty_files: Rc<RefCell<BTreeSet<String>>>,
 }
 
 #[derive(Default)]
-struct Slot {
+struct StepState {
     /// Absent until the results that the step reads are known.
     tasks: RefCell<Option<Vec<Task>>>,
     /// What the running task's result is to hold. `None` leaves that to the objects that it turns out to have.
@@ -53,7 +53,7 @@ struct Shared {
     /// Whether a step has changed anything, or would.
     has_written: bool,
     written: HashSet<ObjectKey>,
-    told: HashSet<ObjectKey>,
+    reported: HashSet<ObjectKey>,
     /// For each `--image`, the finding if no step has matched it so far. `None` before the first.
     unmatched_images: Option<Vec<Option<Finding>>>,
 }
@@ -63,20 +63,22 @@ pub(crate) fn graph<'a>(stack: &'a Stack, drivers: &'a Drivers, prepared: Prepar
     let (mut nodes, mut slots) = (Vec::new(), Vec::new());
     for ((entry, tasks), index) in stack.entries.iter().zip(prepared).zip(0..) {
         let mut declares = Vec::new();
-        for Task { matter, step, .. } in tasks.iter().flatten() {
-            matter.iter().try_for_each(|matter| matter.check_context(drivers))?;
-            if let (Some(Matter::Source(source)), State::Present) = (matter, step.state) {
+        for Task { action, step, .. } in tasks.iter().flatten() {
+            if let Some(action) = action {
+                action.check_context(drivers)?;
+            }
+            if let (Some(StepAction::Source(source)), State::Present) = (action, step.state) {
                 declares.extend(source.declares(step.namespace.as_deref().unwrap_or(home)));
             }
         }
         let (name, is_nameless) = (entry.name.clone(), entry.name.starts_with('#'));
         let (needs, timeout) = (stack.needs(index, tasks.is_err()), stack.timeout(entry)?);
         nodes.push(Node { name, is_nameless, needs, timeout, deploys: deploys(&entry.step), declares });
-        slots.push(Slot { tasks: tasks.ok().into(), ..Slot::default() });
+        slots.push(StepState { tasks: tasks.ok().into(), ..StepState::default() });
     }
     let shared = RefCell::new(Shared { variables: stack.variables.clone(), ..Shared::default() });
     let only = (!stack.only.is_empty()).then(|| stack.only.iter().cloned().collect());
-    let running = Running { stack, drivers, slots, shared, empty_files: Rc::default() };
+    let running = StackSteps { stack, drivers, slots, shared, empty_files: Rc::default() };
     let empty_files = running.empty_files.clone();
     Ok(Graph { shape: Shape::Steps("step"), nodes, only, steps: Box::new(running), empty_files })
 }
@@ -91,7 +93,7 @@ fn deploys(step: &Step) -> Option<Kind> {
 }
 
 #[async_trait(?Send)]
-impl Steps for Running<'_> {
+impl Steps for StackSteps<'_> {
     async fn expand(&self, node: usize) -> Result<Expansion, Failure> {
         let (stack, entry, slot) = (self.stack, &self.stack.entries[node], &self.slots[node]);
         let whole = |ending, expansion| {
@@ -106,11 +108,11 @@ impl Steps for Running<'_> {
             Some(tasks) => tasks,
             None => match stack.expand(entry, Known { variables: &variables, unknown: &unknown }).await {
                 Ok(tasks) => tasks,
-                Err(Obstacle::Fault(failure)) => return Err(failure),
-                Err(Obstacle::Needs(name)) if stack.is_left_out(&name) => {
+                Err(ExpandError::Fault(failure)) => return Err(failure),
+                Err(ExpandError::Needs(name)) if stack.is_left_out(&name) => {
                     return Err(stack.needs_what_is_left_out(entry, &name).into());
                 }
-                Err(Obstacle::Needs(name)) => {
+                Err(ExpandError::Needs(name)) => {
                     let why = format!("it reads {name}, which depends on what an earlier step does");
                     stack.reporter.note(format!("step {} is deferred: {why}", entry.name));
                     return whole(Ending::Deferred, Expansion::Deferred);
@@ -139,17 +141,17 @@ impl Steps for Running<'_> {
             .borrow_mut()
             .as_mut()
             .and_then(|tasks| tasks.get_mut(id.index))
-            .map(|task| (task.name.clone(), task.step.clone(), task.matter.take()));
-        let Some((name, step, Some(matter))) = taken else { return Ok(None) };
-        matter.check_context(self.drivers)?;
-        if matches!(matter, Matter::Command(_)) && context.is_preview {
+            .map(|task| (task.name.clone(), task.step.clone(), task.action.take()));
+        let Some((name, step, Some(action))) = taken else { return Ok(None) };
+        action.check_context(self.drivers)?;
+        if matches!(action, StepAction::Command(_)) && context.is_preview {
             context.reporter.note(format!("step {name} is skipped: a plan runs no program"));
             slot.outcomes.borrow_mut().push(Outcome { is_certain: false, ..Outcome::of(Ending::Skipped) });
             self.shared.borrow_mut().has_written = true;
             return Ok(None);
         }
-        slot.queries.replace(self.stack.queries(&matter, &step));
-        let mut works = self.works(context, (entry, slot), name, &step, matter).await?;
+        slot.queries.replace(self.stack.queries(&action, &step));
+        let mut works = self.works(context, (entry, slot), name, &step, action).await?;
         works.extend(self.stack.awaited(entry, &step)?.map(|awaited| self.wait(awaited)));
         Ok(Some(works))
     }
@@ -174,7 +176,7 @@ impl Steps for Running<'_> {
             let mut shared = self.shared.borrow_mut();
             shared.has_written |= outcome.changed;
             shared.written.extend(task.effect.written.iter().cloned());
-            shared.told.extend(task.effect.objects.iter().chain(&task.effect.written).cloned());
+            shared.reported.extend(task.effect.objects.iter().chain(&task.effect.written).cloned());
         }
         if task.ending == Ending::Deferred && entry.step.probe.is_none() && entry.step.metric.is_none() {
             context.reporter.note(format!("step {name} is deferred: it needs something that an earlier step makes"));
@@ -214,60 +216,60 @@ impl Steps for Running<'_> {
     }
 }
 
-impl Running<'_> {
+impl StackSteps<'_> {
     fn known(&self) -> (Variables, Vec<String>) {
         let shared = self.shared.borrow();
         (shared.variables.clone(), shared.unknown.clone())
     }
 
-    fn wait(&self, awaited: Awaited) -> Work<'_> {
+    fn wait(&self, awaited: WaitTarget) -> Work<'_> {
         Work::Check(Box::new(Wait { drivers: self.drivers, awaited }))
     }
 
     async fn works<'s>(
         &'s self,
         context: &Context<'_>,
-        (entry, slot): (&Entry, &'s Slot),
+        (entry, slot): (&Entry, &'s StepState),
         name: String,
         step: &Step,
-        matter: Matter,
+        action: StepAction,
     ) -> Result<Vec<Work<'s>>, Failure> {
         let (stack, drivers, namespace) = (self.stack, self.drivers, step.namespace.as_deref());
-        let work = match (matter, step.state) {
-            (Matter::Nothing, _) | (_, State::Fetched) => return Ok(Vec::new()),
-            (Matter::Reviewed, _) => Work::Reviewed,
-            (Matter::Source(Source::Manifests(manifests)), _) if manifests.objects.is_empty() => {
+        let work = match (action, step.state) {
+            (StepAction::Nothing, _) | (_, State::Fetched) => return Ok(Vec::new()),
+            (StepAction::Reviewed, _) => Work::Reviewed,
+            (StepAction::Source(Source::Manifests(manifests)), _) if manifests.objects.is_empty() => {
                 return Err(Failure::new(
                     Code::UnreadableSource,
                     format!("step {name} has no objects"),
                     "check its source; to leave it out, use when",
                 ));
             }
-            (Matter::Source(source), State::Present) => {
+            (StepAction::Source(source), State::Present) => {
                 return self.with_images(context, source).works(drivers, namespace);
             }
-            (Matter::Source(source), State::Absent) => Work::Remove(source.named(drivers, namespace).await?),
-            (Matter::Probe(_), _) if context.is_preview => {
+            (StepAction::Source(source), State::Absent) => Work::Remove(source.named(drivers, namespace).await?),
+            (StepAction::Probe(_), _) if context.is_preview => {
                 context.reporter.note(format!("step {name} is deferred: a plan makes no pod"));
-                Work::Check(Box::new(NotYet))
+                Work::Check(Box::new(DeferredCheck))
             }
-            (Matter::Probe(probe), _) => {
-                Work::Check(Box::new(SmokeTest { drivers, probe, namespace: stack.namespace_of(step) }))
+            (StepAction::Probe(probe), _) => {
+                Work::Check(Box::new(ProbeCheck { drivers, probe, namespace: stack.namespace_of(step) }))
             }
-            (Matter::Metric(_), _) if context.is_preview => {
+            (StepAction::Metric(_), _) if context.is_preview => {
                 context.reporter.note(format!("step {name} is deferred: a plan reads no metric"));
-                Work::Check(Box::new(NotYet))
+                Work::Check(Box::new(DeferredCheck))
             }
-            (Matter::Metric(metric), _) => {
+            (StepAction::Metric(metric), _) => {
                 let place = stack.origin.locate(&entry.place.clone().keys(&["metric", "query"]));
-                Work::Check(Box::new(Gauge { drivers, metric, timeout: stack.timeout(entry)?, place }))
+                Work::Check(Box::new(MetricCheck { drivers, metric, timeout: stack.timeout(entry)?, place }))
             }
-            (Matter::Command(words), _) => {
+            (StepAction::Command(words), _) => {
                 let place = stack.origin.locate(&entry.place.clone().key("run"));
                 let (folder, target) = (&stack.folder, stack.target.as_deref());
                 Work::Check(Box::new(Command { drivers, name, words, folder, target, place, ran: &slot.ran }))
             }
-            (Matter::Resource(query), State::Absent) => {
+            (StepAction::Resource(query), State::Absent) => {
                 let named = |object: &serde_json::Value| {
                     let entry = ashore_engine::Entry {
                         api_version: object["apiVersion"].as_str()?.into(),
@@ -279,19 +281,24 @@ impl Running<'_> {
                     checks::fetch(&drivers.session(context)?, &query).await?.iter().filter_map(named).collect(),
                 )
             }
-            (Matter::Resource(query), State::Present) => {
+            (StepAction::Resource(query), State::Present) => {
                 let may_appear = context.is_preview && self.shared.borrow().has_written;
                 match &step.labels {
                     _ if may_appear && checks::fetch(&drivers.session(context)?, &query).await?.is_empty() => {
-                        Work::Check(Box::new(NotYet))
+                        Work::Check(Box::new(DeferredCheck))
                     }
-                    None => self.wait(Awaited { query, condition: None, timeout: None }),
+                    None => self.wait(WaitTarget { query, condition: None, timeout: None }),
                     Some(labels) => {
                         let labels = labels
                             .iter()
                             .map(|(name, value)| (name, value.as_ref().map(ToString::to_string)))
                             .collect();
-                        Work::Check(Box::new(Label { drivers, query, labels, told: self.shared.borrow().told.clone() }))
+                        Work::Check(Box::new(Label {
+                            drivers,
+                            query,
+                            labels,
+                            reported: self.shared.borrow().reported.clone(),
+                        }))
                     }
                 }
             }
@@ -306,7 +313,11 @@ impl Running<'_> {
             let (unmatched, mut shared) =
                 (try_images(&mut manifests.objects, &self.stack.images), self.shared.borrow_mut());
             let so_far = shared.unmatched_images.get_or_insert_with(|| unmatched.clone());
-            so_far.iter_mut().zip(unmatched).for_each(|(earlier, now)| _ = earlier.take_if(|_| now.is_none()));
+            for (earlier, now) in so_far.iter_mut().zip(unmatched) {
+                if now.is_none() {
+                    *earlier = None;
+                }
+            }
         }
         source
     }
@@ -349,11 +360,11 @@ impl Running<'_> {
         variables.provided.extend(saved.provided.into_iter().chain(own));
         let holds = |key| match self.stack.evaluate(entry, key, Known { variables: &variables, unknown: &unknown }) {
             _ if !outcome.is_certain => Ok(None),
-            Err(Obstacle::Fault(failure)) => Err(failure),
+            Err(ExpandError::Fault(failure)) => Err(failure),
             value => Ok(value.ok().flatten().and_then(|value| value.as_bool())),
         };
         let (changed, failed) = match holds("changed_when").and_then(|changed| Ok((changed, holds("failed_when")?))) {
-            Ok(rulings) => rulings,
+            Ok(conditions) => conditions,
             Err(fault) => return result.and(Err(fault)),
         };
         outcome.changed = changed.unwrap_or(outcome.changed);

@@ -10,9 +10,9 @@ use crate::{
     Source, Stack,
     expand::Task,
     file::{EXPRESSIONS, SOURCES, State},
-    known::{Known, Obstacle, is_inline},
-    matter::Matter,
+    known::{ExpandError, Known, is_inline},
     stack::Entry,
+    step_action::StepAction,
 };
 
 const RESERVED: [&str; 4] = ["vars", "item", "stack", "result"];
@@ -40,11 +40,11 @@ impl Stack {
             };
             match expanded {
                 Ok(tasks) => prepared.push(Ok(tasks)),
-                Err(Obstacle::Fault(failure)) => faults.extend(failure.findings),
-                Err(Obstacle::Needs(name)) if self.is_left_out(&name) => {
+                Err(ExpandError::Fault(failure)) => faults.extend(failure.findings),
+                Err(ExpandError::Needs(name)) if self.is_left_out(&name) => {
                     faults.push(*self.needs_what_is_left_out(entry, &name))
                 }
-                Err(Obstacle::Needs(name)) => {
+                Err(ExpandError::Needs(name)) => {
                     faults.extend(self.check_deferred(entry, known).await);
                     prepared.push(Err(name));
                 }
@@ -57,7 +57,7 @@ impl Stack {
         if !faults.is_empty() {
             return Err(Failure::bad_input(faults));
         }
-        self.warn_of_unread_variables(&prepared);
+        self.warn_of_unused_variables(&prepared);
         Ok(prepared)
     }
 
@@ -171,7 +171,7 @@ impl Stack {
         FieldPath::parse("when").remove(&mut raw);
         let unconditional =
             Entry { name: entry.name.clone(), place: entry.place.clone(), raw, step: entry.step.clone() };
-        if let Err(Obstacle::Fault(failure)) = self.expand(&unconditional, known).await {
+        if let Err(ExpandError::Fault(failure)) = self.expand(&unconditional, known).await {
             return failure.findings;
         }
         if self.reviewed.contains(&entry.name) {
@@ -194,7 +194,7 @@ impl Stack {
     fn check_objects(&self, prepared: &Prepared) -> Vec<Finding> {
         let mut declared = Vec::new();
         for task in prepared.iter().flatten().flatten().filter(|task| task.step.state == State::Present) {
-            let Some(Matter::Source(Source::Manifests(Manifests { objects, .. }))) = &task.matter else { continue };
+            let Some(StepAction::Source(Source::Manifests(Manifests { objects, .. }))) = &task.action else { continue };
             let default = self.namespace_of(&task.step);
             declared.extend(objects.iter().map(|object| {
                 let own = Some(&object.key.namespace).filter(|own| !own.is_empty());
@@ -220,7 +220,7 @@ impl Stack {
                 self.fault(&entry.place, cause, "use ashore plan, or render other steps with --only")
             };
             for task in tasks.map_err(needs)? {
-                let Some(Matter::Source(mut source)) = task.matter else { continue };
+                let Some(StepAction::Source(mut source)) = task.action else { continue };
                 if let Source::Manifests(manifests) = &mut source {
                     set_images(&mut manifests.objects, &self.images);
                 }

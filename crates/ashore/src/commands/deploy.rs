@@ -6,7 +6,7 @@ use ashore_engine::{DataGuard, GivenVariables, Pruning, VariableFile};
 use ashore_manifest::to_yaml;
 use ashore_registry::Registries;
 use ashore_report::{Exit, Failure, text};
-use ashore_stack::{Deployment, EnvironmentAccess, Fleet, PlanFile, Roster, Setting, Source, Subject};
+use ashore_stack::{Deployment, EnvironmentAccess, Fleet, FleetStacks, PlanFile, Setting, Source, Subject};
 use serde_json::json;
 
 use super::{Done, Invocation};
@@ -34,8 +34,8 @@ impl Invocation<'_> {
             return Ok(Shown::Report.into());
         }
         let subject = match self.subject(sources, &changes.app).await? {
-            Subject::Fleet(roster) => {
-                return self.fleet(*roster, setting()).await?.apply(until).await.map(|()| Shown::Report.into());
+            Subject::Fleet(stacks) => {
+                return self.fleet(*stacks, setting()).await?.apply(until).await.map(|()| Shown::Report.into());
             }
             _ if until.is_some() => {
                 return Err(Failure::usage("the environment has no targets", "leave out --until-wave"));
@@ -61,7 +61,7 @@ impl Invocation<'_> {
             }
             Subject::Source(source) => source.render(sources.chart.skip_crds, self.reporter).await?.objects,
             Subject::Stack(stack) => stack.render(sources.chart.skip_crds).await?.objects,
-            Subject::Fleet(roster) => return Err(roster.needs_a_target("render")),
+            Subject::Fleet(stacks) => return Err(stacks.needs_a_target("render")),
             Subject::App | Subject::Project => Vec::new(),
         };
         let bodies = objects.iter().map(|object| &object.body);
@@ -112,8 +112,8 @@ impl Invocation<'_> {
         setting: Setting,
         is_to_be_saved: bool,
     ) -> Result<(Option<PlanFile>, String), Failure> {
-        if let Subject::Fleet(roster) = subject {
-            let fleet = self.fleet(*roster, setting).await?;
+        if let Subject::Fleet(stacks) = subject {
+            let fleet = self.fleet(*stacks, setting).await?;
             let saved =
                 if is_to_be_saved { Some(fleet.plan_to_save().await?) } else { fleet.plan().await.map(|()| None)? };
             let kubeconfig = self.global.kubeconfig.iter().map(|path| text::shell_word(&path.to_string_lossy()));
@@ -138,7 +138,7 @@ impl Invocation<'_> {
         }
         let setting = self.deleting_setting(app, deleting, waiting);
         match subject {
-            Subject::Fleet(roster) => self.fleet(*roster, setting).await?.delete().await?,
+            Subject::Fleet(stacks) => self.fleet(*stacks, setting).await?.delete().await?,
             subject => self.open(subject, setting).await?.delete().await?,
         }
         Ok(Shown::Report.into())
@@ -150,8 +150,8 @@ impl Invocation<'_> {
         let mut setting = self.deleting_setting(app, deleting, waiting);
         (setting.cluster.force_conflicts, setting.cluster.replace) = (*force_conflicts, replace.clone());
         match (subject, revisions.first().copied()) {
-            (Subject::Fleet(roster), Some(_)) => return Err(roster.needs_a_target("a revision's number")),
-            (Subject::Fleet(roster), None) => self.fleet(*roster, setting).await?.rollback(*dry_run).await?,
+            (Subject::Fleet(stacks), Some(_)) => return Err(stacks.needs_a_target("a revision's number")),
+            (Subject::Fleet(stacks), None) => self.fleet(*stacks, setting).await?.rollback(*dry_run).await?,
             (subject, wanted) => self.open(subject, setting).await?.engine.rollback(wanted, *dry_run).await?,
         }
         Ok(Shown::Report.into())
@@ -170,8 +170,8 @@ impl Invocation<'_> {
         Deployment::open(subject, setting, async |context| self.connect_to(context).await).await
     }
 
-    pub async fn fleet(&self, roster: Roster, setting: Setting) -> Result<Fleet, Failure> {
-        Fleet::open(roster, setting, async |context| self.connect_to(context).await).await
+    pub async fn fleet(&self, stacks: FleetStacks, setting: Setting) -> Result<Fleet, Failure> {
+        Fleet::open(stacks, setting, async |context| self.connect_to(context).await).await
     }
 
     /// As with no flags but those that every command has. From here on, signals are Ashore's to handle.

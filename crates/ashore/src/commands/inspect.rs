@@ -6,7 +6,7 @@ use ashore_engine::{Inventory, Kind};
 use ashore_manifest::{Source, glance_at, to_yaml};
 use ashore_observe::{Dump, Inquiry, Inspection, Mode, Query, Session, Subjects};
 use ashore_report::{Code, Event, Exit, Failure, details::Fetched, text};
-use ashore_stack::{Roster, Setting, Subject, examine, judge_last_deploy};
+use ashore_stack::{FleetStacks, Setting, Subject, examine, judge_last_deploy};
 use ashore_syntax::Address;
 use serde_json::{Value, json};
 
@@ -103,8 +103,8 @@ impl Invocation<'_> {
             }
             return self.judge_nearest_stack(&session, app, done.exit == Exit::Done).await.map(verdict);
         };
-        if let Subject::Fleet(roster) = subject {
-            return self.look_at_fleet(*roster, app, look).await;
+        if let Subject::Fleet(stacks) = subject {
+            return self.look_at_fleet(*stacks, app, look).await;
         }
         let mut deployment = self.open(subject, self.setting(app)).await?;
         let (inventory, objects) = self.stop().or(deployment.inventory()).await?;
@@ -122,11 +122,11 @@ impl Invocation<'_> {
         }
     }
 
-    async fn look_at_fleet(&self, roster: Roster, app: &AppName, look: Look<'_>) -> Result<Done, Failure> {
+    async fn look_at_fleet(&self, stacks: FleetStacks, app: &AppName, look: Look<'_>) -> Result<Done, Failure> {
         if matches!(look, Look::Why { save: Some(_), .. }) {
-            return Err(roster.needs_a_target("--save"));
+            return Err(stacks.needs_a_target("--save"));
         }
-        let (fleet, mut last) = (self.fleet(roster, self.setting(app)).await?, None);
+        let (fleet, mut last) = (self.fleet(stacks, self.setting(app)).await?, None);
         loop {
             let result = fleet.inspect(matches!(look, Look::Why { .. })).await;
             if !matches!(look, Look::Watch) {
@@ -166,9 +166,9 @@ impl Invocation<'_> {
         loop {
             let is_well = examine(inspection.as_mut(), inventory, explain).await?;
             if !is_watch {
-                save.zip(inspection)
-                    .into_iter()
-                    .try_for_each(|(path, mut inspection)| self.save(&inspection.dump(), path))?;
+                if let Some((path, mut inspection)) = save.zip(inspection) {
+                    self.save(&inspection.dump(), path)?;
+                }
                 return Ok(verdict(is_well));
             }
             let report = self.reporter.report(is_well);

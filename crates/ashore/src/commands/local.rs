@@ -4,7 +4,7 @@ use std::{ffi::OsString, io::Write, path::Path};
 
 use ashore_kubectl::Cache;
 use ashore_report::{Exit, Failure, text};
-use ashore_stack::Draft;
+use ashore_stack::GeneratedStack;
 use ashore_system::Program;
 use clap::CommandFactory;
 
@@ -30,7 +30,8 @@ pub fn kubectl(arguments: &[OsString]) -> Exit {
 
 impl Invocation<'_> {
     pub fn init(&self, folder: &Path, app: Option<&str>) -> Result<Done, Failure> {
-        let Draft { path, text, environment } = Draft::of(folder, app, self.global.namespace.as_deref())?;
+        let GeneratedStack { path, text, environment } =
+            GeneratedStack::of(folder, app, self.global.namespace.as_deref())?;
         let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
         let name = text::shell_word(&path.to_string_lossy());
         written

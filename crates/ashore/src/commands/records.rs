@@ -13,7 +13,7 @@ impl Invocation<'_> {
     pub async fn history(&self, History { words, app, stack }: &History) -> Result<Done, Failure> {
         let (subject, _) = self.recorded(words.as_slice(), 0, app, stack).await?;
         match subject {
-            Subject::Fleet(roster) => self.fleet(*roster, self.setting(app)).await?.history().await?,
+            Subject::Fleet(stacks) => self.fleet(*stacks, self.setting(app)).await?.history().await?,
             subject => self.open(subject, self.setting(app)).await?.engine.history().await?,
         }
         Ok(Shown::Report.into())

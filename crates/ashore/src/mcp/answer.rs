@@ -28,7 +28,9 @@ fn bound(answer: &mut Value) {
     let is_calm = |object: &Value| {
         matches!(object["health"].as_str(), Some("healthy" | "neutral")) && object["changes"].is_null()
     };
-    answer.get_mut("objects").and_then(Value::as_array_mut).into_iter().for_each(|all| all.sort_by_key(is_calm));
+    if let Some(all) = answer.get_mut("objects").and_then(Value::as_array_mut) {
+        all.sort_by_key(is_calm);
+    }
     let mut omitted = serde_json::Map::new();
     while answer.to_string().len() > MOST_BYTES {
         let lists = answer.as_object_mut().into_iter().flatten();

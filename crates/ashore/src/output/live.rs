@@ -131,8 +131,9 @@ impl Scene {
                 }
             }
             Event::OfTarget { target, step, event } => {
-                let row = self.targets.iter_mut().find(|known| known.name == *target);
-                row.into_iter().for_each(|row| row.scene.take(event, step.as_deref().unwrap_or_default()));
+                if let Some(row) = self.targets.iter_mut().find(|known| known.name == *target) {
+                    row.scene.take(event, step.as_deref().unwrap_or_default());
+                }
             }
             Event::Observed(object) => _ = self.objects.insert(object.key(), object.clone()),
             Event::Suspected(found) => {

@@ -77,10 +77,14 @@ impl Output {
         let ask = move |question: &str| {
             // Targets that run side by side may each have a question.
             let _turn = turn.lock();
-            bar.iter().for_each(live::hide);
+            if let Some(bar) = &bar {
+                live::hide(bar);
+            }
             err.write(&format!("{} [y/N] ", ashore_report::text::escape_controls(question)));
             let answer = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-            bar.iter().for_each(live::show);
+            if let Some(bar) = &bar {
+                live::show(bar);
+            }
             matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
         };
         (std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then(|| Arc::new(ask) as Prompt)
@@ -128,7 +132,9 @@ impl Output {
     }
 
     pub fn finish(self, reporter: &Reporter, exit: Exit, shown: Shown) -> Exit {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+        }
         let mut report = reporter.report(matches!(exit, Exit::Done | Exit::Changes));
         // Its notes have been told as they came, and its JSON is a line each.
         let is_a_stream = report.command == "logs";

@@ -55,7 +55,9 @@ impl Plain {
             (Event::Output { .. }, line) => line.map(|line| format!("{target}: {line}")),
             (_, line) => line,
         };
-        line.into_iter().for_each(|line| _ = self.stream.write(&(line + "\n")));
+        if let Some(line) = line {
+            self.stream.write(&(line + "\n"));
+        }
     }
 
     fn timed(&self, text: impl std::fmt::Display) -> String {

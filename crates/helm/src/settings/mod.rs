@@ -17,13 +17,13 @@ use crate::{
 };
 
 /// One file of a helmfile, as `helmfile build` prints it.
-pub(crate) struct State {
+pub(crate) struct HelmfileState {
     pub file: String,
     pub environment: String,
     pub value: Value,
 }
 
-impl State {
+impl HelmfileState {
     /// The context of its releases that name none.
     pub fn context(&self) -> Option<&str> {
         let places = [&self.value, &self.value["environments"][&self.environment], &self.value["helmDefaults"]];
@@ -79,7 +79,7 @@ struct Written {
 }
 
 impl Settings {
-    pub(crate) fn read(state: &State, release: &Value) -> Result<Self, Failure> {
+    pub(crate) fn read(state: &HelmfileState, release: &Value) -> Result<Self, Failure> {
         let mut reader = Reader::new(state, release);
         for key in ["syncArgs", "args"] {
             for flag in state.flags(key) {
@@ -113,7 +113,7 @@ impl Settings {
 }
 
 struct Reader<'a> {
-    state: &'a State,
+    state: &'a HelmfileState,
     release: &'a Value,
     written: BTreeMap<String, Written>,
     ignored: Vec<Finding>,
@@ -121,7 +121,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// With the keys of the release, over those that it inherits.
-    fn new(state: &'a State, release: &'a Value) -> Self {
+    fn new(state: &'a HelmfileState, release: &'a Value) -> Self {
         let mut reader = Self { state, release, written: BTreeMap::new(), ignored: Vec::new() };
         for (key, value) in fields(&state.value["helmDefaults"]) {
             reader.set(key, value.clone(), format!("helmDefaults.{key}"));

@@ -6,7 +6,8 @@ use crate::values::content;
 /// `file` and `release` are further keys, in flow style.
 fn read(file: &str, release: &str) -> Result<Settings, Failure> {
     let parse = |text: String| Value::from(content(&SourceFile::new("helmfile.yaml", text)));
-    let state = State { file: "helmfile.yaml".into(), environment: "prod".into(), value: parse(format!("{{{file}}}")) };
+    let state =
+        HelmfileState { file: "helmfile.yaml".into(), environment: "prod".into(), value: parse(format!("{{{file}}}")) };
     Settings::read(&state, &parse(format!("{{name: web, chart: ours/web, {release}}}")))
 }
 

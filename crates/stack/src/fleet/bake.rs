@@ -9,24 +9,24 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 
-use crate::{Deployment, Setting, Source, Stack, Subject, deployment::Place, layout::Wave, matter::Matter};
+use crate::{Deployment, Setting, Source, Stack, Subject, deployment::Place, layout::Wave, step_action::StepAction};
 
 const BETWEEN_LOOKS_AT_DOCKER: Duration = Duration::from_secs(3);
 
-pub(super) struct Oven<'a> {
+pub(super) struct BakeRunner<'a> {
     pub wave: &'a Wave,
     pub stack: &'a Stack,
     pub gate: Option<Rc<Stack>>,
     pub session: Option<&'a Session>,
 }
 
-impl Oven<'_> {
+impl BakeRunner<'_> {
     /// What has happened to a pod after `since` is the bake's to judge. `still_stands` fails once another run has deployed.
     pub async fn bake(
         &self,
         deployment: Deployment,
         since: Timestamp,
-        still_stands: impl AsyncFn() -> Result<(), Failure>,
+        check_not_superseded: impl AsyncFn() -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let (setting, began, Wave { order, bake, every, .. }) = (deployment.setting.clone(), Instant::now(), self.wave);
         setting.reporter.stage(match bake.is_zero() {
@@ -37,12 +37,12 @@ impl Oven<'_> {
         let rounds = async {
             loop {
                 let (round, end) = (Instant::now(), began + *bake);
-                self.pass_the_gate(&setting).await?;
+                self.run_gate(&setting).await?;
                 if round >= end {
                     return Ok(());
                 }
                 setting.stop.pause(end.min(round + *every).saturating_duration_since(Instant::now())).await?;
-                setting.stop.or(still_stands()).await?;
+                setting.stop.or(check_not_superseded()).await?;
             }
         };
         let watched = self.watch(deployment, since, rounds).await;
@@ -71,7 +71,11 @@ impl Oven<'_> {
         let has_a_record = deployment.engine.read_standing().await?.is_some();
         let (inventory, objects) =
             if has_a_record { Some(stop.or(deployment.inventory()).await?) } else { None }.unzip();
-        let halt = |result: Result<(), Failure>| result.err().into_iter().for_each(|failure| stop.request(failure));
+        let halt = |result: Result<(), Failure>| {
+            if let Err(failure) = result {
+                stop.request(failure);
+            }
+        };
         let over = meanwhile.map(halt).boxed_local().shared();
         let on_cluster = async {
             let Some((session, subjects)) = objects.flatten() else { return Ok(()) };
@@ -93,7 +97,7 @@ impl Oven<'_> {
     }
 
     /// A run of its steps with no record, of which only a failure is told.
-    async fn pass_the_gate(&self, setting: &Setting) -> Result<(), Failure> {
+    async fn run_gate(&self, setting: &Setting) -> Result<(), Failure> {
         let Some(gate) = &self.gate else { return Ok(()) };
         let mut setting = Setting { reporter: setting.reporter.muted(), ..setting.clone() };
         setting.engine.rollback_on_failure = false;
@@ -116,8 +120,8 @@ impl Oven<'_> {
         let is_unplaced = |finding: &Finding| finding.source.is_none() && finding.object.is_some();
         let prepared = if failure.findings.iter().any(is_unplaced) { self.stack.prepare().await.ok() } else { None };
         let tasks = prepared.iter().flatten().flatten().flatten();
-        let sources = tasks.filter_map(|task| match &task.matter {
-            Some(Matter::Source(Source::Manifests(manifests))) => Some(&manifests.objects),
+        let sources = tasks.filter_map(|task| match &task.action {
+            Some(StepAction::Source(Source::Manifests(manifests))) => Some(&manifests.objects),
             _ => None,
         });
         let manifests: Vec<_> = sources.flatten().collect();

@@ -26,7 +26,7 @@ pub struct Fleet {
 impl Fleet {
     pub async fn plan(&self) -> Result<(), Failure> {
         let (_, result) = self.engine.read(async |target| target.plan().await).await;
-        self.sum_up(result.and_then(|()| self.check_for_clashes()), Vec::new())
+        self.report_targets(result.and_then(|()| self.check_for_clashes()), Vec::new())
     }
 
     /// `until` is the name or the number of the last wave.
@@ -36,15 +36,15 @@ impl Fleet {
             return Err(Failure::usage("--no-wait would pass over a bake or a gate", "leave it out, or pass --target"));
         }
         let course = Course { until, skipped: self.skipped(), rollout: self.rollout };
-        self.sum_up(self.engine.apply(course, || self.check_for_clashes()).await, Vec::new())
+        self.report_targets(self.engine.apply(course, || self.check_for_clashes()).await, Vec::new())
     }
 
     pub async fn rollback(&self, is_preview: bool) -> Result<(), Failure> {
-        self.sum_up(self.engine.rollback(is_preview).await, Vec::new())
+        self.report_targets(self.engine.rollback(is_preview).await, Vec::new())
     }
 
     pub async fn delete(&self) -> Result<(), Failure> {
-        self.sum_up(self.engine.delete().await, Vec::new())
+        self.report_targets(self.engine.delete().await, Vec::new())
     }
 
     pub async fn history(&self) -> Result<(), Failure> {
@@ -55,7 +55,7 @@ impl Fleet {
                 told => told,
             }
         };
-        self.sum_up(self.engine.read(history).await.1, Vec::new())
+        self.report_targets(self.engine.read(history).await.1, Vec::new())
     }
 
     fn skipped(&self) -> usize {
@@ -78,7 +78,7 @@ impl Fleet {
     }
 
     /// Puts each target's report into the fleet's. `statuses` are in the order of the targets that take part.
-    fn sum_up<T>(&self, result: Result<T, Failure>, statuses: Vec<TargetStatus>) -> Result<T, Failure> {
+    fn report_targets<T>(&self, result: Result<T, Failure>, statuses: Vec<TargetStatus>) -> Result<T, Failure> {
         let (mut members, mut statuses) = (self.engine.members().peekable(), statuses.into_iter());
         for placed in &self.layout.targets {
             let member = members.next_if(|(target, _)| target.name() == placed.name);

@@ -1,4 +1,4 @@
-//! From a roster to targets that are connected, and logged in.
+//! From the stacks of a fleet to targets that are connected, and logged in.
 
 use std::{collections::HashMap, rc::Rc, sync::Arc};
 
@@ -8,23 +8,23 @@ use ashore_report::Failure;
 use futures::{StreamExt, stream};
 
 use super::{Fleet, target::Target};
-use crate::{Roster, Setting};
+use crate::{FleetStacks, Setting};
 
 /// Each may be a program that asks an identity provider.
 const LOGINS_AT_ONCE: usize = 8;
 
 impl Fleet {
     pub async fn open(
-        roster: Roster,
+        stacks: FleetStacks,
         setting: Setting,
         connect: impl AsyncFn(Option<String>) -> Result<Session, Failure>,
     ) -> Result<Self, Failure> {
-        Self::open_with(roster, setting, connect, |_| Ok(())).await
+        Self::open_with(stacks, setting, connect, |_| Ok(())).await
     }
 
     /// `adjust` has the last word on each target.
     pub(super) async fn open_with(
-        Roster { base, layout, stacks }: Roster,
+        FleetStacks { base, layout, stacks }: FleetStacks,
         setting: Setting,
         connect: impl AsyncFn(Option<String>) -> Result<Session, Failure>,
         mut adjust: impl FnMut(&mut Target) -> Result<(), Failure>,
@@ -40,12 +40,12 @@ impl Fleet {
             }
             let session = sessions.get(&stack.context).filter(|_| needs_a_cluster).cloned().transpose();
             let mut own = Setting { reporter: stack.reporter.clone(), ..setting.clone() };
-            own.engine.prompt = own.engine.prompt.map(|prompt| in_the_name_of(placed.name.clone(), prompt));
+            own.engine.prompt = own.engine.prompt.map(|prompt| prefixed_with_target(placed.name.clone(), prompt));
             let mut target = Target::new(placed, wave.clone(), stack, gate.map(Rc::new), own, session);
             adjust(&mut target)?;
             targets.push(target);
         }
-        check_apart(&targets)?;
+        check_distinct_namespaces(&targets)?;
         // Before anything is drawn, since a plugin may need the terminal. A failure is met again by its targets.
         let logins = stream::iter(sessions.values().flatten()).map(|session| session.cluster.log_in());
         setting.stop.or(async { Ok(logins.buffer_unordered(LOGINS_AT_ONCE).count().await) }).await?;
@@ -55,11 +55,11 @@ impl Fleet {
     }
 }
 
-fn in_the_name_of(target: String, prompt: Prompt) -> Prompt {
+fn prefixed_with_target(target: String, prompt: Prompt) -> Prompt {
     Arc::new(move |question| prompt(&format!("Target {target}: {question}")))
 }
 
-fn check_apart(targets: &[Target]) -> Result<(), Failure> {
+fn check_distinct_namespaces(targets: &[Target]) -> Result<(), Failure> {
     let mut homes = HashMap::new();
     for target in targets {
         let Some((server, namespace)) = target.server().zip(target.namespace()) else { continue };

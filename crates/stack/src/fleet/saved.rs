@@ -16,15 +16,15 @@ use super::{
     target::{Saved, Target},
 };
 use crate::{
-    Roster, Setting, Stack,
-    layout::{Layout, Placed},
-    saved::Head,
-    stack::FrozenStack,
+    FleetStacks, Setting, Stack,
+    layout::{Layout, WaveTarget},
+    saved::PlanHeader,
+    stack::SavedStack,
 };
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedFleet {
-    stack: FrozenStack,
+    stack: SavedStack,
     rollout: Rollout,
     /// Those that were skipped are absent.
     targets: BTreeMap<String, SavedTarget>,
@@ -33,7 +33,7 @@ pub(crate) struct SavedFleet {
 #[derive(Serialize, Deserialize)]
 struct SavedTarget {
     #[serde(flatten)]
-    head: Head,
+    head: PlanHeader,
     vars: Map<String, Value>,
     changes: bool,
     #[serde(flatten)]
@@ -51,10 +51,10 @@ impl Fleet {
             Ok((target.outlook(&deployment, prospect), (target.name().to_owned(), saved)))
         };
         let (plans, result) = self.engine.read(plan).await;
-        self.sum_up(result.and_then(|()| self.check_for_clashes()), Vec::new())?;
+        self.report_targets(result.and_then(|()| self.check_for_clashes()), Vec::new())?;
         let (outlooks, targets): (Vec<_>, _) = plans.into_iter().flatten().unzip();
         Ok(SavedFleet {
-            stack: self.base.freeze_bare(),
+            stack: self.base.to_saved_fleet_plan(),
             rollout: self.engine.rollout(&outlooks, self.skipped()),
             targets,
         })
@@ -74,18 +74,18 @@ impl SavedFleet {
         connect: impl AsyncFn(Option<String>) -> Result<Session, Failure>,
     ) -> Result<Fleet, Failure> {
         let Self { stack, rollout, mut targets } = self;
-        let read = Stack::thaw(stack, given.context.clone(), &given.reporter)?;
+        let read = Stack::from_saved_plan(stack, given.context.clone(), &given.reporter)?;
         let damaged =
             || Failure::usage("the plan is damaged: its stack has no targets", "make it again with ashore plan --out");
         let layout = Layout::of(&read)?.ok_or_else(damaged)?;
         let unplanned = layout.targets.iter().map(|target| &target.name).filter(|name| !targets.contains_key(*name));
         let skipped: Vec<_> = unplanned.chain(skipped).cloned().collect();
-        let as_planned = async |placed: &Placed, mut stack: Stack| {
+        let as_planned = async |placed: &WaveTarget, mut stack: Stack| {
             let Some(SavedTarget { head, vars, review, .. }) = targets.get(&placed.name) else { return Ok(stack) };
             stack.variables.add(vars.clone());
-            Ok(stack.held_to(review, &head.namespace))
+            Ok(stack.with_reviewed_steps(review, &head.namespace))
         };
-        let roster = Roster::gather(read.stack, layout, &skipped, as_planned).await?;
+        let stacks = FleetStacks::load(read.stack, layout, &skipped, as_planned).await?;
         let hold = |target: &mut Target| {
             let Some(SavedTarget { head, changes, review, .. }) = targets.remove(target.name()) else { return Ok(()) };
             target.setting = head.setting(target.setting.clone())?;
@@ -96,6 +96,6 @@ impl SavedFleet {
             target.saved = Some(Saved { review, prospect, planned: rollout.planned, is_begun: Cell::new(false) });
             Ok(())
         };
-        Ok(Fleet { rollout: Some(rollout), ..Fleet::open_with(roster, given, connect, hold).await? })
+        Ok(Fleet { rollout: Some(rollout), ..Fleet::open_with(stacks, given, connect, hold).await? })
     }
 }

@@ -34,7 +34,7 @@ impl Fleet {
             (all.borrow_mut().remove(target.name()).unwrap_or_default(), target.wave.order.bakes)
         };
         let seen: Vec<_> = self.engine.members().map(seen).collect();
-        self.sum_up(result, if explain { Vec::new() } else { compared(seen) })
+        self.report_targets(result, if explain { Vec::new() } else { compared(seen) })
     }
 }
 

@@ -12,10 +12,10 @@ use ashore_system::Stop;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::bake::Oven;
+use super::bake::BakeRunner;
 use crate::{
     Deployment, Setting, Stack, Subject,
-    layout::{Placed, Wave},
+    layout::{Wave, WaveTarget},
     validate::Prepared,
 };
 
@@ -47,7 +47,7 @@ pub(super) struct Saved {
 
 impl Target {
     pub fn new(
-        Placed { name, wave: position, .. }: &Placed,
+        WaveTarget { name, wave: position, .. }: &WaveTarget,
         wave: Rc<Wave>,
         stack: Rc<Stack>,
         gate: Option<Rc<Stack>>,
@@ -94,8 +94,8 @@ impl Target {
         self.open_with(setting).await
     }
 
-    fn oven(&self) -> Oven<'_> {
-        Oven { wave: &self.wave, stack: &self.stack, gate: self.gate.clone(), session: self.connected() }
+    fn bake_runner(&self) -> BakeRunner<'_> {
+        BakeRunner { wave: &self.wave, stack: &self.stack, gate: self.gate.clone(), session: self.connected() }
     }
 
     async fn check_reach(&self) -> Result<(), Failure> {
@@ -133,7 +133,7 @@ impl Target {
         Outlook { standing: deployment.engine.standing(), prospect, is_at_rest: false, now: self.now() }
     }
 
-    async fn look_ahead(&self) -> Result<Outlook, Failure> {
+    async fn plan_and_prepare(&self) -> Result<Outlook, Failure> {
         let mut deployment = self.open_to_plan().await?;
         let prospect = match &self.saved {
             Some(saved) => self.check_saved(&mut deployment, saved).await?,
@@ -143,9 +143,10 @@ impl Target {
             }
         };
         let mut outlook = self.outlook(&deployment, prospect);
-        self.refuse_what_is_foreseen()?;
+        self.fail_on_fatal_warnings()?;
         let is_healthy = |standing: &Standing| standing.outcome == Outcome::Healthy;
-        if prospect == Prospect::NoChange && self.stack.is_foreseeable() && outlook.standing.iter().any(is_healthy) {
+        if prospect == Prospect::NoChange && self.stack.is_fully_plannable() && outlook.standing.iter().any(is_healthy)
+        {
             let stop = &self.setting.stop;
             if let (_, Some((session, subjects))) = stop.or(deployment.inventory()).await? {
                 outlook.is_at_rest = stop.or(subjects.are_at_rest(session, &self.setting.cluster.policy)).await?;
@@ -172,7 +173,7 @@ impl Target {
     }
 
     /// To a plan these are warnings, since someone else may carry it out. Here they would end the run half-way.
-    fn refuse_what_is_foreseen(&self) -> Result<(), Failure> {
+    fn fail_on_fatal_warnings(&self) -> Result<(), Failure> {
         let Setting { engine, cluster, reporter, .. } = &self.setting;
         let would_end_it = |finding: &Finding| match finding.code {
             Code::Forbidden => true,
@@ -202,15 +203,16 @@ impl Member for Target {
     async fn check(&self) -> Result<Outlook, Failure> {
         let reporter = self.reporter();
         reporter.set_quiet(true);
-        let outlook = self.look_ahead().await;
+        let outlook = self.plan_and_prepare().await;
         let warnings = if outlook.is_ok() { reporter.findings() } else { Vec::new() };
         reporter.set_quiet(false);
         if !outlook.as_ref().is_ok_and(|outlook| outlook.is_at_rest) {
             reporter.forget_plan();
             reporter.found(warnings);
         }
-        let standing = outlook.iter().flat_map(|outlook| &outlook.standing);
-        standing.for_each(|standing| reporter.emit(Event::Revision(standing.revision)));
+        if let Ok(Outlook { standing: Some(standing), .. }) = &outlook {
+            reporter.emit(Event::Revision(standing.revision));
+        }
         outlook
     }
 
@@ -243,12 +245,12 @@ impl Member for Target {
 
     async fn bake(&self, revision: Option<u64>, stop: &Stop) -> Result<(), Failure> {
         let since = self.deployed_at.get().unwrap_or(self.now());
-        let still_stands = async || Standing::check_unmoved(self.standing().await?.as_ref(), revision);
-        self.oven().bake(self.open_to_watch(since, stop).await?, since, still_stands).await
+        let check_not_superseded = async || Standing::check_unmoved(self.standing().await?.as_ref(), revision);
+        self.bake_runner().bake(self.open_to_watch(since, stop).await?, since, check_not_superseded).await
     }
 
     async fn look_again(&self, since: Timestamp) -> Result<(), Failure> {
-        self.oven().look_again(self.open_to_watch(since, &self.setting.stop).await?, since).await
+        self.bake_runner().look_again(self.open_to_watch(since, &self.setting.stop).await?, since).await
     }
 
     async fn end_bake(&self, revision: u64, error: Option<Code>) -> Result<(), Failure> {
@@ -268,8 +270,8 @@ impl Member for Target {
 
     async fn would_delete(&self) -> Result<Option<String>, Failure> {
         let deployment = self.open().await?;
-        let beside = self.setting.stop.or(self.stack.beside(&deployment.drivers, false)).await?;
-        deployment.engine.would_delete(beside).await
+        let named = self.setting.stop.or(self.stack.releases_and_projects(&deployment.drivers, false)).await?;
+        deployment.engine.would_delete(named).await
     }
 
     async fn delete(&self) -> Result<(), Failure> {

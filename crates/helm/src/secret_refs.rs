@@ -39,7 +39,12 @@ fn is_fetched(text: &str) -> bool {
 }
 
 /// `chart` has the values that helmfile made of `files` and of the release's own.
-pub(crate) fn confide(chart: &Chart, own_keys: &[String], files: impl Iterator<Item = PathBuf>, reporter: &Reporter) {
+pub(crate) fn register_secrets(
+    chart: &Chart,
+    own_keys: &[String],
+    files: impl Iterator<Item = PathBuf>,
+    reporter: &Reporter,
+) {
     let mut keys = own_keys.to_vec();
     for file in files.filter_map(|path| SourceFile::open(&path).ok()) {
         keys.extend(keys_of_file(&file.text));

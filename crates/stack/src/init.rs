@@ -9,7 +9,7 @@ use ashore_manifest::{SourceKind, to_yaml};
 use ashore_report::{Code, Failure};
 use serde_json::{Map, Value, json};
 
-use crate::survey::{Found, Variants, name_of, survey};
+use crate::find_sources::{FoundSource, Variants, find_sources, name_of};
 
 /// A folder of one of these names says nothing of what is in it.
 const PLAIN: [&str; 12] = [
@@ -30,7 +30,7 @@ const PLAIN: [&str; 12] = [
 /// The environment for what a plain `docker compose up` deploys, where every other has a file of its own.
 const PLAIN_COMPOSE: &str = "default";
 
-pub struct Draft {
+pub struct GeneratedStack {
     pub path: PathBuf,
     pub text: String,
     /// One of its environments, if it has any.
@@ -43,7 +43,7 @@ struct Steps {
     list: Vec<Value>,
 }
 
-impl Draft {
+impl GeneratedStack {
     pub fn of(folder: &Path, app: Option<&str>, namespace: Option<&str>) -> Result<Self, Failure> {
         let root = folder.canonicalize().ok().filter(|root| root.is_dir());
         let root = root.ok_or_else(|| Failure::usage(format!("{} is not a folder", folder.display()), "name one"))?;
@@ -51,7 +51,7 @@ impl Draft {
             return Err(Failure::usage(format!("{} exists already", path.display()), "edit it, or remove it first"));
         }
         let (compose, rest): (Vec<_>, Vec<_>) =
-            survey(&root).into_iter().partition(|own| matches!(own, Found::Compose { .. }));
+            find_sources(&root).into_iter().partition(|own| matches!(own, FoundSource::Compose { .. }));
         // Beside what goes to a cluster, Compose is nearly always for a developer's own machine.
         let (found, left_out) = if rest.is_empty() { (compose, Vec::new()) } else { (rest, compose) };
         if found.is_empty() {
@@ -60,8 +60,7 @@ impl Draft {
         }
         let app = app.map(str::to_owned).or_else(|| as_name(&name_of(&root))).unwrap_or("app".into());
         let mut environments: BTreeSet<_> = found.iter().flat_map(variants).flat_map(Variants::keys).cloned().collect();
-        let has_an_override =
-            |own: &&Found| matches!(own, Found::Compose { main, by_default, .. } if *by_default != [main.clone()]);
+        let has_an_override = |own: &&FoundSource| matches!(own, FoundSource::Compose { main, by_default, .. } if *by_default != [main.clone()]);
         let with_overrides: Vec<_> = found.iter().filter(has_an_override).filter_map(variants).collect();
         if with_overrides.iter().any(|own| !own.is_empty() && own.len() == environments.len()) {
             environments.insert(PLAIN_COMPOSE.into());
@@ -81,13 +80,13 @@ impl Draft {
             text += "# As with docker compose -f, an environment's own Compose file takes the place of the override file.\n\
                      # If you deploy with both, add the override to that step's files.\n";
         }
-        if found.iter().any(|own| matches!(own, Found::Helmfile(_))) {
+        if found.iter().any(|own| matches!(own, FoundSource::Helmfile(_))) {
             text += "# A helmfile is deployed with its environment of the same name as the stack's, or else with its default.\n";
         }
         text += "steps:\n";
         steps.list.iter().for_each(|step| text += &as_item(step));
         for left in &left_out {
-            if let Found::Compose { by_default, .. } = left {
+            if let FoundSource::Compose { by_default, .. } = left {
                 let files = compose_source(by_default.iter().map(|file| written(file)).collect());
                 text += &format!("# Left out, as it is probably for local work:\n# - compose: {files}\n");
             }
@@ -96,10 +95,12 @@ impl Draft {
     }
 }
 
-fn variants(found: &Found) -> Option<&Variants> {
+fn variants(found: &FoundSource) -> Option<&Variants> {
     match found {
-        Found::Chart(_, each) | Found::Overlays(_, each) | Found::Compose { variants: each, .. } => Some(each),
-        Found::Helmfile(_) | Found::Manifests(_) => None,
+        FoundSource::Chart(_, each) | FoundSource::Overlays(_, each) | FoundSource::Compose { variants: each, .. } => {
+            Some(each)
+        }
+        FoundSource::Helmfile(_) | FoundSource::Manifests(_) => None,
     }
 }
 
@@ -111,20 +112,24 @@ fn compose_source(files: Vec<String>) -> Value {
 }
 
 impl Steps {
-    fn add(&mut self, found: &Found) {
+    fn add(&mut self, found: &FoundSource) {
         match found {
-            Found::Helmfile(file) => self.push(self.name(file), json!({"helmfile": written(file)}), None),
-            Found::Manifests(path) => self.push(self.name(path), json!({"manifest": written(path)}), None),
-            Found::Overlays(folder, each) => self.vary(self.name(folder), each, |own| Some(json!({"manifest": own?}))),
-            Found::Chart(folder, each) => {
+            FoundSource::Helmfile(file) => self.push(self.name(file), json!({"helmfile": written(file)}), None),
+            FoundSource::Manifests(path) => self.push(self.name(path), json!({"manifest": written(path)}), None),
+            FoundSource::Overlays(folder, each) => {
+                self.vary(self.name(folder), each, |own| Some(json!({"manifest": own?})))
+            }
+            FoundSource::Chart(folder, each) => {
                 let (name, chart) = (self.name(folder), written(folder));
                 self.vary(name.clone(), each, |own| {
                     let mut helm = json!({"chart": chart, "release": name, "dependency_update": true});
-                    own.into_iter().for_each(|values| helm["values"] = json!([values]));
+                    if let Some(values) = own {
+                        helm["values"] = json!([values]);
+                    }
                     Some(json!({"helm": helm}))
                 });
             }
-            Found::Compose { main, by_default, variants } => {
+            FoundSource::Compose { main, by_default, variants } => {
                 let step = |own: Option<String>| {
                     let files = match own {
                         Some(over) => vec![written(main), over],
@@ -153,7 +158,9 @@ impl Steps {
         forms.extend((each.is_empty() || !others.is_empty()).then_some((None, others)));
         for (path, environments) in forms {
             let only = Some(environments).filter(|own| own.len() < self.environments.len());
-            step(path).into_iter().for_each(|step| self.push(name.clone(), step, only.as_deref()));
+            if let Some(step) = step(path) {
+                self.push(name.clone(), step, only.as_deref());
+            }
         }
     }
 
@@ -162,7 +169,9 @@ impl Steps {
         let numbered = (2..).map(|number| format!("{name}-{number}"));
         let by_environment = only.into_iter().flatten().take(1).map(|own| format!("{name}-{own}"));
         step["name"] = [name.clone()].into_iter().chain(by_environment).chain(numbered).find(is_free).into();
-        only.into_iter().for_each(|own| step["when"] = format!("stack.env in {}", json!(own)).into());
+        if let Some(own) = only {
+            step["when"] = format!("stack.env in {}", json!(own)).into();
+        }
         self.list.push(step);
     }
 

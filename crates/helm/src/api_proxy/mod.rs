@@ -46,7 +46,7 @@ pub struct Surroundings {
     pub is_server_side: bool,
 }
 
-pub(crate) struct Gateway {
+pub(crate) struct ApiProxy {
     server: Arc<Server>,
     folder: PathBuf,
     _serving: JoinSet<()>,
@@ -67,7 +67,7 @@ struct Server {
     secrets_read: Mutex<Vec<Answer>>,
 }
 
-impl Gateway {
+impl ApiProxy {
     /// `folder` must be private.
     pub async fn open(
         cluster: &Cluster,
@@ -117,7 +117,7 @@ impl Gateway {
             ("KUBECACHEDIR", &cache),
             ("HELM_KUBECONTEXT", CONTEXT),
             ("HELM_QPS", "100000"),
-            // The gateway has asked as that user already.
+            // The proxy has asked as that user already.
             ("HELM_KUBEASUSER", ""),
             ("HELM_KUBEASGROUPS", ""),
         ];
@@ -212,7 +212,7 @@ impl Server {
     }
 }
 
-/// `path` starts with the gateway's secret.
+/// `path` starts with the proxy's secret.
 fn is_for_secrets(path: &str) -> bool {
     let parts: Vec<_> = path.split('/').skip(2).collect();
     matches!(parts[..], ["api", "v1", "secrets"] | ["api", "v1", "namespaces", _, "secrets", ..])

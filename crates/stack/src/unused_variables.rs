@@ -5,7 +5,7 @@ use ashore_manifest::{SourceKind, Template};
 use crate::{Stack, file::EXPRESSIONS, known::is_inline, stack::Entry, validate::Prepared};
 
 impl Stack {
-    pub(crate) fn warn_of_unread_variables(&self, prepared: &Prepared) {
+    pub(crate) fn warn_of_unused_variables(&self, prepared: &Prepared) {
         // A saved plan has had its warnings, and its files are not read again.
         if !self.reviewed.is_empty() || self.variables.own().is_empty() {
             return;
@@ -13,7 +13,7 @@ impl Stack {
         for (entry, tasks) in self.entries.iter().zip(prepared) {
             self.note_reads(entry);
             let was_rendered =
-                |tasks: &Vec<crate::expand::Task>| !tasks.is_empty() && tasks.iter().all(|task| task.matter.is_some());
+                |tasks: &Vec<crate::expand::Task>| !tasks.is_empty() && tasks.iter().all(|task| task.action.is_some());
             if !tasks.as_ref().is_ok_and(was_rendered) {
                 self.note_reads_of_files(entry);
             }

@@ -6,10 +6,10 @@ use ashore_report::{Failure, text};
 
 use crate::{
     Stack,
-    layout::{Layout, Placed},
+    layout::{Layout, WaveTarget},
 };
 
-pub struct Roster {
+pub struct FleetStacks {
     /// That of the environment.
     pub(crate) base: Stack,
     pub(crate) layout: Layout,
@@ -17,13 +17,13 @@ pub struct Roster {
     pub(crate) stacks: Vec<Option<Rc<Stack>>>,
 }
 
-impl Roster {
+impl FleetStacks {
     /// `own` is given each target that is not `skipped`, and its stack, which has a reporter of its own.
-    pub(crate) async fn gather(
+    pub(crate) async fn load(
         base: Stack,
         layout: Layout,
         skipped: &[String],
-        mut own: impl AsyncFnMut(&Placed, Stack) -> Result<Stack, Failure>,
+        mut own: impl AsyncFnMut(&WaveTarget, Stack) -> Result<Stack, Failure>,
     ) -> Result<Self, Failure> {
         skipped.iter().try_for_each(|name| layout.find(name).map(drop))?;
         let mut stacks = Vec::new();

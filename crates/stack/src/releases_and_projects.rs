@@ -7,14 +7,18 @@ use crate::{
     Stack,
     drivers::Drivers,
     file::State,
-    known::{Known, Obstacle},
-    matter::Matter,
+    known::{ExpandError, Known},
     stack::{Entry, typed},
+    step_action::StepAction,
 };
 
 impl Stack {
     /// With `is_lenient`, a step that cannot be read is left to the record.
-    pub(crate) async fn beside(&self, drivers: &Drivers, is_lenient: bool) -> Result<Vec<Named>, Failure> {
+    pub(crate) async fn releases_and_projects(
+        &self,
+        drivers: &Drivers,
+        is_lenient: bool,
+    ) -> Result<Vec<Named>, Failure> {
         let saved: Vec<_> = self.entries.iter().filter_map(|entry| entry.step.save.clone()).collect();
         let known = Known { variables: &self.variables, unknown: &saved };
         let deploys = |entry: &&Entry| {
@@ -27,25 +31,27 @@ impl Stack {
                 self.reporter
                     .note(format!("step {} is left alone, but for what the record has of it: {why}", entry.name))
             };
-            if let Err(Obstacle::Needs(name)) = self.evaluate(entry, "when", known) {
+            if let Err(ExpandError::Needs(name)) = self.evaluate(entry, "when", known) {
                 // Its condition may well be that someone else has installed the same thing.
-                (!is_lenient).then(|| leave(format!("whether it ran depends on {name}")));
+                if !is_lenient {
+                    leave(format!("whether it ran depends on {name}"));
+                }
                 continue;
             }
             match self.named_by(entry, drivers, known).await {
                 Ok(named) => all.extend(named),
-                Err(Obstacle::Needs(name)) => leave(format!("what it made depends on {name}")),
-                Err(Obstacle::Fault(failure)) if is_lenient => {
+                Err(ExpandError::Needs(name)) => leave(format!("what it made depends on {name}")),
+                Err(ExpandError::Fault(failure)) if is_lenient => {
                     failure.findings.into_iter().for_each(|finding| leave(finding.cause))
                 }
-                Err(Obstacle::Fault(failure)) => return Err(failure),
+                Err(ExpandError::Fault(failure)) => return Err(failure),
             }
         }
         Ok(all)
     }
 
     /// Reads no more of the step than names what it made, so that a value which needs a result is no obstacle.
-    async fn named_by(&self, entry: &Entry, drivers: &Drivers, known: Known<'_>) -> Result<Vec<Named>, Obstacle> {
+    async fn named_by(&self, entry: &Entry, drivers: &Drivers, known: Known<'_>) -> Result<Vec<Named>, ExpandError> {
         let mut raw = entry.raw.clone();
         for path in ["helm.set", "helm.values", "helm.image", "wait_for"] {
             FieldPath::parse(path).remove(&mut raw);
@@ -58,9 +64,9 @@ impl Stack {
             raw,
         };
         let mut named = Vec::new();
-        for matter in self.expand(&bare, known).await?.into_iter().filter_map(|task| task.matter) {
-            matter.check_context(drivers)?;
-            if let Matter::Source(mut source) = matter {
+        for action in self.expand(&bare, known).await?.into_iter().filter_map(|task| task.action) {
+            action.check_context(drivers)?;
+            if let StepAction::Source(mut source) = action {
                 if let crate::Source::Helmfile(releases, _) = &mut source {
                     releases.retain(|release| !release.is_unwanted());
                 }

@@ -1,4 +1,4 @@
-//! What one task acts on, read from its source.
+//! What one task of a step does, read from its source.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -15,11 +15,11 @@ use crate::{
     Source, Stack,
     drivers::Drivers,
     file::{self, State, Step},
-    known::{Known, Obstacle, is_inline},
+    known::{ExpandError, Known, is_inline},
     stack::Entry,
 };
 
-pub(crate) enum Matter {
+pub(crate) enum StepAction {
     Source(Source),
     /// A saved plan has it.
     Reviewed,
@@ -32,7 +32,7 @@ pub(crate) enum Matter {
     Nothing,
 }
 
-impl Matter {
+impl StepAction {
     pub fn check_context(&self, drivers: &Drivers) -> Result<(), Failure> {
         match (self, drivers.destination().map(|destination| destination.session.cluster.context())) {
             (Self::Source(Source::Helmfile(_, Some(pinned))), Some(context)) if pinned != context => {
@@ -47,14 +47,14 @@ impl Matter {
 }
 
 /// A step's `wait_for`.
-pub(crate) struct Awaited {
+pub(crate) struct WaitTarget {
     pub query: Query,
     pub condition: Option<Condition>,
     pub timeout: Option<Duration>,
 }
 
 impl Stack {
-    pub(crate) async fn matter(&self, entry: &Entry, step: &Step, known: Known<'_>) -> Result<Matter, Obstacle> {
+    pub(crate) async fn action(&self, entry: &Entry, step: &Step, known: Known<'_>) -> Result<StepAction, ExpandError> {
         let at = |key: &str| entry.place.clone().join(&FieldPath::parse(key));
         if let Some(Err(fix)) = step.namespace.as_deref().map(AppId::check_name) {
             return Err(self
@@ -64,18 +64,18 @@ impl Stack {
         self.awaited(entry, step)?;
         let loader = Loader { reporter: &self.reporter, variables: known.variables, enables_helm: step.enable_helm };
         Ok(match step {
-            Step { resource: None, .. } if self.reviewed.contains(&entry.name) => Matter::Reviewed,
+            Step { resource: None, .. } if self.reviewed.contains(&entry.name) => StepAction::Reviewed,
             Step { manifest: Some(manifest), .. } => {
-                Matter::Source(Source::Manifests(self.manifests(entry, manifest, known).await?))
+                StepAction::Source(Source::Manifests(self.manifests(entry, manifest, known).await?))
             }
             Step { kustomize: Some(folder), .. } => {
                 let folder = ashore_manifest::Source::Kustomization(self.find(folder, &at("kustomize"))?);
-                Matter::Source(Source::Manifests(loader.load(&[folder], &[]).await?))
+                StepAction::Source(Source::Manifests(loader.load(&[folder], &[]).await?))
             }
             Step { helm: Some(helm), .. } => {
-                Matter::Source(Source::Chart(self.release(helm, step, &at("helm")).await?))
+                StepAction::Source(Source::Chart(self.release(helm, step, &at("helm")).await?))
             }
-            Step { run: Some(words), .. } => Matter::Command(words.iter().map(ToString::to_string).collect()),
+            Step { run: Some(words), .. } => StepAction::Command(words.iter().map(ToString::to_string).collect()),
             Step { helmfile: Some(helmfile), .. } => {
                 let (file, environment, selectors) = match helmfile.clone() {
                     file::Helmfile::Path(file) => (file, None, Vec::new()),
@@ -85,16 +85,16 @@ impl Stack {
                     Helmfile { path: self.find(&file, &at("helmfile"))?, environment, selectors }
                         .releases(self.environment.as_deref(), &self.reporter)
                         .await?;
-                let homeless = releases.iter_mut().filter(|release| release.namespace.is_empty());
-                homeless.for_each(|release| release.namespace = self.namespace_of(step));
-                Matter::Source(Source::Helmfile(releases, context))
+                let without_namespace = releases.iter_mut().filter(|release| release.namespace.is_empty());
+                without_namespace.for_each(|release| release.namespace = self.namespace_of(step));
+                StepAction::Source(Source::Helmfile(releases, context))
             }
             Step { compose: Some(compose), .. } => {
-                Matter::Source(Source::Compose(self.project(compose.clone(), &at("compose")).await?.into()))
+                StepAction::Source(Source::Compose(self.project(compose.clone(), &at("compose")).await?.into()))
             }
-            Step { probe: Some(probe), .. } => Matter::Probe(self.probe(probe.clone(), &at("probe"))?),
+            Step { probe: Some(probe), .. } => StepAction::Probe(self.probe(probe.clone(), &at("probe"))?),
             Step { metric: Some(metric), .. } => {
-                Matter::Metric(self.metric(metric, self.namespace_of(step), &at("metric"), known)?.into())
+                StepAction::Metric(self.metric(metric, self.namespace_of(step), &at("metric"), known)?.into())
             }
             Step { resource: Some(resource), .. } => {
                 let words = resource.split_whitespace().map(str::to_owned).collect();
@@ -116,20 +116,20 @@ impl Stack {
                         )
                         .into());
                 }
-                Matter::Resource(query)
+                StepAction::Resource(query)
             }
-            _ => Matter::Nothing,
+            _ => StepAction::Nothing,
         })
     }
 
     /// The objects that a task's result holds, where its source tells.
-    pub(crate) fn queries(&self, matter: &Matter, step: &Step) -> Option<Vec<Query>> {
-        match matter {
-            Matter::Source(Source::Manifests(all)) => {
+    pub(crate) fn queries(&self, action: &StepAction, step: &Step) -> Option<Vec<Query>> {
+        match action {
+            StepAction::Source(Source::Manifests(all)) => {
                 Some(all.objects.iter().map(|object| self.query_for(&object.key, step)).collect())
             }
-            Matter::Resource(query) => Some(vec![query.clone()]),
-            Matter::Reviewed if step.manifest.is_some() || step.kustomize.is_some() => None,
+            StepAction::Resource(query) => Some(vec![query.clone()]),
+            StepAction::Reviewed if step.manifest.is_some() || step.kustomize.is_some() => None,
             _ => Some(Vec::new()),
         }
     }
@@ -158,7 +158,7 @@ impl Stack {
         step.namespace.clone().or_else(|| self.namespace.clone()).unwrap_or_default()
     }
 
-    async fn manifests(&self, entry: &Entry, manifest: &Value, known: Known<'_>) -> Result<Manifests, Obstacle> {
+    async fn manifests(&self, entry: &Entry, manifest: &Value, known: Known<'_>) -> Result<Manifests, ExpandError> {
         let (key, loader) = (
             FieldPath::parse("manifest"),
             Loader { reporter: &self.reporter, variables: known.variables, enables_helm: entry.step.enable_helm },
@@ -279,7 +279,7 @@ impl Stack {
         Ok(Release { recipe: Recipe::Chart(chart.into()), ..release })
     }
 
-    pub(crate) fn awaited(&self, entry: &Entry, step: &Step) -> Result<Option<Awaited>, Box<Finding>> {
+    pub(crate) fn awaited(&self, entry: &Entry, step: &Step) -> Result<Option<WaitTarget>, Box<Finding>> {
         let Some(wait) = &step.wait_for else { return Ok(None) };
         let place = entry.place.clone().key("wait_for");
         let cannot = |key: &str, fix| {
@@ -293,7 +293,7 @@ impl Stack {
         self.check_query(&query, &place)?;
         let condition = wait.condition.as_deref().map(str::parse).transpose().map_err(|fix| cannot("for", fix))?;
         let timeout = wait.timeout.as_ref().map(|limit| text::parse_duration(&limit.to_string())).transpose();
-        Ok(Some(Awaited { query, condition, timeout: timeout.map_err(|fix| cannot("timeout", fix))? }))
+        Ok(Some(WaitTarget { query, condition, timeout: timeout.map_err(|fix| cannot("timeout", fix))? }))
     }
 
     fn check_query(&self, query: &Query, field: &FieldPath) -> Result<(), Box<Finding>> {

@@ -26,9 +26,9 @@ const LINK: &str = "ashore-as-helm";
 /// Beside the link, with the run's address and secret.
 const ADDRESS: &str = "address";
 /// helmfile by itself, from one command to the next.
-const PATIENCE: Duration = Duration::from_secs(600);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(600);
 /// The deploy within the pause has its own deadlines.
-const LONGEST_LIFE: Duration = Duration::from_secs(24 * 3600);
+const PROCESS_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 const LONGEST_CALL: u64 = 16 << 20;
 
 /// A command that helmfile has given.
@@ -112,7 +112,7 @@ impl Call {
 }
 
 /// The exit code, if this process was started as the link.
-pub fn stand_in() -> Option<u8> {
+pub fn run_as_helm_shim() -> Option<u8> {
     let mut given = std::env::args_os();
     let link = PathBuf::from(given.next()?);
     link.file_stem().filter(|name| *name == LINK)?;
@@ -141,12 +141,12 @@ fn hand_over(link: &Path, call: Call) -> std::io::Result<Answer> {
 }
 
 /// A command that waits for its answer.
-pub(crate) struct Waiting {
+pub(crate) struct PendingCall {
     pub call: Call,
     caller: TcpStream,
 }
 
-impl Waiting {
+impl PendingCall {
     pub async fn answer(mut self, answer: Answer) {
         // If it has gone, helmfile's own failure says why.
         let _ = self.caller.write_all(format!("{}\n", json!(answer)).as_bytes()).await;
@@ -154,7 +154,7 @@ impl Waiting {
 }
 
 /// A helmfile that has the link for its Helm.
-pub(crate) struct Running {
+pub(crate) struct HelmfileProcess {
     child: Child,
     listener: TcpListener,
     secret: String,
@@ -163,7 +163,7 @@ pub(crate) struct Running {
     pub unbuilt_charts: Vec<PathBuf>,
 }
 
-impl Running {
+impl HelmfileProcess {
     /// `folder` must be private.
     pub async fn start(program: Program, folder: TempDir) -> Result<Self, Failure> {
         let (listener, address, secret) = scratch::listen().await?;
@@ -173,12 +173,12 @@ impl Running {
         // Its temporary files may hold decrypted values, and must go even if it is killed.
         let program = program.secret_env("TMPDIR", folder.path().display().to_string());
         let program = program.secret_env("CHARTIFY_TEMPDIR", String::new());
-        let child = program.within(LONGEST_LIFE).spawn().map_err(|error| explain(&error))?;
+        let child = program.within(PROCESS_TIMEOUT).spawn().map_err(|error| explain(&error))?;
         Ok(Self { child, listener, secret, folder, unbuilt_charts: Vec::new() })
     }
 
     /// `None` once helmfile has ended well.
-    pub async fn next(&mut self) -> Result<Option<Waiting>, Failure> {
+    pub async fn next(&mut self) -> Result<Option<PendingCall>, Failure> {
         let Self { child, listener, secret, .. } = self;
         let next = async {
             loop {
@@ -187,14 +187,14 @@ impl Running {
                 let mut reader = BufReader::new((&mut caller).take(LONGEST_CALL));
                 let _ = timeout(Duration::from_secs(5), reader.read_line(&mut line)).await;
                 if let Some(call) = serde_json::from_str::<Call>(&line).ok().filter(|call| call.secret == *secret) {
-                    return Waiting { call, caller };
+                    return PendingCall { call, caller };
                 }
             }
         };
         tokio::select! {
             waiting = next => Ok(Some(waiting)),
-            ended = timeout(PATIENCE, child.finish()) => {
-                let problem = format!("did not finish in {}", ashore_report::text::duration(PATIENCE));
+            ended = timeout(COMMAND_TIMEOUT, child.finish()) => {
+                let problem = format!("did not finish in {}", ashore_report::text::duration(COMMAND_TIMEOUT));
                 let ended = ended.unwrap_or(Err(ProgramError::Broken { command: "helmfile".into(), problem }));
                 ended.map(|_| None).map_err(|error| explain(&error))
             }
@@ -202,7 +202,7 @@ impl Running {
     }
 
     /// Lets Helm work on helmfile's own copy of a chart. What would change a release, or the user's files, is answered as done.
-    pub async fn pass(&mut self, waiting: Waiting) {
+    pub async fn pass(&mut self, waiting: PendingCall) {
         let chart = waiting.call.chart();
         let is_a_copy = std::path::absolute(&chart).is_ok_and(|chart| chart.starts_with(self.folder.path()));
         let answer = match waiting.call.task() {
@@ -219,8 +219,8 @@ impl Running {
 
 /// A helmfile that has come to the command for one release, and waits for its result.
 pub struct Paused {
-    pub(crate) waiting: Waiting,
-    pub(crate) helmfile: Running,
+    pub(crate) waiting: PendingCall,
+    pub(crate) helmfile: HelmfileProcess,
 }
 
 impl Paused {

@@ -22,7 +22,7 @@ const ENVIRONMENTS: [&str; 11] =
 pub(crate) type Variants = BTreeMap<String, PathBuf>;
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Found {
+pub(crate) enum FoundSource {
     /// With its values files.
     Chart(PathBuf, Variants),
     Helmfile(PathBuf),
@@ -39,7 +39,7 @@ pub(crate) enum Found {
     },
 }
 
-pub(crate) fn survey(root: &Path) -> Vec<Found> {
+pub(crate) fn find_sources(root: &Path) -> Vec<FoundSource> {
     let (mut found, mut kustomizations, mut manifests) = (Vec::new(), Vec::new(), Vec::<PathBuf>::new());
     let own = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
     let mut walk = WalkDir::new(root).max_depth(DEEPEST).sort_by_file_name().into_iter();
@@ -58,17 +58,17 @@ pub(crate) fn survey(root: &Path) -> Vec<Found> {
             } else {
                 compose_files.iter().map(|file| own(file)).collect()
             };
-            found.push(Found::Compose { main: own(main), by_default, variants: variants(folder, &stem, own) });
+            found.push(FoundSource::Compose { main: own(main), by_default, variants: variants(folder, &stem, own) });
         }
         match SourceKind::of(folder) {
             SourceKind::Chart(_) => {
                 let is_a_library = glance_at(&folder.join("Chart.yaml"))["type"] == "library";
-                found.extend((!is_a_library).then(|| Found::Chart(own(folder), variants(folder, "values", own))));
+                found.extend((!is_a_library).then(|| FoundSource::Chart(own(folder), variants(folder, "values", own))));
                 walk.skip_current_dir();
             }
             // It names its charts itself.
             SourceKind::Helmfile(file) => {
-                found.push(Found::Helmfile(own(&file)));
+                found.push(FoundSource::Helmfile(own(&file)));
                 walk.skip_current_dir();
             }
             SourceKind::Manifests(Source::Kustomization(_)) => kustomizations.push(folder.to_owned()),
@@ -103,17 +103,17 @@ fn chooses_compose_files(folder: &Path) -> bool {
     SourceFile::open(&folder.join(".env")).is_ok_and(|file| file.text.lines().any(sets_it))
 }
 
-fn grouped(sources: impl Iterator<Item = PathBuf>) -> Vec<Found> {
+fn grouped(sources: impl Iterator<Item = PathBuf>) -> Vec<FoundSource> {
     let (mut alone, mut overlays) = (Vec::new(), BTreeMap::<_, Variants>::new());
     for folder in sources {
         let (name, parent) = (name_of(&folder), folder.parent().unwrap_or(Path::new("")).to_owned());
         if is_a_name(&name) && (ENVIRONMENTS.contains(&&*name) || OF_ENVIRONMENTS.contains(&&*name_of(&parent))) {
             overlays.entry(parent).or_default().insert(name, folder);
         } else {
-            alone.push(Found::Manifests(folder));
+            alone.push(FoundSource::Manifests(folder));
         }
     }
-    alone.into_iter().chain(overlays.into_iter().map(|(parent, each)| Found::Overlays(parent, each))).collect()
+    alone.into_iter().chain(overlays.into_iter().map(|(parent, each)| FoundSource::Overlays(parent, each))).collect()
 }
 
 /// `values-prod.yaml`, `values.prod.yaml`, `prod.values.yaml` and `values/prod.yaml`, for the `stem` values.

@@ -11,27 +11,27 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[$\w.]+"#));
 static KIND: LazyLock<Regex> = LazyLock::new(|| pattern(r#"kind"?\s*:\s*["']?(\w+)"#));
 
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Reach {
+pub(crate) struct TemplateUsage {
     /// Anything but the release's name and namespace, and the values.
-    pub beyond_its_values: bool,
+    pub needs_cluster: bool,
     pub served_kinds: bool,
     /// Those that its files spell out.
     pub kinds: HashSet<String>,
 }
 
-impl Reach {
+impl TemplateUsage {
     pub fn of(contents: &Contents) -> Self {
-        let (mut reach, mut charts) = (Self::default(), vec![contents]);
+        let (mut usage, mut charts) = (Self::default(), vec![contents]);
         while let Some(chart) = charts.pop() {
             charts.extend(&chart.subcharts);
-            reach.beyond_its_values |= !chart.metadata["kubeVersion"].is_null();
+            usage.needs_cluster |= !chart.metadata["kubeVersion"].is_null();
             chart
                 .files
                 .iter()
                 .filter(|(path, _)| path.starts_with("templates/"))
-                .for_each(|(_, file)| reach.add(&file.text));
+                .for_each(|(_, file)| usage.add(&file.text));
         }
-        reach
+        usage
     }
 
     fn add(&mut self, template: &str) {
@@ -48,8 +48,10 @@ impl Reach {
                 TOKEN.find_iter(&action[..end.unwrap_or(action.len())]).map(|token| token.as_str()).collect();
             let is_a_comment = action.trim_start_matches(['-', ' ']).starts_with("/*");
             let Some(first) = tokens.first().copied().filter(|_| !is_a_comment) else { continue };
-            if first == "else" {
-                blocks.last_mut().into_iter().for_each(|rebinds| *rebinds = false);
+            if first == "else"
+                && let Some(rebinds) = blocks.last_mut()
+            {
+                *rebinds = false;
             }
             let is_at_the_root = !blocks.contains(&true);
             for token in &tokens {
@@ -61,7 +63,7 @@ impl Reach {
                     |name: &'static str| token.split('.').skip_while(move |part| *part != name).collect::<Vec<_>>();
                 self.served_kinds |=
                     is_unbounded || !matches!(after("Capabilities")[..], [] | [_, "KubeVersion" | "HelmVersion", ..]);
-                self.beyond_its_values |= is_unbounded
+                self.needs_cluster |= is_unbounded
                     || *token == "lookup"
                     || !after("Capabilities").is_empty()
                     || !matches!(after("Release")[..], [] | [_, "Name" | "Namespace" | "Service"]);
@@ -81,7 +83,7 @@ mod tests {
 
     #[test]
     fn only_a_template_that_cannot_tell_is_rendered_without_the_cluster() {
-        for (template, beyond_its_values, served_kinds) in [
+        for (template, needs_cluster, served_kinds) in [
             ("lookup: {{ .Release.Name }} {{ $.Values.a | quote }} {{/* lookup */}}", false, false),
             (r#"{{ range .Values.a }}{{ if . }}{{ toYaml . }}{{ end }}{{ end }}{{ include "a" . }}"#, false, false),
             (r#"{{ (lookup "v1" "Secret" "a" "b").data }}"#, true, false),
@@ -96,9 +98,9 @@ mod tests {
             ("{{ with .Values.a }}{{ else }}{{ toJson . }}{{ end }}", true, true),
             ("{{ range .Values.a }}{{ toJson $ }}{{ end }}", true, true),
         ] {
-            let mut reach = Reach::default();
-            reach.add(template);
-            assert_eq!((reach.beyond_its_values, reach.served_kinds), (beyond_its_values, served_kinds), "{template}");
+            let mut usage = TemplateUsage::default();
+            usage.add(template);
+            assert_eq!((usage.needs_cluster, usage.served_kinds), (needs_cluster, served_kinds), "{template}");
         }
     }
 }
