@@ -12,7 +12,7 @@ use ashore_syntax::Json;
 use flate2::read::GzDecoder;
 use serde_json::Value;
 
-use crate::values::content;
+use crate::{fingerprint::Fingerprint, values::content};
 
 /// Helm's own limits.
 const LARGEST_CHART: u64 = 100 << 20;
@@ -35,6 +35,11 @@ type Tree = BTreeMap<String, Vec<u8>>;
 
 impl Contents {
     pub fn read(location: &Path) -> io::Result<Self> {
+        Self::read_as(location, location)
+    }
+
+    /// For a copy, whose files are named as if they were in `original`.
+    pub fn read_as(location: &Path, original: &Path) -> io::Result<Self> {
         let mut budget = LARGEST_CHART;
         if !location.is_dir() {
             return Self::of(unpack(std::fs::File::open(location)?, &mut budget)?, None, &mut budget, 0);
@@ -61,7 +66,7 @@ impl Contents {
                 tree.insert(slashed(entry.path().strip_prefix(location).unwrap_or(entry.path())), bytes);
             }
         }
-        Self::of(tree, Some(location), &mut budget, 0)
+        Self::of(tree, Some(original), &mut budget, 0)
     }
 
     fn of(tree: Tree, folder: Option<&Path>, budget: &mut u64, depth: usize) -> io::Result<Self> {
@@ -129,6 +134,17 @@ impl Contents {
 
     pub fn mentions(&self, word: &str) -> bool {
         self.files.values().any(|file| file.text.contains(word)) || self.subcharts.iter().any(|own| own.mentions(word))
+    }
+
+    /// Leaves out a lock file, which has the time at which Helm made it.
+    pub fn add_to(&self, fingerprint: &mut Fingerprint) {
+        for (path, file) in self.files.iter().filter(|(path, _)| !path.ends_with(".lock")) {
+            fingerprint.add(path);
+            fingerprint.add(&file.text);
+        }
+        for subchart in &self.subcharts {
+            subchart.add_to(fingerprint);
+        }
     }
 
     /// Its templates and CRDs, by the paths that Helm heads their objects with.

@@ -5,7 +5,7 @@ use std::path::Path;
 use ashore_report::Failure;
 use ashore_system::{Program, write_within};
 
-use crate::{Release, contents::Contents, helm_error, loaded::LoadedChart};
+use crate::{Release, contents::Contents, loaded::LoadedChart};
 
 const DECIDING_FILES: [&str; 4] = ["Chart.yaml", "requirements.yaml", "values.yaml", ".helmignore"];
 
@@ -14,10 +14,10 @@ impl LoadedChart {
     /// `kept` is the file of the values that an upgrade takes over.
     pub async fn definitions(&self, release: &Release, version: &str, kept: Option<&Path>) -> Result<String, Failure> {
         let folder = self.folder.path().join("bare");
-        copy_bare(&self.contents, &folder)?;
+        copy_bare(self.contents(), &folder)?;
         let helm = Program::new("helm").args(["template", &release.name]).args([folder]).args(["--include-crds"]);
         let helm = helm.each("--kube-version", [version]).each("--values", kept);
-        self.given.add_to(helm).text().await.map_err(|error| helm_error::explain(&error, release, &self.sources()))
+        self.given.add_to(helm).text().await.map_err(|error| self.explain(error, release, &self.sources()))
     }
 }
 

@@ -10,9 +10,8 @@ use ashore_report::{Code, Failure, text};
 use ashore_syntax::Json;
 use ashore_system::{Program, write_private};
 use serde_json::{Value, json};
-use walkdir::WalkDir;
 
-use crate::{Chart, contents::Contents, values::content};
+use crate::{Chart, contents::Contents, copy, values::content};
 
 const LOCKS: [&str; 2] = ["Chart.lock", "requirements.lock"];
 
@@ -96,11 +95,11 @@ fn copy_with_local_dependencies(chart: &Path, contents: &Contents, root: &Path) 
         let folder = without_dots(&chart.join(relative));
         // Helm says best that one is missing.
         if relative.is_relative() && folder.is_dir() {
-            copy_folder(&folder, &below(root, &folder))?;
+            copy::folder(&folder, &below(root, &folder))?;
         }
     }
     let copy = below(root, &without_dots(&chart));
-    copy_folder(&chart, &copy)?;
+    copy::folder(&chart, &copy)?;
     Ok(copy)
 }
 
@@ -119,24 +118,4 @@ fn without_dots(path: &Path) -> PathBuf {
 
 fn below(root: &Path, path: &Path) -> PathBuf {
     root.join(path.components().filter(|part| matches!(part, Component::Normal(_))).collect::<PathBuf>())
-}
-
-fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
-    let walk = WalkDir::new(from).follow_links(true).into_iter();
-    // The copy itself is within a chart that lies at the top of the temporary folder.
-    for entry in walk.filter_entry(|entry| entry.file_name() != ".git" && !entry.path().starts_with(to)) {
-        let entry = match entry {
-            Ok(entry) => entry,
-            // A link to nowhere, such as an editor's lock file.
-            Err(error) if error.io_error().is_some_and(|own| own.kind() == io::ErrorKind::NotFound) => continue,
-            Err(error) => return Err(error.into()),
-        };
-        let target = to.join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
-        if entry.file_type().is_dir() {
-            std::fs::create_dir_all(target)?;
-        } else if entry.file_type().is_file() && !target.exists() {
-            std::fs::copy(entry.path(), target)?;
-        }
-    }
-    Ok(())
 }

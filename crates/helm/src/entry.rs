@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::{
     Assignment, Chart, Paused, Place, SetFlag, Settings, Values,
+    fingerprint::Fingerprint,
     flags::Purpose,
     patching, scratch, secret_refs,
     shim::{Answer, Call, HelmfileProcess, Task},
@@ -37,13 +38,16 @@ impl Helmfile {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
-    file: Helmfile,
+    pub(crate) file: Helmfile,
     /// Selects this release, and any whose own helmfile overrules selectors.
-    selector: String,
+    pub(crate) selector: String,
     pub is_installed: bool,
     #[serde(flatten)]
     pub settings: Settings,
-    has_hooks: bool,
+    pub(crate) has_hooks: bool,
+    /// Absent in a saved plan.
+    #[serde(skip)]
+    pub(crate) hooks: Option<Fingerprint>,
     /// Whether its chart is a folder that helmfile downloads.
     #[serde(default)]
     is_remote: bool,
@@ -68,6 +72,17 @@ pub struct Entry {
     pub(crate) cluster: Option<Cluster>,
 }
 
+/// What helmfile hands to Helm for one release.
+pub(crate) struct HelmfileChart {
+    pub chart: Chart,
+    /// The flags that stand in for a cluster.
+    pub offline_flags: Vec<String>,
+    /// Its temporary files last as long as it does.
+    pub helmfile: Paused,
+    /// Present if the chart was rendered against the cluster to be patched.
+    pub patch_inputs: Option<Fingerprint>,
+}
+
 impl Entry {
     /// `release` is as `helmfile build` prints it.
     pub(crate) fn new(file: &Helmfile, selector: String, release: &Value, settings: Settings) -> Self {
@@ -77,6 +92,7 @@ impl Entry {
             is_installed: release["installed"] != false,
             settings,
             has_hooks: !release["hooks"].items().is_empty(),
+            hooks: Some(Fingerprint::of(release["hooks"].to_string())),
             is_remote: ["://", "::"].iter().any(|mark| release["chart"].text().contains(mark)),
             values: release["values"].items().iter().map(|entry| entry.as_str().map(str::to_owned)).collect(),
             secrets: release["secrets"].items().len(),
@@ -141,13 +157,21 @@ impl Entry {
         HelmfileProcess::start(program, folder).await
     }
 
-    /// Its chart, the flags that stand in for a cluster, and the helmfile that must last while they are used.
+    /// Tells it from every other release of a stack.
+    pub(crate) fn key(&self, namespace: &str) -> String {
+        let Helmfile { path, environment, selectors } = &self.file;
+        serde_json::json!([path.to_string_lossy(), environment, selectors, self.selector, namespace]).to_string()
+    }
+
+    /// Only a fleet `compares` the inputs of a patched chart.
     pub(crate) async fn chart(
         &self,
         name: &str,
         namespace: &str,
+        compares: bool,
         reporter: &Reporter,
-    ) -> Result<(Chart, Vec<String>, Paused), Failure> {
+    ) -> Result<HelmfileChart, Failure> {
+        let mut patch_inputs = None;
         let mut words = vec!["template", "--skip-needs"];
         // Without this, helmfile leaves `crds/` out of a chart that it patches.
         if !self.settings.skips_definitions {
@@ -164,11 +188,20 @@ impl Entry {
                 chart.updates_dependencies = helmfile.unbuilt_charts.contains(&chart.location);
                 // helmfile puts up with a downloaded chart whose dependencies cannot be fetched again.
                 chart.rebuilds_dependencies = chart.updates_dependencies && !self.is_remote;
-                return Ok((chart, offline_flags, Paused { waiting, helmfile }));
+                return Ok(HelmfileChart {
+                    chart,
+                    offline_flags,
+                    helmfile: Paused { waiting, helmfile },
+                    patch_inputs,
+                });
             }
+            // Before the render, which writes into the chart's folder.
+            let inputs =
+                (compares && task == Some(Task::RenderToPatch)).then(|| patching::fingerprint(call, &helmfile));
             if let (Some(Task::RenderToPatch), Some(cluster)) = (task, &self.cluster)
                 && let Some(printed) = patching::render(call, namespace, cluster, reporter).await?
             {
+                patch_inputs = inputs;
                 waiting.answer(Answer::Done(printed)).await;
             } else {
                 helmfile.pass(waiting).await;

@@ -59,7 +59,7 @@ impl Helmfile {
             entry.has_other_environments = !others.is_empty() || environment != DEFAULT_ENVIRONMENT;
             entry.enclosing_context = states.iter().find_map(enclosing_context);
             let recipe = Recipe::Helmfile(entry.into());
-            releases.push(Release { name: release["name"].text().into(), namespace, recipe });
+            releases.push(Release { name: release["name"].text().into(), namespace, recipe, pins: None });
         }
         if contexts.len() > 1 {
             let cause = format!("the releases of {} are for different contexts", self.path.display());

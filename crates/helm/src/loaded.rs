@@ -3,22 +3,23 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use ashore_manifest::ChartSources;
-use ashore_manifest::fence;
-use ashore_report::{Code, Failure, Reporter, text};
-use ashore_system::{Program, write_within};
+use ashore_report::{Failure, Reporter, text};
+use ashore_system::{Program, ProgramError, write_within};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-use crate::{Chart, Release, contents::Contents, dependencies, scratch, values::ChartValues, version::Version};
+use crate::{
+    Chart, Pins, Release, contents::Contents, fetch::FetchedChart, helm_error, scratch, values::ChartValues,
+    version::Version,
+};
 
 pub(crate) struct LoadedChart {
     pub chart: Chart,
-    /// Where it is on this machine.
-    path: PathBuf,
-    pub contents: Contents,
+    fetched: Arc<FetchedChart>,
     pub given: ChartValues,
     pub folder: TempDir,
     /// What makes Helm run the post-renderer: its flag's value, and perhaps a folder of plugins.
@@ -26,38 +27,41 @@ pub(crate) struct LoadedChart {
 }
 
 impl LoadedChart {
-    pub async fn new(name: &str, chart: Chart, version: Version, reporter: &Reporter) -> Result<Self, Failure> {
+    pub async fn new(
+        release: &Release,
+        chart: Chart,
+        pins: Option<&Pins>,
+        version: Version,
+        reporter: &Reporter,
+    ) -> Result<Self, Failure> {
         let (written, folder) = (chart.location.to_string_lossy(), scratch::folder()?);
-        chart
-            .repository
-            .iter()
-            .map(String::as_str)
-            .chain([&*written])
-            .filter(|url| url.contains("://"))
-            .for_each(|url| reporter.hide_login(url));
-        let is_local = chart.repository.is_none() && chart.location.exists();
-        if is_local { fence::check_tree(&chart.location) } else { fence::forbid("the chart would be downloaded") }?;
-        let mut path = if is_local { as_argument(&chart.location) } else { pull(&chart, folder.path()).await? };
-        if is_local && chart.verifies {
-            verify(&chart, &path, name).await?;
+        for url in chart.repository.iter().map(String::as_str).chain([&*written]).filter(|url| url.contains("://")) {
+            reporter.hide_login(url);
         }
-        let read = |path: &Path| {
-            Contents::read(path).map_err(|error| {
-                let cause = format!("the chart {written} cannot be read: {error}");
-                Failure::new(Code::UnreadableSource, cause, "make the archive again with: helm package")
-            })
+        let fetched = match pins {
+            Some(pins) => pins.chart(&release.name, &chart, release.entry().map(|entry| &*entry.file.path)).await?,
+            None => FetchedChart::new(&release.name, &chart, false).await?.into(),
         };
-        let mut contents = read(&path)?;
-        if dependencies::are_needed(&chart, &contents) {
-            path = dependencies::build(&chart, &contents, folder.path()).await?;
-            // Only the archives are new. Findings are to point at the user's own files, and not at their copies.
-            contents.subcharts.retain(|subchart| subchart.is_a_folder);
-            contents.subcharts.extend(read(&path)?.subcharts.into_iter().filter(|subchart| !subchart.is_a_folder));
-        }
-        let given = ChartValues::read(&chart, &contents.defaults(), reporter).await?;
+        let pinned = pins.map(|pins| (&pins.files, folder.path()));
+        let given = ChartValues::read(&chart, &fetched.contents.defaults(), pinned, reporter).await?;
         let post_renderer =
             chart.post_renderer.as_ref().map(|name| post_renderer(name, version, folder.path())).transpose()?;
-        Ok(Self { chart, path, contents, given, folder, post_renderer })
+        Ok(Self { chart, fetched, given, folder, post_renderer })
+    }
+
+    pub fn contents(&self) -> &Contents {
+        &self.fetched.contents
+    }
+
+    /// Why Helm failed, with the user's own files in the place of the copies that it was given.
+    pub fn explain(&self, mut error: ProgramError, release: &Release, sources: &ChartSources) -> Failure {
+        if let ProgramError::Failed { stderr, .. } = &mut error {
+            let chart = self.fetched.folder.as_ref().map(|_| (&self.fetched.path, &self.chart.location));
+            for (copy, original) in self.given.copies.iter().chain(chart) {
+                *stderr = stderr.replace(&*copy.to_string_lossy(), &original.to_string_lossy());
+            }
+        }
+        helm_error::explain(&error, release, sources)
     }
 
     /// `helm VERB NAME CHART`, with the values. It is shown with the chart as the user named it.
@@ -70,7 +74,8 @@ impl LoadedChart {
             .chain(named)
             .map(|word| text::shell_word(&word))
             .collect();
-        let mut helm = Program::new("helm").args(verb).args([&release.name]).private_arg(&self.path, shown.join(" "));
+        let mut helm =
+            Program::new("helm").args(verb).args([&release.name]).private_arg(&self.fetched.path, shown.join(" "));
         helm = helm.each("--namespace", Some(&release.namespace).filter(|namespace| !namespace.is_empty()));
         if let Some((name, plugins)) = &self.post_renderer {
             helm =
@@ -88,44 +93,10 @@ impl LoadedChart {
 
     pub fn sources(&self) -> ChartSources {
         let mut templates = BTreeMap::new();
-        self.contents.templates(self.contents.name(), &mut templates);
-        let defaults = self.contents.files.get("values.yaml").filter(|_| self.contents.is_a_folder);
+        self.contents().templates(self.contents().name(), &mut templates);
+        let defaults = self.contents().files.get("values.yaml").filter(|_| self.contents().is_a_folder);
         ChartSources { templates, values: defaults.into_iter().chain(&self.given.layers).cloned().collect() }
     }
-}
-
-fn as_argument(location: &Path) -> PathBuf {
-    if location.to_string_lossy().starts_with('-') { Path::new(".").join(location) } else { location.into() }
-}
-
-async fn pull(chart: &Chart, folder: &Path) -> Result<PathBuf, Failure> {
-    let helm =
-        Program::new("helm").args(["pull"]).args([as_argument(&chart.location)]).each("--repo", &chart.repository);
-    let helm = helm
-        .each("--version", &chart.version)
-        .flag_if(chart.plain_http, "--plain-http")
-        .flag_if(chart.verifies, "--verify")
-        .each("--keyring", &chart.keyring)
-        .private_args(&chart.fetch_flags);
-    let verb = if chart.verifies { "fetch and verify" } else { "fetch" };
-    let what = format!("{verb} the chart {}", chart.location.display());
-    helm.each("--destination", [folder]).output().await.map_err(|error| error.failure(&what).into_bad_input())?;
-    let found = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    found.into_iter().find(|path| path.extension().is_none_or(|extension| extension != "prov")).ok_or_else(|| {
-        Failure::new(Code::ProgramFailed, format!("could not {what}: Helm left no archive"), "try it with: helm pull")
-    })
-}
-
-async fn verify(chart: &Chart, path: &Path, release: &str) -> Result<(), Failure> {
-    if path.is_dir() {
-        return Err(Failure::usage(
-            format!("release {release} has verify: true, and a chart that is a folder or is patched has no signature"),
-            "use a signed archive with no patches, or set verify: false for that release",
-        ));
-    }
-    let helm = Program::new("helm").args(["verify"]).args([path]).each("--keyring", &chart.keyring);
-    let what = format!("verify the chart {}", chart.location.display());
-    helm.output().await.map(drop).map_err(|error| error.failure(&what).into_bad_input())
 }
 
 /// Helm 3 takes a program, and Helm 4 only a plugin. So for Helm 4, a program is made into one.

@@ -8,8 +8,15 @@ use ashore_system::Program;
 use serde_json::Value;
 
 use crate::{
-    Surroundings, api_proxy::ApiProxy, contents::Contents, helm_error, scratch, shim::Call,
-    template_usage::TemplateUsage, version::Version,
+    SetFlag, Surroundings,
+    api_proxy::ApiProxy,
+    contents::Contents,
+    fingerprint::Fingerprint,
+    flags::Purpose,
+    helm_error, scratch,
+    shim::{Call, HelmfileProcess},
+    template_usage::TemplateUsage,
+    version::Version,
 };
 
 /// Carries out `call`, and returns what Helm printed. `None` if the chart renders the same with no cluster.
@@ -35,6 +42,23 @@ pub(crate) async fn render(
     proxy.close(reporter)?;
     let release = format!("release {}", call.name());
     printed.map(Some).map_err(|error| helm_error::explain(&error, &release, &Default::default()))
+}
+
+/// That of the chart, the values and the patches of `call`.
+pub(crate) fn fingerprint(call: &Call, helmfile: &HelmfileProcess) -> Fingerprint {
+    let mut fingerprint = Fingerprint::default();
+    Contents::read(&call.chart()).unwrap_or_default().add_to(&mut fingerprint);
+    for file in helmfile.generated_files() {
+        fingerprint.add(file);
+    }
+    for flag in call.flags() {
+        let Purpose::Set(kind) = flag.purpose() else { continue };
+        fingerprint.add(flag.word());
+        if let (SetFlag::File, Some((_, file))) = (kind, flag.text().split_once('=')) {
+            fingerprint.add(std::fs::read(call.path(file)).unwrap_or_default());
+        }
+    }
+    fingerprint
 }
 
 fn add_definitions(chart: &Contents, definitions: &mut Vec<Value>) {

@@ -4,7 +4,7 @@ use ashore_cluster::Cluster;
 use ashore_report::{GroupKind, ObjectKey};
 use serde::{Deserialize, Serialize};
 
-use crate::{Chart, Entry};
+use crate::{Chart, Entry, Pins};
 
 /// One release, and what it is made from.
 #[derive(Clone, Serialize, Deserialize)]
@@ -13,6 +13,9 @@ pub struct Release {
     /// Empty for the one that the run defaults to.
     pub namespace: String,
     pub recipe: Recipe,
+    /// Present in a fleet. Its chart and its values are then those that were read first.
+    #[serde(skip)]
+    pub pins: Option<Pins>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,7 +60,7 @@ impl Release {
     }
 
     pub fn stored(key: &ObjectKey) -> Self {
-        Self { name: key.name.clone(), namespace: key.namespace.clone(), recipe: Recipe::Stored }
+        Self { name: key.name.clone(), namespace: key.namespace.clone(), recipe: Recipe::Stored, pins: None }
     }
 }
 

@@ -13,9 +13,12 @@ use serde_json::{Map, Value};
 use crate::{
     Paused, Recipe, Release, Reuse, Revision, Surroundings,
     api_proxy::ApiProxy,
+    entry::HelmfileChart,
+    fingerprint::Fingerprint,
     helm_error, image,
     loaded::LoadedChart,
     lost_values::{self, GivenValues},
+    pins::{self, HelmfilePin},
     scratch,
     template_usage::TemplateUsage,
     unused, values,
@@ -47,28 +50,71 @@ pub struct Renderer {
     offline_flags: Vec<String>,
     /// A helmfile, whose temporary files last as long as it does.
     helmfile: Option<Paused>,
+    patch_inputs: Option<Fingerprint>,
 }
 
 impl Renderer {
     pub async fn new(release: &Release, reporter: &Reporter) -> Result<Self, Failure> {
-        let version = Version::ask().await?;
-        let (chart, offline_flags, helmfile) = match &release.recipe {
-            Recipe::Chart(chart) => ((**chart).clone(), Vec::new(), None),
-            Recipe::Helmfile(entry) => {
-                let (chart, offline_flags, paused) = entry.chart(&release.name, &release.namespace, reporter).await?;
-                (chart, offline_flags, Some(paused))
-            }
+        Self::load(release, release.pins.is_some(), reporter).await
+    }
+
+    /// With `compares`, its [`Self::fingerprint`] also holds for a chart that helmfile patches.
+    pub(crate) async fn load(release: &Release, compares: bool, reporter: &Reporter) -> Result<Self, Failure> {
+        let (version, pins) = (Version::ask().await?, release.pins.as_ref());
+        let of_chart = async |chart, pins| {
+            let loaded = LoadedChart::new(release, chart, pins, version, reporter).await?;
+            let (offline_flags, helmfile, patch_inputs) = Default::default();
+            Ok::<_, Failure>(Self { release: release.clone(), version, loaded, offline_flags, helmfile, patch_inputs })
+        };
+        let entry = match &release.recipe {
+            Recipe::Chart(chart) => return of_chart((**chart).clone(), pins).await,
+            Recipe::Helmfile(entry) => entry,
             Recipe::Stored => {
                 return Err(Failure::usage(format!("{release} has no chart"), "give its chart as the source"));
             }
         };
-        Ok(Self {
-            release: release.clone(),
-            version,
-            loaded: LoadedChart::new(&release.name, chart, version, reporter).await?,
-            offline_flags,
-            helmfile,
+        let key = entry.key(&release.namespace);
+        let checked = match pins.and_then(|pins| pins.helmfile_release(&key)) {
+            Some(HelmfilePin::Chart(chart, offline_flags)) => {
+                return Ok(Self { offline_flags, ..of_chart(*chart, pins).await? });
+            }
+            Some(HelmfilePin::Patched(inputs)) => Some(inputs),
+            None => None,
+        };
+        let HelmfileChart { chart, offline_flags, helmfile, patch_inputs } =
+            entry.chart(&release.name, &release.namespace, compares, reporter).await?;
+        if checked.is_some() && checked != patch_inputs {
+            // Its cleanup hooks are still due, and the refusal matters more than how they end.
+            let _ = helmfile.resume(true).await;
+            return Err(pins::changed(pins::SOURCES, &release.name));
+        }
+        let renderer = of_chart(chart, pins.filter(|_| patch_inputs.is_none())).await?;
+        if let Some(pins) = pins {
+            let whole = || HelmfilePin::Chart(renderer.loaded.chart.clone().into(), offline_flags.clone());
+            pins.add_helmfile_release(key, patch_inputs.clone().map_or_else(whole, HelmfilePin::Patched));
+        }
+        Ok(Self { offline_flags, helmfile: Some(helmfile), patch_inputs, ..renderer })
+    }
+
+    /// Whether a later renderer of the release gets the same chart and values, whatever is on disk by then.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.release.pins.is_some() && self.patch_inputs.is_none()
+    }
+
+    /// That of its chart and its values.
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        self.patch_inputs.clone().unwrap_or_else(|| {
+            let mut fingerprint = Fingerprint::default();
+            self.loaded.contents().add_to(&mut fingerprint);
+            for layer in &self.loaded.given.layers {
+                fingerprint.add(&layer.text);
+            }
+            fingerprint
         })
+    }
+
+    pub(crate) fn post_renderer(&self) -> Option<&Path> {
+        self.loaded.chart.post_renderer.as_deref().map(Path::new)
     }
 
     /// Lets a helmfile clean up.
@@ -95,7 +141,7 @@ impl Renderer {
         if let Some(values) = values {
             values::register_stored_values(values, kept.is_some(), reporter);
         }
-        if loaded.contents.has_definitions() && !surroundings.skips_definitions {
+        if loaded.contents().has_definitions() && !surroundings.skips_definitions {
             let version = cluster.send(&Request::get("/version")).await.and_then(|reply| reply.json::<Value>());
             let version = version.map_err(|error| error.failure("ask the cluster for its version"))?;
             let kept = kept.map(|values| loaded.keep(values)).transpose()?;
@@ -112,7 +158,7 @@ impl Renderer {
             Some(kept) => upgrade(&["upgrade", "--install", "--values", &loaded.keep(kept)?.to_string_lossy()]),
             None => upgrade(&["upgrade", "--install"]),
         };
-        let usage = TemplateUsage::of(&loaded.contents);
+        let usage = TemplateUsage::of(loaded.contents());
         let inherits = self.reuses_values()
             && values.is_some_and(|values| !values.is_empty() || loaded.chart.reuse == Reuse::Whole);
         // Helm 3 asks the cluster even so.
@@ -121,7 +167,7 @@ impl Renderer {
             true => loaded.command(&["install"], release).args(["--dry-run=client", "--output=json"]).output().await,
             false => self.through_api_proxy(helm, cluster, &surroundings, usage, reporter).await?,
         };
-        let printed = printed.map_err(|error| helm_error::explain(&error, release, &sources))?;
+        let printed = printed.map_err(|error| loaded.explain(error, release, &sources))?;
         let json = printed.iter().position(|byte| *byte == b'{').and_then(|start| printed.get(start..));
         let mut revision: Revision = json.and_then(|json| serde_json::from_slice(json).ok()).ok_or_else(|| {
             Failure::new(Code::ProgramFailed, "Helm's dry run printed no release", "use Helm 3.13 or later")
@@ -129,7 +175,7 @@ impl Renderer {
         if is_as_offline && values.is_some() && !surroundings.is_server_side {
             revision.set_field("apply_method", &"csa");
         }
-        let warnings = unused::warnings(&loaded.contents, &loaded.given.layers);
+        let warnings = unused::warnings(loaded.contents(), &loaded.given.layers);
         Ok(Rendered { revision, definitions, sources, command, values_files: loaded.chart.values_files(), warnings })
     }
 
@@ -160,7 +206,7 @@ impl Renderer {
 
     /// Whether an install may differ from an upgrade by more than its revision's number.
     pub fn tells_an_install(&self) -> bool {
-        let LoadedChart { contents, given, .. } = &self.loaded;
+        let (contents, given) = (self.loaded.contents(), &self.loaded.given);
         let is_asked = |word| contents.mentions(word) || given.layers.iter().any(|layer| layer.text.contains(word));
         ["IsInstall", "IsUpgrade"].into_iter().any(is_asked)
     }
@@ -198,14 +244,14 @@ impl Renderer {
     /// A warning if the command line leaves out values that `last` had, some of them from `files`.
     pub fn lost_values(&self, last: &Revision, files: &[String], next: &Rendered) -> Option<Finding> {
         // A stack or a helmfile lists all that a release is to have.
-        if self.helmfile.is_some() || self.loaded.chart.reuse != Reuse::IfNoneAreGiven || self.reuses_values() {
+        if self.release.entry().is_some() || self.loaded.chart.reuse != Reuse::IfNoneAreGiven || self.reuses_values() {
             return None;
         }
         let (then, now) = (
             GivenValues { values: &last.config, files },
             GivenValues { values: &next.revision.config, files: &next.values_files },
         );
-        lost_values::warning(last.version, &then, &now, &self.loaded.contents.defaults())
+        lost_values::warning(last.version, &then, &now, &self.loaded.contents().defaults())
     }
 
     /// A values file, if all of them are blank and `next` lacks a value that `last` had.
@@ -231,11 +277,11 @@ impl Release {
         let (loaded, sources) = (&renderer.loaded, Arc::new(renderer.loaded.sources()));
         let helm = loaded.command(&["template"], self).args(&renderer.offline_flags).args(["--skip-tests"]);
         let text = helm.flag_if(!skips_definitions, "--include-crds").text().await;
-        let text = text.map_err(|error| helm_error::explain(&error, self, &sources).into_bad_input())?;
+        let text = text.map_err(|error| loaded.explain(error, self, &sources).into_bad_input())?;
         let (manifests, faults) = self.read(text, &sources, reporter);
         Failure::unless_empty(faults).map_err(Failure::into_bad_input)?;
         renderer.check_image(manifests.objects.iter())?;
-        reporter.found(unused::warnings(&loaded.contents, &loaded.given.layers));
+        reporter.found(unused::warnings(loaded.contents(), &loaded.given.layers));
         renderer.close().await.map(|()| manifests)
     }
 

@@ -172,7 +172,8 @@ impl HelmfileProcess {
         let program = program.private_arg(format!("--helm-binary={}", link.display()), "--helm-binary=helm".into());
         // Its temporary files may hold decrypted values, and must go even if it is killed.
         let program = program.secret_env("TMPDIR", folder.path().display().to_string());
-        let program = program.secret_env("CHARTIFY_TEMPDIR", String::new());
+        let program =
+            program.secret_env("CHARTIFY_TEMPDIR", String::new()).secret_env("HELMFILE_TEMPDIR", String::new());
         let child = program.within(PROCESS_TIMEOUT).spawn().map_err(|error| explain(&error))?;
         Ok(Self { child, listener, secret, folder, unbuilt_charts: Vec::new() })
     }
@@ -199,6 +200,17 @@ impl HelmfileProcess {
                 ended.map(|_| None).map_err(|error| explain(&error))
             }
         }
+    }
+
+    /// What is in the values files and the patches that helmfile has generated so far. Their names are random, so these are sorted.
+    pub fn generated_files(&self) -> Vec<Vec<u8>> {
+        let is_generated = |entry: &walkdir::DirEntry| {
+            entry.depth() != 1 || entry.file_name().as_encoded_bytes().starts_with(b"helmfile")
+        };
+        let entries = walkdir::WalkDir::new(self.folder.path()).max_depth(2).into_iter().filter_entry(is_generated);
+        let mut files: Vec<_> = entries.flatten().filter_map(|entry| std::fs::read(entry.path()).ok()).collect();
+        files.sort();
+        files
     }
 
     /// Lets Helm work on helmfile's own copy of a chart. What would change a release, or the user's files, is answered as done.

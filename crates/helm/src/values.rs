@@ -1,13 +1,20 @@
 //! A chart's values, read once: as arguments for Helm, and as files that findings can point at.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use ashore_manifest::{Provenance, SourceFile, merge, read_documents, read_piped_settings, read_settings};
-use ashore_report::{Failure, MASK, Reporter, is_secret_name};
-use ashore_system::Program;
+use ashore_report::{Failure, MASK, Reporter, is_secret_name, text};
+use ashore_system::{Program, write_private};
 use serde_json::{Map, Value};
 
-use crate::{Assignment, Chart, Place, SetFlag, Values, assignment::nested};
+use crate::{Assignment, Chart, Place, SetFlag, Values, assignment::nested, pinned_files::PinnedFiles};
+
+/// In a fleet: the files as they were checked, and a private folder in which Helm finds them.
+type Pinned<'a> = Option<(&'a PinnedFiles, &'a Path)>;
 
 #[derive(Default)]
 pub(crate) struct ChartValues {
@@ -19,11 +26,18 @@ pub(crate) struct ChartValues {
     flags: Vec<(String, String)>,
     /// All of them. Later ones override earlier ones.
     pub layers: Vec<Arc<SourceFile>>,
+    /// The original of each pinned file that Helm is given.
+    pub copies: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl ChartValues {
     /// `defaults` are the chart's own.
-    pub async fn read(chart: &Chart, defaults: &Value, reporter: &Reporter) -> Result<Self, Failure> {
+    pub async fn read(
+        chart: &Chart,
+        defaults: &Value,
+        pinned: Pinned<'_>,
+        reporter: &Reporter,
+    ) -> Result<Self, Failure> {
         let mut given = Self::default();
         // A default is often a common word, which is only kept out of Helm's errors.
         reporter.register_defaults(defaults);
@@ -33,29 +47,65 @@ impl ChartValues {
             }
         });
         for values in &chart.values {
-            given.add(values, reporter).await?;
+            given.add(values, pinned, reporter).await?;
         }
         let by_image =
             |text| Assignment { place: Some(Place { file: "--image".into(), line: None }), ..SetFlag::Text.with(text) };
         let mut all: Vec<_> =
             chart.set.iter().cloned().chain(chart.image_values(defaults)?.into_iter().map(by_image)).collect();
         all.sort_by_key(|assignment| assignment.flag);
-        all.iter().for_each(|assignment| given.assign(assignment, reporter));
+        for mut assignment in all {
+            if let (SetFlag::File, Some((files, folder))) = (assignment.flag, pinned) {
+                assignment.text = given.with_pinned_files(&assignment.text, files, folder)?;
+            }
+            given.assign(&assignment, reporter);
+        }
         Ok(given)
     }
 
-    async fn add(&mut self, values: &Values, reporter: &Reporter) -> Result<(), Failure> {
+    /// `a=one.txt,b=two.txt`, with a copy in the place of each file.
+    fn with_pinned_files(&mut self, text: &str, files: &PinnedFiles, folder: &Path) -> Result<String, Failure> {
+        let mut pairs = Vec::new();
+        for pair in text.split(',') {
+            let read = pair.split_once('=').and_then(|(name, path)| Some((name, path, files.bytes(path.as_ref())?)));
+            pairs.push(match read {
+                Some((name, path, bytes)) => {
+                    // Helm takes a backslash here for an escape.
+                    let copy = self.write_copy(path.as_ref(), &bytes, folder)?;
+                    format!("{name}={}", copy.to_string_lossy().replace('\\', "/"))
+                }
+                None => pair.into(),
+            });
+        }
+        Ok(pairs.join(","))
+    }
+
+    fn write_copy(&mut self, original: &Path, bytes: &[u8], folder: &Path) -> Result<PathBuf, Failure> {
+        let copy = folder.join(format!("values-{}.yaml", self.copies.len()));
+        write_private(&copy, bytes)?;
+        self.copies.insert(copy.clone(), original.into());
+        Ok(copy)
+    }
+
+    async fn add(&mut self, values: &Values, pinned: Pinned<'_>, reporter: &Reporter) -> Result<(), Failure> {
         let (file, path) = match values {
             Values::File(path) => {
                 let is_piped = path.as_os_str() == "-";
-                let file =
-                    if is_piped { read_piped_settings(reporter).await? } else { read_settings(path, reporter).await? };
-                let is_plain =
-                    !is_piped && file.provenance.is_none() && path.is_file() && !file.name.contains([',', '"']);
+                let file = match pinned {
+                    _ if is_piped => read_piped_settings(reporter).await?,
+                    Some((files, _)) => files.values(path, reporter).await?,
+                    None => read_settings(path, reporter).await?,
+                };
+                let can_be_read_again = pinned.is_some() || (path.is_file() && !file.name.contains([',', '"']));
+                let is_plain = !is_piped && file.provenance.is_none() && can_be_read_again;
                 (file, is_plain.then_some(path))
             }
             Values::Generated { path, place, is_secret } => {
-                let file = layer(place, SourceFile::open(path)?.text.clone());
+                let generated = match pinned {
+                    Some((files, _)) => files.values(path, reporter).await?,
+                    None => SourceFile::open(path)?,
+                };
+                let file = layer(place, generated.text.clone());
                 if *is_secret {
                     each_leaf("", &content(&file).into(), &mut |_, value| reporter.confide(value));
                 }
@@ -70,7 +120,13 @@ impl ChartValues {
         };
         register_secret_values(&content(&file).into(), reporter);
         match path.filter(|_| self.merged.is_empty()) {
-            Some(path) => self.plain.push(path.clone()),
+            Some(path) => {
+                let path = match pinned {
+                    Some((_, folder)) => self.write_copy(path, file.text.as_bytes(), folder)?,
+                    None => path.clone(),
+                };
+                self.plain.push(path);
+            }
             None => {
                 for document in read_documents(&file, &mut Vec::new()) {
                     merge(&mut self.merged, document?.value.as_object().cloned().unwrap_or_default());
@@ -100,8 +156,16 @@ impl ChartValues {
         self.flags.push((format!("{flag}={}", assignment.text), format!("{flag}={}", names.join(","))));
     }
 
-    pub fn add_to(&self, helm: Program) -> Program {
-        let mut helm = helm.each("--values", &self.plain);
+    pub fn add_to(&self, mut helm: Program) -> Program {
+        for path in &self.plain {
+            helm = match self.copies.get(path) {
+                Some(original) => helm.private_arg(
+                    format!("--values={}", path.display()),
+                    text::shell_word(&format!("--values={}", original.display())),
+                ),
+                None => helm.each("--values", [path]),
+            };
+        }
         if !self.merged.is_empty() {
             helm = helm.args(["--values=-"]).input(Value::from(self.merged.clone()).to_string().into());
         }

@@ -168,7 +168,7 @@ impl Deployment {
                 (setting.app, setting.folder) = (Some(stack.name.clone()), stack.folder.join("."));
                 setting.cluster.argocd |= stack.argocd;
                 setting.host = stack.host.clone().unwrap_or(setting.host);
-                if stack.needs_a_cluster() {
+                if stack.is_on_a_cluster(&setting, &connect).await? {
                     let session = connect(stack.context.clone()).await?;
                     stack.check_helm_target(&session)?;
                     Place::on_cluster(session, stack.namespace.as_deref()).with_record(&setting)

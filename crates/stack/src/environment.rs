@@ -1,7 +1,7 @@
 //! Keeps the run of one environment out of the place of another, as when the wrong context is current.
 
 use ashore_compose::VolumeStore;
-use ashore_engine::{Environment, ExpectedEnvironment, Kind, RecordedEnvironment, Store};
+use ashore_engine::{Environment, Kind, RecordedEnvironment, Store};
 use ashore_manifest::Manifests;
 use ashore_report::{Failure, ObjectKey, differences};
 use serde_json::Value;
@@ -30,9 +30,7 @@ impl Deployment {
         if !may_claim {
             return Ok(());
         }
-        let siblings = stack.placements.iter().filter(|placement| placement.environment.name == own.name);
-        let targets = siblings.filter_map(|placement| placement.environment.target.clone()).collect();
-        self.engine.expect_environment(ExpectedEnvironment { own, targets, overrules_record })
+        self.engine.expect_environment(stack.expected_environment(own, &self.setting))
     }
 
     /// False if the record names no environment, and it has not been worked out whose it is.

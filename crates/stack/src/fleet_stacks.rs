@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
+use ashore_helm::Pins;
 use ashore_report::{Failure, text};
 
 use crate::{
     Stack,
     layout::{Layout, WaveTarget},
+    pinned::Pinned,
 };
 
 pub struct FleetStacks {
@@ -26,7 +28,7 @@ impl FleetStacks {
         mut own: impl AsyncFnMut(&WaveTarget, Stack) -> Result<Stack, Failure>,
     ) -> Result<Self, Failure> {
         skipped.iter().try_for_each(|name| layout.find(name).map(drop))?;
-        let mut stacks = Vec::new();
+        let (mut stacks, pins) = (Vec::new(), Pins::default());
         for target in &layout.targets {
             if skipped.contains(&target.name) {
                 stacks.push(None);
@@ -34,7 +36,10 @@ impl FleetStacks {
             }
             let reporter = base.reporter.of_target(&target.name);
             match async { own(target, base.at(&target.name, &target.own, &reporter)?).await }.await {
-                Ok(stack) => stacks.push(Some(stack.into())),
+                Ok(mut stack) => {
+                    stack.pinned = Some(Pinned::new(&pins).into());
+                    stacks.push(Some(stack.into()));
+                }
                 // Only its own reporter knows which of its values to mask.
                 Err(Failure { exit, findings }) => {
                     reporter.set_quiet(true);

@@ -64,6 +64,14 @@ impl PlanFile {
         }
     }
 
+    /// For a plan that has just been made: whether it has a `run` step, or a deferred one that may write.
+    pub fn has_unplanned_writes(&self) -> bool {
+        match &self.content {
+            Content::One(plan) => plan.has_unplanned_writes,
+            Content::Fleet(fleet) => fleet.has_unplanned_writes(),
+        }
+    }
+
     pub fn write(&self, path: &Path) -> Result<(), Failure> {
         ashore_system::write_private(path, &serde_json::to_vec(self).unwrap_or_default())
     }

@@ -2,7 +2,8 @@
 
 use ashore_deploy::{ObjectName, Preflight, ReleaseOptions};
 use ashore_engine::{
-    DataGuard, GivenVariables, Graph, Kind, Pruning, Review, Reviewed, ReviewedTask, ReviewedWork, Shape, Work,
+    DataGuard, GivenVariables, Graph, Kind, Prospect, Pruning, Review, Reviewed, ReviewedTask, ReviewedWork, Shape,
+    Work,
 };
 use ashore_observe::Session;
 use ashore_report::Failure;
@@ -13,6 +14,7 @@ use crate::{
     EnvironmentAccess, HelmTarget, Source, Stack,
     deployment::{Deployment, Place, Setting, Subject},
     stack::SavedStack,
+    step_action::StepAction,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -22,6 +24,9 @@ pub(crate) struct SavedPlan {
     source: SavedSource,
     #[serde(flatten)]
     pub review: Review,
+    /// Whether carrying it out may write what it does not show.
+    #[serde(skip)]
+    pub has_unplanned_writes: bool,
 }
 
 /// Where a plan is for, and how it is to be carried out.
@@ -88,7 +93,7 @@ impl From<Legacy> for SavedPlan {
     fn from(Legacy { head, objects, steps, deletes }: Legacy) -> Self {
         let works = vec![ReviewedWork::Deploy { kind: Kind::Objects, unit: objects, changes: steps }];
         let review = Review { tasks: vec![ReviewedTask { id: String::new(), works }], deletes, ..Review::default() };
-        Self { head, source: SavedSource::Manifests, review }
+        Self { head, source: SavedSource::Manifests, review, has_unplanned_writes: false }
     }
 }
 
@@ -104,9 +109,21 @@ impl Deployment {
             Subject::Source(Source::Compose(_)) | Subject::Project => SavedSource::Compose,
             Subject::Stack(stack) => SavedSource::Stack(stack.to_saved_plan().into()),
         };
+        let (_, review, has_unplanned_writes) = self.review().await?;
+        Ok(SavedPlan { head: self.head().await, source, review, has_unplanned_writes })
+    }
+
+    /// Plans. It also tells whether a deploy may write what the plan does not show, by a program or in a deferred step.
+    pub(crate) async fn review(&mut self) -> Result<(Prospect, Review, bool), Failure> {
+        let mut tasks = self.prepared.iter().flatten().flatten().flatten();
+        let runs_a_program = tasks.any(|task| matches!(task.action, Some(StepAction::Command(_))));
         let (engine, graph) = self.graph()?;
-        let (_, review) = engine.plan_to_save(graph).await?;
-        Ok(SavedPlan { head: self.head().await, source, review })
+        let (prospect, review) = engine.plan_to_save(graph).await?;
+        let defers_a_write = match &self.subject {
+            Subject::Stack(stack) => stack.may_write_in(&review.deferred),
+            _ => !review.deferred.is_empty(),
+        };
+        Ok((prospect, review, runs_a_program || defers_a_write))
     }
 
     /// After the plan, which has learnt what to mask.
@@ -142,7 +159,7 @@ impl SavedPlan {
         given: Setting,
         connect: impl AsyncFn(Option<String>) -> Result<Session, Failure>,
     ) -> Result<(), Failure> {
-        let Self { head, source, review } = self;
+        let Self { head, source, review, .. } = self;
         let setting = head.setting(given)?;
         let on_cluster = async |context| head.check_server(connect(context).await?);
         let place =

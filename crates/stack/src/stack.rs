@@ -1,4 +1,4 @@
-use std::{collections::HashSet, path::PathBuf, rc::Rc, sync::Arc};
+use std::{cell::Cell, collections::HashSet, path::PathBuf, rc::Rc, sync::Arc};
 
 use ashore_compose::Host;
 use ashore_deploy::AppId;
@@ -7,7 +7,10 @@ use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, text};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use crate::file::{Environment, SOURCES, StackFile, State, Step, Target};
+use crate::{
+    file::{Environment, SOURCES, StackFile, State, Step, Target},
+    pinned::Pinned,
+};
 
 /// An environment, or one of its targets, and where the stack file sends it.
 #[derive(Clone)]
@@ -52,6 +55,10 @@ pub struct Stack {
     given: ConnectionFlags,
     /// The steps whose work a saved plan has, so that their sources are not read.
     pub(crate) reviewed: HashSet<String>,
+    /// Present for a target of a fleet.
+    pub(crate) pinned: Option<Rc<Pinned>>,
+    /// For a stack with no step on a cluster: whether its record is on one. Absent until that has been looked up.
+    pub(crate) has_cluster_record: Cell<Option<bool>>,
     pub(crate) file: Arc<SourceFile>,
     pub(crate) origin: Origin,
     pub(crate) entries: Vec<Entry>,
@@ -219,6 +226,7 @@ impl Stack {
     /// `home` is the namespace that the plan was made for.
     pub(crate) fn with_reviewed_steps(mut self, review: &ashore_engine::Review, home: &str) -> Self {
         self.namespace = Some(home.to_owned()).filter(|home| !home.is_empty());
+        self.has_cluster_record.set(Some(!home.is_empty()));
         self.reviewed = review.tasks.iter().filter_map(|task| task.id.split('[').next()).map(str::to_owned).collect();
         self
     }
@@ -237,6 +245,21 @@ impl Stack {
             deploys || step.helmfile.is_some() || step.state != State::Present
         };
         self.entries.iter().all(|Entry { step, .. }| is_planned(step) && step.wait_for.is_none())
+    }
+
+    /// Whether one of the `deferred` tasks may write. A probe, a metric and a wait only look.
+    pub(crate) fn may_write_in(&self, deferred: &[String]) -> bool {
+        let only_looks = |step: &Step| {
+            let deploys = step.manifest.is_some()
+                || step.kustomize.is_some()
+                || step.helm.is_some()
+                || step.helmfile.is_some()
+                || step.compose.is_some();
+            step.state == State::Fetched
+                || !(deploys || step.run.is_some() || step.labels.is_some() || step.state == State::Absent)
+        };
+        let is_deferred = |entry: &&Entry| deferred.iter().any(|id| id.split('[').next() == Some(&entry.name));
+        self.entries.iter().filter(is_deferred).any(|entry| !only_looks(&entry.step))
     }
 
     pub(crate) fn has_compose(&self) -> bool {
@@ -292,6 +315,8 @@ impl Stack {
             folder,
             environment: choices.environment,
             reviewed: HashSet::new(),
+            pinned: None,
+            has_cluster_record: Cell::new(None),
             file,
             origin: origin.remembering(),
             variables,

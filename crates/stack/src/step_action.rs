@@ -81,10 +81,11 @@ impl Stack {
                     file::Helmfile::Path(file) => (file, None, Vec::new()),
                     file::Helmfile::Chosen { file, environment, selectors } => (file, environment, selectors),
                 };
-                let (mut releases, context) =
-                    Helmfile { path: self.find(&file, &at("helmfile"))?, environment, selectors }
-                        .releases(self.environment.as_deref(), &self.reporter)
-                        .await?;
+                let helmfile = Helmfile { path: self.find(&file, &at("helmfile"))?, environment, selectors };
+                let (mut releases, context) = match &self.pinned {
+                    Some(pinned) => pinned.releases(helmfile, self.environment.as_deref(), &self.reporter).await?,
+                    None => helmfile.releases(self.environment.as_deref(), &self.reporter).await?,
+                };
                 let without_namespace = releases.iter_mut().filter(|release| release.namespace.is_empty());
                 without_namespace.for_each(|release| release.namespace = self.namespace_of(step));
                 StepAction::Source(Source::Helmfile(releases, context))
@@ -234,7 +235,8 @@ impl Stack {
         let namespace = helm.namespace.clone().unwrap_or_else(|| self.namespace_of(step));
         AppId::check_name(&helm.release)
             .map_err(|fix| self.fault(&at("release"), "the name of the release cannot be used", fix))?;
-        let release = Release { name: helm.release.clone(), namespace, recipe: Recipe::Stored };
+        let pins = self.pinned.as_ref().map(|pinned| pinned.charts.clone());
+        let release = Release { name: helm.release.clone(), namespace, recipe: Recipe::Stored, pins };
         let written = match (&helm.chart, step.state) {
             (_, State::Absent) => return Ok(release),
             (Some(written), _) => written,

@@ -15,6 +15,9 @@ pub struct Apply {
     /// Carry out a plan saved by `plan --out`, or refuse if what it touches has moved
     #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "filename", "kustomize", "image", "var", "var_file", "chart", "no_hooks", "take_over", "description", "enable_helm", "env", "target", "only", "dry_run", "adopt", "force_conflicts", "replace", "restart", "grow_claims", "argocd", "delete_data", "allow_delete", "claim_env", "no_prune", "create_namespace", "no_preflight"])]
     pub plan: Option<PathBuf>,
+    /// Show the plan, ask at the terminal, and then carry out exactly that
+    #[arg(long, conflicts_with_all = ["yes", "dry_run", "plan", "no_preflight"])]
+    pub confirm: bool,
     /// The same as `plan`
     #[arg(long)]
     pub dry_run: bool,

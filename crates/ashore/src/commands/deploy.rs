@@ -33,10 +33,9 @@ impl Invocation<'_> {
             PlanFile::read(path)?.apply(setting(), &sources.stack.skip_target, until, connect).await?;
             return Ok(Shown::Report.into());
         }
+        let prompt = arguments.confirm.then(|| self.confirmation_prompt()).transpose()?;
         let subject = match self.subject(sources, &changes.app).await? {
-            Subject::Fleet(stacks) => {
-                return self.fleet(*stacks, setting()).await?.apply(until).await.map(|()| Shown::Report.into());
-            }
+            fleet @ Subject::Fleet(_) => fleet,
             _ if until.is_some() => {
                 return Err(Failure::usage("the environment has no targets", "leave out --until-wave"));
             }
@@ -47,9 +46,16 @@ impl Invocation<'_> {
             let cause = "--rollback-on-failure needs an app, whose record holds the revision to go back to";
             return Err(Failure::usage(cause, "pass --app"));
         }
-        let mut deployment = Deployment::to_deploy(subject, setting(), connect).await?;
-        let (engine, graph) = deployment.graph()?;
-        engine.apply(graph).await.map(|()| Shown::Report.into())
+        match (subject, prompt) {
+            (subject, Some(prompt)) => self.apply_confirmed(subject, setting(), until, prompt).await?,
+            (Subject::Fleet(stacks), None) => self.fleet(*stacks, setting()).await?.apply(until).await?,
+            (subject, None) => {
+                let mut deployment = Deployment::to_deploy(subject, setting(), connect).await?;
+                let (engine, graph) = deployment.graph()?;
+                engine.apply(graph).await?;
+            }
+        }
+        Ok(Shown::Report.into())
     }
 
     pub async fn render(&self, Render { sources, app }: &Render) -> Result<Done, Failure> {

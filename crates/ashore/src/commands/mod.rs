@@ -1,5 +1,6 @@
 //! Each command: from its arguments to a call on an engine.
 
+mod confirm;
 mod deploy;
 mod explain;
 mod inspect;

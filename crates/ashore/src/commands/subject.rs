@@ -288,6 +288,7 @@ impl Invocation<'_> {
             name,
             namespace: HelmTarget::with_flags(&None, &self.global.namespace)?.namespace.unwrap_or_default(),
             recipe: Recipe::Chart(chart.into()),
+            pins: None,
         })
     }
 

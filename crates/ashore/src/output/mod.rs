@@ -90,6 +90,27 @@ impl Output {
         (std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then(|| Arc::new(ask) as Prompt)
     }
 
+    /// The same while the live view has nothing to show yet.
+    pub fn prompt_before_progress(&self) -> Option<Prompt> {
+        let (ask, bar) = (Self { bar: None, ..self.clone() }.prompt()?, self.bar.clone());
+        Some(Arc::new(move |question: &str| {
+            let answer = ask(question);
+            if let Some(bar) = &bar {
+                bar.reset_elapsed();
+            }
+            answer
+        }))
+    }
+
+    /// Prints what an `apply` has planned as `plan` would, but on standard error, since its result is yet to come.
+    pub fn show_plan(&self, mut report: Report) {
+        report.command = "plan".into();
+        for target in &mut report.targets {
+            Arc::make_mut(&mut target.report).command = "plan".into();
+        }
+        self.err.write(&(diff::plan(&report, self.err) + &finding::all(&report, self.err) + "\n"));
+    }
+
     /// Prints the report of a command that goes on: `status --watch` or `forward`. False once nobody is reading.
     pub fn show_update(&self, report: &Report) -> bool {
         match self.format {

@@ -46,3 +46,15 @@ fn a_kubeconfig_that_cannot_be_used_is_named() {
     lab.ashore("status").exits(2).says("kubeconfig").never_says("the-private-token");
     run(lab.command("status").env("KUBECONFIG", "absent")).says("absent");
 }
+
+#[test]
+fn a_stack_that_needs_no_cluster_gets_only_a_note_from_one_that_is_down() {
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let lab = lab_with_server(&format!("https://{closed}"));
+    for (environments, flags) in [("{}", ""), ("{prod: {targets: {eu: {}, us: {}}}}", "-e prod")] {
+        lab.write("ashore.yaml", &format!("name: shop\nenvironments: {environments}\nsteps: [{{run: ['true']}}]"));
+        lab.ashore(&format!("apply --json {flags}")).ok().warns(&[]).changed(true).says("may have left there");
+    }
+    std::fs::remove_file(lab.path("kubeconfig")).unwrap();
+    lab.ashore("apply --json -e prod").ok().warns(&[]).never_says("cluster");
+}

@@ -3,6 +3,8 @@
 
 #[cfg(unix)]
 mod bounds;
+#[cfg(target_os = "linux")]
+mod confirm;
 mod connection;
 mod docs;
 mod explain;
@@ -13,4 +15,6 @@ mod saved_files;
 mod stack;
 #[path = "../support/mod.rs"]
 mod support;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod usage;

@@ -8,6 +8,7 @@ mod causes;
 mod charts;
 mod ci;
 mod compose;
+mod confirm;
 mod connection;
 mod consent;
 mod controllers;

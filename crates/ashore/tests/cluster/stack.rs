@@ -159,3 +159,47 @@ fn delete_leaves_a_release_that_the_stack_may_never_have_installed() {
     lab.ashore("delete ashore.yaml --yes --json").ok().says("left alone");
     assert_eq!(lab.helm("list -q"), "web\n");
 }
+
+#[test]
+fn a_stack_that_has_lost_its_last_step_on_the_cluster_goes_on_with_its_record() {
+    let lab = Lab::new();
+    let (both, local) = (inline("a", "") + "- run: ['true']\n", "- run: ['true']\n");
+    apply(&lab, &both, "").ok();
+    apply(&lab, local, "--dry-run").ok().did("ConfigMap/a", "deleted").says("the record of app shop is in namespace");
+    lab.ashore("status ashore.yaml --json").ok().says("ConfigMap");
+    lab.ashore("history --json").ok().has("/revision", 1);
+    apply(&lab, local, "--prune-all").ok().did("ConfigMap/a", "deleted");
+    lab.ashore("rollback 1 --json").ok().did("ConfigMap/a", "created");
+    lab.ashore("delete --yes --json").ok().did("ConfigMap/a", "deleted");
+    assert_eq!(lab.kubectl("get secrets -o name"), "");
+}
+
+#[test]
+fn a_stack_with_no_step_on_the_cluster_leaves_another_app_of_its_name() {
+    let lab = Lab::new();
+    lab.apply(&config("a", ""), "").ok();
+    apply(&lab, "- run: ['true']\n", "--prune-all").ok();
+    lab.ashore("delete --yes --json").ok().changed(false);
+    assert_eq!(lab.names("configmaps"), ["configmap/a"]);
+
+    let stack = |steps: &str| {
+        lab.write("ashore.yaml", &format!("name: other\nenvironments: {{dev: {{}}, prod: {{}}}}\nsteps:\n{steps}"))
+    };
+    stack(&inline("b", ""));
+    lab.ashore("apply --env prod --json").ok();
+    stack("- run: ['true']\n");
+    lab.ashore("delete --env dev --yes --json").ok().changed(false);
+    lab.ashore("delete --env prod --yes --json").ok().did("ConfigMap/b", "deleted");
+}
+
+#[test]
+fn a_stack_whose_record_is_on_the_docker_engine_asks_no_cluster() {
+    let project = crate::compose::Project::in_lab(Lab::new());
+    let lab = &project.0;
+    project.write("  web: {image: '$APP:v1', stop_grace_period: 1s}");
+    lab.write("ashore.yaml", "name: $NS\nsteps: [{compose: {files: [compose.yaml], project: $NS}}]");
+    lab.ashore("apply --json -v --settle 1s").ok().says("/api/v1/namespaces/");
+    for line in ["status ashore.yaml", "delete --yes"] {
+        lab.ashore(&format!("{line} --json -v")).ok().never_says("/api/v1/namespaces/");
+    }
+}

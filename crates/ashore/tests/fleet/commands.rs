@@ -120,3 +120,13 @@ fn neither_a_skipped_target_nor_a_new_one_misleads_a_rollback() {
     fleet.ashore("rollback").ok();
     assert_eq!(values(), ["first", "v1", "v1"]);
 }
+
+#[test]
+fn a_fleet_that_has_lost_its_last_step_on_a_cluster_is_still_deleted() {
+    let fleet = Fleet::new(AT_ONCE);
+    fleet.ashore("apply --var replicas=0").ok();
+    fleet.lab.edit("ashore.yaml", "manifest: web.yaml.hb", "run: ['true']");
+    fleet.ashore("history").ok().has("/targets/2/report/revision", 1);
+    fleet.ashore("delete --yes").ok().changed(true);
+    assert_eq!(fleet.tags(), [""; 3]);
+}

@@ -7,6 +7,9 @@ mod fixture;
 mod interruptions;
 mod isolation;
 mod metrics;
+mod pins;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../cli/terminal.rs"]
+mod terminal;
 mod waves;

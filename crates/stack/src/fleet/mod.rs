@@ -2,6 +2,7 @@
 
 mod bake;
 mod opening;
+mod pinning;
 pub(crate) mod saved;
 mod status;
 mod target;
@@ -31,12 +32,20 @@ impl Fleet {
 
     /// `until` is the name or the number of the last wave.
     pub async fn apply(&self, until: Option<&str>) -> Result<(), Failure> {
+        self.report_targets(self.engine.apply(self.course(until)?, || self.check_for_clashes()).await, Vec::new())
+    }
+
+    /// Fails where [`Self::apply`] would refuse its flags.
+    pub fn check_flags(&self, until: Option<&str>) -> Result<(), Failure> {
+        self.course(until).map(drop)
+    }
+
+    fn course(&self, until: Option<&str>) -> Result<Course, Failure> {
         let until = until.map(|word| self.layout.wave_called(word)).transpose()?;
         if self.engine.members().any(|(target, _)| target.wave.order.bakes && !target.setting.engine.wait) {
             return Err(Failure::usage("--no-wait would pass over a bake or a gate", "leave it out, or pass --target"));
         }
-        let course = Course { until, skipped: self.skipped(), rollout: self.rollout };
-        self.report_targets(self.engine.apply(course, || self.check_for_clashes()).await, Vec::new())
+        Ok(Course { until, skipped: self.skipped(), rollout: self.rollout })
     }
 
     pub async fn rollback(&self, is_preview: bool) -> Result<(), Failure> {

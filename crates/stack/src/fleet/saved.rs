@@ -38,16 +38,17 @@ struct SavedTarget {
     changes: bool,
     #[serde(flatten)]
     review: Review,
+    #[serde(skip)]
+    has_unplanned_writes: bool,
 }
 
 impl Fleet {
     pub(crate) async fn saved_plan(&self) -> Result<SavedFleet, Failure> {
         let plan = async |target: &Target| {
             let mut deployment = target.open_to_plan().await?;
-            let (engine, graph) = deployment.graph()?;
-            let (prospect, review) = engine.plan_to_save(graph).await?;
+            let (prospect, review, has_unplanned_writes) = deployment.review().await?;
             let (vars, changes) = (target.stack.variables.own().clone(), prospect == Prospect::Changes);
-            let saved = SavedTarget { head: deployment.head().await, vars, changes, review };
+            let saved = SavedTarget { head: deployment.head().await, vars, changes, review, has_unplanned_writes };
             Ok((target.outlook(&deployment, prospect), (target.name().to_owned(), saved)))
         };
         let (plans, result) = self.engine.read(plan).await;
@@ -65,6 +66,10 @@ impl SavedFleet {
     pub fn deferred(&self) -> Vec<&String> {
         let all: BTreeSet<_> = self.targets.values().flat_map(|target| &target.review.deferred).collect();
         all.into_iter().collect()
+    }
+
+    pub fn has_unplanned_writes(&self) -> bool {
+        self.targets.values().any(|target| target.has_unplanned_writes)
     }
 
     pub async fn open(

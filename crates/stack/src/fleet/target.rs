@@ -12,7 +12,7 @@ use ashore_system::Stop;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::bake::BakeRunner;
+use super::{bake::BakeRunner, pinning::Unpinned};
 use crate::{
     Deployment, Setting, Stack, Subject,
     layout::{Wave, WaveTarget},
@@ -31,6 +31,7 @@ pub(super) struct Target {
     pub saved: Option<Saved>,
     /// Its sources as they were when it was checked, since a checkout may move on during a bake.
     prepared: RefCell<Option<Prepared>>,
+    unpinned: RefCell<Unpinned>,
     /// The objects that its plan makes.
     pub to_create: RefCell<Vec<ObjectKey>>,
     deployed_at: Cell<Option<Timestamp>>,
@@ -55,11 +56,11 @@ impl Target {
         session: Result<Option<Session>, Failure>,
     ) -> Self {
         let (name, position) = (name.clone(), *position);
-        let (saved, prepared, to_create, deployed_at) = Default::default();
-        Self { name, position, wave, stack, gate, setting, session, saved, prepared, to_create, deployed_at }
+        let (saved, prepared, unpinned, to_create, deployed_at) = Default::default();
+        Self { name, position, wave, stack, gate, setting, session, saved, prepared, unpinned, to_create, deployed_at }
     }
 
-    fn connected(&self) -> Option<&Session> {
+    pub fn connected(&self) -> Option<&Session> {
         self.session.as_ref().ok()?.as_ref()
     }
 
@@ -153,7 +154,13 @@ impl Target {
             }
         }
         if !outlook.is_at_rest {
-            self.prepared.replace(Some(self.prepare().await?));
+            let prepared = self.prepare().await?;
+            if let Some(to) = deployment.drivers.destination() {
+                let review = self.saved.as_ref().map(|saved| &saved.review);
+                let pinning = Unpinned::after_pinning(&self.stack, &prepared, review, &to.session, &to.home);
+                self.unpinned.replace(self.setting.stop.or(pinning).await?);
+            }
+            self.prepared.replace(Some(prepared));
         }
         Ok(outlook)
     }
@@ -218,6 +225,10 @@ impl Member for Target {
 
     async fn deploy(&self, trial: Trial) -> (Option<Standing>, Result<(), Failure>) {
         self.reporter().forget_plan();
+        let unpinned = self.unpinned.take();
+        if let Err(failure) = self.setting.stop.or(unpinned.check_unchanged(self.reporter())).await {
+            return (None, Err(failure));
+        }
         let mut setting = self.setting.clone();
         setting.engine.trial = Some(trial);
         let mut deployment = match self.open_with(setting).await {

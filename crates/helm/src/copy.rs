@@ -1,0 +1,77 @@
+//! Copies a local chart into a private folder.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use walkdir::{DirEntry, WalkDir};
+
+/// Copies a chart's folder or archive into `scratch`, and returns the path of the copy.
+pub(crate) fn chart(from: &Path, scratch: &Path) -> io::Result<PathBuf> {
+    if from.is_dir() {
+        let copy = scratch.join("chart");
+        folder(&std::path::absolute(from)?, &copy).map(|()| copy)
+    } else {
+        let copy = scratch.join("chart.tgz");
+        std::fs::copy(from, &copy).map(|_| copy)
+    }
+}
+
+/// Links are followed, as Helm follows them.
+pub(crate) fn folder(from: &Path, to: &Path) -> io::Result<()> {
+    let helmignore = std::fs::read_to_string(from.join(".helmignore")).unwrap_or_default();
+    let is_left_out = |entry: &DirEntry| {
+        let within = entry.path().strip_prefix(from).unwrap_or(entry.path());
+        // The copy itself is within a chart that lies at the top of the temporary folder.
+        entry.file_name() == ".git"
+            || entry.path().starts_with(to)
+            || (entry.depth() > 0 && entry.file_type().is_dir() && names_folder(&helmignore, within))
+    };
+    for entry in WalkDir::new(from).follow_links(true).into_iter().filter_entry(|entry| !is_left_out(entry)) {
+        let entry = match entry {
+            Ok(entry) => entry,
+            // A link to nowhere, such as an editor's lock file.
+            Err(error) if error.io_error().is_some_and(|own| own.kind() == io::ErrorKind::NotFound) => continue,
+            Err(error) => return Err(error.into()),
+        };
+        let target = to.join(entry.path().strip_prefix(from).unwrap_or(entry.path()));
+        if entry.file_type().is_dir() {
+            std::fs::create_dir_all(target)?;
+        } else if entry.file_type().is_file() && !target.exists() {
+            std::fs::copy(entry.path(), target)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether a line spells out this folder, such as `node_modules/`. Helm applies patterns itself, to the copy.
+fn names_folder(helmignore: &str, folder: &Path) -> bool {
+    let rules =
+        || helmignore.lines().map(|line| line.trim().trim_end_matches('/')).filter(|rule| !rule.starts_with('#'));
+    let names_it = |rule: &str| match rule.contains('/') {
+        true => folder == Path::new(rule.trim_start_matches('/')),
+        false => folder.file_name().is_some_and(|name| name == rule),
+    };
+    !rules().any(|rule| rule.starts_with('!')) && rules().any(names_it)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_folder_that_helmignore_spells_out_is_left_out() {
+        for (helmignore, folder, expected) in [
+            ("node_modules/", "web/node_modules", true),
+            ("/target", "target", true),
+            ("/target", "files/target", false),
+            ("web/dist/", "web/dist", true),
+            ("node_*", "node_modules", false),
+            ("docs\n!docs/keep", "docs", false),
+            ("\n# files\n", "files", false),
+        ] {
+            assert_eq!(names_folder(helmignore, folder.as_ref()), expected, "{helmignore} and {folder}");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Brings a chart and its dependencies to this machine.
+
+use std::path::{Path, PathBuf};
+
+use ashore_manifest::fence;
+use ashore_report::{Code, Failure};
+use ashore_system::Program;
+use tempfile::TempDir;
+
+use crate::{Chart, contents::Contents, copy, dependencies, scratch};
+
+pub(crate) struct FetchedChart {
+    /// What Helm is given.
+    pub path: PathBuf,
+    pub contents: Contents,
+    /// Absent where Helm reads the user's own files.
+    pub folder: Option<TempDir>,
+}
+
+impl FetchedChart {
+    /// With `is_pinned` a local chart is copied, so that later edits do not reach it.
+    pub async fn new(release: &str, chart: &Chart, is_pinned: bool) -> Result<Self, Failure> {
+        let read = |path: &Path, shown: &Path| {
+            Contents::read_as(path, shown).map_err(|error| {
+                let cause = format!("the chart {} cannot be read: {error}", chart.location.display());
+                Failure::new(Code::UnreadableSource, cause, "make the archive again with: helm package")
+            })
+        };
+        if chart.repository.is_some() || !chart.location.exists() {
+            fence::forbid("the chart would be downloaded")?;
+            let folder = scratch::folder()?;
+            let path = pull(chart, folder.path()).await?;
+            return Ok(Self { contents: read(&path, &path)?, path, folder: Some(folder) });
+        }
+        fence::check_tree(&chart.location)?;
+        let original = as_argument(&chart.location);
+        if chart.verifies {
+            verify(chart, &original, release).await?;
+        }
+        let contents = read(&original, &original)?;
+        let needs_dependencies = dependencies::are_needed(chart, &contents);
+        if !needs_dependencies && !is_pinned {
+            return Ok(Self { path: original, contents, folder: None });
+        }
+        let folder = scratch::folder()?;
+        let path = if needs_dependencies {
+            dependencies::build(chart, &contents, folder.path()).await?
+        } else {
+            copy::chart(&original, folder.path()).map_err(|error| {
+                let cause = format!("the chart {} cannot be copied for the fleet: {error}", original.display());
+                let fix = "make its files readable, or name the folder that is in the way in its .helmignore";
+                Failure::new(Code::UnreadableSource, cause, fix)
+            })?
+        };
+        // Findings are to point at the user's own files, and not at their copies.
+        Ok(Self { contents: read(&path, &original)?, path, folder: Some(folder) })
+    }
+}
+
+fn as_argument(location: &Path) -> PathBuf {
+    if location.to_string_lossy().starts_with('-') { Path::new(".").join(location) } else { location.into() }
+}
+
+async fn pull(chart: &Chart, folder: &Path) -> Result<PathBuf, Failure> {
+    let helm =
+        Program::new("helm").args(["pull"]).args([as_argument(&chart.location)]).each("--repo", &chart.repository);
+    let helm = helm
+        .each("--version", &chart.version)
+        .flag_if(chart.plain_http, "--plain-http")
+        .flag_if(chart.verifies, "--verify")
+        .each("--keyring", &chart.keyring)
+        .private_args(&chart.fetch_flags);
+    let verb = if chart.verifies { "fetch and verify" } else { "fetch" };
+    let what = format!("{verb} the chart {}", chart.location.display());
+    helm.each("--destination", [folder]).output().await.map_err(|error| error.failure(&what).into_bad_input())?;
+    let found = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    found.into_iter().find(|path| path.extension().is_none_or(|extension| extension != "prov")).ok_or_else(|| {
+        Failure::new(Code::ProgramFailed, format!("could not {what}: Helm left no archive"), "try it with: helm pull")
+    })
+}
+
+async fn verify(chart: &Chart, path: &Path, release: &str) -> Result<(), Failure> {
+    if path.is_dir() {
+        return Err(Failure::usage(
+            format!("release {release} has verify: true, and a chart that is a folder or is patched has no signature"),
+            "use a signed archive with no patches, or set verify: false for that release",
+        ));
+    }
+    let helm = Program::new("helm").args(["verify"]).args([path]).each("--keyring", &chart.keyring);
+    let what = format!("verify the chart {}", chart.location.display());
+    helm.output().await.map(drop).map_err(|error| error.failure(&what).into_bad_input())
+}
