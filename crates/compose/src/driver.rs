@@ -1,15 +1,19 @@
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
-use ashore_engine::{Context, Driver, Entry, Fate, Kind, Manner, Named, Part, Removal, Survey, Unit};
-use ashore_report::{Code, Event, Failure, Finding, ObjectKey, ObjectReport};
+use ashore_engine::{
+    Candidates, Context, Driver, Entry, Fate, Kind, Lock, Manner, Named, Part, Removal, Rotations, Unit,
+};
+use ashore_report::{Code, Event, Failure, Finding, ObjectKey, ObjectReport, Reporter};
 use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
     client::ProjectClient,
-    docker::{host::Host, lock::LockTarget},
+    docker::{host::Host, lock::LockTarget, volume_store::HostLock},
     health::inspect::Inspector,
     options::Options,
+    orphans::AllOrphans,
+    owner,
     project::{API_VERSION, Project, grants, project_key, secrets, snapshot::Snapshot},
     teardown,
     unit::ProjectUnit,
@@ -22,15 +26,16 @@ pub struct Projects {
     options: Options,
     /// Those that a source has named, or that a removal has been planned for.
     known: RefCell<HashMap<ObjectKey, Rc<Project>>>,
+    orphans: AllOrphans,
 }
 
 impl Projects {
     pub fn new(host: Rc<Host>, options: Options) -> Self {
-        Self { host, options, known: RefCell::default() }
+        Self { host, options, known: RefCell::default(), orphans: AllOrphans::default() }
     }
 
     pub fn unit(&self, project: Project) -> Box<dyn Unit> {
-        Box::new(ProjectUnit::new(self.host.clone(), self.options, project, None))
+        Box::new(ProjectUnit::new(self.host.clone(), self.options, project, None, self.orphans.clone()))
     }
 
     /// The same project, for a delete or a look.
@@ -102,24 +107,33 @@ impl Driver for Projects {
         Kind::Project
     }
 
-    async fn revive(
+    async fn lock(
+        &self,
+        project: &ObjectKey,
+        patience: Duration,
+        reporter: &Reporter,
+    ) -> Result<Option<Box<dyn Lock>>, Failure> {
+        let guard = self.host.lock(&LockTarget::Project(project.name.clone()), patience, reporter).await?;
+        Ok(Some(Box::new(HostLock(guard))))
+    }
+
+    async fn unit_of_revision(
         &self,
         context: &Context<'_>,
         part: &Part,
         mut documents: Vec<Value>,
+        rotations: &Rotations,
     ) -> Result<Box<dyn Unit>, Failure> {
-        let project = Project::from_snapshot(
-            self.read_snapshot(context, documents.pop()).await?.pin(&self.host.docker).await?,
-            &context.reporter,
-        )
-        .await?;
-        let digest = part.content.as_ref().map(|content| content.digest.clone());
-        Ok(Box::new(ProjectUnit::new(self.host.clone(), self.options, project, digest)))
+        let mut snapshot = self.read_snapshot(context, documents.pop()).await?.pin(&self.host.docker).await?;
+        let warnings = snapshot.keep_rotated(rotations);
+        let digest = part.content.as_ref().filter(|_| warnings.is_empty()).map(|content| content.digest.clone());
+        let project = Project::from_snapshot(snapshot, &context.reporter).await?;
+        context.reporter.found(warnings);
+        Ok(Box::new(ProjectUnit::new(self.host.clone(), self.options, project, digest, self.orphans.clone())))
     }
 
-    async fn thaw(&self, context: &Context<'_>, frozen: Value) -> Result<Box<dyn Unit>, Failure> {
-        Ok(self
-            .unit(Project::from_snapshot(self.read_snapshot(context, Some(frozen)).await?, &context.reporter).await?))
+    async fn unit_of_saved_plan(&self, context: &Context<'_>, saved: Value) -> Result<Box<dyn Unit>, Failure> {
+        Ok(self.unit(Project::from_snapshot(self.read_snapshot(context, Some(saved)).await?, &context.reporter).await?))
     }
 
     async fn objects(&self, context: &Context<'_>, _: &Part, mut documents: Vec<Value>) -> Result<Vec<Value>, Failure> {
@@ -131,14 +145,21 @@ impl Driver for Projects {
         Ok(snapshot.objects())
     }
 
-    async fn survey(&self, context: &Context<'_>, survey: Survey<'_>) -> Result<Vec<Removal>, Failure> {
+    async fn removals(&self, context: &Context<'_>, candidates: Candidates<'_>) -> Result<Vec<Removal>, Failure> {
+        if let Some(project) = candidates.unit {
+            let orphans = self.orphans.borrow().get(project).cloned();
+            return Ok(orphans
+                .iter()
+                .flat_map(|own| candidates.items.iter().map(|item| own.removal(&item.key)))
+                .collect());
+        }
         let mut removals = Vec::new();
-        for Named { key, entry } in survey.items {
+        for Named { key, entry } in candidates.items {
             let is_named = self.known.borrow().contains_key(&key);
             let why = match self.host.is_other_than(entry.uid.as_deref(), context.stop).await {
                 // A deploy that has no Compose step any more must not need Docker.
                 Err(failure)
-                    if survey.is_by_record
+                    if candidates.is_by_record
                         && !is_named
                         && failure.findings.iter().all(|found| found.code == Code::Unreachable) =>
                 {
@@ -148,6 +169,17 @@ impl Driver for Projects {
             };
             if let Some(why) = why {
                 removals.push(Removal::new(Kind::Project, &key, API_VERSION, Fate::Keep(why.into())));
+                continue;
+            }
+            if let Some(own) = context.stack().filter(|_| candidates.is_by_record)
+                && let Some(other) = owner::of(&self.host.docker, &key.name).await.filter(|app| *app != own)
+            {
+                removals.push(Removal::new(
+                    Kind::Project,
+                    &key,
+                    API_VERSION,
+                    Fate::Disown(format!("it is that of {other}")),
+                ));
                 continue;
             }
             let by_name = || Project::by_name(&key.name, entry.services).into();
@@ -164,22 +196,28 @@ impl Driver for Projects {
         _: Manner,
         gone: &dyn for<'k> Fn(&'k ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
+        if let Some(key) = removals.first().and_then(|service| service.unit.as_ref()) {
+            let (project, orphans) = (Project::by_name(&key.name, Vec::new()), self.orphans.borrow().get(key).cloned());
+            if let Some(orphans) = orphans {
+                orphans.remove(self.client(&project, context), removals, context.is_preview, context.timeout).await?;
+            }
+            return Ok(Vec::new());
+        }
         for removal in removals.iter().rev() {
             let Some(project) = self.known.borrow().get(&removal.key).filter(|_| removal.goes()).cloned() else {
                 context.reporter.emit(Event::Acted(removal.report()));
                 continue;
             };
-            let client = self.client(&project, context);
-            if context.is_preview {
-                teardown::take_down(client, removal.takes_data, true, context.timeout).await?;
-                continue;
+            teardown::take_down(
+                self.client(&project, context),
+                removal.takes_data,
+                context.is_preview,
+                context.timeout,
+            )
+            .await?;
+            if !context.is_preview {
+                gone(&removal.key);
             }
-            let lock_target = LockTarget::Project(project.name.clone());
-            let lock = context.stop.or(self.host.lock(&lock_target, context.timeout, &context.reporter)).await?;
-            let taken_down = teardown::take_down(client, removal.takes_data, false, context.timeout).await;
-            lock.release().await;
-            taken_down?;
-            gone(&removal.key);
         }
         Ok(Vec::new())
     }

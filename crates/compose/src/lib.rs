@@ -9,6 +9,8 @@ mod health;
 mod images;
 mod networks;
 mod options;
+mod orphans;
+mod owner;
 mod plan;
 mod project;
 mod rollout;

@@ -7,10 +7,6 @@ pub struct Options {
     pub settle: Duration,
     /// Between the old containers' pre-stop command and their stop.
     pub drain: Duration,
-    /// Whether the services that have left the file are removed.
-    pub prune: bool,
-    /// Whether a service is restarted when a file that it mounts has changed.
-    pub restart: bool,
     /// Whether a plan leaves the registries alone.
     pub skips_registry_check: bool,
     /// In a bake: a container that has restarted after this is not well, however it is now.

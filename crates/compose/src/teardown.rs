@@ -12,6 +12,7 @@ use crate::{
         container::{Container, ids},
     },
     images::kept,
+    owner,
     project::{API_VERSION, project_key},
 };
 
@@ -50,17 +51,6 @@ pub(crate) async fn find_orphans(client: ProjectClient<'_>) -> Result<Vec<Contai
     let declared = if containers.is_empty() { Vec::new() } else { client.project.all_services().await? };
     containers.retain(|container| !declared.iter().any(|name| name == container.label("service")));
     Ok(containers)
-}
-
-/// Stops and removes `orphans`, and reports their services as deleted.
-pub(crate) async fn remove_orphans(
-    client: ProjectClient<'_>,
-    orphans: &[Container],
-    timeout: Duration,
-) -> Result<(), Failure> {
-    stop_and_remove(client, orphans, timeout).await?;
-    report_deleted(client, orphans);
-    Ok(())
 }
 
 pub(crate) fn report_deleted(client: ProjectClient<'_>, containers: &[Container]) {
@@ -110,6 +100,7 @@ pub(crate) async fn take_down(
                 .map_err(|error| explain(&error, "delete the project"))?;
         }
         kept::release(client, kept::tags(client).await, &[]).await;
+        owner::clear(client.docker, &client.project.name).await;
     }
     report_deleted(client, &containers);
     // Compose removes only the volumes that the file still names.
@@ -132,7 +123,7 @@ pub(crate) async fn take_down(
     Ok(())
 }
 
-async fn stop_and_remove(
+pub(crate) async fn stop_and_remove(
     client: ProjectClient<'_>,
     containers: &[Container],
     timeout: Duration,

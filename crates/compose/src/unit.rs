@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, rc::Rc};
 
-use ashore_engine::{Content, Context, Effect, Entry, Kind, Plan, Reviewed, Unit};
+use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, Operation, Plan, Reviewed, Unit};
 use ashore_report::{Event, Exit, Failure, FieldPath, Finding, ObjectKey};
 use async_trait::async_trait;
 use serde_json::{Value, json, value::RawValue};
@@ -13,7 +13,6 @@ use crate::{
         container::{Container, ContainerState, ids},
         events::Events,
         host::Host,
-        lock::{LockGuard, LockTarget},
     },
     images::{
         self, ResolvedImage,
@@ -24,6 +23,8 @@ use crate::{
     },
     networks::{outdated::Outdated, recreate, renamed},
     options::Options,
+    orphans::{AllOrphans, Orphans},
+    owner,
     plan::{
         commands::Commands,
         handover,
@@ -46,7 +47,9 @@ pub(crate) struct ProjectUnit {
     project: Project,
     /// For a rollback, that of the revision, however its images have had to be named.
     digest: Option<String>,
-    lock: Option<Rc<LockGuard>>,
+    /// Whether it has been planned for a deploy, and so may have pulled and built.
+    has_begun: bool,
+    all_orphans: AllOrphans,
     /// As the record last had it.
     earlier: Snapshot,
     outdated: Outdated,
@@ -58,13 +61,20 @@ pub(crate) struct ProjectUnit {
 }
 
 impl ProjectUnit {
-    pub fn new(host: Rc<Host>, options: Options, project: Project, digest: Option<String>) -> Self {
+    pub fn new(
+        host: Rc<Host>,
+        options: Options,
+        project: Project,
+        digest: Option<String>,
+        all_orphans: AllOrphans,
+    ) -> Self {
         Self {
             host,
             options,
             project,
             digest,
-            lock: None,
+            has_begun: false,
+            all_orphans,
             earlier: Snapshot::default(),
             outdated: Outdated::default(),
             fetched: FetchedImages::default(),
@@ -143,7 +153,7 @@ impl ProjectUnit {
             earlier: &self.earlier,
             outdated: &outdated,
             is_local: self.host.is_local().await,
-            restarts_stale: self.options.restart,
+            restarts_stale: context.restart,
         };
         let steps = planner.plan(images, &containers).await?;
         Ok((steps, outdated, containers))
@@ -218,21 +228,22 @@ impl Unit for ProjectUnit {
         // Before any dry run, in which Compose would run a provider.
         images::validate(&self.project)?;
         let key = self.project.id();
-        let is_first = self.lock.is_none();
-        if !context.is_preview && is_first {
-            let lock_target = LockTarget::Project(self.project.name.clone());
-            self.lock = Some(self.host.lock(&lock_target, context.timeout, &context.reporter).await?);
+        let is_first = !context.is_preview && !self.has_begun;
+        // Its plan already pulls and builds.
+        if is_first {
+            context.lock_unit(Kind::Project, &key).await?;
+            self.has_begun = true;
         }
         context.read_record().await?;
         self.earlier = Snapshot::last_known(context, &key).await;
-        if !context.is_preview && is_first && context.is_unaccounted_for(&key) {
+        if is_first && context.is_unaccounted_for(&key) {
             self.recover(context).await?;
         }
         self.select_services(context).await?;
         let project = &self.project;
         let earlier = &self.earlier;
         let client = ProjectClient::new(project, &self.host.docker, &context.reporter);
-        let prunes = self.options.prune && project.settings.only.is_empty();
+        let prunes = context.prunes && project.settings.only.is_empty();
         let orphans = async { if prunes { teardown::find_orphans(client).await } else { Ok(Vec::new()) } };
         let ((steps, outdated, containers), orphans, services) =
             tokio::try_join!(self.plan_steps(context), orphans, project.all_services())?;
@@ -257,11 +268,12 @@ impl Unit for ProjectUnit {
             self.snapshot.carry_over(name, earlier);
         }
         self.note_mounts();
-        Ok(Some(Plan { has_changes: self.has_changes(), ..Plan::default() }))
-    }
-
-    fn declares(&self) -> Vec<ObjectKey> {
-        self.key().into_iter().collect()
+        let orphans = Orphans::new(&self.project, &self.orphans, &self.steps, &self.outdated.renamed_networks);
+        let running = self.steps.iter().filter(|step| step.containers().next().is_some());
+        let history = Some(orphans.history(running.map(|step| self.project.key(&step.service.name))));
+        self.all_orphans.borrow_mut().insert(key, orphans.into());
+        let operation = |step: &Step| Operation::new(self.project.key(&step.service.name), step.action.is_change());
+        Ok(Some(Plan { operations: self.steps.iter().map(operation).collect(), history, ..Plan::default() }))
     }
 
     fn entries(&self) -> Vec<(ObjectKey, Entry)> {
@@ -275,30 +287,34 @@ impl Unit for ProjectUnit {
         vec![(project_key(&self.project.name), entry)]
     }
 
-    async fn show(&self, context: &Context<'_>, _: &[ObjectKey]) -> Result<Vec<Finding>, Failure> {
+    async fn show(&self, context: &Context<'_>, _: &Leaving) -> Result<Vec<Finding>, Failure> {
         let client = self.client(context);
         let commands = Commands { client, timeout: context.timeout };
         for step in &self.steps {
             context.reporter.emit(Event::Acted(commands.describe(step)));
         }
-        teardown::report_deleted(client, &self.orphans);
         Ok(self.warnings().collect())
     }
 
-    async fn apply(&mut self, context: &Context<'_>) -> Result<(), Failure> {
-        let Some(lock) = &self.lock else { return Ok(()) };
+    async fn apply(&mut self, context: &Context<'_>, _: &Leaving) -> Result<(), Failure> {
         let client = ProjectClient::new(&self.project, &self.host.docker, &context.reporter);
         // One stream serves the whole rollout, and opens when it is first needed.
         let events = Events::of(client.docker, &self.project.name);
         context.reporter.found(self.warnings());
         self.progress.has_changed = self.steps.iter().any(|step| step.reconnection.is_some());
-        lock.check()?;
+        context.check_locks()?;
+        if let Some(app) = context.stack() {
+            owner::set(client.docker, &self.project.name, &app).await?;
+        }
         renamed::create(client, &self.outdated.renamed_networks).await?;
         recreate::reconnect(client, &mut self.steps, &self.outdated, context.stop).await?;
         let rollout = Rollout::new(client, &events, self.options, context.timeout, context.stop);
-        rollout.run(&self.steps, &self.orphans, lock, &mut self.progress).await?;
-        teardown::remove_orphans(client, &self.orphans, context.timeout).await?;
-        self.progress.has_changed |= !self.orphans.is_empty();
+        rollout.run(&self.steps, &self.orphans, || context.check_locks(), &mut self.progress).await?;
+        // They have been replaced, and must not start again beside their successors if a later step fails.
+        let is_displaced = |own: &&Container| self.steps.iter().any(|step| ids(&step.displaced).contains(&own.id()));
+        let displaced: Vec<_> = self.orphans.iter().filter(is_displaced).cloned().collect();
+        client.remove(&displaced).await?;
+        teardown::report_deleted(client, &displaced);
         renamed::remove_old(client.docker, &self.outdated.renamed_networks).await;
         Ok(())
     }
@@ -309,10 +325,10 @@ impl Unit for ProjectUnit {
     }
 
     async fn finish(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) -> Effect {
-        let Some(lock) = self.lock.take() else {
+        if !self.has_begun {
             return Effect { changed: context.is_preview && self.has_changes(), ..Effect::default() };
-        };
-        let _cleanup = context.stop.cleaning_up(format!("freeing the lock of {}", self.project.name));
+        }
+        let _cleanup = context.stop.cleaning_up(format!("putting the images of {} in order", self.project.name));
         if result.as_ref().is_err_and(|failure| failure.exit != Exit::Unreachable) {
             let moved = self.fetched.take();
             let unproven = self.project.services.iter().skip(self.progress.done);
@@ -324,8 +340,10 @@ impl Unit for ProjectUnit {
             self.release_images(context).await;
         }
         self.note_mounts();
-        lock.release().await;
-        Effect { changed: self.progress.has_changed, ..Effect::default() }
+        Effect {
+            changed: self.progress.has_changed || (result.is_ok() && !self.orphans.is_empty()),
+            ..Effect::default()
+        }
     }
 
     fn content(&self) -> Option<Content> {
@@ -337,7 +355,7 @@ impl Unit for ProjectUnit {
     }
 
     /// What becomes of a service is known only once its image is there, so its containers stand for it.
-    fn review(&self) -> Vec<Reviewed> {
+    fn preconditions(&self) -> Vec<Reviewed> {
         let reviewed = |service: &str, mut ids: Vec<&str>| {
             ids.sort_unstable();
             Reviewed { key: self.project.key(service), action: None, basis: Some(ids.join(" ")) }
@@ -346,7 +364,7 @@ impl Unit for ProjectUnit {
         self.steps.iter().map(|step| reviewed(&step.service.name, ids(step.containers()))).chain(orphans).collect()
     }
 
-    async fn freeze(&self, _: &Context<'_>) -> Result<Value, Failure> {
+    fn to_saved_plan(&self) -> Value {
         let config = self.project.config.clone();
         let only = self.project.settings.only.clone();
         let mut snapshot = Snapshot { images: Default::default(), config, only, ..self.snapshot.clone() };
@@ -354,6 +372,6 @@ impl Unit for ProjectUnit {
         for service in self.project.services.iter().filter(|service| !service.is_built) {
             FieldPath::default().keys(&["services", &service.name, "build"]).remove(&mut snapshot.config);
         }
-        Ok(json!(snapshot))
+        json!(snapshot)
     }
 }

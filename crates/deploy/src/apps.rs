@@ -1,4 +1,4 @@
-//! What a namespace's records and releases say, all together.
+//! What the records of a namespace say.
 
 use std::collections::BTreeSet;
 
@@ -11,12 +11,17 @@ use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 
 use crate::{
+    AppId,
     lock::{Lock, Locked},
     record::Secrets,
 };
 
-/// Reports the apps of a namespace, or of all of them.
-pub async fn apps(session: &Session, namespace: &str) -> Result<(), Failure> {
+pub async fn has_a_record(session: &Session, app: &AppId) -> Result<bool, Failure> {
+    Ok(Secrets { cluster: session.cluster.clone(), app: app.clone() }.head().await?.is_some())
+}
+
+/// Those of a namespace, or of all of them.
+pub async fn apps(session: &Session, namespace: &str) -> Result<Vec<AppReport>, Failure> {
     let Session { cluster, reporter, .. } = session;
     let summarise = async |(secrets, head): &(Secrets, Value)| {
         let mut summary = AppReport {
@@ -37,17 +42,12 @@ pub async fn apps(session: &Session, namespace: &str) -> Result<(), Failure> {
         }
         summary
     };
-    let (heads, releases) =
-        tokio::try_join!(Secrets::heads(cluster, namespace), crate::release::summaries(session, namespace))?;
-    let apps = join_all(heads.iter().map(summarise)).await.into_iter().chain(releases).collect();
-    reporter.detail(|details| details.apps = Some(apps));
-    Ok(())
+    Ok(join_all(Secrets::heads(cluster, namespace).await?.iter().map(summarise)).await)
 }
 
-/// The images of every revision that an app or a Helm release in `namespace` can go back to. Anything unreadable fails it.
+/// The images of every revision that an app in `namespace` can go back to. Anything unreadable fails it.
 pub async fn recorded_images(session: &Session, namespace: &str) -> Result<Vec<String>, Failure> {
-    let (heads, mut images) =
-        tokio::try_join!(Secrets::heads(&session.cluster, namespace), crate::release::images(session, namespace))?;
+    let (heads, mut images) = (Secrets::heads(&session.cluster, namespace).await?, Vec::new());
     for (secrets, head) in heads {
         let (record, ..) = secrets.open(&head).await?;
         let lists: BTreeSet<_> =

@@ -1,7 +1,10 @@
 use ashore_health::Policy;
 use ashore_observe::Session;
 
-use crate::{AppId, Options};
+use ashore_report::{Finding, ObjectKey};
+use serde_json::Value;
+
+use crate::{AppId, Options, desired::Desired, owner::release_of};
 
 /// Where a run deploys to.
 #[derive(Clone)]
@@ -14,7 +17,7 @@ pub struct Destination {
 }
 
 /// The destination as one step of the run sees it, with that step's reporter and timeout.
-pub(crate) struct Context<'a> {
+pub struct Context<'a> {
     pub session: Session,
     pub options: Options,
     pub home: String,
@@ -23,9 +26,25 @@ pub(crate) struct Context<'a> {
 }
 
 impl Destination {
-    pub(crate) fn context<'a>(&self, engine: &'a ashore_engine::Context<'a>) -> Context<'a> {
+    pub fn context<'a>(&self, engine: &'a ashore_engine::Context<'a>) -> Context<'a> {
         let Self { session, options, home, app } = self.clone();
         let options = Options { policy: Policy { timeout: engine.timeout, ..options.policy }, ..options };
         Context { session: Session { reporter: engine.reporter.clone(), ..session }, options, home, app, engine }
+    }
+}
+
+impl Context<'_> {
+    /// Whether `live` may pass to this unit, since it only moves within the app.
+    pub fn is_moving(&self, key: &ObjectKey, live: &Value) -> bool {
+        match AppId::of(live) {
+            Some(app) => Some(app) == self.options.stack && self.engine.is_moving(key, None),
+            None => release_of(live).is_some_and(|release| self.engine.is_moving(key, Some(&release))),
+        }
+    }
+
+    /// A finding if `live` belongs to another app or release, and may not be taken.
+    pub fn ownership_conflict(&self, object: &Desired, live: &Value) -> Option<Finding> {
+        let conflict = object.owner.is_anothers(object.key(), live)?;
+        (!self.options.adopt && !self.is_moving(object.key(), live)).then_some(conflict)
     }
 }

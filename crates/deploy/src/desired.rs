@@ -33,7 +33,7 @@ pub(crate) const SERVER_METADATA: [&str; 8] = [
 
 /// An object as it is to be, with its namespace and its app's labels.
 #[derive(Debug)]
-pub(crate) struct Desired {
+pub struct Desired {
     pub manifest: Manifest,
     pub resource: Resource,
     pub directives: Directives,
@@ -108,9 +108,9 @@ impl Desired {
 
 /// Manifests whose kinds and namespaces are known.
 pub struct Resolved {
-    pub(crate) objects: Vec<Desired>,
+    pub objects: Vec<Desired>,
     /// Objects of kinds that the cluster does not have.
-    pub(crate) unknown: Vec<Manifest>,
+    pub unknown: Vec<Manifest>,
     /// The app's namespace.
     pub namespace: String,
     /// That of the objects that name none.
@@ -134,7 +134,7 @@ impl Resolved {
         session.stop.or(Self::checked(&session.cluster, flag, flag.filter(|_| !has_app), manifests)).await
     }
 
-    pub(crate) async fn new(cluster: &Cluster, namespace: &str, manifests: Vec<Manifest>) -> Result<Self, Failure> {
+    pub async fn new(cluster: &Cluster, namespace: &str, manifests: Vec<Manifest>) -> Result<Self, Failure> {
         Self::checked(cluster, Some(namespace), None, manifests).await
     }
 
@@ -216,7 +216,7 @@ impl Resolved {
     }
 
     /// Gives each object the marks of its owner.
-    pub(crate) fn mark(&mut self, owner_of: impl Fn(&ObjectKey) -> Owner) {
+    pub fn mark(&mut self, owner_of: impl Fn(&ObjectKey) -> Owner) {
         for object in &mut self.objects {
             object.owner = owner_of(object.key());
             object.owner.mark(&mut object.manifest.body["metadata"]);
@@ -229,7 +229,7 @@ impl Resolved {
     }
 
     /// One finding for each kind that the cluster does not have, with what it has instead.
-    pub(crate) async fn unknown_kinds(&self, cluster: &Cluster) -> Vec<Finding> {
+    pub async fn unknown_kinds(&self, cluster: &Cluster) -> Vec<Finding> {
         let first_of_each: BTreeMap<_, _> =
             self.unknown.iter().rev().map(|found| ((found.api_version(), &found.key.kind), found)).collect();
         join_all(first_of_each.into_values().map(|manifest| unknown_kind(cluster, manifest))).await

@@ -14,7 +14,7 @@ const BOOKKEEPING_ANNOTATIONS: [&str; 3] =
     [ownership::LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
 
 /// `object` without status and bookkeeping.
-pub(crate) fn visible(object: &Value) -> Value {
+pub fn visible(object: &Value) -> Value {
     let fields =
         object.as_object().into_iter().flatten().filter(|(name, _)| !matches!(name.as_str(), "status" | "metadata"));
     let mut visible: Value = fields.map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -35,7 +35,7 @@ pub(crate) fn visible(object: &Value) -> Value {
 }
 
 /// Tells a saved plan whether `live` is as it was. A hash of a Secret could be guessed at, so its version stands in for one.
-pub(crate) fn basis(live: &Value, autoscaled: bool) -> String {
+pub fn basis(live: &Value, autoscaled: bool) -> String {
     let mut visible = visible(live);
     if autoscaled {
         FieldPath::parse("spec.replicas").remove(&mut visible);
@@ -46,6 +46,22 @@ pub(crate) fn basis(live: &Value, autoscaled: bool) -> String {
         ashore_engine::Hasher::of(&visible)
     };
     format!("{}/{content}", live.uid())
+}
+
+/// What differs between two manifests. With none `before`, all of it is new.
+pub fn between(before: Option<&Value>, after: &Value) -> Vec<FieldChange> {
+    let change = |path, before: Option<&Value>, after: Option<&Value>| FieldChange {
+        path,
+        before: before.cloned(),
+        after: after.cloned(),
+        drifted_by: None,
+    };
+    let (before, after) = (before.map(visible), visible(after));
+    let Some(before) = before else { return vec![change(String::new(), None, Some(&after))] };
+    differences(&before, &after)
+        .into_iter()
+        .map(|found| change(found.path.to_string(), found.before, found.after))
+        .collect()
 }
 
 /// The fields that differ between `live` and what it would become. If the manifest is as it was, every one is drift.

@@ -19,12 +19,13 @@ pub(crate) const AFTER: &str = "ashore.dev/after";
 const TIMEOUT: &str = "ashore.dev/timeout";
 const REPLACE: &str = "ashore.dev/replace";
 const IGNORE: &str = "ashore.dev/ignore";
+const RESTART: &str = "ashore.dev/restart";
 const KEEP: &str = "ashore.dev/keep";
 const HELM_POLICY: &str = "helm.sh/resource-policy";
 
 /// What an object's annotations ask of Ashore.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Directives {
+pub struct Directives {
     pub after: Vec<ObjectName>,
     pub exempt_from_waiting: bool,
     pub timeout: Option<Duration>,
@@ -46,6 +47,7 @@ impl Directives {
         let names = |text: &str| text.split(',').map(|name| name.parse().map_err(str::to_owned)).collect();
         HealthRules::check_annotations(&manifest.body)
             .map_err(|problem| invalid(manifest, READY_ANNOTATION, problem))?;
+        read(manifest, RESTART, flag)?;
         Ok(Self {
             after: read(manifest, AFTER, names)?.unwrap_or_default(),
             exempt_from_waiting: read(manifest, WAIT_ANNOTATION, flag)? == Some(false),
@@ -76,11 +78,16 @@ pub(crate) fn invalid(manifest: &Manifest, annotation: &str, fix: String) -> Box
 }
 
 /// The annotation that protects `object` from deletion. Any value but "false" does, since a slip must not lose data.
-pub(crate) fn keep_annotation(object: &Value) -> Option<&'static str> {
+pub fn keep_annotation(object: &Value) -> Option<&'static str> {
     if object["metadata"]["annotations"][KEEP].as_str().is_some_and(|value| value != "false") {
         return Some(KEEP);
     }
     has_helm_keep(object).then_some(HELM_POLICY)
+}
+
+/// Whether `--restart` is to pass over this workload.
+pub(crate) fn is_exempt_from_restarts(workload: &Value) -> bool {
+    workload["metadata"]["annotations"][RESTART] == "false"
 }
 
 fn has_helm_keep(object: &Value) -> bool {

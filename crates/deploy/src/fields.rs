@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 /// The name under which fields are applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Manager {
+pub enum Manager {
     Ashore,
     Helm,
 }

@@ -14,7 +14,7 @@ use crate::{
 
 /// Warnings by the rules of a failed deploy, with the deploy's objects counted as present and those it prunes as gone.
 /// Only a preview follows calls and looks for what would be stuck, since that costs reads which a deploy can do without.
-pub(crate) async fn warnings(
+pub async fn warnings(
     session: &Session,
     plan: &Plan,
     beside: &[&Plan],

@@ -24,7 +24,7 @@ const SIZE: &str = "spec.resources.requests.storage";
 const ORPHANING: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
-pub(crate) struct Growth {
+pub struct Growth {
     /// Each size in the StatefulSet that grows, as it is and as it is to be.
     templates: Vec<(FieldPath, Value, Value)>,
     claims: Vec<(ObjectKey, Value, Value)>,
@@ -44,6 +44,12 @@ pub(crate) fn raised(body: &Value, live: &Value) -> Vec<(FieldPath, Value, Value
     let pairs: Vec<_> = sizes().fields(body, live).into_iter().filter_map(pair).collect();
     let may_grow = body["kind"] == "StatefulSet" && !pairs.iter().any(|(_, old, new)| is_larger(old, new));
     pairs.into_iter().filter(|(_, old, new)| may_grow && is_larger(new, old)).collect()
+}
+
+/// The field of a claim's size, if `live` has grown beyond what `body` asks for.
+pub(crate) fn size_of_a_grown_claim(body: &Value, live: &Value) -> Option<Pattern> {
+    let size = FieldPath::parse(SIZE);
+    (body["kind"] == "PersistentVolumeClaim" && is_larger(size.get(live)?, size.get(body)?)).then(|| Pattern::new(SIZE))
 }
 
 /// Adds the way forward to the refusal of a larger size.

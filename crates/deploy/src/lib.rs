@@ -1,46 +1,47 @@
-//! The drivers of objects and of Helm releases, and the record in Secrets.
+//! The driver of Kubernetes objects, and the record in Secrets.
 //!
 //! Internal to Ashore. The engine decides what runs when; this crate knows how a cluster is read and written.
+//! Its public modules are what the driver of releases is built on.
 
 mod app;
 mod apps;
 mod ceded;
-mod context;
-mod desired;
-mod diff;
-mod directives;
+pub mod context;
+pub mod desired;
+pub mod diff;
+pub mod directives;
+mod exclusive;
 mod fields;
-mod foresight;
-mod gitops;
+pub mod foresight;
+pub mod gitops;
 mod growth;
-mod hook;
-mod images;
+pub mod hooks;
+pub mod images;
 mod labels;
-mod lock;
-mod objects;
+pub mod lock;
+pub mod objects;
 mod options;
 mod order;
-mod owner;
+pub mod owner;
 mod ownership;
-mod plan;
-mod prune;
+pub mod plan;
+pub mod prune;
 mod record;
-mod refusal;
-mod release;
+pub mod refusal;
 mod repeats;
 mod replace;
 mod schema;
 mod stale;
+mod stopping;
 mod unconvertible;
 mod verify;
 mod write;
 
 pub use app::AppId;
-pub use apps::{apps, recorded_images};
+pub use apps::{apps, has_a_record, recorded_images};
 pub use context::Destination;
 pub use desired::Resolved;
 pub use labels::set_labels;
 pub use objects::Objects;
 pub use options::{ObjectName, Options, Preflight, ReleaseOptions};
 pub use record::{SecretStore, register_stored_secrets};
-pub use release::{HelmHistory, Releases};

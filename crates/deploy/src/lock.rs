@@ -22,7 +22,7 @@ const DURATION: Duration = Duration::from_secs(25);
 const TRUSTED: Duration = Duration::from_secs(20);
 const RENEWAL: Duration = Duration::from_secs(3);
 
-pub(crate) struct Lock {
+pub struct Lock {
     lease: Lease,
     /// Until when it is certainly still held.
     trusted: watch::Receiver<Instant>,
@@ -40,7 +40,7 @@ struct Lease {
 
 /// What a lock is of.
 #[derive(Clone)]
-pub(crate) struct Locked {
+pub struct Locked {
     lease: ObjectKey,
     /// As the user knows it.
     name: String,

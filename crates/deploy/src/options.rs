@@ -65,6 +65,8 @@ pub struct Options {
     /// Who is asked about new images. Absent where nobody is.
     pub registries: Option<Registries>,
     pub release: ReleaseOptions,
+    /// For a release, the app that it is a part of.
+    pub stack: Option<crate::AppId>,
 }
 
 /// The choices that are about Helm releases.

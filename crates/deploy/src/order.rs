@@ -47,7 +47,7 @@ pub(crate) fn removal_rank(kind: &GroupKind) -> impl Ord + Copy + use<> {
 
 /// The place of one object in the order. Objects are given by position.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Place {
+pub struct Place {
     /// What must be written before the server can check it.
     pub needs: Vec<usize>,
     /// What must be healthy before it is written.

@@ -15,7 +15,7 @@ const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Owner {
+pub enum Owner {
     /// A deploy with no app.
     #[default]
     Nobody,

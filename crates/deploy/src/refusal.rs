@@ -53,7 +53,7 @@ fn is_denial(status: &Status) -> bool {
 }
 
 /// The findings for a refused write of `object`, not yet located.
-pub(crate) fn explain(object: &Desired, error: &Error) -> Vec<Finding> {
+pub fn explain(object: &Desired, error: &Error) -> Vec<Finding> {
     let key = object.key();
     let Some(status) = error.status() else { return vec![error.finding(&format!("write {key}"))] };
     let said = &status.message;
@@ -116,7 +116,7 @@ fn abridged(line: &str) -> String {
     kept.join(" ")
 }
 
-pub(crate) fn missing_namespace(name: &str) -> Finding {
+pub fn missing_namespace(name: &str) -> Finding {
     Finding::new(
         Code::MissingNamespace,
         format!("namespace {name} does not exist"),

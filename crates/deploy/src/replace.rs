@@ -12,14 +12,14 @@ use tokio::time::Instant;
 
 use crate::{
     context::Context,
-    gitops::sync::is_running_hook,
+    hooks::model::is_running_hook,
     plan::{Plan, State, Step},
     prune::{Propagation, delete_if_same},
 };
 
 impl Context<'_> {
     /// Deletes the object that `step` replaces, and waits until it is gone.
-    pub async fn make_way(&self, step: &Step) -> Result<(), Failure> {
+    pub async fn delete_to_replace(&self, step: &Step) -> Result<(), Failure> {
         let Some(live) = step.live() else { return Ok(()) };
         let (key, resource) = (step.key(), &step.object.resource);
         if key.is("batch", "Job") && matches!(job_outcome(&live), JobOutcome::Unfinished) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ashore_cluster::{Patch, Request, Resource, Selection};
 use ashore_engine::{Debt, Hasher};
-use ashore_health::{Target, Written, model::kind, pod_spec, pods_wanted, references};
+use ashore_health::{Restart, Target, WorkloadKind, Written, pod_spec, pods_wanted, references};
 use ashore_observe::Session;
 use ashore_report::{Action, Code, Event, Failure, FieldPath, Finding, ObjectKey, ObjectReport, Segment, text};
 use futures::future::join_all;
@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::{
     context::Context,
     desired::is_configuration,
+    directives::is_exempt_from_restarts,
     plan::{Plan, State, Step},
 };
 
@@ -23,6 +24,11 @@ fn warning(Debt { workload, changed, .. }: &Debt) -> Finding {
         workload.as_arguments()
     );
     Finding::new(Code::StaleConfig, cause, fix).on(workload).at(FieldPath::parse("spec.template"))
+}
+
+fn resource_of(workload: &WorkloadKind) -> Option<Resource> {
+    let custom = || Resource::new(&workload.api_version(), workload.kind, workload.plural, true);
+    if workload.is_built_in() { Resource::built_in(&workload.group_kind()) } else { Some(custom()) }
 }
 
 fn template_of(workload: &Value) -> String {
@@ -46,19 +52,31 @@ fn touches<'a>(config: &Step, keys: impl Iterator<Item = &'a str>) -> bool {
 }
 
 /// The readers in the deploy and beside it. Those that cannot be listed are known only if the deploy has them.
-pub(crate) async fn debts(session: &Session, plan: &Plan) -> Vec<Debt> {
+pub(crate) async fn pending_restarts(session: &Session, plan: &Plan) -> Vec<Debt> {
     let is_config = |step: &&Step| is_configuration(step.key()) && touches(step, [].into_iter());
     let configs: Vec<_> = plan.steps.iter().filter(is_config).collect();
     let namespaces: BTreeSet<_> = configs.iter().map(|config| config.key().namespace.as_str()).collect();
-    let resources: Vec<_> = ["Deployment", "StatefulSet", "DaemonSet"]
-        .iter()
-        .filter_map(|name| Resource::built_in(&kind::apps(name)))
-        .collect();
+    let resources: Vec<_> = join_all(WorkloadKind::all().filter(|_| !configs.is_empty()).map(async |workload| {
+        let resource = resource_of(workload).filter(|_| workload.restart.is_some())?;
+        // A custom kind is looked for only where the cluster has it.
+        let is_served = workload.is_built_in()
+            || session
+                .cluster
+                .resources(&resource.api_version)
+                .await
+                .is_ok_and(|all| all.iter().any(|own| own.kind == resource.kind));
+        is_served.then_some(resource)
+    }))
+    .await
+    .into_iter()
+    .flatten()
+    .collect();
     let planned: std::collections::HashMap<_, _> = plan.steps.iter().map(|step| (step.key(), step)).collect();
     let reader = |workload: &Value| {
         let key = ObjectKey::of(workload)?;
         let is_fresh = planned.get(&key).is_some_and(|step| gets_new_pods(step));
-        let spec = (!is_fresh && pods_wanted(&key, workload) > 0).then(|| pod_spec(&key, workload))??;
+        let is_exempt = is_exempt_from_restarts(planned.get(&key).map_or(workload, |step| step.object.body()));
+        let spec = (!is_fresh && !is_exempt && pods_wanted(&key, workload) > 0).then(|| pod_spec(&key, workload))??;
         let references = references(&spec);
         let is_read = |config: &&&Step| {
             references.iter().any(|found| found.key(&key.namespace) == *config.key() && touches(config, found.keys()))
@@ -91,10 +109,10 @@ pub(crate) async fn debts(session: &Session, plan: &Plan) -> Vec<Debt> {
 
 impl Context<'_> {
     /// Rolls each workload that is still stale, or warns of it. Returns those beside `plan` that now have to be waited for.
-    pub async fn settle(&self, debts: &[Debt], plan: &mut Plan) -> Result<Vec<(Target, Resource)>, Failure> {
+    pub async fn restart_stale(&self, debts: &[Debt], plan: &mut Plan) -> Result<Vec<(Target, Resource)>, Failure> {
         let (Session { cluster, reporter, stop, .. }, is_preview) = (&self.session, self.engine.is_preview);
         let still_owed = async |debt: &Debt| {
-            let resource = Resource::built_in(&debt.workload.kind)?;
+            let resource = resource_of(WorkloadKind::of(&debt.workload.kind)?)?;
             let has_rolled = match plan.step(&debt.workload) {
                 Some(step) if gets_new_pods(step) => true,
                 _ if is_preview => false,
@@ -138,7 +156,12 @@ impl Context<'_> {
         self.engine.may_write()?;
         let cluster = &self.session.cluster;
         // Under its own manager the annotation outlives later applies, which would otherwise remove it and roll again.
-        let patch = json!({"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": cluster.now()}}}}});
+        let patch = match WorkloadKind::of(&key.kind).and_then(|workload| workload.restart) {
+            Some(Restart::RestartAt) => json!({"spec": {"restartAt": format!("{:.0}", cluster.now())}}),
+            _ => {
+                json!({"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": cluster.now()}}}}})
+            }
+        };
         let request = Request::patch(resource.path(key), Patch::Merge, &patch).query("fieldManager", "ashore-restart");
         let answer = cluster.send(&request).await.and_then(|reply| reply.json());
         answer.map_err(|error| error.failure(&format!("restart {key}")))

@@ -68,7 +68,7 @@ fn is_bad_quantity(keys: [&str; 2], value: &Value, _: &str) -> bool {
 }
 
 /// A finding for each value that the server's complaint fits. It stops at the first, and the rest would be next.
-pub(crate) fn explain(key: &ObjectKey, body: &Value, said: &str) -> Vec<Finding> {
+pub fn explain(key: &ObjectKey, body: &Value, said: &str) -> Vec<Finding> {
     let Some((_, is_culprit, expected)) = FAULTS.iter().find(|(words, ..)| said.contains(words)) else {
         return Vec::new();
     };

@@ -1,12 +1,12 @@
 use ashore_cluster::Resource;
 use ashore_health::{Target, template_changes, template_path};
 use ashore_observe::Wait;
-use ashore_report::{Action, Exit, Failure, Finding, ObjectKey};
+use ashore_report::{Action, Code, Exit, Failure, Finding, ObjectKey};
 
 use crate::{
     context::Context,
     directives::Directives,
-    gitops::sync::runs,
+    hooks::model::runs,
     plan::{Plan, State, Step},
 };
 
@@ -69,6 +69,14 @@ impl Context<'_> {
         for step in plan.steps.iter_mut().filter(|step| ends(step) && wait.is_healthy(step.key())) {
             if let State::Landed(_, landed) = &mut step.state {
                 landed.is_complete = true;
+            }
+        }
+        let errors = result.as_ref().err().into_iter().flat_map(|failure| &failure.findings);
+        let failed: Vec<_> =
+            errors.filter(|found| found.code == Code::JobFailed).filter_map(|found| found.object.as_ref()).collect();
+        for step in plan.steps.iter_mut().filter(|step| failed.contains(&step.key())) {
+            if let State::Landed(_, landed) = &mut step.state {
+                landed.has_failed = true;
             }
         }
         if let Err(failure @ Failure { exit: Exit::Failed, .. }) = &mut result {

@@ -76,6 +76,12 @@ impl Context<'_> {
 
     /// Writes the chosen steps that are due. The first error keeps any more from being started.
     pub async fn write_all(&self, plan: &mut Plan, chosen: impl Fn(&Step) -> bool) -> Result<(), Failure> {
+        for step in plan.steps.iter_mut().filter(|step| matches!(step.state, State::Due(_)) && chosen(step)) {
+            step.has_long_ttl = self.needs_long_ttl(step);
+            if step.is_stopped || !step.displaces.is_empty() {
+                self.make_way_for(step).await?;
+            }
+        }
         let total = plan.steps.iter().filter(|step| step.action().is_some_and(Action::is_change)).count();
         let mut done = total - plan.steps.iter().filter(|step| step.is_to_be_written()).count();
         let has_failed = std::cell::Cell::new(false);
@@ -155,7 +161,7 @@ impl Context<'_> {
             // The plan may not have foreseen it, and a claim may have been made since.
             checker.find_losses(checker.step.live().as_ref()).await?;
             self.engine.guard.admit(checker.step.hazard().as_slice())?;
-            self.make_way(checker.step).await?;
+            self.delete_to_replace(checker.step).await?;
         } else if let Some(growth) = checker.step.growth.take() {
             self.engine.may_write()?;
             growth.carry_out(&self.session, &checker.step.object).await?;
@@ -173,8 +179,10 @@ impl Context<'_> {
             Some(live) => {
                 // Others may have moved their fields since the plan, and the apply repeats those.
                 // One whose version is new has been read at another.
-                let is_stale =
-                    checker.step.autoscaled || !checker.step.object.is_served || !checker.ceded(live).is_empty();
+                let is_stale = checker.step.autoscaled
+                    || checker.step.is_stopped
+                    || !checker.step.object.is_served
+                    || !checker.ceded(live).is_empty();
                 self.hand_over(checker.step, Some(live.clone()).filter(|_| !is_stale)).await?
             }
             None => None,

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{cell::RefCell, time::Duration};
 
 use ashore_report::{Failure, ObjectKey, Reporter, details::Outcome};
 use ashore_system::Stop;
@@ -7,7 +7,9 @@ use serde_json::Value;
 use crate::{
     guard::DataGuard,
     ledger::Ledger,
-    record::{Entry, Kind, environment::ExpectedEnvironment},
+    locks::UnitLocks,
+    progress::Progress,
+    record::{Amendment, Entry, Kind, environment::ExpectedEnvironment},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +17,12 @@ pub enum Purpose {
     Deploy,
     /// To this revision.
     Rollback(u64),
+}
+
+impl Purpose {
+    pub(crate) fn restored(self) -> Option<u64> {
+        if let Self::Rollback(revision) = self { Some(revision) } else { None }
+    }
 }
 
 /// What the engine tells a unit or a driver of the run that it is part of.
@@ -30,7 +38,13 @@ pub struct Context<'a> {
     pub timeout: Duration,
     pub wait: bool,
     pub guard: DataGuard,
+    /// Whether what reads changed configuration is restarted.
+    pub restart: bool,
+    /// Whether the run may remove what has left a source.
+    pub prunes: bool,
     pub(crate) ledger: &'a Ledger,
+    pub(crate) locks: &'a UnitLocks,
+    pub(crate) progress: &'a RefCell<Progress>,
 }
 
 impl Context<'_> {
@@ -46,7 +60,49 @@ impl Context<'_> {
     /// Fails once the run has been told to stop, or may have lost its lock.
     pub fn may_write(&self) -> Result<(), Failure> {
         self.stop.check()?;
-        self.ledger.check_lock()
+        self.check_locks()
+    }
+
+    /// The same for what must be finished even after a signal.
+    pub fn check_locks(&self) -> Result<(), Failure> {
+        self.ledger.check_lock().and(self.locks.check())
+    }
+
+    /// The engine takes the lock of a release or a project before any write, and frees it. This is for a driver that
+    /// needs it sooner. False if the run had it already.
+    pub async fn lock_unit(&self, kind: Kind, unit: &ObjectKey) -> Result<bool, Failure> {
+        self.locks.take(kind, unit, self.timeout, &self.reporter).await
+    }
+
+    /// Whether it has turned out that this account cannot have that lock.
+    pub fn is_lock_waived(&self, unit: &ObjectKey) -> bool {
+        self.locks.is_waived(unit)
+    }
+
+    /// The app whose record lists the releases and projects of this run, in words. A lone one has none.
+    pub fn stack(&self) -> Option<String> {
+        self.ledger.own_store().filter(|store| !store.is_of_one_unit()).map(ToString::to_string)
+    }
+
+    /// Whether an object only moves within the app, from the release that has it now or else from the app's own objects.
+    pub fn is_moving(&self, key: &ObjectKey, release: Option<&ObjectKey>) -> bool {
+        // The units of an earlier revision are known not to clash.
+        let was_ours = self.is_rollback() && self.ledger.record().objects.contains_key(release.unwrap_or(key));
+        was_ours || release.is_some_and(|own| self.progress.borrow().released.contains(&(own.clone(), key.clone())))
+    }
+
+    /// Stores that these Jobs and hooks have completed. Only then may the evidence of that be deleted.
+    pub async fn record_completed(&self, entries: Vec<(ObjectKey, Entry)>) -> Result<(), Failure> {
+        if entries.is_empty() || !self.ledger.is_open() {
+            return Ok(());
+        }
+        let completed = |(key, Entry { uid, sent, answered, complete, .. })| {
+            let known = self.recorded(&key)?;
+            Some((key, Entry { uid, sent, answered, complete, ..known }))
+        };
+        let objects = entries.into_iter().filter_map(completed).collect();
+        self.ledger.enter(Amendment { objects, ..Amendment::default() });
+        self.ledger.write_ahead().await
     }
 
     /// For a check that writes. A unit is handed the lock unasked.

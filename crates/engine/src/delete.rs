@@ -1,72 +1,130 @@
 //! `delete`: the run of an empty graph.
 
-use ashore_report::{Code, Failure, Stage};
+use ashore_report::{Code, Event, Failure, Severity, Stage};
 
 use crate::{
     context::Purpose,
-    driver::{Manner, Named, Survey},
+    driver::{Candidates, Manner},
     engine::Engine,
-    fate::{self, Removal},
+    record::Named,
+    removal::{self, Fate, Removal},
 };
+
+#[derive(Clone, Copy, Default)]
+pub struct Deletion {
+    /// It only shows what would go.
+    pub is_preview: bool,
+    /// Only the record goes, and all that it lists stays.
+    pub forgets: bool,
+}
 
 impl Engine {
     /// Deletes all that the record has, and `beside` it, what a source says that the app has too.
-    pub async fn delete_app(&self, beside: Vec<Named>) -> Result<(), Failure> {
-        self.delete(beside, true).await
+    pub async fn delete_app(&self, beside: Vec<Named>, deletion: Deletion) -> Result<(), Failure> {
+        self.delete(beside, true, deletion).await
     }
 
     /// In words, what [`Self::delete_app`] would delete, if anything. It writes nothing, and fails where that would refuse.
-    pub async fn would_delete(&self, beside: Vec<Named>) -> Result<Option<String>, Failure> {
+    pub async fn would_delete(&self, beside: Vec<Named>, deletion: Deletion) -> Result<Option<String>, Failure> {
         self.stop.or(self.ledger.read()).await?;
-        Ok(fate::describe(&self.doomed(beside, true).await?))
+        if deletion.forgets {
+            return Ok(self.ledger.exists().then(|| "the app's record, and leave all that it lists".into()));
+        }
+        Ok(removal::describe(&self.removals_of_a_delete(beside, true).await?))
     }
 
     /// Deletes what a source names, and leaves the rest of the app.
-    pub async fn delete_named(&self, named: Vec<Named>) -> Result<(), Failure> {
-        self.delete(named, false).await
+    pub async fn delete_named(&self, named: Vec<Named>, deletion: Deletion) -> Result<(), Failure> {
+        self.delete(named, false, deletion).await
     }
 
-    async fn delete(&self, named: Vec<Named>, is_whole: bool) -> Result<(), Failure> {
-        let result = self.delete_under_lock(named, is_whole).await;
-        self.ledger.unlock().await;
+    async fn delete(&self, named: Vec<Named>, is_whole: bool, deletion: Deletion) -> Result<(), Failure> {
+        let result = match deletion {
+            Deletion { forgets: true, is_preview } => self.forget(is_preview).await,
+            Deletion { is_preview: true, .. } => self.show_deletion(named, is_whole).await,
+            _ => self.delete_under_lock(named, is_whole).await,
+        };
+        self.unlock().await;
         result
     }
 
-    async fn doomed(&self, mut items: Vec<Named>, is_whole: bool) -> Result<Vec<Removal>, Failure> {
-        let context = self.context(Purpose::Deploy, false);
+    async fn removals_of_a_delete(&self, mut items: Vec<Named>, is_whole: bool) -> Result<Vec<Removal>, Failure> {
         if is_whole {
             let recorded = self.recorded_items();
             items.retain(|item| !recorded.iter().any(|known| known.key == item.key));
             items.extend(recorded);
         }
         let staying = self.rest_of_record(&items);
-        let survey = Survey { items, is_by_record: is_whole, manner: Manner::Deleting, staying: &staying };
-        let mut removals = self.survey(&context, survey).await?;
-        fate::insist(&removals, context.guard)?;
-        Removal::decide(&mut removals, context.guard);
-        Ok(removals)
+        let candidates =
+            Candidates { items, unit: None, is_by_record: is_whole, manner: Manner::Deleting, staying: &staying };
+        self.removals_asked_for(&self.context(Purpose::Deploy, false), candidates).await
+    }
+
+    fn note_absence(&self, items: &[Named], is_whole: bool) {
+        if let Some(store) = self.ledger.store().filter(|_| is_whole && items.is_empty() && !self.ledger.exists()) {
+            self.reporter.note(format!("there is no {store}"));
+        }
+    }
+
+    async fn show_deletion(&self, items: Vec<Named>, is_whole: bool) -> Result<(), Failure> {
+        self.stop.or(self.ledger.read()).await?;
+        self.note_absence(&items, is_whole);
+        let removals = self.removals_of_a_delete(items, is_whole).await?;
+        let context = self.context(Purpose::Deploy, true);
+        let obstacles = self.stop.or(self.remove(&context, &removals, Manner::Deleting)).await?;
+        self.reporter.found(obstacles.into_iter().map(|finding| finding.with_severity(Severity::Warning)));
+        Ok(())
+    }
+
+    async fn forget(&self, is_preview: bool) -> Result<(), Failure> {
+        let Some(store) = self.ledger.store() else {
+            let fix = "name the app or the release with --app, and leave out the source";
+            return Err(Failure::usage("--forget drops a record, and this source has none of its own", fix));
+        };
+        self.stop.or(self.ledger.read()).await?;
+        if !self.ledger.exists() {
+            self.reporter.note(format!("there is no {store}"));
+            return Ok(());
+        }
+        if !is_preview {
+            self.ledger.lock().await?;
+            if !self.options.yes {
+                let what = format!("delete the record and the history of {store}, and leave all that it has deployed");
+                self.options.confirm(&self.stop, &what, "--yes").await?;
+            }
+            self.stop.check().and(self.ledger.check_lock())?;
+            store.erase().await?;
+        }
+        for Named { key, entry } in self.recorded_items() {
+            let left = Removal::new(entry.kind, &key, &entry.api_version, Fate::Disown("only the record goes".into()));
+            self.reporter.emit(Event::Acted(left.report()));
+        }
+        self.reporter.set_changed(true);
+        self.reporter
+            .note(format!("the record of {store} {}", if is_preview { "would be deleted" } else { "is deleted" }));
+        Ok(())
     }
 
     async fn delete_under_lock(&self, items: Vec<Named>, is_whole: bool) -> Result<(), Failure> {
         let (context, ledger) = (self.context(Purpose::Deploy, false), &self.ledger);
         self.stop.or(ledger.read()).await?;
-        match ledger.store() {
-            Some(_) if ledger.exists() => match ledger.lock().await {
+        self.note_absence(&items, is_whole);
+        if ledger.exists() {
+            match ledger.lock().await {
                 // An earlier delete got as far as the app's home, which takes the record and admits no lock.
                 Err(failure) if failure.findings.iter().all(|found| found.code == Code::StuckTerminating) => {
                     ledger.abandon()
                 }
                 locked => locked?,
-            },
-            Some(store) if is_whole && items.is_empty() => self.reporter.note(format!("there is no {store}")),
-            _ => {}
+            }
         }
-        let removals = self.doomed(items, is_whole).await?;
-        if let Some(what) = fate::describe(&removals).filter(|_| !self.options.yes) {
+        let removals = self.removals_of_a_delete(items, is_whole).await?;
+        if let Some(what) = removal::describe(&removals).filter(|_| !self.options.yes) {
             self.options.confirm(&self.stop, &format!("delete {what}"), "--yes").await?;
         }
 
         self.reporter.stage(Stage::Deleting);
+        self.write_removals_ahead(&removals).await?;
         // The record and the lock live in the app's home, so that goes last.
         let home = ledger.own_store().and_then(|store| store.home()).map(|(_, home)| home);
         let (last, rest): (Vec<_>, Vec<_>) =
@@ -74,7 +132,7 @@ impl Engine {
         let removed = self.remove(&context, &rest, Manner::Deleting).await.and_then(Failure::unless_empty);
         let recorded = self.record_deletion(is_whole && removed.is_ok()).await;
         removed.and(recorded)?;
-        ledger.unlock().await;
+        self.unlock().await;
         Failure::unless_empty(self.remove(&context, &last, Manner::Last).await?)
     }
 
@@ -89,7 +147,9 @@ impl Engine {
         }
         if is_whole {
             let mut record = ledger.record_mut();
-            (record.revisions, record.aim, record.owed) = Default::default();
+            record.revisions.clear();
+            record.owed.clear();
+            record.aim = None;
         }
         if ledger.is_saved() { Ok(()) } else { ledger.save().await }
     }

@@ -1,26 +1,20 @@
 //! What the engine asks of each kind of unit. A driver knows its own kind, and nothing of the others.
 
-use ashore_report::{Failure, Finding, ObjectKey};
+use std::time::Duration;
+
+use ashore_report::{Failure, Finding, ObjectKey, Reporter};
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use crate::{
     context::Context,
-    fate::Removal,
-    guard::Hazard,
-    record::{Content, Debt, Entry, Kind, Part},
+    plan::{Leaving, Plan},
+    record::{Content, Debt, Entry, Kind, Named, Part},
+    removal::Removal,
     review::Reviewed,
+    rotation::Rotations,
+    store::Lock,
 };
-
-/// What planning a unit came to.
-#[derive(Default)]
-pub struct Plan {
-    pub has_changes: bool,
-    pub hazards: Vec<Hazard>,
-    /// Why it cannot be carried out. It can still be shown.
-    pub refusals: Vec<Finding>,
-}
 
 /// What a piece of work has done, or in a preview would do.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +37,7 @@ impl Effect {
     }
 }
 
-/// Something to deploy. The engine calls `plan`; then `show`, or `apply`; then `settle`; then, but for a preview, `verify`.
+/// Something to deploy. The engine calls `plan`; then `show`, or `apply`; then `restart`; then, but for a preview, `verify`.
 #[async_trait(?Send)]
 pub trait Unit {
     fn kind(&self) -> Kind;
@@ -51,13 +45,15 @@ pub trait Unit {
     /// The release or the project that it is. Objects have none.
     fn key(&self) -> Option<ObjectKey>;
 
+    /// What it is known to declare before it is planned.
+    fn announces(&self) -> Vec<ObjectKey> {
+        self.key().into_iter().collect()
+    }
+
     /// Reads the world and decides what to do. It writes nothing, and may be called again. `None` defers a preview.
     async fn plan(&mut self, context: &Context<'_>) -> Result<Option<Plan>, Failure>;
 
-    /// What the app has once the plan is carried out.
-    fn declares(&self) -> Vec<ObjectKey>;
-
-    /// Their entries in the record as things stand. One that is about to be written forgets what a kill would make untrue.
+    /// Its entries in the record as things stand. One that is about to be written forgets what a kill would make untrue.
     fn entries(&self) -> Vec<(ObjectKey, Entry)>;
 
     /// Points a finding at its line.
@@ -65,33 +61,23 @@ pub trait Unit {
         finding
     }
 
-    /// Reports the plan, and returns what would probably go wrong once `going` is pruned.
-    async fn show(&self, context: &Context<'_>, going: &[ObjectKey]) -> Result<Vec<Finding>, Failure>;
+    /// Reports the plan, and returns what would probably go wrong.
+    async fn show(&self, context: &Context<'_>, leaving: &Leaving) -> Result<Vec<Finding>, Failure>;
 
     /// Makes the place of the record and the lock, where that is part of the plan.
     async fn make_home(&mut self, _context: &Context<'_>) -> Result<(), Failure> {
         Ok(())
     }
 
-    /// Whether its plan makes that place.
-    fn makes_home(&self) -> bool {
-        false
-    }
-
-    async fn apply(&mut self, context: &Context<'_>) -> Result<(), Failure>;
+    async fn apply(&mut self, context: &Context<'_>, leaving: &Leaving) -> Result<(), Failure>;
 
     /// The workloads that its changes leave with old configuration.
-    async fn debts(&self, _context: &Context<'_>) -> Vec<Debt> {
+    async fn pending_restarts(&self, _context: &Context<'_>) -> Vec<Debt> {
         Vec::new()
     }
 
-    /// Whether it can [`settle`](Self::settle) debts.
-    fn settles(&self) -> bool {
-        false
-    }
-
-    /// Restarts these workloads, or warns of them. A preview says which.
-    async fn settle(&mut self, _context: &Context<'_>, _debts: &[Debt]) -> Result<(), Failure> {
+    /// Restarts these workloads, or warns of them. A preview says which. Only a unit on a cluster is asked to.
+    async fn restart(&mut self, _context: &Context<'_>, _pending: &[Debt]) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -104,21 +90,16 @@ pub trait Unit {
     /// What it is made from, as far as that is known yet.
     fn content(&self) -> Option<Content>;
 
-    /// What the record must keep for [`Driver::revive`].
+    /// What the record must keep for [`Driver::unit_of_revision`].
     fn documents(&self) -> Vec<Box<RawValue>> {
         Vec::new()
     }
 
-    /// The last good content in a history of its own, from before this run.
-    fn fallback(&self) -> Option<Content> {
-        None
-    }
-
     /// What must still be so for a saved plan to be carried out.
-    fn review(&self) -> Vec<Reviewed>;
+    fn preconditions(&self) -> Vec<Reviewed>;
 
-    /// What a saved plan must keep for [`Driver::thaw`].
-    async fn freeze(&self, context: &Context<'_>) -> Result<Value, Failure>;
+    /// What a saved plan must keep for [`Driver::unit_of_saved_plan`].
+    fn to_saved_plan(&self) -> Value;
 }
 
 /// Work that leaves nothing in the record: a fetch, a wait, a probe, a command.
@@ -127,17 +108,12 @@ pub trait Check {
     async fn run(&self, context: &Context<'_>) -> Result<Effect, Failure>;
 }
 
-/// Something that a source names, with as much of an entry as the source can give.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Named {
-    pub key: ObjectKey,
-    pub entry: Entry,
-}
-
 /// What may have to go.
-pub struct Survey<'a> {
+pub struct Candidates<'a> {
     pub items: Vec<Named>,
-    /// Whether only the record says so. They must then still bear the app's marks.
+    /// The release or the project that stays, and whose members they were.
+    pub unit: Option<&'a ObjectKey>,
+    /// Whether only a record says so. They must then still bear its marks.
     pub is_by_record: bool,
     pub manner: Manner,
     /// What stays, with its UID where the run has seen it.
@@ -157,21 +133,35 @@ pub enum Manner {
 pub trait Driver {
     fn kind(&self) -> Kind;
 
-    /// The unit that an earlier revision had.
-    async fn revive(&self, context: &Context<'_>, part: &Part, documents: Vec<Value>)
-    -> Result<Box<dyn Unit>, Failure>;
+    /// Waits for the lock of a release or a project. `None` where there is none to be had.
+    async fn lock(
+        &self,
+        _unit: &ObjectKey,
+        _patience: Duration,
+        _reporter: &Reporter,
+    ) -> Result<Option<Box<dyn Lock>>, Failure> {
+        Ok(None)
+    }
 
-    /// The unit that a saved plan has.
-    async fn thaw(&self, context: &Context<'_>, frozen: Value) -> Result<Box<dyn Unit>, Failure>;
+    /// The unit that an earlier revision had, with the credentials that have been rotated since.
+    async fn unit_of_revision(
+        &self,
+        context: &Context<'_>,
+        part: &Part,
+        documents: Vec<Value>,
+        rotations: &Rotations,
+    ) -> Result<Box<dyn Unit>, Failure>;
+
+    async fn unit_of_saved_plan(&self, context: &Context<'_>, saved: Value) -> Result<Box<dyn Unit>, Failure>;
 
     /// What an earlier revision had, as objects that can be compared.
     async fn objects(&self, context: &Context<'_>, part: &Part, documents: Vec<Value>) -> Result<Vec<Value>, Failure>;
 
     /// The facts about each item, in their order. The engine decides.
-    async fn survey(&self, context: &Context<'_>, survey: Survey<'_>) -> Result<Vec<Removal>, Failure>;
+    async fn removals(&self, context: &Context<'_>, candidates: Candidates<'_>) -> Result<Vec<Removal>, Failure>;
 
-    /// Reports each fate, and but for a preview carries it out, telling of each that is `gone`. Returns what lingers,
-    /// or in a preview what would stand in the way.
+    /// Reports each fate, and but for a preview carries it out, telling of each that is `gone`. All are members of one
+    /// unit, or of none. Returns what lingers, or in a preview what would stand in the way.
     async fn remove(
         &self,
         context: &Context<'_>,
@@ -180,8 +170,18 @@ pub trait Driver {
         gone: &dyn for<'k> Fn(&'k ObjectKey),
     ) -> Result<Vec<Finding>, Failure>;
 
-    /// As [`Unit::settle`], for the debts that no unit has settled. It also waits for what it restarts.
-    async fn settle(&self, _context: &Context<'_>, _debts: &[Debt]) -> Result<Effect, Failure> {
+    /// Notes in the unit's own history that only these former members are left.
+    async fn store_former_members(
+        &self,
+        _context: &Context<'_>,
+        _unit: &ObjectKey,
+        _left: Vec<Named>,
+    ) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// As [`Unit::restart`], for the workloads that no unit has seen to. It also waits for what it restarts.
+    async fn restart(&self, _context: &Context<'_>, _pending: &[Debt]) -> Result<Effect, Failure> {
         Ok(Effect::default())
     }
 

@@ -1,4 +1,4 @@
-use std::rc::Rc;
+use std::{cell::RefCell, rc::Rc};
 
 use ashore_report::{Code, Failure, Reporter};
 use ashore_system::Stop;
@@ -7,7 +7,9 @@ use crate::{
     context::{Context, Purpose},
     driver::Driver,
     ledger::Ledger,
-    options::Options,
+    locks::UnitLocks,
+    options::{Options, Pruning},
+    progress::Progress,
     record::Kind,
     store::Store,
 };
@@ -19,6 +21,9 @@ pub struct Engine {
     pub(crate) options: Options,
     pub(crate) drivers: Vec<Rc<dyn Driver>>,
     pub(crate) ledger: Ledger,
+    pub(crate) locks: UnitLocks,
+    /// That of the commands which run no graph.
+    idle: RefCell<Progress>,
 }
 
 impl Engine {
@@ -31,13 +36,40 @@ impl Engine {
         store: Option<Box<dyn Store>>,
     ) -> Self {
         let ledger = Ledger::new(store, reporter, stop, options.timeout);
-        Self { reporter: reporter.clone(), stop: stop.clone(), options, drivers, ledger }
+        let locks = UnitLocks::new(drivers.clone(), stop);
+        Self {
+            reporter: reporter.clone(),
+            stop: stop.clone(),
+            options,
+            drivers,
+            ledger,
+            locks,
+            idle: RefCell::default(),
+        }
     }
 
     pub(crate) fn context(&self, purpose: Purpose, is_preview: bool) -> Context<'_> {
-        let Options { timeout, wait, guard, .. } = self.options;
-        let (reporter, stop, ledger) = (self.reporter.clone(), &self.stop, &self.ledger);
-        Context { reporter, stop, purpose, is_preview, is_reviewed: false, timeout, wait, guard, ledger }
+        let Options { timeout, wait, guard, restart, pruning, .. } = self.options;
+        Context {
+            reporter: self.reporter.clone(),
+            stop: &self.stop,
+            purpose,
+            is_preview,
+            is_reviewed: false,
+            timeout,
+            wait,
+            guard,
+            restart,
+            prunes: pruning != Pruning::Off,
+            ledger: &self.ledger,
+            locks: &self.locks,
+            progress: &self.idle,
+        }
+    }
+
+    /// Frees every lock that it holds.
+    pub(crate) async fn unlock(&self) {
+        tokio::join!(self.locks.free_all(), self.ledger.unlock());
     }
 
     pub(crate) fn driver(&self, kind: Kind) -> Result<&dyn Driver, Failure> {

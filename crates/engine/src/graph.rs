@@ -7,8 +7,8 @@ use async_trait::async_trait;
 
 use crate::{
     context::Context,
-    driver::{Check, Effect, Named, Unit},
-    record::Kind,
+    driver::{Check, Effect, Unit},
+    record::{Kind, Named},
 };
 
 pub struct Graph<'a> {
@@ -42,6 +42,17 @@ pub struct Node {
     pub deploys: Option<Kind>,
     /// What it is known to declare before it runs.
     pub declares: Vec<ObjectKey>,
+}
+
+impl Node {
+    /// Whether `declares` has every Kubernetes object that it may have. Those of a chart are known once it is rendered.
+    pub(crate) fn is_announced_whole(&self) -> bool {
+        match self.deploys {
+            Some(Kind::Release) => false,
+            Some(Kind::Objects) => !self.declares.is_empty(),
+            Some(Kind::Project) | None => true,
+        }
+    }
 }
 
 /// One turn of a step: the only one, or that for one item.
@@ -130,8 +141,11 @@ impl<'a> Graph<'a> {
 
     pub fn in_order(shape: Shape, steps: Vec<(String, Vec<Work<'a>>)>) -> Self {
         let node = |(name, works): &(String, Vec<Work>)| {
-            let units = works.iter().filter_map(|work| if let Work::Deploy(unit) = work { Some(unit) } else { None });
-            Node { name: name.clone(), declares: units.flat_map(|unit| unit.declares()).collect(), ..Node::default() }
+            let units =
+                || works.iter().filter_map(|work| if let Work::Deploy(unit) = work { Some(unit) } else { None });
+            let (deploys, declares) =
+                (units().map(|unit| unit.kind()).next(), units().flat_map(|unit| unit.announces()));
+            Node { name: name.clone(), deploys, declares: declares.collect(), ..Node::default() }
         };
         let nodes = steps.iter().map(node).collect();
         let steps = steps.into_iter().map(|(name, works)| (name, RefCell::new(Some(works)))).collect();

@@ -9,9 +9,8 @@ use serde_json::Value;
 
 use crate::{
     context::Purpose,
-    driver::Named,
     engine::Engine,
-    record::{Kind, Part, Revision, environment::ExpectedEnvironment},
+    record::{Kind, Named, Part, Revision, environment::ExpectedEnvironment},
 };
 
 /// All that an app has now.
@@ -62,13 +61,10 @@ impl Engine {
         Ok(())
     }
 
-    fn announce_revision(&self) {
-        self.ledger
-            .record()
-            .revisions
-            .last()
-            .into_iter()
-            .for_each(|last| self.reporter.emit(Event::Revision(last.revision)));
+    pub(crate) fn announce_revision(&self) {
+        if let Some(last) = self.ledger.record().revisions.last() {
+            self.reporter.emit(Event::Revision(last.revision));
+        }
     }
 
     /// Reports what differs between two revisions. `to` is the current one, and `from` the one before it, unless given.
@@ -79,7 +75,7 @@ impl Engine {
         self.beware_since(before.revision.min(after.revision));
         let (old, new) = self
             .stop
-            .or(async { Ok((self.objects(&before, &after).await?, self.objects(&after, &before).await?)) })
+            .or(async { Ok((self.objects(&before, &after.units).await?, self.objects(&after, &before.units).await?)) })
             .await?;
         old.values().chain(new.values()).for_each(|object| self.reporter.hide_secret(object));
         for (key, object) in new.iter().chain(old.iter().filter(|(key, _)| !new.contains_key(key))) {
@@ -126,9 +122,14 @@ impl Engine {
         Ok((record.restorable(from)?.clone(), after.clone()))
     }
 
-    /// The objects of `revision`, but for those of a release or a project that is the same in `other`.
-    async fn objects(&self, revision: &Revision, other: &Revision) -> Result<BTreeMap<ObjectKey, Value>, Failure> {
-        let (context, others) = (self.context(Purpose::Deploy, true), other.digests());
+    /// The objects of `revision`, but for those of a release or a project that is the same among `others`.
+    pub(crate) async fn objects(
+        &self,
+        revision: &Revision,
+        others: &[Part],
+    ) -> Result<BTreeMap<ObjectKey, Value>, Failure> {
+        let context = self.context(Purpose::Deploy, true);
+        let others: BTreeMap<_, _> = others.iter().map(|part| (part.id(), part.digest())).collect();
         let differs = |part: &&Part| part.kind == Kind::Objects || others.get(&part.id()) != Some(&part.digest());
         let parts: Vec<_> = revision.units.iter().filter(differs).cloned().collect();
         let mut objects = Vec::new();
@@ -172,7 +173,9 @@ impl Inventory<'_> {
     pub async fn test(&self, names: &[String]) -> Result<(), Failure> {
         let (context, mut count) = (self.engine.context(Purpose::Deploy, false), 0);
         for (kind, items) in &self.items {
-            count += self.engine.driver(*kind)?.test(&context, items, names).await?;
+            let passed = self.engine.driver(*kind)?.test(&context, items, names).await;
+            self.engine.unlock().await;
+            count += passed?;
         }
         if count == 0 && !names.is_empty() {
             let cause = format!("there is no test {}", text::list(names));

@@ -208,6 +208,19 @@ impl Ledger {
         self.stop.or(take).await
     }
 
+    /// For a run that has changed nothing, and so has no lock yet. False if another run has deployed meanwhile,
+    /// whose record then stands.
+    pub async fn lock_late(&self) -> Result<bool, Failure> {
+        let epoch = self.epoch();
+        self.lock().await?;
+        if self.epoch() != epoch {
+            self.reporter
+                .note("another run has deployed this app meanwhile, so this one has pruned and recorded nothing");
+            self.unlock().await;
+        }
+        Ok(self.epoch() == epoch)
+    }
+
     /// Fails once the run may have lost its lock.
     pub fn check_lock(&self) -> Result<(), Failure> {
         if let Locking::Held(lock) = &*self.locking.borrow() { lock.check() } else { Ok(()) }
@@ -226,7 +239,7 @@ impl Ledger {
     }
 
     /// Starts this run's revision, if it has none yet, as a copy of the one before.
-    pub async fn open(&self, rollback_to: Option<u64>, Options { trial, variables, .. }: &Options) {
+    pub async fn open(&self, rollback_to: Option<u64>, restarts: bool, Options { trial, variables, .. }: &Options) {
         let _turn = self.turn.lock().await;
         if self.is_open() {
             return;
@@ -247,6 +260,7 @@ impl Ledger {
             by,
             commit: restored.map_or(commit, |restored| restored.commit.clone()),
             rollback_to,
+            restarts,
             error: None,
             has_unlisted_secrets,
             var_files: restored.map_or(&variables.files, |restored| &restored.var_files).clone(),
@@ -258,7 +272,9 @@ impl Ledger {
             units,
             helm: None,
         };
-        self.own_store().iter().for_each(|_| self.reporter.emit(Event::Revision(revision.revision)));
+        if self.own_store().is_some() {
+            self.reporter.emit(Event::Revision(revision.revision));
+        }
         record.revisions.push(revision);
         record.aim = rollback_to;
         record.trim();

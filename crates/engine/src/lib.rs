@@ -5,11 +5,8 @@
 mod apply;
 mod context;
 mod delete;
-mod deploy;
 mod driver;
-mod ending;
 mod engine;
-mod fate;
 mod fleet;
 mod graph;
 mod guard;
@@ -17,26 +14,33 @@ mod hash;
 mod history;
 mod incomplete;
 mod ledger;
+mod locks;
+mod mode;
 mod options;
+mod plan;
 mod progress;
 mod prune;
 mod record;
+mod recorder;
+mod removal;
 mod remove;
+mod restarts;
 mod review;
-mod reviewing;
 mod rollback;
+mod rotation;
 mod run;
 mod schedule;
 mod standing;
 mod step;
 mod store;
+mod unit;
 mod variables;
 
 pub use apply::Prospect;
 pub use context::{Context, Purpose};
-pub use driver::{Check, Driver, Effect, Manner, Named, Plan, Survey, Unit};
+pub use delete::Deletion;
+pub use driver::{Candidates, Check, Driver, Effect, Manner, Unit};
 pub use engine::Engine;
-pub use fate::{Fate, IfGuarded, Removal};
 pub use fleet::{
     Fleet,
     census::Newest,
@@ -48,11 +52,15 @@ pub use guard::{DataGuard, Hazard, Loss, Refusal};
 pub use hash::Hasher;
 pub use history::{Inventory, RecordedEnvironment};
 pub use options::{Options, Prompt, Pruning, Trial};
+pub use plan::{Displacement, Exclusive, Leaving, MemberHistory, Operation, OperationKind, Plan};
 pub use record::{
-    Amendment, Content, Debt, Entry, Kind, Part, Record, Revision, Rollout,
+    Amendment, Content, Debt, Entry, Kind, Named, Part, Record, Revision, Rollout,
     environment::{Environment, ExpectedEnvironment},
     rollout::Standing,
 };
+pub use removal::{Fate, IfGuarded, Removal};
 pub use review::{Review, Reviewed, ReviewedTask, ReviewedWork};
+pub use rollback::RollbackRequest;
+pub use rotation::Rotations;
 pub use store::{Lock, Stamp, Store};
 pub use variables::{GivenVariables, VariableFile};

@@ -38,6 +38,8 @@ pub struct Options {
     /// Roll the workloads whose configuration has changed.
     pub restart: bool,
     pub rollback_on_failure: bool,
+    /// Whether a rollback brings back credentials that have been rotated.
+    pub restore_secrets: bool,
     /// Present for a target of a fleet.
     pub trial: Option<Trial>,
     pub variables: GivenVariables,
@@ -55,6 +57,7 @@ impl Default for Options {
             guard: DataGuard::Closed,
             restart: false,
             rollback_on_failure: false,
+            restore_secrets: false,
             trial: None,
             variables: GivenVariables::default(),
             yes: false,

@@ -10,7 +10,8 @@ use serde_json::value::RawValue;
 
 use crate::{
     graph::{Graph, Node, Task, TaskId, step_of},
-    record::{Content, Debt, Kind, Part, Record},
+    plan::MemberHistory,
+    record::{Debt, Kind, Part, Record},
 };
 
 pub(crate) struct Turn {
@@ -25,7 +26,16 @@ pub(crate) struct Reached {
     pub part: Part,
     /// Empty where the record has them already.
     pub documents: Vec<Box<RawValue>>,
-    pub fallback: Option<Content>,
+}
+
+/// A release or a project that has former members.
+pub(crate) struct UnitHistory {
+    pub kind: Kind,
+    pub history: MemberHistory,
+    /// Whether it is held to a saved plan.
+    pub is_reviewed: bool,
+    /// Its step may tolerate that, but it is not pruned.
+    pub has_failed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +53,16 @@ pub(crate) struct Progress {
     pub reached: Vec<Reached>,
     /// What the run has declared so far, and in which task.
     pub declared: HashMap<ObjectKey, String>,
-    /// Those of them that no step will change any more.
+    /// The objects and services that its releases and projects declare.
+    pub members: HashSet<ObjectKey>,
+    /// What its steps are known to declare before they run.
+    pub announced: HashSet<ObjectKey>,
+    pub histories: BTreeMap<ObjectKey, UnitHistory>,
+    /// Each release, with an object that has left it.
+    pub released: HashSet<(ObjectKey, ObjectKey)>,
+    /// The questions about pruning that the user has answered with yes.
+    pub confirmed: HashSet<String>,
+    /// What is declared and that no step will change any more.
     pub written: HashSet<ObjectKey>,
     pub ended_nodes: HashSet<usize>,
     /// Whatever a step's `changed_when` says.
@@ -51,12 +70,36 @@ pub(crate) struct Progress {
     /// Whether a probe, a wait, a metric or a program has failed.
     pub has_failed_a_check: bool,
     /// In a preview: an earlier unit makes the record's home, or it has been seen that a record can be written.
-    pub is_access_settled: bool,
+    pub is_access_checked: bool,
     /// In a preview: the run would change the record, if nothing else.
     pub would_record: bool,
+    pub would_prune: bool,
+    /// It is the rollback of a run that has just failed.
+    pub follows_a_failure: bool,
 }
 
 impl Progress {
+    pub fn declares(&self, key: &ObjectKey) -> bool {
+        self.declared.contains_key(key) || self.members.contains(key)
+    }
+
+    pub fn note_former_members(&mut self, unit: &ObjectKey, history: &MemberHistory) {
+        self.released.extend(history.former.iter().map(|member| (unit.clone(), member.key.clone())));
+    }
+
+    /// The steps that have run, and had no items.
+    pub fn empty_steps<'a>(&self, graph: &'a Graph) -> Vec<&'a str> {
+        let is_empty =
+            |index: &usize| self.ended_nodes.contains(index) && self.turns.keys().all(|id| id.node != *index);
+        graph
+            .nodes
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| is_empty(index))
+            .map(|(_, node)| node.name.as_str())
+            .collect()
+    }
+
     pub fn steps(&self, rolled_back: impl Fn(TaskId) -> bool) -> Vec<StepReport> {
         let report = |(id, turn): (&TaskId, &Turn)| StepReport {
             name: turn.task.name.clone(),

@@ -1,31 +1,66 @@
 //! Removing things, whatever their kind and whatever the occasion.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, HashSet},
+};
 
 use ashore_report::{Failure, Finding, ObjectKey};
 
 use crate::{
     context::Context,
-    driver::{Manner, Named, Survey},
+    driver::{Candidates, Manner},
     engine::Engine,
-    fate::{Fate, Removal},
+    prune::guards,
+    record::{Kind, Named},
+    removal::{self, Fate, Removal},
 };
 
 impl Engine {
     /// The facts about `items`, kind by kind, and within a kind in their order.
-    pub(crate) async fn survey(
+    pub(crate) async fn removals(
         &self,
         context: &Context<'_>,
-        Survey { items, is_by_record, manner, staying }: Survey<'_>,
+        Candidates { items, unit, is_by_record, manner, staying }: Candidates<'_>,
     ) -> Result<Vec<Removal>, Failure> {
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();
-        items.into_iter().for_each(|item| by_kind.entry(item.entry.kind).or_default().push(item));
+        for item in items {
+            by_kind.entry(item.entry.kind).or_default().push(item);
+        }
         let mut removals = Vec::new();
         for (kind, items) in by_kind {
-            let survey = self.driver(kind)?.survey(context, Survey { items, is_by_record, manner, staying });
-            removals.extend(self.stop.or(survey).await?);
+            let candidates = Candidates { items, unit, is_by_record, manner, staying };
+            let found = self.stop.or(self.driver(kind)?.removals(context, candidates)).await?;
+            removals.extend(found.into_iter().map(|removal| Removal { kind, unit: unit.cloned(), ..removal }));
         }
         Ok(removals)
+    }
+
+    /// The fates of what the user has asked to delete. It fails where one of them cannot go without its data.
+    pub(crate) async fn removals_asked_for(
+        &self,
+        context: &Context<'_>,
+        candidates: Candidates<'_>,
+    ) -> Result<Vec<Removal>, Failure> {
+        let mut removals = self.removals(context, candidates).await?;
+        guards::decide_members(&mut removals, context.guard);
+        removal::insist(&removals, context.guard)?;
+        guards::decide(&mut removals, context.guard);
+        Ok(removals)
+    }
+
+    /// The same for what a step says is to be absent.
+    pub(crate) async fn removals_of_named(
+        &self,
+        context: &Context<'_>,
+        items: Vec<Named>,
+    ) -> Result<Vec<Removal>, Failure> {
+        self.stop.or(context.read_record()).await?;
+        let mut staying: Vec<_> = self.rest_of_record(&items).into_iter().chain(self.record_key()).collect();
+        staying.extend(context.progress.borrow().members.iter().map(|key| (key.clone(), None)));
+        let candidates =
+            Candidates { items, unit: None, is_by_record: false, manner: Manner::Deleting, staying: &staying };
+        self.removals_asked_for(context, candidates).await
     }
 
     /// What the record has beside `going`.
@@ -50,6 +85,19 @@ impl Engine {
         items
     }
 
+    /// Stores what a rerun could not find out again: that a release or a project is leaving, and whose password a Secret holds.
+    pub(crate) async fn write_removals_ahead(&self, removals: &[Removal]) -> Result<(), Failure> {
+        let mut has_news = false;
+        for removal in removals.iter().filter(|removal| removal.unit.is_none()) {
+            if let Some(entry) = self.ledger.record_mut().objects.get_mut(&removal.key) {
+                let leaving = entry.leaving || (removal.goes() && removal.is_a_whole_unit());
+                has_news |= leaving != entry.leaving || removal.unlocks != entry.unlocks;
+                (entry.leaving, entry.unlocks) = (leaving, removal.unlocks.clone());
+            }
+        }
+        if has_news && self.ledger.exists() { self.ledger.save().await } else { Ok(()) }
+    }
+
     /// Carries out each fate, phase by phase, and brings the record into line. Returns what lingers.
     pub(crate) async fn remove(
         &self,
@@ -57,22 +105,48 @@ impl Engine {
         removals: &[Removal],
         manner: Manner,
     ) -> Result<Vec<Finding>, Failure> {
+        self.remove_noting(context, removals, manner, &RefCell::default()).await
+    }
+
+    /// The same, and adds to `gone_members` those of releases and projects, which the record does not list.
+    pub(crate) async fn remove_noting(
+        &self,
+        context: &Context<'_>,
+        removals: &[Removal],
+        manner: Manner,
+        gone_members: &RefCell<HashSet<ObjectKey>>,
+    ) -> Result<Vec<Finding>, Failure> {
         let mut phases = BTreeMap::<_, Vec<_>>::new();
-        removals.iter().for_each(|removal| phases.entry((removal.phase(), removal.kind)).or_default().push(removal));
-        let gone = |key: &ObjectKey| _ = self.ledger.record_mut().objects.remove(key);
+        for removal in removals {
+            phases.entry((removal.phase(), removal.kind, removal.unit.as_ref())).or_default().push(removal);
+        }
         let mut findings = Vec::new();
-        for ((_, kind), removals) in phases {
-            if !context.is_preview {
-                context.may_write()?;
+        for ((_, kind, unit), removals) in phases {
+            let gone = |key: &ObjectKey| match unit {
+                Some(_) => _ = gone_members.borrow_mut().insert(key.clone()),
+                None => _ = self.ledger.record_mut().objects.remove(key),
+            };
+            if context.is_preview {
+                findings.extend(self.driver(kind)?.remove(context, &removals, manner, &gone).await?);
+                continue;
             }
+            let going = removals.iter().filter(|removal| removal.goes() && kind != Kind::Objects);
+            let locked: Vec<_> = going.map(|removal| unit.unwrap_or(&removal.key)).collect();
+            for key in &locked {
+                context.lock_unit(kind, key).await?;
+            }
+            context.may_write()?;
             findings.extend(self.driver(kind)?.remove(context, &removals, manner, &gone).await?);
-            if !context.is_preview {
-                let settled = removals.iter().filter(|removal| matches!(removal.fate, Fate::Absent | Fate::Disown(_)));
-                settled.for_each(|removal| gone(&removal.key));
-                // What comes later may be what a finalizer needs.
-                if !findings.is_empty() {
-                    break;
-                }
+            for removal in removals.iter().filter(|removal| matches!(removal.fate, Fate::Absent | Fate::Disown(_))) {
+                gone(&removal.key);
+            }
+            // A later phase may delete the namespace that such a lock is in.
+            for key in locked.into_iter().filter(|_| unit.is_none()) {
+                self.locks.free(key).await;
+            }
+            // What comes later may be what a finalizer needs.
+            if !findings.is_empty() {
+                break;
             }
         }
         Ok(findings)

@@ -4,7 +4,10 @@ use ashore_report::{Action, Code, Failure, Finding, ObjectKey};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::record::{Entry, Kind};
+use crate::{
+    record::{Entry, Kind},
+    removal::Removal,
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Review {
@@ -47,9 +50,20 @@ impl Review {
     }
 }
 
+impl ReviewedWork {
+    pub(crate) fn deployed(&self) -> &[Reviewed] {
+        if let Self::Deploy { changes, .. } = self { changes } else { &[] }
+    }
+}
+
 impl Reviewed {
-    pub fn deleted(key: &ObjectKey, basis: &str) -> Self {
-        Self { key: key.clone(), action: Some(Action::Deleted), basis: Some(basis.into()) }
+    pub(crate) fn of_going<'a>(removals: impl IntoIterator<Item = &'a Removal>) -> Vec<Self> {
+        let deleted = |Removal { key, basis, .. }: &Removal| Self {
+            key: key.clone(),
+            action: Some(Action::Deleted),
+            basis: Some(basis.clone()),
+        };
+        removals.into_iter().filter(|removal| removal.goes()).map(deleted).collect()
     }
 
     /// Fails unless `now` is what was reviewed. Something that was to be deleted may have gone by itself.

@@ -2,32 +2,76 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use ashore_report::{Failure, ObjectKey, Unknown, details::Outcome};
+use ashore_report::{Code, Failure, ObjectKey, Unknown, details::Outcome};
 use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
+    apply,
     context::Purpose,
     engine::Engine,
     graph::{Graph, Shape, Work, step_of},
+    mode::Mode,
     progress::Reached,
-    record::{Kind, Part, Record, Revision},
-    run::{Mode, Run},
+    record::{
+        Kind, Part, Record, Revision,
+        choice::{BEFORE_FIRST_DEPLOY, Choice, RollbackTarget},
+    },
+    rotation::Rotations,
+    run::Run,
+    step::Stepper,
 };
 
+#[derive(Clone, Default)]
+pub struct RollbackRequest {
+    /// `None` for the last healthy revision before the current.
+    pub revision: Option<u64>,
+    /// Whether to go back again after a rollback.
+    pub goes_further: bool,
+    /// It only shows how.
+    pub is_preview: bool,
+    /// Those that point another command at the same app, each after a space.
+    pub flags: String,
+}
+
+/// How much of a revision is restored.
+#[derive(Default)]
+struct Scope {
+    /// The steps that a failed run had chosen. `None` for all.
+    only: Option<BTreeSet<String>>,
+    /// What it has declared, which may have been another step's before.
+    touched: HashSet<ObjectKey>,
+}
+
+enum WayBack {
+    /// The last healthy revision is the one that has failed now.
+    InPlace,
+    None,
+    To(RollbackTarget),
+}
+
 impl Engine {
-    /// Restores `wanted`, or the last healthy revision before the current. With `is_preview` it only shows how.
-    pub async fn rollback(&self, wanted: Option<u64>, is_preview: bool) -> Result<(), Failure> {
-        let choose = |record: &Record| {
-            let target = record.rollback_target(wanted)?;
-            if wanted.is_none() && record.aim.is_some() {
-                let number = target.revision;
-                self.reporter
-                    .note(format!("the rollback to revision {number} had not finished, so this is that one again"));
+    pub async fn rollback(&self, request: &RollbackRequest) -> Result<(), Failure> {
+        let choose = |record: &Record| match record.choose_rollback(request.revision, request.goes_further)? {
+            Choice::To(target) => {
+                if request.revision.is_none() && record.aim.is_some() {
+                    let target = describe(target.revision);
+                    self.reporter.note(format!("the rollback to {target} had not finished, so this is that one again"));
+                }
+                Ok(Some(target))
             }
-            Ok(Some(target.clone()))
+            Choice::Done { current, restored, further } => {
+                let further = match further {
+                    Some(number) => format!("to go further: ashore rollback {number}{}", request.flags),
+                    None => "there is no healthy revision before that".into(),
+                };
+                let restored = describe(restored);
+                self.reporter.note(format!("revision {current} is already a rollback to {restored}; {further}"));
+                self.announce_revision();
+                Ok(None)
+            }
         };
-        self.go_back(choose, None, is_preview).await.map(drop)
+        self.go_back(choose, None, request.is_preview).await.map(drop)
     }
 
     /// Takes a fleet's `change` off this target, or off `only` these steps of it. Returns the revision that is restored.
@@ -40,14 +84,16 @@ impl Engine {
     ) -> Result<Option<u64>, Failure> {
         let counts = |part: &Part| only.as_ref().is_none_or(|only| only.contains(step_of(&part.step)));
         let choose = |record: &Record| {
-            let (found, why_not) = match record.standing() {
-                Some(standing) if standing.change == change => {
-                    (record.before(change, counts), "there is no healthy revision from before this change")
-                }
-                _ => (None, "another run has deployed this app meanwhile"),
-            };
-            found.is_none().then(|| self.reporter.note(format!("nothing was rolled back: {why_not}")));
-            Ok(found.cloned())
+            if record.standing().is_none_or(|standing| standing.change != change) {
+                self.reporter.note("nothing was rolled back: another run has deployed this app meanwhile");
+                return Ok(None);
+            }
+            let found = record.before(change, counts).map(|revision| record.target(revision));
+            let found = found.or_else(|| record.before_first_deploy());
+            if found.is_none() {
+                self.reporter.note("nothing was rolled back: there is no healthy revision from before this change");
+            }
+            Ok(found)
         };
         let restored = self.go_back(choose, only.clone(), is_preview).await?;
         if !is_preview && restored.is_some() {
@@ -58,7 +104,7 @@ impl Engine {
 
     async fn go_back(
         &self,
-        choose: impl Fn(&Record) -> Result<Option<Revision>, Failure>,
+        choose: impl Fn(&Record) -> Result<Option<RollbackTarget>, Failure>,
         only: Option<BTreeSet<String>>,
         is_preview: bool,
     ) -> Result<Option<u64>, Failure> {
@@ -67,34 +113,120 @@ impl Engine {
             if !is_preview {
                 self.ledger.lock().await?;
             }
-            let Some(Revision { revision, units, .. }) = choose(&self.ledger.record())? else { return Ok(None) };
+            let Some(target) = choose(&self.ledger.record())? else { return Ok(None) };
             let mode = if is_preview { Mode::Preview } else { Mode::Apply };
-            let run = self.restoring(revision, &units, Scope { only, ..Scope::default() }, mode).await?;
+            let run = self.restoring(&target, Scope { only, ..Scope::default() }, mode).await?;
             if is_preview {
-                self.reporter.note(format!("this is a rollback to revision {revision}"));
-                return run.preview().await.map(|_| Some(revision));
+                self.reporter.note(format!("this is a rollback to {}", describe(target.revision)));
+                apply::preview(&run).await?;
+            } else {
+                apply::conclude(&run, apply::run_steps(&run).await).await?;
             }
-            let result = run.go().await;
-            run.report_steps(|_| false);
-            run.conclude(result).await.map(|()| Some(revision))
+            Ok(Some(target.revision))
         };
         let result = result.await;
-        self.ledger.unlock().await;
+        self.unlock().await;
         result
     }
 
-    /// The run that brings back `parts`. All are read first, so that one which is lost changes nothing.
-    async fn restoring(&self, revision: u64, parts: &[Part], scope: Scope, mode: Mode) -> Result<Run<'_>, Failure> {
-        let context = self.context(Purpose::Rollback(revision), matches!(mode, Mode::Preview));
-        self.reporter.stage(format!("rolling back to revision {revision}"));
-        self.beware_since(revision);
+    /// Restores the last healthy revision of the steps that `failed` had chosen. Its failure stays the first thing reported.
+    pub(crate) async fn roll_back_after(&self, failed: &Run<'_>, failure: &mut Failure) {
+        if failed.progress.borrow().reached.is_empty() || self.ledger.check_lock().is_err() {
+            return;
+        }
+        let target = match self.way_back(failed) {
+            WayBack::InPlace => return,
+            WayBack::None => return self.reporter.note("nothing was rolled back: there is no healthy revision yet"),
+            WayBack::To(target) => target,
+        };
+        self.reporter.found(failure.findings.iter().cloned());
+        self.ledger.close();
+        let touched = failed.progress.borrow().declared.keys().cloned().collect();
+        let restore = async {
+            let run = self.restoring(&target, Scope { only: failed.graph.only.clone(), touched }, Mode::Apply).await?;
+            run.progress.borrow_mut().follows_a_failure = true;
+            apply::conclude(&run, apply::run_steps(&run).await).await
+        };
+        let result = restore.await;
+        self.reporter.set_changed(true);
+        if let Err(second) = result {
+            self.reporter.note(format!("the rollback to {} failed too", describe(target.revision)));
+            return failure.findings.extend(second.in_a_rollback().findings);
+        }
+        let restored: HashMap<_, _> = target.parts.iter().map(|part| (part.id(), part.digest())).collect();
+        let is_undone = |Reached { part, .. }: &&Reached| match restored.get(&part.id()) {
+            Some(digest) => *digest != part.digest() || part.outcome == Outcome::Failed,
+            None => self.ledger.own_store().is_some(),
+        };
+        let undone: BTreeSet<_> =
+            failed.progress.borrow().reached.iter().filter(is_undone).map(|own| own.task).collect();
+        Stepper { run: failed }.report(|task| undone.contains(&task));
+        self.reporter.note(format!("rolled back to {}", describe(target.revision)));
+        // With no revision of the app to name, the report has that of the release.
+        let of_the_release = target.parts.first().and_then(|part| part.content.as_ref()?.revision);
+        let number = Some(target.revision).filter(|number| *number != BEFORE_FIRST_DEPLOY).or(of_the_release);
+        self.reporter.detail(|details| details.rolled_back_to = number);
+    }
+
+    fn way_back(&self, failed: &Run<'_>) -> WayBack {
+        let (record, progress) = (self.ledger.record(), failed.progress.borrow());
+        let counts = |part: &Part| {
+            failed.graph.has_chosen(&part.step)
+                || part.key.as_ref().is_some_and(|key| progress.declared.contains_key(key))
+        };
+        if let Some(sound) = record.last_sound(counts) {
+            let is_current = record.revisions.last().is_some_and(|last| last.revision == sound.revision);
+            return if is_current || !self.ledger.is_locked() {
+                WayBack::InPlace
+            } else {
+                WayBack::To(record.target(sound))
+            };
+        }
+        let failed =
+            progress.reached.iter().map(|reached| &reached.part).filter(|part| part.outcome == Outcome::Failed);
+        let (in_place, moved): (Vec<_>, Vec<_>) = failed
+            .filter_map(|part| Some((part, record.as_adopted(part)?)))
+            .partition(|(now, before)| now.digest() == before.digest());
+        // With no record of the app, each release is on its own, and only those that have failed go back.
+        let target = if self.ledger.own_store().is_some() {
+            record.before_first_deploy()
+        } else {
+            let parts: Vec<_> = moved.into_iter().map(|(_, before)| before).collect();
+            parts
+                .first()
+                .and_then(|part| part.content.as_ref()?.revision)
+                .map(|revision| RollbackTarget { revision, parts })
+        };
+        target.map_or(if in_place.is_empty() { WayBack::None } else { WayBack::InPlace }, WayBack::To)
+    }
+
+    /// The run that brings back `target`. All of it is read first, so that a part which is lost changes nothing.
+    async fn restoring(&self, target: &RollbackTarget, scope: Scope, mode: Mode) -> Result<Run<'_>, Failure> {
+        let context = self.context(Purpose::Rollback(target.revision), mode.is_preview());
+        self.reporter.stage(format!("rolling back to {}", describe(target.revision)));
+        self.beware_since(target.revision);
+        let (documents, rotations) =
+            self.stop.or(async { tokio::try_join!(self.documents(&target.parts), self.rotations(target)) }).await?;
 
         let mut steps = Vec::<(String, Vec<Work>)>::new();
-        for (part, documents) in self.stop.or(self.documents(parts)).await? {
+        for (part, documents) in documents {
             if !scope.covers(part, &documents) || (part.kind == Kind::Objects && documents.is_empty()) {
                 continue;
             }
-            let work = Work::Deploy(self.stop.or(self.driver(part.kind)?.revive(&context, part, documents)).await?);
+            let unit = self.driver(part.kind)?.unit_of_revision(&context, part, documents, &rotations);
+            let is_beside_the_revision = part.revision == BEFORE_FIRST_DEPLOY
+                && target.revision != BEFORE_FIRST_DEPLOY
+                && self.ledger.own_store().is_some();
+            let work = match self.stop.or(unit).await {
+                Err(failure)
+                    if is_beside_the_revision && failure.findings.iter().all(|own| own.code == Code::NotFound) =>
+                {
+                    self.reporter
+                        .note(format!("step {} stays as it is: its state of that time is no longer kept", part.step));
+                    continue;
+                }
+                unit => Work::Deploy(unit?),
+            };
             match steps.last_mut().filter(|(step, _)| *step == part.step) {
                 Some((_, works)) => works.push(work),
                 None => steps.push((part.step.clone(), vec![work])),
@@ -102,7 +234,28 @@ impl Engine {
         }
         let shape =
             if matches!(steps.as_slice(), [(step, _)] if step.is_empty()) { Shape::Lone } else { Shape::Steps("step") };
-        Ok(Run::new(self, Graph { only: scope.only, ..Graph::in_order(shape, steps) }, context.purpose, mode))
+        let graph = Graph { only: scope.only, ..Graph::in_order(shape, steps) };
+        let has_restarted = |later: &Revision| later.revision > target.revision && later.restarts;
+        let restart = self.options.restart || self.ledger.record().revisions.iter().any(has_restarted);
+        Ok(Run { restart, ..Run::new(self, graph, context.purpose, mode) })
+    }
+
+    async fn rotations(&self, target: &RollbackTarget) -> Result<Rotations, Failure> {
+        let later: Vec<_> = {
+            let record = self.ledger.record();
+            let healthy = record.revisions.iter().rev().filter(|revision| revision.outcome == Outcome::Healthy);
+            healthy
+                .filter(|revision| revision.revision > target.revision && !self.options.restore_secrets)
+                .take(2)
+                .cloned()
+                .collect()
+        };
+        let read = async |revision: &Revision| match self.objects(revision, &target.parts).await {
+            // A release keeps fewer revisions than the app may.
+            Err(failure) if failure.findings.iter().all(|own| own.code == Code::NotFound) => Ok(HashMap::new()),
+            objects => Ok::<_, Failure>(objects?.into_iter().collect()),
+        };
+        futures::future::try_join_all(later.iter().map(read)).await.map(Rotations)
     }
 
     /// What an earlier release decrypted is not known to this run.
@@ -128,94 +281,6 @@ impl Engine {
     }
 }
 
-impl Run<'_> {
-    /// Restores the last healthy revision of the chosen steps after `failure`, which stays the first thing reported.
-    pub async fn roll_back(&self, failure: &mut Failure) {
-        let Engine { ledger, reporter, stop, options, drivers } = self.engine;
-        let (target, parts) = match self.way_back() {
-            _ if self.progress.borrow().reached.is_empty() || ledger.check_lock().is_err() => return,
-            WayBack::InPlace => return,
-            WayBack::None => return reporter.note("nothing was rolled back: there is no healthy revision yet"),
-            WayBack::To(target, parts) => (target, parts),
-        };
-        reporter.found(failure.findings.iter().cloned());
-        ledger.close();
-        // A revision of a unit's own history means nothing to the app's record.
-        let unrecorded = Engine::new(reporter, stop, options.clone(), drivers.clone(), None);
-        let (engine, revision) = match target {
-            Target::OfTheApp(revision) => (self.engine, revision),
-            Target::OfTheUnit(revision) => (&unrecorded, revision),
-        };
-        let scope =
-            Scope { only: self.graph.only.clone(), touched: self.progress.borrow().declared.keys().cloned().collect() };
-        let restore = async {
-            let run = engine.restoring(revision, &parts, scope, Mode::Apply).await?;
-            run.conclude(run.go().await).await
-        };
-        let result = restore.await;
-        reporter.set_changed(true);
-        match result {
-            Ok(()) => {
-                let restored: HashMap<_, _> = parts.iter().map(|part| (part.id(), part.digest())).collect();
-                let is_undone = |Reached { part, .. }: &&Reached| match restored.get(&part.id()) {
-                    Some(digest) => *digest != part.digest() || part.outcome == Outcome::Failed,
-                    None => matches!(target, Target::OfTheApp(_)),
-                };
-                let undone: BTreeSet<_> =
-                    self.progress.borrow().reached.iter().filter(is_undone).map(|reached| reached.task).collect();
-                self.report_steps(|task| undone.contains(&task));
-                reporter.note(format!("rolled back to revision {revision}"));
-                reporter.detail(|details| details.rolled_back_to = Some(revision));
-            }
-            Err(second) => {
-                reporter.note(format!("the rollback to revision {revision} failed too"));
-                failure.findings.extend(second.in_a_rollback().findings);
-            }
-        }
-    }
-
-    fn way_back(&self) -> WayBack {
-        let (ledger, progress) = (&self.engine.ledger, self.progress.borrow());
-        let record = ledger.record();
-        let own_way =
-            |Reached { part, fallback, .. }: &Reached| Some(Part { content: Some(fallback.clone()?), ..part.clone() });
-        let Some(sound) = record.last_sound(|part| {
-            self.graph.has_chosen(&part.step)
-                || part.key.as_ref().is_some_and(|key| progress.declared.contains_key(key))
-        }) else {
-            let failed = progress.reached.iter().filter(|reached| reached.part.outcome == Outcome::Failed);
-            let is_in_place =
-                |reached: &&Reached| own_way(reached).is_some_and(|way| way.digest() == reached.part.digest());
-            let (in_place, moved): (Vec<_>, Vec<_>) = failed.partition(is_in_place);
-            let parts: Vec<_> = moved.into_iter().filter_map(own_way).collect();
-            if parts.is_empty() && !in_place.is_empty() {
-                return WayBack::InPlace;
-            }
-            let revision = parts.first().and_then(|part| part.content.as_ref()?.revision);
-            return revision.map_or(WayBack::None, |revision| WayBack::To(Target::OfTheUnit(revision), parts));
-        };
-        if !ledger.is_locked() || record.revisions.last().is_some_and(|last| last.revision == sound.revision) {
-            return WayBack::InPlace;
-        }
-        // The app has taken over a release since, which a rollback does not remove.
-        let is_older = |part: &Part| {
-            let entry = part.key.as_ref().and_then(|key| record.objects.get(key));
-            entry.is_some_and(|entry| entry.adopted) && !sound.units.iter().any(|known| known.id() == part.id())
-        };
-        let older = progress.reached.iter().filter_map(own_way).filter(is_older);
-        WayBack::To(Target::OfTheApp(sound.revision), older.chain(sound.units.iter().cloned()).collect())
-    }
-}
-
-/// How much of a revision is restored.
-#[derive(Default)]
-struct Scope {
-    /// The steps that a failed run had chosen. `None` for all.
-    only: Option<BTreeSet<String>>,
-    /// What it has declared, which may have been another step's before.
-    touched: HashSet<ObjectKey>,
-}
-
 impl Scope {
     fn covers(&self, part: &Part, documents: &[Value]) -> bool {
         let mut keys = documents.iter().filter_map(ObjectKey::of).chain(part.key.clone());
@@ -225,15 +290,9 @@ impl Scope {
     }
 }
 
-enum WayBack {
-    /// The last healthy revision is the one that has failed now.
-    InPlace,
-    None,
-    To(Target, Vec<Part>),
-}
-
-#[derive(Clone, Copy)]
-enum Target {
-    OfTheApp(u64),
-    OfTheUnit(u64),
+fn describe(revision: u64) -> String {
+    match revision {
+        BEFORE_FIRST_DEPLOY => "the state before the app's first deploy".into(),
+        number => format!("revision {number}"),
+    }
 }

@@ -1,25 +1,19 @@
-//! One run of a graph. The files beside this one each add a part of it.
+//! One run of a graph, from its lock to its outcome in the record.
 
 use std::cell::RefCell;
 
-use ashore_report::{Exit, Failure, details::Outcome};
+use ashore_report::{Action, Exit, Failure, details::Outcome};
 
 use crate::{
     context::{Context, Purpose},
     engine::Engine,
     graph::Graph,
+    mode::Mode,
     progress::Progress,
-    review::Review,
+    prune::{Pruner, leftovers::Leftovers},
+    restarts::Restarts,
+    review::ReviewedWork,
 };
-
-pub(crate) enum Mode {
-    Apply,
-    /// Of a saved plan. Each task is taken out of it when its turn comes.
-    Reviewed(RefCell<Review>),
-    Preview,
-    /// A preview that gathers a plan to save.
-    Saving(RefCell<Review>),
-}
 
 pub(crate) struct Run<'a> {
     pub engine: &'a Engine,
@@ -27,29 +21,40 @@ pub(crate) struct Run<'a> {
     pub purpose: Purpose,
     pub mode: Mode,
     pub progress: RefCell<Progress>,
+    /// Whether the workloads whose configuration changes are restarted.
+    pub restart: bool,
 }
 
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, graph: Graph<'a>, purpose: Purpose, mode: Mode) -> Self {
+        let mut progress = Progress::default();
+        progress.announced.extend(graph.nodes.iter().flat_map(|node| &node.declares).cloned());
         if let Mode::Reviewed(review) = &mode {
-            graph.empty_files.borrow_mut().extend(review.borrow().empty_files.iter().cloned());
+            let review = review.borrow();
+            graph.empty_files.borrow_mut().extend(review.empty_files.iter().cloned());
+            let changes = review.tasks.iter().flat_map(|task| &task.works).flat_map(ReviewedWork::deployed);
+            let declared = changes.filter(|change| change.action != Some(Action::Deleted));
+            progress.announced.extend(declared.map(|change| change.key.clone()));
         }
-        Self { engine, graph, purpose, mode, progress: RefCell::default() }
+        Self { engine, graph, purpose, mode, progress: progress.into(), restart: engine.options.restart }
     }
 
-    pub fn is_preview(&self) -> bool {
-        matches!(self.mode, Mode::Preview | Mode::Saving(_))
-    }
-
-    pub fn context(&self) -> Context<'a> {
+    pub fn context(&self) -> Context<'_> {
         Context {
             is_reviewed: matches!(self.mode, Mode::Reviewed(_)),
-            ..self.engine.context(self.purpose, self.is_preview())
+            restart: self.restart,
+            progress: &self.progress,
+            ..self.engine.context(self.purpose, self.mode.is_preview())
         }
     }
 
-    pub fn restoring(&self) -> Option<u64> {
-        if let Purpose::Rollback(revision) = self.purpose { Some(revision) } else { None }
+    pub fn pruner(&self) -> Pruner<'_> {
+        let Self { engine, graph, progress, purpose, mode, .. } = self;
+        Pruner { leftovers: Leftovers { engine, graph, progress, purpose: *purpose }, mode }
+    }
+
+    pub fn restarts(&self) -> Restarts<'_> {
+        Restarts { engine: self.engine, graph: &self.graph, progress: &self.progress }
     }
 
     pub fn outcome_of(&self, result: &Result<(), Failure>) -> Outcome {

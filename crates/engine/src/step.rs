@@ -8,41 +8,45 @@ use ashore_report::{
 
 use crate::{
     context::Context,
-    driver::{Effect, Manner, Named, Survey},
-    fate::{self, Removal},
+    driver::{Effect, Manner},
     graph::{Expansion, Shape, Task, TaskId, TaskResult, Work},
     progress::Turn,
-    record::Kind,
+    record::{Kind, Named},
     review::Reviewed,
     run::Run,
     schedule,
+    unit::UnitRun,
 };
 
 /// More would only queue at the server.
 const STEPS_AT_ONCE: usize = 16;
 
-impl Run<'_> {
-    pub async fn run_steps(&self) -> Result<(), Failure> {
+pub(crate) struct Stepper<'a> {
+    pub run: &'a Run<'a>,
+}
+
+impl Stepper<'_> {
+    pub async fn run_all(&self) -> Result<(), Failure> {
         // A preview foresees each step with those before it in mind.
-        let width = if self.is_preview() { 1 } else { STEPS_AT_ONCE };
-        let result = schedule::run(&self.graph.nodes, width, async |node| self.step(node).await).await;
+        let width = if self.run.mode.is_preview() { 1 } else { STEPS_AT_ONCE };
+        let result = schedule::run(&self.run.graph.nodes, width, async |node| self.step(node).await).await;
         // A step's `changed_when` overrules its objects, and a release may change with none of them.
-        self.engine.reporter.set_changed(self.progress.borrow().turns.values().any(|turn| turn.changed));
+        self.run.engine.reporter.set_changed(self.run.progress.borrow().turns.values().any(|turn| turn.changed));
         result?;
-        self.check_all_was_done()?;
-        let is_whole = self.progress.borrow().turns.values().all(|turn| turn.ending != Ending::Deferred);
-        if is_whole { self.graph.steps.conclude() } else { Ok(()) }
+        self.run.mode.check_all_was_done()?;
+        let is_whole = self.run.progress.borrow().turns.values().all(|turn| turn.ending != Ending::Deferred);
+        if is_whole { self.run.graph.steps.conclude() } else { Ok(()) }
     }
 
     async fn step(&self, node: usize) -> Result<(), Failure> {
-        let own = &self.graph.nodes[node];
-        let mut context = self.context();
+        let own = &self.run.graph.nodes[node];
+        let mut context = self.run.context();
         context.timeout = own.timeout.unwrap_or(context.timeout);
-        if self.graph.is_side_by_side() {
+        if self.run.graph.is_side_by_side() {
             context.reporter = context.reporter.of_step(&own.name);
         }
-        self.engine.stop.check()?;
-        let (tasks, mut result) = match self.engine.stop.or(self.graph.steps.expand(node)).await {
+        self.run.engine.stop.check()?;
+        let (tasks, mut result) = match self.run.engine.stop.or(self.run.graph.steps.expand(node)).await {
             Ok(Expansion::Tasks(tasks)) => (tasks, Ok(())),
             Ok(Expansion::Skipped) => (self.end_whole(node, Ending::Skipped), Ok(())),
             Ok(Expansion::Deferred) => (self.end_whole(node, Ending::Deferred), Ok(())),
@@ -56,14 +60,14 @@ impl Run<'_> {
             }
             self.end_task(id, Turn { task, ending: outcome.ending, changed: outcome.effect.changed });
         }
-        self.graph.steps.end(node);
-        self.progress.borrow_mut().ended_nodes.insert(node);
+        self.run.graph.steps.end(node);
+        self.run.progress.borrow_mut().ended_nodes.insert(node);
         result
     }
 
     /// For a step that has no tasks to show.
     fn end_whole(&self, node: usize, ending: Ending) -> Vec<Task> {
-        let name = &self.graph.nodes[node].name;
+        let name = &self.run.graph.nodes[node].name;
         let task = Task { name: name.clone(), id: name.clone() };
         self.end_task(TaskId { node, index: 0 }, Turn { task, ending, changed: false });
         Vec::new()
@@ -71,9 +75,9 @@ impl Run<'_> {
 
     fn end_task(&self, id: TaskId, turn: Turn) {
         if turn.ending == Ending::Deferred {
-            self.defer(&turn.task.id);
+            self.run.mode.defer(&turn.task.id);
         }
-        self.progress.borrow_mut().turns.insert(id, turn);
+        self.run.progress.borrow_mut().turns.insert(id, turn);
     }
 
     async fn task(
@@ -84,50 +88,53 @@ impl Run<'_> {
         outcome: &mut TaskResult,
     ) -> Result<(), Failure> {
         let heading = |suffix: &str| {
-            if let Shape::Steps(noun) = self.graph.shape {
+            if let Shape::Steps(noun) = self.run.graph.shape {
                 context.reporter.emit(Event::Heading(format!("{noun} {}{suffix}", task.name)));
             }
         };
         outcome.ending = Ending::Failed;
-        let Some(works) = self.engine.stop.or(self.graph.steps.work(context, id)).await? else {
+        let Some(works) = self.run.engine.stop.or(self.run.graph.steps.work(context, id)).await? else {
             heading(": skipped");
             outcome.ending = Ending::Skipped;
-            return self.graph.steps.judge(context, id, Ok(()), outcome).await;
+            return self.run.graph.steps.judge(context, id, Ok(()), outcome).await;
         };
         heading("");
         let (mut result, mut is_a_units_fault) = (Ok(()), false);
-        for (work, reviewed) in self.as_reviewed(context, task, works).await? {
+        for (work, reviewed) in self.run.mode.works(self.run.engine, context, task, works).await? {
             if result.is_err() || (outcome.effect.is_deferred && matches!(work, Work::Check(_))) {
                 break;
             }
             is_a_units_fault = matches!(work, Work::Deploy(_));
             let mut effect = Effect::default();
             result = match work {
-                Work::Deploy(unit) => self.deploy(context, (id, task), unit, reviewed.as_deref(), &mut effect).await,
+                Work::Deploy(mut unit) => {
+                    let life = UnitRun { run: self.run, context, id, task, reviewed: reviewed.as_deref() };
+                    life.run(&mut *unit, &mut effect).await
+                }
                 Work::Remove(items) => self.remove(context, task, items, reviewed.as_deref(), &mut effect).await,
                 Work::Check(check) => {
                     let checked = check.run(context).await;
-                    self.progress.borrow_mut().has_failed_a_check |= checked.is_err();
+                    self.run.progress.borrow_mut().has_failed_a_check |= checked.is_err();
                     checked.map(|own| effect = own)
                 }
                 Work::Reviewed => Ok(()),
             };
             outcome.effect.add(effect);
         }
-        self.progress.borrow_mut().has_written |= outcome.effect.changed;
+        self.run.progress.borrow_mut().has_written |= outcome.effect.changed;
         let had_failed = result.is_err();
         if !had_failed {
             outcome.ending = if outcome.effect.is_deferred { Ending::Deferred } else { Ending::Done };
         }
-        let result = self.graph.steps.judge(context, id, result, outcome).await;
+        let result = self.run.graph.steps.judge(context, id, result, outcome).await;
         if result.is_err() {
             outcome.ending = Ending::Failed;
         }
-        let mut progress = self.progress.borrow_mut();
+        let mut progress = self.run.progress.borrow_mut();
         if outcome.ending == Ending::Tolerated {
             progress.overrule(id, Outcome::Failed, Outcome::Unverified);
         } else if result.is_err() && !(had_failed && is_a_units_fault) {
-            progress.overrule(id, self.outcome_of(&Ok(())), self.outcome_of(&result));
+            progress.overrule(id, self.run.outcome_of(&Ok(())), self.run.outcome_of(&result));
         }
         result
     }
@@ -142,22 +149,27 @@ impl Run<'_> {
         effect: &mut Effect,
     ) -> Result<(), Failure> {
         for Named { key, .. } in items.iter().filter(|item| item.entry.kind == Kind::Objects) {
-            if let Some(step) = self.progress.borrow().declared.get(key) {
+            if let Some(step) = self.run.progress.borrow().declared.get(key) {
                 let cause = format!("{key} is to be absent, and step {step} declares it");
                 return Err(Failure::new(Code::InvalidManifest, cause, "remove one of the two"));
             }
         }
         effect.objects = items.iter().map(|item| item.key.clone()).collect();
-        let removals = self.condemn(context, items.clone()).await?;
-        let going = Self::going(&removals);
-        reviewed.iter().try_for_each(|then| Reviewed::check(then, &going, "has changed"))?;
-        self.save_removal(task, items, &going);
+        let removals = self.run.engine.removals_of_named(context, items.clone()).await?;
+        let going = Reviewed::of_going(&removals);
+        if let Some(then) = reviewed {
+            Reviewed::check(then, &going, "has changed")?;
+        }
+        self.run.mode.save_removal(task, items, &going);
         if !going.is_empty() {
             context.lock().await?;
         }
-        effect.changed = removals.iter().any(|removal| removal.goes() && !removal.contents.is_empty());
+        if !going.is_empty() && !context.is_preview {
+            self.run.engine.write_removals_ahead(&removals).await?;
+        }
+        effect.changed = removals.iter().any(|removal| removal.goes() && !removal.names().is_empty());
         effect.written = going.into_iter().map(|going| going.key).collect();
-        let findings = self.engine.remove(context, &removals, Manner::Deleting).await?;
+        let findings = self.run.engine.remove(context, &removals, Manner::Deleting).await?;
         if !context.is_preview {
             return Failure::unless_empty(findings);
         }
@@ -165,37 +177,19 @@ impl Run<'_> {
         Ok(())
     }
 
-    pub async fn condemn(&self, context: &Context<'_>, items: Vec<Named>) -> Result<Vec<Removal>, Failure> {
-        self.engine.stop.or(context.read_record()).await?;
-        let staying: Vec<_> = self.engine.rest_of_record(&items).into_iter().chain(self.engine.record_key()).collect();
-        let survey = Survey { items, is_by_record: false, manner: Manner::Deleting, staying: &staying };
-        let mut removals = self.engine.survey(context, survey).await?;
-        fate::insist(&removals, context.guard)?;
-        Removal::decide(&mut removals, context.guard);
-        Ok(removals)
-    }
-
-    pub fn going(removals: &[Removal]) -> Vec<Reviewed> {
-        removals
-            .iter()
-            .filter(|removal| removal.goes())
-            .map(|removal| Reviewed::deleted(&removal.key, &removal.basis))
-            .collect()
-    }
-
     /// Accounts for the steps that never began.
     pub fn leave_the_rest(&self) {
-        for node in 0..self.graph.nodes.len() {
-            if !self.progress.borrow().ended_nodes.contains(&node) {
-                let is_chosen = self.graph.has_chosen(&self.graph.nodes[node].name);
+        for node in 0..self.run.graph.nodes.len() {
+            if !self.run.progress.borrow().ended_nodes.contains(&node) {
+                let is_chosen = self.run.graph.has_chosen(&self.run.graph.nodes[node].name);
                 self.end_whole(node, if is_chosen { Ending::Unreached } else { Ending::Skipped });
             }
         }
     }
 
-    pub fn report_steps(&self, rolled_back: impl Fn(TaskId) -> bool) {
-        let Shape::Steps(noun) = self.graph.shape else { return };
-        let (reporter, steps) = (&self.engine.reporter, self.progress.borrow().steps(rolled_back));
+    pub fn report(&self, rolled_back: impl Fn(TaskId) -> bool) {
+        let Shape::Steps(noun) = self.run.graph.shape else { return };
+        let (reporter, steps) = (&self.run.engine.reporter, self.run.progress.borrow().steps(rolled_back));
         let named = |ending| {
             steps.iter().filter(move |step| step.outcome == ending).map(|step| format!("{noun} {}", step.name))
         };

@@ -40,6 +40,11 @@ pub trait Store: Display {
         false
     }
 
+    /// Whether it is the record of one project, and not of an app that may have several.
+    fn is_of_one_unit(&self) -> bool {
+        false
+    }
+
     /// The object that holds the record, and the one that holds that.
     fn home(&self) -> Option<(ObjectKey, ObjectKey)> {
         None
@@ -82,6 +87,6 @@ pub trait Store: Display {
     /// Deletes the chunks that `record` does not name. If it fails, the next run tries again.
     async fn sweep(&self, record: &Record);
 
-    /// Deletes the whole record.
+    /// Deletes the whole record, and nothing that it lists.
     async fn erase(&self) -> Result<(), Failure>;
 }

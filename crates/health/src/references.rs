@@ -9,7 +9,7 @@ use crate::model::{KeyRef, PodSpec, kind};
 pub struct Reference<'a> {
     pub kind: &'static str,
     pub name: &'a str,
-    pub(crate) optional: bool,
+    pub optional: bool,
     pub name_field: FieldPath,
     /// The keys that must be there, and where each is named.
     pub keys: Vec<(&'a str, FieldPath)>,

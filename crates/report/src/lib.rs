@@ -25,7 +25,7 @@ pub use failure::{Exit, Failure, Signal};
 pub use finding::{Finding, Location, Place, Severity};
 pub use object::{Action, GroupKind, Health, ObjectKey, ObjectReport, PodCounts, Rollout};
 pub use path::{FieldPath, Segment};
-pub use redact::{MASK, Redactor, Unknown, is_secret_name, is_secret_setting, mask_secret};
+pub use redact::{MASK, Redactor, Unknown, changes_a_password, is_secret_name, is_secret_setting, mask_secret};
 pub use report::{Report, TargetReport};
 pub use reporter::{Printer, Reporter};
 pub use target::{TargetState, TargetStatus};

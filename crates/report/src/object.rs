@@ -149,6 +149,9 @@ pub struct ObjectReport {
     /// Whether the change gives the workload new pods.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restarts: bool,
+    /// The occasion on which it runs, if it is a hook of a release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook: Option<String>,
     /// Why the server could not check the change, where it could not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unchecked: Option<String>,

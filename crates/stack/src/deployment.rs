@@ -3,9 +3,10 @@
 use std::{path::PathBuf, rc::Rc};
 
 use ashore_compose::{Host, VolumeStore};
-use ashore_deploy::{AppId, Destination, HelmHistory, Resolved, SecretStore};
-use ashore_engine::{Engine, Graph, Inventory, Kind, Named, Shape, Store, Work};
+use ashore_deploy::{AppId, Destination, Resolved, SecretStore};
+use ashore_engine::{Deletion, Engine, Graph, Inventory, Kind, Named, Shape, Store, Work};
 use ashore_observe::{Inspection, Session, Subjects};
+use ashore_release::HelmHistory;
 use ashore_report::{Event, Failure, Reporter};
 use ashore_system::Stop;
 
@@ -288,15 +289,18 @@ impl Deployment {
     }
 
     /// Deletes what a source names, or a whole app.
-    pub async fn delete(&mut self) -> Result<(), Failure> {
+    pub async fn delete(&mut self, deletion: Deletion) -> Result<(), Failure> {
         match (self.take_source(), &self.subject) {
-            (Some(source), _) => self.engine.delete_named(source.named(&self.drivers, None).await?).await,
+            (Some(source), _) => self.engine.delete_named(source.named(&self.drivers, None).await?, deletion).await,
             (None, Subject::Stack(stack)) => {
                 self.engine
-                    .delete_app(self.setting.stop.or(stack.releases_and_projects(&self.drivers, false)).await?)
+                    .delete_app(
+                        self.setting.stop.or(stack.releases_and_projects(&self.drivers, false)).await?,
+                        deletion,
+                    )
                     .await
             }
-            (None, _) => self.engine.delete_app(Vec::new()).await,
+            (None, _) => self.engine.delete_app(Vec::new(), deletion).await,
         }
     }
 

@@ -1,9 +1,10 @@
 use std::rc::Rc;
 
 use ashore_compose::{Host, Projects};
-use ashore_deploy::{Destination, Objects, Releases};
+use ashore_deploy::{Destination, Objects};
 use ashore_engine::{Context, Driver};
 use ashore_observe::Session;
+use ashore_release::Releases;
 use ashore_report::Failure;
 
 /// One of each kind.
@@ -30,7 +31,7 @@ impl Drivers {
     ) -> Self {
         let cluster = destination.map(|destination| {
             let objects = Rc::new(Objects::new(destination.clone()));
-            OnCluster { destination, releases: objects.releases(is_one_release).into(), objects }
+            OnCluster { destination, releases: Releases::new(&objects, is_one_release).into(), objects }
         });
         Self { cluster, projects: Projects::new(host.clone(), compose).into(), host }
     }

@@ -225,7 +225,6 @@ impl PlanHeader {
         (engine.guard, engine.restart) = (if delete_data { DataGuard::Open } else { DataGuard::Closed }, restart);
         engine.variables = variables.clone();
         setting.access = if claim_env { EnvironmentAccess::Claim } else { EnvironmentAccess::Write };
-        (setting.compose.prune, setting.compose.restart) = (pruning != Pruning::Off, restart);
         setting.cluster = ashore_deploy::Options {
             create_namespace,
             adopt,

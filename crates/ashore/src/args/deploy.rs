@@ -76,6 +76,12 @@ pub struct Delete {
     pub sources: Sources,
     #[command(flatten)]
     pub app: AppName,
+    /// Show what it would delete and what it would leave, as `plan` does
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Delete only the record and the history, and leave all that has been deployed
+    #[arg(long, conflicts_with_all = ["delete_data", "allow_delete"])]
+    pub forget: bool,
     #[command(flatten)]
     pub deleting: Deleting,
     #[command(flatten)]
@@ -94,6 +100,15 @@ pub struct Rollback {
     /// Show what it would change, as `plan` does
     #[arg(long)]
     pub dry_run: bool,
+    /// Go back again, though the current revision is a rollback
+    #[arg(long)]
+    pub further: bool,
+    /// Restart the workloads whose configuration changes [default: if a revision that is taken back had --restart]
+    #[arg(long)]
+    pub restart: bool,
+    /// Bring back passwords that a healthy revision has rotated since
+    #[arg(long)]
+    pub restore_secrets: bool,
     /// Take fields that a controller has set to other values
     #[arg(long)]
     pub force_conflicts: bool,

@@ -195,7 +195,10 @@ impl Command {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Apply(Apply { dry_run: false, .. }) => "apply",
-            Self::Apply(_) | Self::Plan(_) | Self::Rollback(Rollback { dry_run: true, .. }) => "plan",
+            Self::Apply(_)
+            | Self::Plan(_)
+            | Self::Rollback(Rollback { dry_run: true, .. })
+            | Self::Delete(Delete { dry_run: true, .. }) => "plan",
             Self::Diff(_) => "diff",
             Self::Delete(_) => "delete",
             Self::Render(_) => "render",

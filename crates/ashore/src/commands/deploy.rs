@@ -2,7 +2,7 @@
 
 use ashore_cluster::kubeconfig_paths;
 use ashore_deploy::{Preflight, ReleaseOptions};
-use ashore_engine::{DataGuard, GivenVariables, Pruning, VariableFile};
+use ashore_engine::{DataGuard, Deletion, GivenVariables, Pruning, RollbackRequest, VariableFile};
 use ashore_manifest::to_yaml;
 use ashore_registry::Registries;
 use ashore_report::{Exit, Failure, text};
@@ -11,7 +11,9 @@ use serde_json::json;
 
 use super::{Done, Invocation};
 use crate::{
-    args::{AppName, Apply, Changes, Delete, Deleting, Format, Render, Review, Rollback, Sources, Test, Waiting},
+    args::{
+        AppName, Apply, Changes, Delete, Deleting, Format, Render, Review, Rollback, Sources, StackFlags, Test, Waiting,
+    },
     output::{Shown, has_a_step_summary},
 };
 
@@ -135,7 +137,8 @@ impl Invocation<'_> {
         engine.plan(graph).await.map(|_| (None, flags))
     }
 
-    pub async fn delete(&self, Delete { sources, app, deleting, waiting }: &Delete) -> Result<Done, Failure> {
+    pub async fn delete(&self, arguments: &Delete) -> Result<Done, Failure> {
+        let Delete { sources, app, dry_run, forget, deleting, waiting } = arguments;
         let subject =
             if sources.is_empty() && app.app.is_some() { app.subject() } else { self.subject(sources, app).await? };
         if !sources.only.is_empty() {
@@ -143,24 +146,58 @@ impl Invocation<'_> {
             return Err(Failure::usage("delete takes the whole stack or project", fix));
         }
         let setting = self.deleting_setting(app, deleting, waiting);
+        let deletion = Deletion { is_preview: *dry_run, forgets: *forget };
+        // A chart's record is the history of its release, which its name alone finds.
+        let subject =
+            if *forget && matches!(subject, Subject::Source(Source::Chart(_))) { Subject::App } else { subject };
         match subject {
-            Subject::Fleet(stacks) => self.fleet(*stacks, setting).await?.delete().await?,
-            subject => self.open(subject, setting).await?.delete().await?,
+            Subject::Fleet(stacks) => self.fleet(*stacks, setting).await?.delete(deletion).await?,
+            subject => self.open(subject, setting).await?.delete(deletion).await?,
         }
         Ok(Shown::Report.into())
     }
 
     pub async fn rollback(&self, arguments: &Rollback) -> Result<Done, Failure> {
-        let Rollback { words, app, stack, dry_run, force_conflicts, replace, deleting, waiting } = arguments;
+        let Rollback { words, app, stack, dry_run, further, force_conflicts, replace, deleting, waiting, .. } =
+            arguments;
         let (subject, revisions) = self.recorded(words, 1, app, stack).await?;
         let mut setting = self.deleting_setting(app, deleting, waiting);
         (setting.cluster.force_conflicts, setting.cluster.replace) = (*force_conflicts, replace.clone());
-        match (subject, revisions.first().copied()) {
-            (Subject::Fleet(stacks), Some(_)) => return Err(stacks.needs_a_target("a revision's number")),
-            (Subject::Fleet(stacks), None) => self.fleet(*stacks, setting).await?.rollback(*dry_run).await?,
-            (subject, wanted) => self.open(subject, setting).await?.engine.rollback(wanted, *dry_run).await?,
+        (setting.engine.restart, setting.engine.restore_secrets) = (arguments.restart, arguments.restore_secrets);
+        let request = RollbackRequest {
+            revision: revisions.first().copied(),
+            goes_further: *further,
+            is_preview: *dry_run,
+            flags: self.flags_of_the_same_app(words, app, stack),
+        };
+        match subject {
+            Subject::Fleet(stacks) if request.revision.is_some() => {
+                return Err(stacks.needs_a_target("a revision's number"));
+            }
+            Subject::Fleet(stacks) => self.fleet(*stacks, setting).await?.rollback(&request).await?,
+            subject => self.open(subject, setting).await?.engine.rollback(&request).await?,
         }
         Ok(Shown::Report.into())
+    }
+
+    /// What another `rollback` needs to mean the same app, each after a space. Variables may be secret, and are left out.
+    fn flags_of_the_same_app(&self, words: &[String], app: &AppName, stack: &StackFlags) -> String {
+        let global = self.global;
+        let kubeconfig = global.kubeconfig.as_ref().map(|path| path.to_string_lossy().into_owned());
+        let single = [
+            ("--app", &app.app),
+            ("--env", &stack.env),
+            ("-n", &global.namespace),
+            ("--context", &global.context),
+            ("--kubeconfig", &kubeconfig),
+            ("--as", &global.impersonate),
+        ];
+        let flags = single.into_iter().filter_map(|(flag, value)| Some((flag, value.as_ref()?)));
+        let flags = flags.chain(stack.target.iter().map(|name| ("--target", name)));
+        let flags = flags.chain(stack.skip_target.iter().map(|name| ("--skip-target", name)));
+        let files =
+            words.iter().filter(|word| word.parse::<u64>().is_err()).map(|word| format!(" {}", text::shell_word(word)));
+        files.chain(flags.map(|(flag, value)| format!(" {flag} {}", text::shell_word(value)))).collect()
     }
 
     pub async fn test(&self, Test { words, app, only, logs, stack, patience }: &Test) -> Result<Done, Failure> {
@@ -190,7 +227,6 @@ impl Invocation<'_> {
             compose: ashore_compose::Options {
                 settle: cluster.policy.settle,
                 drain: cluster.policy.settle,
-                prune: true,
                 ..Default::default()
             },
             host: Default::default(),
@@ -214,8 +250,7 @@ impl Invocation<'_> {
             prompt: self.output.prompt(),
             ..Default::default()
         };
-        let compose =
-            ashore_compose::Options { settle: policy.settle, drain: waiting.drain, prune: true, ..Default::default() };
+        let compose = ashore_compose::Options { settle: policy.settle, drain: waiting.drain, ..Default::default() };
         Setting {
             engine,
             compose,
@@ -268,12 +303,7 @@ impl Invocation<'_> {
                 },
                 ..setting.cluster
             },
-            compose: ashore_compose::Options {
-                prune: pruning != Pruning::Off,
-                restart,
-                skips_registry_check: changes.no_registry_check,
-                ..setting.compose
-            },
+            compose: ashore_compose::Options { skips_registry_check: changes.no_registry_check, ..setting.compose },
             folder: sources.folder(),
             ..setting
         }

@@ -1,7 +1,7 @@
 use std::{path::Path, time::Duration};
 
-use ashore_deploy::register_stored_secrets;
 use ashore_engine::{Inventory, Kind};
+use ashore_stack::register_stored_secrets;
 
 use ashore_manifest::{Source, glance_at, to_yaml};
 use ashore_observe::{Dump, Inquiry, Inspection, Mode, Query, Session, Subjects};

@@ -94,7 +94,7 @@ impl Invocation<'_> {
         asked: &str,
         arguments: &Logs,
     ) -> Result<(), Failure> {
-        ashore_deploy::register_stored_secrets(session, subjects.namespaces()).await?;
+        ashore_stack::register_stored_secrets(session, subjects.namespaces()).await?;
         let mut logs = ashore_observe::Logs::open(session, subjects, asked, arguments.choice()).await?;
         let mut printer = self.output.for_logs(self.reporter, arguments);
         while let Some(lines) = logs.next().await? {

@@ -89,7 +89,7 @@ impl Invocation<'_> {
         let images = session
             .stop
             .or(ashore_reach::images(&session, &query, async |namespace| {
-                ashore_deploy::recorded_images(&session, namespace).await
+                ashore_stack::recorded_images(&session, namespace).await
             }))
             .await?;
         if self.global.format() != Format::Json {

@@ -31,7 +31,7 @@ impl Invocation<'_> {
 
     pub async fn apps(&self, all_namespaces: bool) -> Result<Done, Failure> {
         let session = self.connect().await?;
-        session.stop.or(ashore_deploy::apps(&session, &self.scope(&session, all_namespaces))).await?;
+        session.stop.or(ashore_stack::apps(&session, &self.scope(&session, all_namespaces))).await?;
         Ok(Shown::Report.into())
     }
 }

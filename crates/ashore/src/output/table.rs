@@ -59,7 +59,7 @@ fn outcome(revision: Option<&RevisionReport>, stream: Stream) -> String {
 }
 
 fn remarks(
-    RevisionReport { rollback_to, error, bake, bake_error, steps, helm, outcome, .. }: &RevisionReport,
+    RevisionReport { rollback_to, rolled_back, error, bake, bake_error, steps, helm, outcome, .. }: &RevisionReport,
 ) -> String {
     let named = |label: &str, is_one: &dyn Fn(&PartReport) -> bool| {
         let mut names: Vec<_> = steps.iter().filter(|step| is_one(step)).map(|step| &step.name).collect();
@@ -69,7 +69,11 @@ fn remarks(
     let is_unwell = |step: &PartReport| matches!(step.outcome, Outcome::Failed | Outcome::Interrupted);
     let failed_its_bake = error.is_some() && error == bake_error;
     let remarks = [
-        rollback_to.map(|number| format!("rollback to {number}")),
+        rolled_back.then(|| "rolled back".into()),
+        rollback_to.map(|number| match number {
+            0 => "rollback to before the first deploy".into(),
+            number => format!("rollback to {number}"),
+        }),
         named("changed", &|step| step.changed),
         named(if *outcome == Outcome::Healthy { "still unproven:" } else { "stopped at" }, &is_unwell)
             .filter(|_| !failed_its_bake),

@@ -34,7 +34,7 @@ pub struct VolumeStore {
     head: Cell<u64>,
 }
 
-struct HostLock(Rc<LockGuard>);
+pub(crate) struct HostLock(pub Rc<LockGuard>);
 
 #[async_trait(?Send)]
 impl Lock for HostLock {
@@ -140,6 +140,10 @@ impl fmt::Display for VolumeStore {
 
 #[async_trait(?Send)]
 impl Store for VolumeStore {
+    fn is_of_one_unit(&self) -> bool {
+        matches!(self.lock_target, LockTarget::Project(_))
+    }
+
     async fn load(&self) -> Result<Option<Record>, Failure> {
         self.head.set(self.last_head().await?);
         if self.head.get() == 0 { Ok(None) } else { self.get(&self.head_name(self.head.get())).await.map(Some) }

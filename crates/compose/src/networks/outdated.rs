@@ -28,7 +28,7 @@ pub(crate) struct Outdated {
 }
 
 /// A network that the engine has under another name only.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Renamed {
     pub key: String,
     pub old_name: String,

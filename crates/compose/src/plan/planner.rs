@@ -137,7 +137,12 @@ impl Planner<'_> {
             let made = other.current.iter().filter_map(Container::created).min();
             step.service.follows().any(|name| *name == other.service.name) && (other.replaces() || made > Some(started))
         };
-        let stale = step.inputs.stale.first().filter(|_| self.restarts_stale).map(|path| format!("{path} has changed"));
+        let stale = step
+            .inputs
+            .stale
+            .first()
+            .filter(|_| self.restarts_stale && !step.service.is_exempt_from_restarts)
+            .map(|path| format!("{path} has changed"));
         let has_cut_it_off = |other: &&Step| {
             let has_started_since = other.current.iter().any(|container| container.started() > Some(started));
             step.service.shares_the_network_of(&other.service)
@@ -163,7 +168,7 @@ pub(crate) fn stale_mount_warnings(project: &Project, steps: &[Step]) -> Vec<Fin
         let fix = "pass --restart, unless the program reads it again by itself";
         project.locate(Finding::new(Code::StaleConfig, cause, fix), &service.name, &["volumes"])
     };
-    stay.filter(|step| !step.inputs.stale.is_empty()).map(warning).collect()
+    stay.filter(|step| !step.inputs.stale.is_empty() && !step.service.is_exempt_from_restarts).map(warning).collect()
 }
 
 /// Current, old and leftover.

@@ -31,6 +31,7 @@ struct Extension {
     run: Option<When>,
     pre_stop: Value,
     rehearse: Option<bool>,
+    restart: Option<bool>,
 }
 
 impl Project {
@@ -227,11 +228,11 @@ impl Service {
         let extension = Option::<Extension>::deserialize(&config["x-ashore"]).map_err(|error| {
             refuse(
                 format!("x-ashore of {name} cannot be used: {error}"),
-                "it takes run: before or after, pre_stop: COMMAND and rehearse: false",
+                "it takes run: before or after, pre_stop: COMMAND, rehearse: false and restart: false",
                 "x-ashore",
             )
         })?;
-        let Extension { run, pre_stop, rehearse } = extension.unwrap_or_default();
+        let Extension { run, pre_stop, rehearse, restart } = extension.unwrap_or_default();
         let awaits_it =
             |(_, other): &(&String, &Value)| other["depends_on"][name]["condition"] == "service_completed_successfully";
         let awaiting: Vec<_> = project.config["services"]
@@ -272,6 +273,7 @@ impl Service {
             is_built: config["build"].is_object() && !is_chosen && !project.is_pinned(),
             is_pinned: project.is_pinned(),
             may_rehearse: rehearse != Some(false),
+            is_exempt_from_restarts: restart == Some(false),
             config: config.clone(),
         })
     }

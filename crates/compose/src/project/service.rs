@@ -30,6 +30,8 @@ pub(crate) struct Service {
     /// It runs the image that an earlier revision had, which is neither pulled nor built again.
     pub is_pinned: bool,
     pub may_rehearse: bool,
+    /// Whether `--restart` is to pass over it.
+    pub is_exempt_from_restarts: bool,
 }
 
 impl Service {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ashore_engine::Context;
-use ashore_report::{Code, Failure, FieldChange, MASK, ObjectKey};
+use ashore_engine::{Context, Rotations};
+use ashore_report::{Code, Failure, FieldChange, Finding, GroupKind, MASK, ObjectKey};
 use ashore_syntax::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -148,6 +148,20 @@ impl Snapshot {
             }
         }
         Ok(self)
+    }
+
+    /// Gives its services the credentials that have been rotated since, and warns of each.
+    pub fn keep_rotated(&mut self, rotations: &Rotations) -> Vec<Finding> {
+        let mut warnings = Vec::new();
+        for (name, config) in self.config["services"].as_object_mut().into_iter().flatten() {
+            let Some(variables) = config.get_mut("environment") else { continue };
+            let (before, key) =
+                (variables.clone(), GroupKind::from_api_version("compose", "ComposeService").named(&self.name, name));
+            warnings.extend(rotations.keep(&key, "environment", variables, str::to_owned));
+            let kept = variables.as_object().into_iter().flatten().filter(|(name, value)| before[name] != **value);
+            self.private.extend(kept.map(|(_, value)| value.text().to_owned()));
+        }
+        warnings
     }
 
     /// Each service as an object that can be compared.

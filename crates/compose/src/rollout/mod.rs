@@ -21,7 +21,6 @@ use crate::{
         cli::explain,
         container::{Container, ContainerState},
         events::Events,
-        lock::LockGuard,
     },
     health::{diagnose, wait::Waiter},
     images::tags,
@@ -73,11 +72,11 @@ impl<'a> Rollout<'a> {
         &self,
         steps: &[Step],
         orphans: &[Container],
-        lock: &LockGuard,
+        check_lock: impl Fn() -> Result<(), Failure>,
         progress: &mut RolloutProgress,
     ) -> Result<(), Failure> {
         for (step, done) in steps.iter().zip(1..) {
-            let rolled = match lock.check() {
+            let rolled = match check_lock() {
                 Ok(()) => self.roll(step).await,
                 Err(lost) => Err(lost),
             };
@@ -89,7 +88,7 @@ impl<'a> Rollout<'a> {
                         ..self.client.project.report(&left.service.name)
                     }));
                 }
-                if lock.check().is_ok() {
+                if check_lock().is_ok() {
                     handover::undo(self.client, self.stop, steps, progress.done, &mut failure).await;
                     handover::remove_superseded(self.client, &steps[..progress.done], orphans).await;
                 }

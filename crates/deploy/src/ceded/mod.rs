@@ -6,14 +6,14 @@ mod pattern;
 use ashore_health::model::Json;
 use ashore_report::{FieldPath, Segment};
 use customs::{CUSTOMS, Sign};
-pub(crate) use pattern::Pattern;
+pub use pattern::Pattern;
 use serde_json::Value;
 
 use crate::{fields, ownership::is_a_person};
 
 /// Each such field of one object, with the value that it is to have. `None` is its absence.
 #[derive(Debug, Default)]
-pub(crate) struct Ceded(Vec<(FieldPath, Option<Value>)>);
+pub struct Ceded(Vec<(FieldPath, Option<Value>)>);
 
 impl Ceded {
     pub fn of(body: &Value, live: &Value, declared: &[Pattern]) -> Self {

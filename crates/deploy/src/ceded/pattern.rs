@@ -6,7 +6,7 @@ use serde_json::Value;
 const EVERY: &str = "*";
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Pattern(FieldPath);
+pub struct Pattern(FieldPath);
 
 impl Pattern {
     pub fn new(text: &str) -> Self {

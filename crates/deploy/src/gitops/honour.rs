@@ -5,10 +5,15 @@ use ashore_report::{Code, Failure, FieldPath, Finding, text};
 
 use super::{
     marks,
-    sync::{DELETE_POLICY, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, HOOK, Hook, Phase, STAMP, Turn, WAVE, runs},
+    sync::{DELETE_POLICY, HELM_DELETE_POLICY, HELM_HOOK, HELM_WEIGHT, HOOK, Hook, Phase, Turn, WAVE},
     write_policy::WritePolicy,
 };
-use crate::{desired::Desired, directives::read, fields};
+use crate::{
+    desired::Desired,
+    directives::read,
+    fields,
+    hooks::model::{STAMP, runs},
+};
 
 /// It goes with the objects into the record and into a saved plan, so that those keep their order with no flag.
 const HONOURED: &str = "ashore.dev/argocd";
@@ -66,7 +71,10 @@ fn stamp(objects: &mut [Desired]) {
         if object.key().is("", "Secret") { String::new() } else { fields::sent(&body, false) }
     };
     let is_stamped = |object: &Desired| {
-        object.directives.hook.is_some_and(|hook| runs(object.key()) || hook.goes_on_success || hook.goes_on_failure)
+        object
+            .directives
+            .hook
+            .is_some_and(|hook| runs(object.key()) || hook.clean_up.on_success || hook.clean_up.on_failure)
     };
     if !objects.iter().any(is_stamped) {
         return;

@@ -7,4 +7,4 @@ pub(crate) mod marks;
 pub(crate) mod rivals;
 pub(crate) mod substitution;
 pub(crate) mod sync;
-pub(crate) mod write_policy;
+pub mod write_policy;

@@ -48,7 +48,7 @@ fn when(keeper: &ObjectKey, own: Option<&Value>) -> Option<&'static str> {
     }
 }
 
-pub(crate) async fn warnings(session: &Session, plan: &Plan) -> Vec<Finding> {
+pub async fn warnings(session: &Session, plan: &Plan) -> Vec<Finding> {
     let mut kept = BTreeMap::<_, Vec<&Step>>::new();
     // A label that is added is left alone: each controller restores only the fields that its own manifest has.
     let is_overwritten = |step: &&Step| {

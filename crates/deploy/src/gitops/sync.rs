@@ -1,7 +1,6 @@
 //! Argo CD's phases and waves, as an object's annotations give them: Argo CD's own, or else Helm's.
 
-use ashore_report::ObjectKey;
-use serde_json::Value;
+use crate::hooks::model::CleanUp;
 
 pub(crate) const HOOK: &str = "argocd.argoproj.io/hook";
 pub(crate) const WAVE: &str = "argocd.argoproj.io/sync-wave";
@@ -9,11 +8,9 @@ pub(crate) const DELETE_POLICY: &str = "argocd.argoproj.io/hook-delete-policy";
 pub(crate) const HELM_HOOK: &str = "helm.sh/hook";
 pub(crate) const HELM_WEIGHT: &str = "helm.sh/hook-weight";
 pub(crate) const HELM_DELETE_POLICY: &str = "helm.sh/hook-delete-policy";
-/// On a hook: a digest of the objects that it ran for. So it runs again when they change, and after a kill, but not otherwise.
-pub(crate) const STAMP: &str = "ashore.dev/sync";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Phase {
+pub enum Phase {
     Before,
     #[default]
     During,
@@ -25,7 +22,7 @@ pub(crate) type Rank = (Phase, i64);
 
 /// When a deploy that goes well writes an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Turn {
+pub enum Turn {
     In(Phase),
     /// It is no part of the deploy.
     Skipped,
@@ -34,12 +31,11 @@ pub(crate) enum Turn {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Hook {
+pub struct Hook {
     pub turn: Turn,
     pub runs_on_failure: bool,
     pub runs_on_deletion: bool,
-    pub goes_on_success: bool,
-    pub goes_on_failure: bool,
+    pub clean_up: CleanUp,
 }
 
 impl Hook {
@@ -47,8 +43,7 @@ impl Hook {
         turn: Turn::Skipped,
         runs_on_failure: false,
         runs_on_deletion: false,
-        goes_on_success: false,
-        goes_on_failure: false,
+        clean_up: CleanUp { on_success: false, on_failure: false },
     };
 
     /// An object is written once, so of several phases it has the first.
@@ -95,8 +90,8 @@ impl Hook {
 
     pub fn with_helm_policy(mut self, policies: &str) -> Self {
         for policy in policies.split(',').map(str::trim) {
-            self.goes_on_success |= policy.eq_ignore_ascii_case("hook-succeeded");
-            self.goes_on_failure |= policy.eq_ignore_ascii_case("hook-failed");
+            self.clean_up.on_success |= policy.eq_ignore_ascii_case("hook-succeeded");
+            self.clean_up.on_failure |= policy.eq_ignore_ascii_case("hook-failed");
         }
         self
     }
@@ -104,32 +99,14 @@ impl Hook {
     pub fn with_policy(mut self, policies: &str) -> Result<Self, String> {
         for policy in policies.split(',').map(str::trim) {
             match policy {
-                "HookSucceeded" => self.goes_on_success = true,
-                "HookFailed" => self.goes_on_failure = true,
+                "HookSucceeded" => self.clean_up.on_success = true,
+                "HookFailed" => self.clean_up.on_failure = true,
                 "BeforeHookCreation" => {}
                 _ => return Err("write HookSucceeded, HookFailed or BeforeHookCreation".into()),
             }
         }
         Ok(self)
     }
-}
-
-/// Whether it does its work by being created.
-pub(crate) fn runs(key: &ObjectKey) -> bool {
-    matches!(key.kind.parts(), ("batch", "Job") | ("", "Pod") | ("argoproj.io", "Workflow"))
-}
-
-pub(crate) fn stamp_of(object: &Value) -> Option<&str> {
-    object["metadata"]["annotations"][STAMP].as_str()
-}
-
-/// For a pod or a Workflow. A Job has no phase.
-pub(crate) fn is_failed_hook(live: &Value) -> bool {
-    stamp_of(live).is_some() && matches!(live["status"]["phase"].as_str(), Some("Failed" | "Error"))
-}
-
-pub(crate) fn is_running_hook(live: &Value) -> bool {
-    stamp_of(live).is_some() && live["status"]["phase"] == "Running"
 }
 
 #[cfg(test)]

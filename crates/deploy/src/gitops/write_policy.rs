@@ -5,12 +5,13 @@ use serde_json::Value;
 
 use super::{
     marks,
-    sync::{HELM_HOOK, HOOK, Hook, Turn, runs},
+    sync::{HELM_HOOK, HOOK, Hook, Turn},
 };
+use crate::hooks::model::runs;
 
 /// Each exception has the mark that asks for it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum WritePolicy {
+pub enum WritePolicy {
     #[default]
     Always,
     IfAbsent(String),

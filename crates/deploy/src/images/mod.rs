@@ -15,7 +15,7 @@ use tokio::{
     task::JoinSet,
     time::{Instant, timeout_at},
 };
-pub(crate) use wanted::Hooks;
+pub use wanted::Hooks;
 use wanted::Wanted;
 
 use crate::{Preflight, context::Context, plan::Plan};

@@ -45,7 +45,7 @@ enum Holder {
 
 /// The hooks that a release is about to run. They are no steps of its plan.
 #[derive(Default)]
-pub(crate) struct Hooks {
+pub struct Hooks {
     pub namespace: String,
     pub now: Vec<Manifest>,
     /// Those of the last good revision, whose images are not new.

@@ -5,12 +5,13 @@ mod unit;
 
 use std::{cell::RefCell, rc::Rc};
 
-use ashore_engine::{Context, Debt, Driver, Effect, Kind, Manner, Named, Part, Removal, Survey, Unit};
+use ashore_engine::{Candidates, Context, Debt, Driver, Effect, Kind, Manner, Named, Part, Removal, Rotations, Unit};
 use ashore_manifest::{Bundle, Manifest};
 use ashore_report::{Code, Failure, Finding, ObjectKey};
 use async_trait::async_trait;
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
-pub(crate) use unit::{Input, ObjectsUnit};
+pub use unit::{Input, ObjectsUnit};
 
 use crate::{
     Destination, Resolved, diff,
@@ -19,19 +20,14 @@ use crate::{
 };
 
 pub struct Objects {
-    destination: Rc<Destination>,
-    earlier: Earlier,
-    declared: Rc<RefCell<Declared>>,
+    pub destination: Rc<Destination>,
+    pub earlier: Earlier,
+    pub declared: Rc<RefCell<Declared>>,
 }
 
 impl Objects {
     pub fn new(destination: Destination) -> Self {
         Self { destination: destination.into(), earlier: Earlier::default(), declared: Rc::default() }
-    }
-
-    /// The driver of releases, whose previews take those of this one into account.
-    pub fn releases(&self, is_lone: bool) -> crate::Releases {
-        crate::Releases::new(self.destination.clone(), self.earlier.clone(), is_lone)
     }
 
     pub fn resolved(&self, resolved: Resolved) -> Box<dyn Unit> {
@@ -55,18 +51,32 @@ impl Objects {
     }
 }
 
+/// Gives a Secret of an earlier revision the credentials that have been rotated since, and warns of that.
+pub fn keep_rotated(rotations: &Rotations, object: &mut Value) -> Option<Finding> {
+    let key = ObjectKey::of(object).filter(|key| key.is("", "Secret"))?;
+    let decode = |text: &str| String::from_utf8_lossy(&STANDARD.decode(text).unwrap_or_default()).into_owned();
+    rotations.keep(&key, "data", object.get_mut("data")?, decode)
+}
+
 #[async_trait(?Send)]
 impl Driver for Objects {
     fn kind(&self) -> Kind {
         Kind::Objects
     }
 
-    async fn revive(&self, _: &Context<'_>, _: &Part, documents: Vec<Value>) -> Result<Box<dyn Unit>, Failure> {
+    async fn unit_of_revision(
+        &self,
+        context: &Context<'_>,
+        _: &Part,
+        mut documents: Vec<Value>,
+        rotations: &Rotations,
+    ) -> Result<Box<dyn Unit>, Failure> {
+        context.reporter.found(documents.iter_mut().filter_map(|document| keep_rotated(rotations, document)));
         Ok(self.unit(documents.into_iter().filter_map(Manifest::from_value).collect(), None))
     }
 
-    async fn thaw(&self, _: &Context<'_>, frozen: Value) -> Result<Box<dyn Unit>, Failure> {
-        let manifests = serde_json::from_value(frozen).ok().and_then(Bundle::unpack);
+    async fn unit_of_saved_plan(&self, _: &Context<'_>, saved: Value) -> Result<Box<dyn Unit>, Failure> {
+        let manifests = serde_json::from_value(saved).ok().and_then(Bundle::unpack);
         let damaged =
             || Failure::new(Code::UnreadableSource, "the plan is damaged", "make it again with ashore plan --out");
         Ok(self.unit(manifests.ok_or_else(damaged)?, None))
@@ -76,9 +86,10 @@ impl Driver for Objects {
         Ok(documents.iter().map(diff::visible).collect())
     }
 
-    async fn survey(&self, context: &Context<'_>, survey: Survey<'_>) -> Result<Vec<Removal>, Failure> {
+    async fn removals(&self, context: &Context<'_>, candidates: Candidates<'_>) -> Result<Vec<Removal>, Failure> {
         let declared = self.declared.borrow().clone();
-        prune::survey(&self.destination.context(context), &self.destination.app.clone().into(), survey, &declared).await
+        prune::removals(&self.destination.context(context), &self.destination.app.clone().into(), candidates, &declared)
+            .await
     }
 
     async fn remove(
@@ -96,9 +107,9 @@ impl Driver for Objects {
         }
     }
 
-    async fn settle(&self, context: &Context<'_>, debts: &[Debt]) -> Result<Effect, Failure> {
+    async fn restart(&self, context: &Context<'_>, pending: &[Debt]) -> Result<Effect, Failure> {
         let (own, plan) = (self.destination.context(context), &mut Plan::default());
-        let restarted = own.settle(debts, plan).await?;
+        let restarted = own.restart_stale(pending, plan).await?;
         let effect = Effect { changed: !restarted.is_empty(), ..Effect::default() };
         if context.wait && !context.is_preview {
             own.verify(plan, &[], restarted).await?;

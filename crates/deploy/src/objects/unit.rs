@@ -3,7 +3,7 @@
 use std::{cell::RefCell, rc::Rc};
 
 use ashore_cluster::Resource;
-use ashore_engine::{Content, Context, Debt, Effect, Entry, Kind, Reviewed, Unit};
+use ashore_engine::{Content, Context, Debt, Effect, Entry, Kind, Leaving, Reviewed, Unit};
 use ashore_health::{Target, is_custom};
 use ashore_manifest::{Bundle, Manifest};
 use ashore_report::{Action, Event, Exit, Failure, Finding, ObjectKey, ObjectReport, text};
@@ -14,6 +14,7 @@ use serde_json::{Value, json, value::RawValue};
 use crate::{
     Destination, Resolved, app, fields, foresight,
     gitops::{honour::honour, rivals},
+    hooks::CLEAN_UP_TIMEOUT,
     images::{Hooks, Inquiry},
     owner::Owner,
     plan::{Earlier, Plan, State, Step},
@@ -21,7 +22,7 @@ use crate::{
     stale,
 };
 
-pub(crate) enum Input {
+pub enum Input {
     /// And the namespace of those that name none.
     Manifests(Vec<Manifest>, String),
     Resolved(Resolved),
@@ -29,7 +30,7 @@ pub(crate) enum Input {
     Drafted(Plan, Vec<Finding>),
 }
 
-pub(crate) struct ObjectsUnit {
+pub struct ObjectsUnit {
     destination: Rc<Destination>,
     earlier: Earlier,
     declared: Rc<RefCell<Declared>>,
@@ -44,6 +45,8 @@ pub(crate) struct ObjectsUnit {
     pub restarted: Vec<(Target, Resource)>,
     has_changed_others: bool,
     has_begun: bool,
+    /// It has begun, and has not reacted to a failure yet.
+    may_react: bool,
     /// Those of its release, whose images are asked about with its own.
     pub hooks: Hooks,
     inquiry: Option<Inquiry>,
@@ -51,18 +54,18 @@ pub(crate) struct ObjectsUnit {
 
 impl ObjectsUnit {
     pub fn new(destination: Rc<Destination>, earlier: Earlier, declared: Rc<RefCell<Declared>>, input: Input) -> Self {
-        let (plan, unknown, faults, restarted, has_changed_others) = Default::default();
         Self {
             destination,
             earlier,
             declared,
             input: Some(input),
-            plan,
-            unknown,
-            faults,
-            restarted,
-            has_changed_others,
+            plan: Plan::default(),
+            unknown: Vec::new(),
+            faults: Vec::new(),
+            restarted: Vec::new(),
+            has_changed_others: false,
             has_begun: false,
+            may_react: false,
             hooks: Hooks::default(),
             inquiry: None,
         }
@@ -134,19 +137,47 @@ impl ObjectsUnit {
         }
     }
 
-    /// Those of Argo CD. An interrupted run has no verdict, and leaves them as they are.
-    async fn conclude_hooks(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) {
-        let own = self.destination.context(context);
-        match result {
-            _ if !self.has_begun || context.is_rollback() => {}
-            Ok(()) if context.wait => own.tidy_hooks(&mut self.plan, true).await,
-            Err(Failure { exit: Exit::Failed, findings }) if context.may_write().is_ok() => {
-                findings
-                    .extend(own.run_failure_hooks(&mut self.plan).await.err().into_iter().flat_map(|own| own.findings));
-                own.tidy_hooks(&mut self.plan, false).await;
-            }
-            _ => {}
+    /// After a failure, gives back what was displaced and runs Argo CD's failure hooks. An interrupted run has no verdict,
+    /// and leaves both to the next.
+    pub async fn react_to_failure(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) {
+        let Err(Failure { exit: Exit::Failed, findings }) = result else { return };
+        if !std::mem::take(&mut self.may_react) || context.may_write().is_err() {
+            return;
         }
+        let own = self.destination.context(context);
+        findings.extend(own.give_back(&self.plan).await.err().into_iter().flat_map(|second| second.findings));
+        if !context.is_rollback() {
+            findings.extend(own.run_failure_hooks(&mut self.plan).await.err().into_iter().flat_map(|own| own.findings));
+        }
+    }
+
+    /// Deletes Argo CD's spent hooks and lets Jobs expire, once the record knows that they have run.
+    async fn clean_up(&mut self, context: &Context<'_>, result: &Result<(), Failure>) {
+        let own = self.destination.context(context);
+        let has_a_verdict = result.as_ref().map_or_else(|failure| failure.exit == Exit::Failed, |()| context.wait);
+        if !self.has_begun || !has_a_verdict || context.is_rollback() || context.may_write().is_err() {
+            return;
+        }
+        let mut ended = Vec::new();
+        for step in
+            self.plan.steps.iter_mut().filter(|step| step.is_a_spent_hook(result.is_ok()) || step.is_due_its_own_ttl())
+        {
+            if let State::Landed(_, landed) = &mut step.state {
+                landed.is_complete |= result.is_ok();
+            }
+            ended.extend(step.entry().map(|entry| (step.key().clone(), entry)));
+        }
+        let clean_up = async {
+            if context.record_completed(ended).await.is_ok() {
+                own.delete_spent_hooks(&self.plan, result.is_ok()).await;
+                own.restore_ttls(&mut self.plan).await;
+            }
+        };
+        drop(tokio::time::timeout(CLEAN_UP_TIMEOUT, clean_up).await);
+    }
+
+    pub fn makes_home(&self) -> bool {
+        self.plan.new_namespaces().chain(&self.plan.promised).any(|name| *name == self.destination.home)
     }
 
     fn say_what_was_written(&self, failure: &mut Failure, effect: &Effect) {
@@ -186,18 +217,13 @@ impl Unit for ObjectsUnit {
         if let Some(inquiry) = self.inquiry.as_ref().filter(|_| !context.is_preview) {
             refusals.extend(inquiry.refusals(&own, &self.plan, &self.hooks).await);
         }
-        Ok(Some(ashore_engine::Plan { has_changes: self.plan.has_changes(), hazards: self.plan.hazards(), refusals }))
+        let (operations, makes_home) = (self.plan.operations(), self.makes_home());
+        Ok(Some(ashore_engine::Plan { operations, history: None, refusals, makes_home }))
     }
 
-    fn declares(&self) -> Vec<ObjectKey> {
-        match &self.input {
-            Some(Input::Manifests(manifests, _)) => manifests.iter().map(|manifest| manifest.key.clone()).collect(),
-            _ => {
-                // A kind that is yet to come may turn out to have no namespaces.
-                let awaited = self.plan.steps.iter().filter(|step| step.object.awaits_kind).map(Step::key);
-                self.plan.keys().into_iter().chain(awaited.map(|key| key.kind.named("", &key.name))).collect()
-            }
-        }
+    fn announces(&self) -> Vec<ObjectKey> {
+        let Some(Input::Manifests(manifests, _)) = &self.input else { return Vec::new() };
+        manifests.iter().map(|manifest| manifest.key.clone()).collect()
     }
 
     fn entries(&self) -> Vec<(ObjectKey, Entry)> {
@@ -214,8 +240,8 @@ impl Unit for ObjectsUnit {
         self.plan.locate(finding)
     }
 
-    async fn show(&self, context: &Context<'_>, going: &[ObjectKey]) -> Result<Vec<Finding>, Failure> {
-        self.show_beside(context, going, &[]).await
+    async fn show(&self, context: &Context<'_>, leaving: &Leaving) -> Result<Vec<Finding>, Failure> {
+        self.show_beside(context, &leaving.going, &[]).await
     }
 
     async fn make_home(&mut self, context: &Context<'_>) -> Result<(), Failure> {
@@ -232,32 +258,28 @@ impl Unit for ObjectsUnit {
         }
     }
 
-    fn makes_home(&self) -> bool {
-        self.plan.new_namespaces().chain(&self.plan.promised).any(|name| *name == self.destination.home)
-    }
-
-    async fn apply(&mut self, context: &Context<'_>) -> Result<(), Failure> {
+    async fn apply(&mut self, context: &Context<'_>, leaving: &Leaving) -> Result<(), Failure> {
+        for step in self.plan.steps.iter_mut().filter(|_| !leaving.displacements.is_empty()) {
+            step.displaces = leaving.displacements.iter().filter(|own| own.taker == *step.key()).cloned().collect();
+        }
         let settled = self.plan.steps.iter_mut().filter(|step| step.is_in_place() && !step.is_told);
         settled.for_each(|step| step.tell(&context.reporter));
         let own = self.destination.context(context);
         let undone = context.stop.or(async { Ok(rivals::warnings(&own.session, &self.plan).await) }).await?;
         context.reporter.found(undone);
         self.has_begun = self.plan.has_changes();
+        self.may_react = self.has_begun;
         let written = own.write(&mut self.plan).await;
         context.reporter.found(self.plan.warnings());
         written
     }
 
-    async fn debts(&self, context: &Context<'_>) -> Vec<Debt> {
-        stale::debts(&self.destination.context(context).session, &self.plan).await
+    async fn pending_restarts(&self, context: &Context<'_>) -> Vec<Debt> {
+        stale::pending_restarts(&self.destination.context(context).session, &self.plan).await
     }
 
-    fn settles(&self) -> bool {
-        true
-    }
-
-    async fn settle(&mut self, context: &Context<'_>, debts: &[Debt]) -> Result<(), Failure> {
-        self.restarted = self.destination.context(context).settle(debts, &mut self.plan).await?;
+    async fn restart(&mut self, context: &Context<'_>, pending: &[Debt]) -> Result<(), Failure> {
+        self.restarted = self.destination.context(context).restart_stale(pending, &mut self.plan).await?;
         self.has_changed_others |= !self.restarted.is_empty();
         Ok(())
     }
@@ -268,7 +290,11 @@ impl Unit for ObjectsUnit {
     }
 
     async fn finish(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) -> Effect {
-        self.conclude_hooks(context, result).await;
+        self.react_to_failure(context, result).await;
+        // A release has a record of its own, and cleans up by that.
+        if self.plan.recorded.is_none() {
+            self.clean_up(context, result).await;
+        }
         let mut effect = self.plan.effect(context.is_preview);
         effect.changed |= self.has_changed_others;
         if context.is_preview {
@@ -294,11 +320,11 @@ impl Unit for ObjectsUnit {
         self.plan.steps.iter().filter_map(|step| serde_json::value::to_raw_value(step.object.body()).ok()).collect()
     }
 
-    fn review(&self) -> Vec<Reviewed> {
+    fn preconditions(&self) -> Vec<Reviewed> {
         self.plan.review()
     }
 
-    async fn freeze(&self, _: &Context<'_>) -> Result<Value, Failure> {
-        Ok(json!(Bundle::pack(self.plan.steps.iter().map(|step| &step.object.manifest).chain(&self.unknown))))
+    fn to_saved_plan(&self) -> Value {
+        json!(Bundle::pack(self.plan.steps.iter().map(|step| &step.object.manifest).chain(&self.unknown)))
     }
 }

@@ -1,7 +1,7 @@
 //! Whether admission would take the pods that a plan is about to make.
 
 use ashore_cluster::{CONCURRENCY, Request, Resource};
-use ashore_health::{Snapshot, View, is_custom, model::Json, pods_wanted, template_path};
+use ashore_health::{PodOwnership, Snapshot, View, WorkloadKind, is_custom, model::Json, pods_wanted, template_path};
 use ashore_report::{Action, Code, FieldPath, Finding, GroupKind};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -74,10 +74,12 @@ pub(super) async fn refused_pods(
 fn pod_from(step: &Step) -> Option<Value> {
     let (key, body) = (step.key(), step.object.body());
     let template = template_path(&key.kind)?.get(body)?;
-    let (api_version, kind) = match key.kind.kind.as_str() {
-        "Deployment" => ("apps/v1", "ReplicaSet"),
-        "CronJob" => ("batch/v1", "Job"),
-        kind => (step.object.resource.api_version.as_str(), kind),
+    let (api_version, kind) = match WorkloadKind::of(&key.kind)?.ownership {
+        PodOwnership::ThroughReplicaSets => ("apps/v1", "ReplicaSet"),
+        PodOwnership::ThroughJobs => ("batch/v1", "Job"),
+        PodOwnership::Direct | PodOwnership::IsThePod => {
+            (step.object.resource.api_version.as_str(), key.kind.kind.as_str())
+        }
     };
     let mut spec = template["spec"].as_object()?.clone();
     let claims = body["spec"]["volumeClaimTemplates"].items().iter();

@@ -1,8 +1,8 @@
 //! Decides one step, by the record where it can and by a dry run where it cannot.
 
 use ashore_cluster::{Error, Reply};
-use ashore_health::{JobOutcome, job_outcome, model::Json, pods_wanted, template_path};
-use ashore_report::{Action, Code, Failure, Finding, Severity};
+use ashore_health::{JobOutcome, WorkloadKind, job_outcome, model::Json, pods_wanted, template_path};
+use ashore_report::{Action, Code, Failure, FieldPath, Finding, Severity};
 use serde_json::Value;
 
 use super::{Live, Need, State, Step};
@@ -11,13 +11,14 @@ use crate::{
     context::Context,
     diff,
     fields::{self, Manager},
-    gitops::{marks, substitution, sync::is_failed_hook},
+    gitops::{marks, substitution},
     growth::Growth,
+    hooks::model::is_failed_hook,
     ownership::{self, Conflict},
-    refusal, schema,
+    refusal, schema, stopping,
 };
 
-pub(crate) struct Checker<'a> {
+pub struct Checker<'a> {
     pub context: &'a Context<'a>,
     pub step: &'a mut Step,
 }
@@ -43,10 +44,34 @@ impl Checker<'_> {
             self.find_losses(live.as_ref()).await
         };
         let errors = decided.await.err().map(|failure| failure.findings).unwrap_or_default();
+        self.step.is_stopped = live.as_ref().is_some_and(stopping::is_stopped);
         if !errors.is_empty() {
             self.step.state = State::Failed;
+        } else if self.step.is_stopped && matches!(self.step.state, State::Landed(..) | State::Due(Action::Updated)) {
+            self.step.state = State::Due(Action::Updated);
+            self.step.changes.iter_mut().for_each(|change| change.drifted_by = None);
         }
         errors
+    }
+
+    /// Checks all of a Service but its node ports, which one that is leaving may give up.
+    async fn check_without_node_ports(&mut self, live: Option<&Value>, refusal: &Error) -> Vec<Finding> {
+        let whole = self.step.object.body().clone();
+        for port in self.step.object.manifest.body["spec"]["ports"].as_array_mut().into_iter().flatten() {
+            FieldPath::parse("nodePort").remove(port);
+        }
+        let checked = self.dry_run(live).await;
+        self.step.object.manifest.body = whole;
+        if let Err(error) = checked {
+            return self.refused(&error).await;
+        }
+        if let Some(live) = live.filter(|_| self.step.action() != Some(Action::Replaced)) {
+            self.describe(live, &self.merged(live));
+            self.step.state = State::Due(Action::Updated);
+        }
+        let object = &self.step.object;
+        self.step.blocked = refusal::explain(object, refusal).into_iter().map(|own| object.manifest.locate(own)).next();
+        Vec::new()
     }
 
     async fn plan_growth(&mut self, live: Option<&Value>) -> Result<(), Failure> {
@@ -78,6 +103,7 @@ impl Checker<'_> {
                 self.step.state = State::Deferred(need);
                 Vec::new()
             }
+            (Err(error), _) if is_about_a_taken_node_port(&error) => self.check_without_node_ports(live, &error).await,
             (Err(error), _) => self.refused(&error).await,
         }
     }
@@ -93,7 +119,7 @@ impl Checker<'_> {
         let recorded = step.recorded.clone();
         let entry = recorded.as_ref();
         let is_as_sent = entry.is_some_and(|entry| entry.sent == Some(step.hash()));
-        let claim = live.filter(|_| !options.adopt).and_then(|live| step.object.owner.is_anothers(step.key(), live));
+        let claim = live.and_then(|live| self.context.ownership_conflict(&step.object, live));
         step.state = match (&step.live, live, unmet) {
             // Helm leaves any that exists, and charts rely on that to share one.
             _ if step.object.owner.is_a_chart()
@@ -190,7 +216,7 @@ impl Checker<'_> {
 
     /// Reads the object again and decides anew, after it turned out not to be as it was read.
     pub async fn decide_again(&mut self) -> Result<(), Error> {
-        let Context { session, options, .. } = self.context;
+        let session = &self.context.session;
         self.step.live = Live::read(&session.cluster, &self.step.object.resource, self.step.key()).await?;
         let live = self.step.live();
         if let Some(live) = &live {
@@ -199,11 +225,7 @@ impl Checker<'_> {
         if self.leave_alone(live.as_ref()) {
             return Ok(());
         }
-        if let Some(claim) = live
-            .as_ref()
-            .filter(|_| !options.adopt)
-            .and_then(|live| self.step.object.owner.is_anothers(self.step.key(), live))
-        {
+        if let Some(claim) = live.as_ref().and_then(|live| self.context.ownership_conflict(&self.step.object, live)) {
             return Err(Error::Refused(Box::new(ashore_cluster::Status {
                 code: 409,
                 message: claim.cause,
@@ -244,8 +266,8 @@ impl Checker<'_> {
         // With no answer on record, a run was killed while it wrote, and a difference may well be its doing.
         let entry = self.step.recorded.as_ref().filter(|entry| entry.answered.is_some());
         let is_as_sent = entry.is_some_and(|entry| entry.sent == Some(self.step.hash()));
-        let is_rolled = matches!(key.kind.parts(), ("apps", "Deployment" | "StatefulSet" | "DaemonSet"))
-            && pods_wanted(key, next) > 0;
+        let is_rolled =
+            WorkloadKind::of(&key.kind).is_some_and(|workload| workload.rolls_pods) && pods_wanted(key, next) > 0;
         let template =
             template_path(&key.kind).filter(|_| is_rolled && next["spec"]["updateStrategy"]["type"] != "OnDelete");
         self.step.rolls = template.is_some_and(|path| path.get(live) != path.get(next));
@@ -315,6 +337,11 @@ impl Checker<'_> {
         }
         errors.into_iter().map(|finding| self.step.object.manifest.locate(finding)).collect()
     }
+}
+
+fn is_about_a_taken_node_port(error: &Error) -> bool {
+    let causes = error.status().into_iter().flat_map(|status| &status.details.causes);
+    causes.into_iter().any(|cause| cause.field.ends_with(".nodePort") && cause.message.contains("already allocated"))
 }
 
 fn is_failed_job(live: &Value) -> bool {

@@ -4,7 +4,7 @@ use ashore_report::ObjectKey;
 use serde_json::Value;
 
 #[derive(Debug)]
-pub(crate) enum Live {
+pub enum Live {
     Absent,
     Present(RawObject),
     /// It was forbidden to look, which is never taken for absence.

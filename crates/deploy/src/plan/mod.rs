@@ -14,20 +14,20 @@ mod step;
 
 use std::collections::{HashMap, HashSet};
 
-use ashore_cluster::CONCURRENCY;
-use ashore_engine::{Effect, Entry, Hazard, Reviewed};
+use ashore_cluster::{CONCURRENCY, Resource};
+use ashore_engine::{Effect, Entry, Hazard, Operation, OperationKind, Reviewed};
 use ashore_report::{Action, Code, Event, Finding, ObjectKey};
-pub(crate) use check::Checker;
+pub use check::Checker;
 use futures::{StreamExt, stream};
-pub(crate) use live::Live;
-pub(crate) use read::read_live;
-pub(crate) use step::{State, Step};
+pub use live::Live;
+pub use read::read_live;
+pub use step::{State, Step};
 
 use crate::{context::Context, order::is_limit, refusal};
 
 /// In a preview, the plans of the units before this one.
 #[derive(Clone, Default)]
-pub(crate) struct Earlier(std::rc::Rc<std::cell::RefCell<Vec<std::rc::Rc<Plan>>>>);
+pub struct Earlier(std::rc::Rc<std::cell::RefCell<Vec<std::rc::Rc<Plan>>>>);
 
 impl Earlier {
     pub fn plans(&self) -> Vec<std::rc::Rc<Plan>> {
@@ -44,7 +44,7 @@ impl Earlier {
 }
 
 #[derive(Default)]
-pub(crate) struct Plan {
+pub struct Plan {
     pub steps: Vec<Step>,
     /// A namespace that `--create-namespace` has yet to make.
     pub new_namespace: Option<String>,
@@ -155,6 +155,17 @@ impl Plan {
         self.steps.iter().map(|step| step.key().clone()).collect()
     }
 
+    pub fn operations(&self) -> Vec<Operation> {
+        // A kind that is yet to come may turn out to have no namespaces.
+        let awaited = self.steps.iter().filter(|step| step.object.awaits_kind).map(Step::key);
+        let awaited = awaited.map(|key| Operation::new(key.kind.named("", &key.name), false));
+        let prepared = |name: &String| Operation {
+            kind: OperationKind::Prepare,
+            ..Operation::new(Resource::namespaces().key("", name), true)
+        };
+        self.steps.iter().map(Step::operation).chain(awaited).chain(self.new_namespace.iter().map(prepared)).collect()
+    }
+
     pub fn hazards(&self) -> Vec<Hazard> {
         self.steps.iter().filter_map(Step::hazard).collect()
     }
@@ -179,7 +190,7 @@ impl Plan {
 }
 
 /// An object of the same deploy that a dry run depends on.
-pub(crate) enum Need {
+pub enum Need {
     Absent(String),
     /// It exists, so the dry run is tried, but a refusal may be due to the old version.
     MayChange(String),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use ashore_cluster::{CONCURRENCY, Cluster, Error, RawObject, Request, Resource, Selection};
-use ashore_health::model::Json;
+use ashore_health::{WorkloadKind, model::Json};
 use ashore_report::{Failure, GroupKind, ObjectKey};
 use futures::{StreamExt, future::join_all, stream};
 use serde::Deserialize;
@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Live, Step};
 
 /// Fills in each step's live object, and whether an autoscaler controls it.
-pub(crate) async fn read_live(cluster: &Cluster, steps: &mut [Step]) -> Result<(), Failure> {
+pub async fn read_live(cluster: &Cluster, steps: &mut [Step]) -> Result<(), Failure> {
     let autoscaled = autoscaled(cluster, steps.iter().map(|step| (step.key().clone(), step.object.body())));
     let own = steps.iter().find_map(|step| step.object.owner.selector());
     let mut groups: BTreeMap<(&Resource, &str), Vec<&ObjectKey>> = BTreeMap::new();
@@ -129,8 +129,7 @@ async fn list(cluster: &Cluster, request: Request, keys: &[&ObjectKey]) -> Resul
 }
 
 fn is_scalable(key: &ObjectKey, body: &Value) -> bool {
-    matches!(key.kind.parts(), ("apps", "Deployment" | "StatefulSet" | "ReplicaSet"))
-        || body["spec"]["replicas"].is_number()
+    WorkloadKind::of(&key.kind).is_some_and(|workload| workload.has_replicas) || body["spec"]["replicas"].is_number()
 }
 
 /// What the autoscalers of the deploy and of the cluster control, or `None` if the cluster's cannot be read.

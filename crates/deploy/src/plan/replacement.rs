@@ -10,8 +10,11 @@ use super::{Checker, State};
 use crate::{
     diff,
     directives::keep_annotation,
-    gitops::sync::{is_failed_hook, runs, stamp_of},
     growth,
+    hooks::{
+        model::{is_failed_hook, runs, stamp_of},
+        ttl,
+    },
     prune::cascade::{self, drops_claims, may_hold_data},
 };
 
@@ -25,6 +28,11 @@ const MUTABLE_IN_A_STATEFULSET: [&str; 7] = [
     "minReadySeconds",
 ];
 
+/// A Job that only moves into a release, or out of one, has not changed.
+fn is_a_mark_of_its_owner(path: &str) -> bool {
+    path.starts_with("metadata.") && (path.contains("meta.helm.sh/") || path.contains("app.kubernetes.io/managed-by"))
+}
+
 impl Checker<'_> {
     /// A Job that has finished runs again if it failed or has changed, and so does a hook of another kind.
     pub(super) fn is_rerun(&self, live: &Value, answer: &Value) -> bool {
@@ -34,7 +42,10 @@ impl Checker<'_> {
         self.step.key().is("batch", "Job")
             && match job_outcome(live) {
                 JobOutcome::Failed(_) => true,
-                JobOutcome::Complete => !diff::changes(live, answer, self.step.object.manager(), false).is_empty(),
+                JobOutcome::Complete => {
+                    let changes = diff::changes(live, answer, self.step.object.manager(), false);
+                    changes.iter().any(|change| change.path != ttl::FIELD && !is_a_mark_of_its_owner(&change.path))
+                }
                 JobOutcome::Unfinished => false,
             }
     }

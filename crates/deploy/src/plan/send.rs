@@ -12,6 +12,7 @@ use crate::{
     ceded::Ceded,
     context::Context,
     fields, growth,
+    hooks::ttl,
     ownership::{self, Conflict},
     refusal,
 };
@@ -27,7 +28,11 @@ impl Checker<'_> {
         let started = Instant::now();
         let mut warning = None;
         let result = loop {
-            let request = Request::patch(self.step.object.path(), Patch::Apply, &self.body(live))
+            let mut body = self.body(live);
+            if self.step.has_long_ttl && !dry {
+                ttl::extend(body.to_mut());
+            }
+            let request = Request::patch(self.step.object.path(), Patch::Apply, &body)
                 .query("fieldManager", self.step.object.manager().name())
                 .query("fieldValidation", "Strict")
                 .query("force", if self.step.force { "true" } else { "" });
@@ -129,10 +134,12 @@ impl Checker<'_> {
 
     /// A rollback cannot shrink a claim, and one that is yet to grow must be checked at its old size.
     pub fn ceded(&self, live: &Value) -> Ceded {
-        let keeps_sizes = self.step.growth.is_some()
-            || (self.context.engine.is_rollback() && !growth::raised(live, self.step.object.body()).is_empty());
-        let declared: Vec<_> =
-            self.step.object.directives.ignored.iter().cloned().chain(keeps_sizes.then(growth::sizes)).collect();
+        let (body, is_rollback) = (self.step.object.body(), self.context.engine.is_rollback());
+        let mut declared = self.step.object.directives.ignored.clone();
+        if self.step.growth.is_some() || (is_rollback && !growth::raised(live, body).is_empty()) {
+            declared.push(growth::sizes());
+        }
+        declared.extend(growth::size_of_a_grown_claim(body, live).filter(|_| is_rollback));
         Ceded::of(self.step.object.body(), live, &declared)
     }
 

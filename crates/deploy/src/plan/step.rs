@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use ashore_engine::{Entry, Hazard, Loss, Manner, Refusal, Reviewed};
+use ashore_engine::{Displacement, Entry, Exclusive, Hazard, Loss, Manner, Operation, Refusal, Reviewed};
 use ashore_health::{
     HealthRules, Intent, JobOutcome, Target, Written, is_custom, is_passive, job_outcome, template_path,
 };
@@ -9,11 +9,12 @@ use serde_json::Value;
 
 use super::Live;
 use crate::{
-    desired::Desired, diff, directives::keep_annotation, fields, gitops::marks, growth::Growth, order::Place, ownership,
+    desired::Desired, diff, directives::keep_annotation, exclusive, fields, gitops::marks, growth::Growth,
+    order::Place, ownership,
 };
 
 #[derive(Debug, Default)]
-pub(crate) enum State {
+pub enum State {
     #[default]
     Open,
     /// The server cannot check it until this other object is written.
@@ -29,7 +30,7 @@ pub(crate) enum State {
 
 /// An object as the server last answered.
 #[derive(Clone, Debug)]
-pub(crate) struct Landed {
+pub struct Landed {
     pub written: Written,
     /// The hash of what was asked for.
     pub sent: String,
@@ -37,11 +38,13 @@ pub(crate) struct Landed {
     pub is_passive: bool,
     /// A Job or a hook that has run to its end.
     pub is_complete: bool,
+    /// A Job that has ended, and failed.
+    pub has_failed: bool,
 }
 
 /// One object of a plan.
 #[derive(Debug)]
-pub(crate) struct Step {
+pub struct Step {
     pub object: Desired,
     pub place: Place,
     pub live: Live,
@@ -74,6 +77,17 @@ pub(crate) struct Step {
     pub is_left_alone: bool,
     /// Its managed fields must be moved to its API version before it can be applied.
     pub moves_version: bool,
+    /// The server's refusal of a node port that another Service has.
+    pub blocked: Option<Finding>,
+    /// What must be stopped before it is written, and whether that has begun.
+    pub displaces: Vec<Displacement>,
+    pub has_displaced: bool,
+    /// An earlier run has stopped it, to make way for another.
+    pub is_stopped: bool,
+    /// A Job that has been written with a longer TTL than its own.
+    pub has_long_ttl: bool,
+    /// The event of a release for which it is a hook.
+    pub hook_event: Option<String>,
 }
 
 impl Step {
@@ -98,6 +112,12 @@ impl Step {
             is_told: false,
             is_left_alone: false,
             moves_version: false,
+            blocked: None,
+            displaces: Vec::new(),
+            has_displaced: false,
+            is_stopped: false,
+            has_long_ttl: false,
+            hook_event: None,
         }
     }
 
@@ -106,6 +126,7 @@ impl Step {
         self.state = State::Open;
         (self.force, self.rolls, self.is_left_alone, self.moves_version) = (false, false, false, false);
         self.changes.clear();
+        self.blocked = None;
     }
 
     /// The managed fields that `live` must be given before this is applied, if it lacks them.
@@ -191,6 +212,7 @@ impl Step {
             fingerprint: fields::fingerprint(object, self.object.manager()),
             is_passive: is_passive(&self.target(None), object, rules),
             is_complete: self.key().is("batch", "Job") && matches!(job_outcome(object), JobOutcome::Complete),
+            has_failed: false,
         };
         self.state = State::Landed(action, landed);
     }
@@ -221,7 +243,7 @@ impl Step {
             State::Landed(_, landed) => Entry {
                 uid: Some(landed.written.uid.clone()),
                 sent: Some(self.hash()),
-                answered: Some(landed.fingerprint.clone()),
+                answered: (!self.has_long_ttl).then(|| landed.fingerprint.clone()),
                 complete: landed.is_complete,
                 ..known
             },
@@ -237,6 +259,25 @@ impl Step {
         let body = Some(self.object.body()).filter(|_| self.is_left_alone)?;
         let of_a_tool = || marks::guard(body, Manner::Pruning).or_else(|| marks::guard(body, Manner::Deleting));
         keep_annotation(body).map(str::to_owned).or_else(of_a_tool).or_else(|| marks::forbids_writing(body))
+    }
+
+    /// What it needs to itself once it is written, and does not have yet.
+    pub fn takes(&self) -> Vec<Exclusive> {
+        let mut wanted = exclusive::of(self.key(), self.object.body());
+        if let Some(live) = (!wanted.is_empty() && !self.is_stopped).then(|| self.live()).flatten() {
+            let held = exclusive::of(self.key(), &live);
+            wanted.retain(|own| !held.contains(own));
+        }
+        wanted
+    }
+
+    pub fn operation(&self) -> Operation {
+        Operation {
+            hazard: self.hazard(),
+            takes: if self.is_to_be_written() { self.takes() } else { Vec::new() },
+            blocked: self.blocked.clone(),
+            ..Operation::new(self.key().clone(), self.action().is_some_and(Action::is_change))
+        }
     }
 
     pub fn hazard(&self) -> Option<Hazard> {
@@ -300,6 +341,9 @@ impl Step {
             State::Due(_) if self.growth.is_some() => {
                 (Health::Unknown, Some("its claims grow, and it is made again around its running pods".into()), None)
             }
+            State::Due(_) if self.is_stopped => {
+                (Health::Unknown, Some("it had made way, and is started again".into()), None)
+            }
             _ => (Health::Unknown, None, None),
         };
         ObjectReport {
@@ -308,6 +352,7 @@ impl Step {
             message,
             changes: self.changes.clone(),
             restarts: self.rolls,
+            hook: self.hook_event.clone(),
             data: Loss::names(&self.losses),
             unchecked: unchecked.or_else(|| self.unchecked.clone()),
             ..ObjectReport::new(self.key(), &self.object.resource.api_version)

@@ -11,20 +11,26 @@ use ashore_health::{
 use ashore_report::ObjectKey;
 use serde_json::Value;
 
+use super::{needs::uses, users::Uses};
 use crate::{desired::is_configuration, plan::Plan};
 
 #[derive(Clone, Default)]
-pub(crate) struct Declared {
+pub struct Declared {
     /// The names of generated objects, without their hashes.
     stems: HashSet<ObjectKey>,
     /// The workloads that are done while pods of an earlier template still run, each with its selector.
     held_back: Vec<(ObjectKey, Value)>,
+    /// What each workload, route and the like refers to from now on.
+    pub(super) uses: Uses,
 }
 
 impl Declared {
     pub fn add(&mut self, plan: &Plan) {
         for (key, body) in plan.steps.iter().map(|step| (step.key(), step.object.body())) {
             self.stems.extend(generated_stem(key, body));
+            if !is_configuration(key) && !key.is("", "Service") {
+                self.uses.insert(key.clone(), uses(key, body));
+            }
             if key.kind.group == "apps" && keeps_old_pods(body) {
                 self.held_back.push((key.clone(), body["spec"]["selector"].clone()));
             }

@@ -1,9 +1,9 @@
 //! Whether an object is still the app's to delete. Each reason to leave it alone is one small filter.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use ashore_cluster::{CONCURRENCY, Error, Resource};
-use ashore_engine::{DataGuard, Entry, Fate, Kind, Loss, Manner, Named, Removal, Survey};
+use ashore_engine::{Candidates, DataGuard, Entry, Fate, Kind, Loss, Manner, Named, Removal};
 use ashore_health::model::{Json, Meta};
 use ashore_observe::Session;
 use ashore_report::{Code, Failure, Finding, GroupKind, ObjectKey};
@@ -13,9 +13,11 @@ use serde_json::Value;
 use super::{
     addresses,
     cascade::{self, may_hold_data},
+    claims::Claims,
     declared::Declared,
     finalizers,
     needs::needs,
+    users,
 };
 use crate::{
     ObjectName,
@@ -23,7 +25,7 @@ use crate::{
     desired::defined_by,
     diff,
     directives::keep_annotation,
-    fields,
+    exclusive, fields,
     gitops::marks,
     owner::{self, Owner},
 };
@@ -152,6 +154,8 @@ impl Candidate {
             losses: losses.clone(),
             within: vec![Resource::namespaces().key("", &key.namespace), definition],
             needs: needs(key, live),
+            may_hold_a_password: key.is("", "Secret")
+                && matches!(live["type"].text(), "Opaque" | "kubernetes.io/basic-auth"),
             ..removal
         }
     }
@@ -178,31 +182,77 @@ impl Candidate {
     }
 }
 
-pub(crate) async fn survey(
+pub async fn removals(
     context: &Context<'_>,
     owner: &Owner,
-    survey: Survey<'_>,
+    candidates: Candidates<'_>,
     declared: &Declared,
 ) -> Result<Vec<Removal>, Failure> {
     let around = Surroundings {
         owner,
-        must_be_labelled: survey.is_by_record,
+        must_be_labelled: candidates.is_by_record,
         is_rollback: context.engine.is_rollback(),
-        manner: survey.manner,
+        manner: candidates.manner,
         guard: context.engine.guard,
         allowed: &context.options.allow_delete,
-        staying: survey.staying.iter().map(|(key, _)| key).collect(),
-        staying_uids: survey.staying.iter().filter_map(|(_, uid)| uid.as_deref()).collect(),
+        staying: candidates.staying.iter().map(|(key, _)| key).collect(),
+        staying_uids: candidates.staying.iter().filter_map(|(_, uid)| uid.as_deref()).collect(),
     };
     let judge = |candidate: &Candidate| Removal {
         has_successor: candidate.live.as_ref().is_some_and(|(_, live)| declared.succeeds(&candidate.key, live)),
         ..candidate.judge(&around)
     };
-    let mut removals: Vec<_> = look_up_all(&context.session, survey.items).await?.iter().map(judge).collect();
-    if survey.is_by_record {
+    let found = look_up_all(&context.session, candidates.items).await?;
+    let mut removals: Vec<_> = found.iter().map(judge).collect();
+    if candidates.is_by_record {
         declared.keep_what_old_pods_read(&context.session.cluster, &mut removals).await;
     }
+    add_relations(&context.session, &found, &mut removals, (candidates.manner == Manner::Pruning).then_some(declared))
+        .await?;
     Ok(removals)
+}
+
+/// What each has to do with other objects. Users count only in pruning, where the run has `declared` some of them.
+async fn add_relations(
+    session: &Session,
+    found: &[Candidate],
+    removals: &mut [Removal],
+    declared: Option<&Declared>,
+) -> Result<(), Failure> {
+    let going = found.iter().zip(removals).filter(|(_, removal)| removal.goes());
+    let mut going: Vec<_> =
+        going.filter_map(|(own, removal)| Some((&own.live.as_ref()?.1, &own.entry, removal))).collect();
+    let (mut namespaces, mut mounted) = (BTreeSet::new(), Vec::new());
+    for (live, entry, Removal { key, .. }) in &going {
+        let own: Vec<_> = exclusive::claims(key, live).into_iter().chain(entry.unlocks.iter().cloned()).collect();
+        if !own.is_empty() || !live["spec"]["volumeClaimTemplates"].items().is_empty() {
+            namespaces.insert(key.namespace.as_str());
+        }
+        mounted.extend(own);
+    }
+    let keys = going.iter().map(|(_, _, removal)| &removal.key).chain(&mounted);
+    let uses = async {
+        match declared {
+            Some(declared) => users::find(&session.cluster, keys, &declared.uses).await,
+            None => Ok(Default::default()),
+        }
+    };
+    let (claims, uses) = tokio::try_join!(Claims::read(&session.cluster, namespaces), uses)?;
+    let (users, leaving): (_, HashSet<_>) =
+        (users::by_object(&uses), going.iter().map(|(_, _, own)| own.key.clone()).collect());
+    let is_abandoned = |claim: &ObjectKey| {
+        claims.exists(claim) && users.get(claim).is_none_or(|users| users.iter().all(|user| leaving.contains(*user)))
+    };
+    for (live, entry, removal) in &mut going {
+        let key = &removal.key;
+        removal.used_by = users.get(key).into_iter().flatten().map(|user| (*user).clone()).collect();
+        removal.holds = claims.held_by(key, live);
+        removal.abandons = claims.of(key, live).into_iter().filter(is_abandoned).collect();
+        removal.unlocks = entry.unlocks.iter().filter(|claim| is_abandoned(claim)).cloned().collect();
+        let left = claims.left_by(key, live).into_iter().filter(is_abandoned);
+        removal.leaves = left.map(|claim| (claim, "v1".into())).collect();
+    }
+    Ok(())
 }
 
 /// Reads each item, and what would go with it. A failed look-up fails them all, since what stays decides what may go.
@@ -243,7 +293,6 @@ mod tests {
         #[test]
         fn only_what_is_surely_the_apps_is_deleted(
             objects in prop::collection::vec((0..4usize, 0..2u8, [prop::bool::weighted(0.8); 4]), 1..8),
-            delete_data: bool,
         ) {
             let app = Owner::App(crate::AppId { name: "shop".into(), namespace: "home".into() });
             let candidate = |&(kind, place, [same_uid, same_app, unmarked, owns_no_data]): &(usize, u8, [bool; 4])| {
@@ -258,12 +307,9 @@ mod tests {
                 Candidate { key, entry: Entry { uid: Some("1".into()), ..Entry::default() }, live: Some((resource, live)), losses, unseen: None }
             };
             let around = Surroundings { owner: &app, must_be_labelled: true, is_rollback: false, manner: Manner::Pruning, guard: DataGuard::Closed, allowed: &[], staying: Vec::new(), staying_uids: HashSet::new() };
-            let mut candidates: Vec<_> = objects.iter().map(|object| candidate(object).judge(&around)).collect();
-            Removal::decide(&mut candidates, if delete_data { ashore_engine::DataGuard::Open } else { ashore_engine::DataGuard::Closed });
-            for (candidate, (kind, _, traits)) in candidates.iter().zip(&objects) {
-                let shelters = KINDS[*kind] == "Namespace" && candidates.iter().any(|other| other.key.namespace == candidate.key.name && other.fate != Fate::Delete);
-                let may_go = traits[..3] == [true; 3] && (delete_data || (traits[3] && matches!(KINDS[*kind], "ConfigMap" | "Service"))) && !shelters;
-                prop_assert_eq!(candidate.fate == Fate::Delete, may_go, "{} {:?}", &candidate.key, &candidate.fate);
+            for (object, (_, _, traits)) in objects.iter().map(|object| (candidate(object).judge(&around), object)) {
+                prop_assert_eq!(object.goes(), traits[..3] == [true; 3], "{} {:?}", &object.key, &object.fate);
+                prop_assert_eq!(object.at_stake().is_empty(), traits[3] && !may_hold_data(&object.key));
             }
         }
     }

@@ -2,13 +2,15 @@
 
 pub(crate) mod addresses;
 pub(crate) mod cascade;
+mod claims;
 mod declared;
 mod dependents;
 mod facts;
 mod finalizers;
 mod needs;
 mod removal;
+mod users;
 
-pub(crate) use declared::Declared;
-pub(crate) use facts::survey;
+pub use declared::Declared;
+pub use facts::removals;
 pub(crate) use removal::{Propagation, delete_if_same};

@@ -46,7 +46,7 @@ pub(crate) async fn delete_if_same(
 }
 
 impl Context<'_> {
-    /// Each that goes with its resource, which the survey has looked up.
+    /// Each that goes with its resource, which has been looked up before.
     pub async fn going<'r>(&self, removals: &[&'r Removal]) -> Result<Vec<(&'r Removal, Resource)>, Failure> {
         let find = async |removal: &&'r Removal| {
             let found = self.session.cluster.find_served(&removal.key.kind, &removal.api_version).await;
@@ -61,9 +61,18 @@ impl Context<'_> {
             .collect())
     }
 
+    fn report_removal(&self, removal: &Removal) {
+        let left = removal.reports_of_what_it_leaves().filter(|_| removal.goes());
+        for report in [removal.report()].into_iter().chain(left) {
+            self.session.reporter.emit(Event::Acted(report));
+        }
+    }
+
     /// Reports each fate, and returns the warnings about them, such as why a delete would be refused.
     pub async fn show_removals(&self, removals: &[&Removal]) -> Vec<Finding> {
-        removals.iter().for_each(|removal| self.session.reporter.emit(Event::Acted(removal.report())));
+        for removal in removals {
+            self.report_removal(removal);
+        }
         let going = self.going(removals).await.unwrap_or_default();
         let going = going.into_iter().map(|(removal, resource)| (resource, &removal.key, removal.uid.clone()));
         // One that was to go may have been kept since, by what holds or needs it.
@@ -92,9 +101,8 @@ impl Context<'_> {
         gone: &dyn Fn(&ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
         let (reporter, policy) = (&self.session.reporter, &self.options.policy);
-        let tell = |removal: &Removal| reporter.emit(Event::Acted(removal.report()));
         for removal in removals.iter().filter(|removal| !removal.goes()) {
-            tell(removal);
+            self.report_removal(removal);
             reporter.found(removal.warning.clone().filter(|warning| warning.code != Code::AddressLost));
         }
         let mut ranks = BTreeMap::<_, Vec<_>>::new();
@@ -118,7 +126,9 @@ impl Context<'_> {
             let answers: Vec<_> = stream::iter(rank.iter().map(delete)).buffered(CONCURRENCY).collect().await;
             let (mut lingering, mut errors) = (Vec::new(), Vec::new());
             for ((removal, resource), answer) in rank.iter().zip(answers) {
-                answer.iter().for_each(|_| tell(removal));
+                if answer.is_ok() {
+                    self.report_removal(removal);
+                }
                 match answer {
                     Ok(true) => lingering.push((resource, &removal.key, removal.uid.as_str())),
                     Ok(false) => gone(&removal.key),

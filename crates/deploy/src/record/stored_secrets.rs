@@ -5,26 +5,20 @@ use std::collections::BTreeSet;
 use ashore_cluster::{Request, Resource, Selection};
 use ashore_health::{WORKLOADS, model::kind};
 use ashore_observe::Session;
-use ashore_report::{Failure, GroupKind};
-use futures::{FutureExt, future::join_all};
+use ashore_report::GroupKind;
+use futures::future::join_all;
 use serde_json::Value;
 
 use super::Secrets;
-use crate::{AppId, app::NAMESPACE_LABEL, release::HelmHistory};
+use crate::{AppId, app::NAMESPACE_LABEL};
 
-/// Has the reporter mask the secrets of each app and release that has objects in `namespaces`. An empty one stands for all.
-/// An account that may not read the records goes without.
-pub async fn register_stored_secrets(session: &Session, namespaces: BTreeSet<&str>) -> Result<(), Failure> {
-    let all = join_all(namespaces.into_iter().map(|namespace| of_namespace(session, namespace)));
-    session.stop.or(all.map(|_| Ok(()))).await
-}
-
-async fn of_namespace(session: &Session, namespace: &str) {
+/// Has the reporter mask the secrets of each app that has objects in `namespace`. An empty one stands for all.
+pub async fn register_stored_secrets(session: &Session, namespace: &str) {
     let of_other_homes = async {
         let homes = other_homes(session, namespace).await;
         join_all(homes.iter().map(|home| of_apps(session, home))).await;
     };
-    tokio::join!(of_apps(session, namespace), HelmHistory::register_secrets(session, namespace), of_other_homes);
+    tokio::join!(of_apps(session, namespace), of_other_homes);
 }
 
 async fn of_apps(session: &Session, namespace: &str) {

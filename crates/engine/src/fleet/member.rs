@@ -5,7 +5,7 @@ use ashore_system::Stop;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::{apply::Prospect, options::Trial, record::rollout::Standing};
+use crate::{apply::Prospect, delete::Deletion, options::Trial, record::rollout::Standing};
 
 #[derive(Clone, Debug)]
 pub struct Wave {
@@ -61,8 +61,8 @@ pub trait Member {
     async fn undo(&self, change: Timestamp, is_preview: bool) -> Result<Option<u64>, Failure>;
 
     /// As [`crate::Engine::would_delete`].
-    async fn would_delete(&self) -> Result<Option<String>, Failure>;
+    async fn would_delete(&self, deletion: Deletion) -> Result<Option<String>, Failure>;
 
     /// It does not ask.
-    async fn delete(&self) -> Result<(), Failure>;
+    async fn delete(&self, deletion: Deletion) -> Result<(), Failure>;
 }

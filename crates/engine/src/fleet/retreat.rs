@@ -5,13 +5,23 @@ use std::collections::HashSet;
 use ashore_report::{Code, Failure, Stage, TargetState, text};
 
 use super::{Fleet, Seat, census::Newest, member::Member};
-use crate::schedule;
+use crate::{delete::Deletion, rollback::RollbackRequest, schedule};
 
 impl<M: Member> Fleet<M> {
     /// Takes back the newest change. A target that it never reached stays as it is, and does not go one further back.
-    pub async fn rollback(&self, is_preview: bool) -> Result<(), Failure> {
+    /// After a rollback it changes nothing, unless it is told to go `further`.
+    pub async fn rollback(&self, request: &RollbackRequest) -> Result<(), Failure> {
+        let is_preview = request.is_preview;
         let standings = self.check_all(async |member| member.standing().await).await?;
         let change = Newest::among(standings.iter().flatten().map(|standing| (standing, false))).map(|it| it.change);
+        let taken_back = || standings.iter().flatten().filter_map(|standing| standing.taken_back);
+        let is_half_done = taken_back().any(|left| Some(left) == change);
+        if !request.goes_further && !is_half_done && taken_back().any(|left| Some(left) > change) {
+            let command = format!("ashore rollback --further{}", request.flags);
+            self.reporter
+                .note(format!("the fleet's last change has been rolled back already; to go further: {command}"));
+            return self.read(async |_| Ok(())).await.1;
+        }
         let holders: Vec<_> =
             standings.iter().map(|own| own.as_ref().filter(|own| Some(own.change) == change)).collect();
         let Some(change) = change.filter(|_| holders.iter().flatten().any(|standing| standing.has_a_way_back)) else {
@@ -53,8 +63,11 @@ impl<M: Member> Fleet<M> {
     }
 
     /// It asks once for all.
-    pub async fn delete(&self) -> Result<(), Failure> {
-        let doomed = self.check_all(async |member| member.would_delete().await).await?;
+    pub async fn delete(&self, deletion: Deletion) -> Result<(), Failure> {
+        if deletion.is_preview {
+            return self.read(async |member| member.delete(deletion).await).await.1;
+        }
+        let doomed = self.check_all(async |member| member.would_delete(deletion).await).await?;
         let mut alike = Vec::<(&String, Vec<&str>)>::new();
         for (what, (member, _)) in
             doomed.iter().zip(self.members()).filter_map(|(what, own)| Some((what.as_ref()?, own)))
@@ -69,7 +82,7 @@ impl<M: Member> Fleet<M> {
             self.options.confirm(&self.stop, &format!("delete {}", parts.join("; ")), "--yes").await?;
         }
         self.reporter.stage(Stage::Deleting);
-        self.in_reverse(|_| true, TargetState::Deleting, async |member| member.delete().await).await
+        self.in_reverse(|_| true, TargetState::Deleting, async |member| member.delete(deletion).await).await
     }
 
     async fn in_reverse(

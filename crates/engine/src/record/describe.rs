@@ -8,7 +8,11 @@ impl Record {
     /// Oldest first. Unless a run `is_running`, what is pending was interrupted.
     pub fn describe(&self, is_running: bool) -> Vec<RevisionReport> {
         let before = [None].into_iter().chain(self.revisions.iter().map(Some));
-        self.revisions.iter().zip(before).map(|(revision, before)| revision.describe(before, is_running)).collect()
+        let describe = |(revision, before): (&Revision, _)| RevisionReport {
+            rolled_back: self.is_rolled_back(revision.revision),
+            ..revision.describe(before, is_running)
+        };
+        self.revisions.iter().zip(before).map(describe).collect()
     }
 
     pub fn count_objects(&self) -> usize {
@@ -37,6 +41,7 @@ impl Revision {
             by: self.by.clone(),
             commit: self.commit.clone(),
             rollback_to: self.rollback_to,
+            rolled_back: false,
             error: self.error.clone(),
             bake: self.bake,
             bake_error: self.bake_error.clone(),

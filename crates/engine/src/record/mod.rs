@@ -1,6 +1,6 @@
 //! What an app has deployed. `docs/formats.md` describes the format.
 
-mod choice;
+pub(crate) mod choice;
 mod describe;
 pub(crate) mod environment;
 pub(crate) mod rollout;
@@ -71,6 +71,9 @@ pub struct Revision {
     pub commit: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<u64>,
+    /// It restarted the workloads whose configuration it changed, and so does a rollback of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restarts: bool,
     /// The code of the error that ended it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -186,6 +189,19 @@ pub struct Entry {
     /// The services of a project, since other files may share its name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub services: Vec<String>,
+    /// For a release that the app has adopted, its last good revision from before that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Content>,
+    /// For a Secret that is kept, the claims to whose data it may hold the password.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unlocks: Vec<ObjectKey>,
+}
+
+/// Something that a source or a history names, with as much of an entry as that can give.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Named {
+    pub key: ObjectKey,
+    pub entry: Entry,
 }
 
 /// A workload whose pods are older than configuration that they read.
@@ -217,6 +233,11 @@ impl Kind {
     fn is_objects(&self) -> bool {
         *self == Self::Objects
     }
+
+    /// Whether its unit has Kubernetes objects, which may move to any other such unit.
+    pub(crate) fn is_on_a_cluster(self) -> bool {
+        self != Self::Project
+    }
 }
 
 impl Content {
@@ -241,6 +262,14 @@ impl Part {
 }
 
 impl Revision {
+    fn is_good(&self) -> bool {
+        matches!(self.outcome, Outcome::Healthy | Outcome::Unverified)
+    }
+
+    fn is_a_finished_rollback(&self) -> bool {
+        self.rollback_to.is_some() && self.is_good()
+    }
+
     pub(crate) fn digests(&self) -> BTreeMap<(Option<&ObjectKey>, &str), Option<&str>> {
         self.units.iter().map(|part| (part.id(), part.digest())).collect()
     }
@@ -283,7 +312,9 @@ impl Record {
 
     pub fn amend(&mut self, Amendment { objects, units, owed }: Amendment) {
         self.objects.extend(objects);
-        owed.into_iter().for_each(|debt| self.owe(debt));
+        for debt in owed {
+            self.owe(debt);
+        }
         let Some(last) = self.revisions.last_mut() else { return };
         for part in units {
             match last.units.iter_mut().find(|known| known.id() == part.id()) {

@@ -6,7 +6,7 @@ use ashore_report::{
 };
 use jiff::Timestamp;
 
-use super::{Part, Record, Revision, Rollout};
+use super::{Part, Record, Revision, Rollout, choice::BEFORE_FIRST_DEPLOY};
 
 /// A target's current revision, as its fleet sees it.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Standing {
     pub has_a_way_back: bool,
     /// The newest change that it has had, which a rollback may since have taken back.
     pub newest_had: Timestamp,
+    /// The change that its current revision has taken back, if that is a rollback.
+    pub taken_back: Option<Timestamp>,
 }
 
 impl Standing {
@@ -45,7 +47,9 @@ impl Record {
         // Until a rollback is through, the target still has what it is leaving.
         let is_in_effect = |revision: &&Revision| revision.rollback_to.is_none() || revision.is_good();
         let change = self.change_of(self.revisions.iter().rfind(is_in_effect).unwrap_or(last));
+        let left = self.revisions.iter().rev().skip(1).find(is_in_effect);
         Some(Standing {
+            taken_back: left.filter(|_| last.is_a_finished_rollback()).map(|left| self.change_of(left)),
             revision: last.revision,
             outcome: last.outcome,
             commit: last.commit.clone(),
@@ -55,7 +59,7 @@ impl Record {
             newest_had: self.revisions.iter().map(|revision| self.change_of(revision)).max().unwrap_or(change),
             rollout: last.rollout.filter(|rollout| rollout.began == change),
             change,
-            has_a_way_back: self.before(change, |_| true).is_some(),
+            has_a_way_back: self.before(change, |_| true).is_some() || self.before_first_deploy().is_some(),
         })
     }
 
@@ -63,6 +67,9 @@ impl Record {
     fn change_of(&self, revision: &Revision) -> Timestamp {
         let restored = |later: &&Revision| self.revision(later.rollback_to.filter(|to| *to < later.revision)?);
         let first = std::iter::successors(Some(revision), restored).last().unwrap_or(revision);
+        if first.rollback_to == Some(BEFORE_FIRST_DEPLOY) {
+            return Timestamp::default();
+        }
         first.rollout.map(|rollout| rollout.began).or(first.time).unwrap_or_default()
     }
 
@@ -87,11 +94,5 @@ impl Record {
             let new = last.units.iter_mut().filter(|part| earlier.get(&part.id()) != Some(&part.digest()));
             new.for_each(|part| part.outcome = Outcome::Failed);
         }
-    }
-}
-
-impl Revision {
-    fn is_good(&self) -> bool {
-        matches!(self.outcome, Outcome::Healthy | Outcome::Unverified)
     }
 }

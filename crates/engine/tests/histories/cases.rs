@@ -51,7 +51,7 @@ fn a_failure_of_one_chosen_step_is_rolled_back_past_another_that_is_broken() {
     let ended =
         apply(&world, &format!("a: o1={BROKEN} o3=1; b: o2=1"), &Flags { rollback_on_failure: true, ..only("a") });
     assert_eq!((ended.report.details.rolled_back_to, state(&world)), (Some(3), format!("o1=2 o2={BROKEN}")));
-    Source::default().run(&world, Verb::Rollback(None), &Flags::default(), None);
+    Source::default().run(&world, Verb::RollbackFurther, &Flags::default(), None);
     assert_eq!(state(&world), "o1=1 o2=1", "a revision with a failed step is none to go back to");
 }
 

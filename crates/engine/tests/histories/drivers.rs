@@ -13,25 +13,46 @@ pub type Things = BTreeMap<String, u64>;
 
 pub struct FakeUnit {
     world: Rc<World>,
+    /// Objects, or a release and its members.
     wanted: Things,
     /// What is to be written, with what it was.
     due: BTreeMap<String, Option<u64>>,
+    /// It runs by being made, and is deleted once that has been recorded.
+    hook: Option<String>,
+    is_hook_complete: bool,
     has_written: bool,
 }
 
-pub fn unit(world: &Rc<World>, wanted: Things) -> Box<dyn Unit> {
-    Box::new(FakeUnit { world: world.clone(), wanted, due: BTreeMap::new(), has_written: false })
+pub fn unit(world: &Rc<World>, wanted: Things, hook: Option<String>) -> Box<dyn Unit> {
+    Box::new(FakeUnit {
+        world: world.clone(),
+        wanted,
+        due: BTreeMap::new(),
+        hook,
+        is_hook_complete: false,
+        has_written: false,
+    })
 }
 
-async fn restart(world: &World, context: &Context<'_>, debts: &[Debt]) -> Result<(), Failure> {
-    for Debt { workload, template, .. } in debts.iter().filter(|debt| debt.restart && !context.is_preview) {
+async fn restart(world: &World, context: &Context<'_>, pending: &[Debt]) -> Result<(), Failure> {
+    for Debt { workload, template, .. } in pending.iter().filter(|own| own.restart && !context.is_preview) {
         world.operation().await?;
         let live = world.things.borrow().get(&workload.name).copied();
-        live.filter(|live| live.rolls.to_string() == *template)
-            .into_iter()
-            .for_each(|live| world.write(&workload.name, live.value));
+        if let Some(live) = live.filter(|live| live.rolls.to_string() == *template) {
+            world.write(&workload.name, live.value);
+        }
     }
     Ok(())
+}
+
+impl FakeUnit {
+    fn release(&self) -> Option<&String> {
+        self.wanted.keys().find(|name| is_release(name))
+    }
+
+    fn hook_entry(&self) -> Option<(ObjectKey, Entry)> {
+        Some((key(self.hook.as_ref()?), Entry { complete: self.is_hook_complete, ..Entry::default() }))
+    }
 }
 
 #[async_trait(?Send)]
@@ -41,51 +62,75 @@ impl Unit for FakeUnit {
     }
 
     fn key(&self) -> Option<ObjectKey> {
-        self.wanted.keys().find(|name| is_release(name)).map(|name| key(name))
+        self.release().map(|name| key(name))
     }
 
-    async fn plan(&mut self, _: &Context<'_>) -> Result<Option<Plan>, Failure> {
+    fn announces(&self) -> Vec<ObjectKey> {
+        self.key().map_or_else(|| self.wanted.keys().map(|name| key(name)).collect(), |release| vec![release])
+    }
+
+    async fn plan(&mut self, context: &Context<'_>) -> Result<Option<Plan>, Failure> {
         self.world.operation().await?;
-        let differing = self.wanted.iter().filter(|(name, value)| self.world.value(name) != Some(**value));
-        self.due = differing.map(|(name, _)| (name.clone(), self.world.value(name))).collect();
-        let replaced = self.due.iter().filter(|(name, was)| name.starts_with('s') && was.is_some());
-        let hazard = |(name, _)| Hazard {
-            doing: "it".into(),
-            losses: vec![Loss::of(name)],
-            instead: "",
-            place: None,
-            refusal: Refusal::Fails,
+        context.read_record().await?;
+        let is_due = |name: &String, value: u64| {
+            self.world.value(name) != Some(value)
+                || (!is_release(name) && self.world.owner(name).as_ref() != self.release())
         };
-        Ok(Some(Plan {
-            has_changes: !self.due.is_empty(),
-            hazards: replaced.map(hazard).collect(),
-            refusals: Vec::new(),
-        }))
-    }
-
-    fn declares(&self) -> Vec<ObjectKey> {
-        self.wanted.keys().map(|name| key(name)).collect()
+        let differing = self.wanted.iter().filter(|(name, value)| is_due(name, **value));
+        self.due = differing.map(|(name, _)| (name.clone(), self.world.value(name))).collect();
+        let operation = |name: &String| {
+            let is_replaced = name.starts_with('s') && self.due.get(name).is_some_and(Option::is_some);
+            let losses = vec![Loss::of(name)];
+            let hazard = Hazard { doing: "it".into(), losses, instead: "", place: None, refusal: Refusal::Fails };
+            Operation {
+                hazard: is_replaced.then_some(hazard),
+                ..Operation::new(key(name), self.due.contains_key(name))
+            }
+        };
+        let mut operations: Vec<_> = self.wanted.keys().map(operation).collect();
+        if let Some(hook) = &self.hook {
+            self.is_hook_complete = context.recorded(&key(hook)).is_some_and(|entry| entry.complete);
+            operations.push(Operation::new(key(hook), !self.is_hook_complete));
+        }
+        let history = self.release().map(|release| {
+            let listed = self.world.members.borrow().get(release).cloned().unwrap_or_default();
+            let named =
+                |name: &String| Named { key: key(name), entry: Entry { kind: Kind::Release, ..Entry::default() } };
+            let former = listed.iter().filter(|name| !self.wanted.contains_key(*name)).map(named).collect();
+            MemberHistory { former, baseline: listed.iter().map(|name| key(name)).collect(), empty_file: None }
+        });
+        Ok(Some(Plan { operations, history, ..Plan::default() }))
     }
 
     fn entries(&self) -> Vec<(ObjectKey, Entry)> {
-        self.declares().into_iter().map(|key| (key, Entry::default())).collect()
+        self.announces().into_iter().map(|key| (key, Entry::default())).chain(self.hook_entry()).collect()
     }
 
-    async fn show(&self, _: &Context<'_>, _: &[ObjectKey]) -> Result<Vec<Finding>, Failure> {
+    async fn show(&self, _: &Context<'_>, _: &Leaving) -> Result<Vec<Finding>, Failure> {
         Ok(Vec::new())
     }
 
-    async fn apply(&mut self, context: &Context<'_>) -> Result<(), Failure> {
-        for name in self.due.keys() {
+    async fn apply(&mut self, context: &Context<'_>, _: &Leaving) -> Result<(), Failure> {
+        if let Some(hook) = self.hook.as_ref().filter(|_| !self.is_hook_complete) {
+            self.world.operation().await?;
+            if self.world.hooks.borrow_mut().insert(hook.clone()) {
+                self.world.hook_runs.borrow_mut().push(hook.clone());
+            }
+            (self.is_hook_complete, self.has_written) = (true, true);
+        }
+        let release = self.release().cloned();
+        let (own, members): (Vec<_>, Vec<_>) = self.due.keys().partition(|name| is_release(name));
+        for name in own.into_iter().chain(members) {
             self.world.operation().await?;
             context.may_write()?;
             self.world.write(name, self.wanted[name]);
+            self.world.set_owner(name, release.as_ref().filter(|_| !is_release(name)));
             self.has_written = true;
         }
         Ok(())
     }
 
-    async fn debts(&self, _: &Context<'_>) -> Vec<Debt> {
+    async fn pending_restarts(&self, _: &Context<'_>) -> Vec<Debt> {
         let changed: Vec<_> = self
             .due
             .iter()
@@ -97,7 +142,7 @@ impl Unit for FakeUnit {
             .iter()
             .filter(|(name, _)| name.starts_with('w') && !changed.is_empty() && !self.due.contains_key(*name));
         let reads: Vec<_> = things.keys().filter(|name| name.starts_with('c')).map(|name| key(name)).collect();
-        let debt = |(name, thing): (&String, &crate::world::Thing)| Debt {
+        let pending = |(name, thing): (&String, &crate::world::Thing)| Debt {
             workload: key(name),
             release: None,
             changed: changed.clone(),
@@ -105,15 +150,11 @@ impl Unit for FakeUnit {
             template: thing.rolls.to_string(),
             restart: false,
         };
-        readers.map(debt).collect()
+        readers.map(pending).collect()
     }
 
-    fn settles(&self) -> bool {
-        true
-    }
-
-    async fn settle(&mut self, context: &Context<'_>, debts: &[Debt]) -> Result<(), Failure> {
-        restart(&self.world, context, debts).await
+    async fn restart(&mut self, context: &Context<'_>, pending: &[Debt]) -> Result<(), Failure> {
+        restart(&self.world, context, pending).await
     }
 
     async fn verify(&mut self, context: &Context<'_>) -> Result<(), Failure> {
@@ -126,7 +167,13 @@ impl Unit for FakeUnit {
         }
     }
 
-    async fn finish(&mut self, context: &Context<'_>, _: &mut Result<(), Failure>) -> Effect {
+    async fn finish(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) -> Effect {
+        if let Some(hook) = self.hook.as_ref().filter(|_| self.has_written && result.is_ok()) {
+            *result = context.record_completed(self.hook_entry().into_iter().collect()).await;
+            if result.is_ok() {
+                self.world.hooks.borrow_mut().remove(hook);
+            }
+        }
         Effect { changed: self.has_written || (context.is_preview && !self.due.is_empty()), ..Effect::default() }
     }
 
@@ -141,21 +188,42 @@ impl Unit for FakeUnit {
         self.wanted.iter().map(|thing| RawValue::from_string(document(thing)).unwrap()).collect()
     }
 
-    fn review(&self) -> Vec<Reviewed> {
-        let reviewed = |(name, was): (&String, &Option<u64>)| Reviewed {
+    fn preconditions(&self) -> Vec<Reviewed> {
+        let reviewed = |name: &String| Reviewed {
             key: key(name),
-            action: Some(Action::Updated),
-            basis: was.map(|was| was.to_string()),
+            action: Some(if self.due.contains_key(name) { Action::Updated } else { Action::Unchanged }),
+            basis: self.due.get(name).copied().flatten().map(|was| was.to_string()),
         };
-        self.due.iter().map(reviewed).collect()
+        self.wanted.keys().map(reviewed).collect()
     }
 
-    async fn freeze(&self, _: &Context<'_>) -> Result<Value, Failure> {
-        Ok(json!(self.wanted))
+    fn to_saved_plan(&self) -> Value {
+        json!([self.wanted, self.hook])
     }
 }
 
 pub struct FakeDriver(pub Rc<World>, pub Kind);
+
+impl FakeDriver {
+    fn removal(&self, name: &str, release: Option<&String>, staying: &[(ObjectKey, Option<String>)]) -> Removal {
+        let live = self.0.value(name);
+        let fate = match live {
+            None => Fate::Absent,
+            Some(_) if self.0.owner(name).as_ref() != release => Fate::Disown("it is another's".into()),
+            Some(_) => Fate::Delete,
+        };
+        let listed = self.0.members.borrow().get(name).cloned().unwrap_or_default();
+        let members = listed.iter().filter(|member| staying.iter().all(|(key, _)| key.name != **member));
+        Removal {
+            basis: format!("{live:?}"),
+            members: members.map(|member| self.removal(member, Some(&name.to_owned()), &[])).collect(),
+            holds_data: name.starts_with('d'),
+            losses: has_data(name).then(|| Loss::of(name)).into_iter().collect(),
+            if_guarded: if is_release(name) { IfGuarded::Refuses("") } else { IfGuarded::Stays },
+            ..Removal::new(self.1, &key(name), "v1", fate)
+        }
+    }
+}
 
 #[async_trait(?Send)]
 impl Driver for FakeDriver {
@@ -163,37 +231,35 @@ impl Driver for FakeDriver {
         self.1
     }
 
-    async fn revive(&self, context: &Context<'_>, _: &Part, documents: Vec<Value>) -> Result<Box<dyn Unit>, Failure> {
+    async fn unit_of_revision(
+        &self,
+        context: &Context<'_>,
+        _: &Part,
+        documents: Vec<Value>,
+        _: &Rotations,
+    ) -> Result<Box<dyn Unit>, Failure> {
         if let Purpose::Rollback(revision) = context.purpose {
             self.0.aim.set(Some(revision));
         }
         let thing = |document: &Value| {
             (document["metadata"]["name"].as_str().unwrap().into(), document["value"].as_u64().unwrap())
         };
-        Ok(unit(&self.0, documents.iter().map(thing).collect()))
+        Ok(unit(&self.0, documents.iter().map(thing).collect(), None))
     }
 
-    async fn thaw(&self, _: &Context<'_>, frozen: Value) -> Result<Box<dyn Unit>, Failure> {
-        Ok(unit(&self.0, serde_json::from_value(frozen).unwrap()))
+    async fn unit_of_saved_plan(&self, _: &Context<'_>, saved: Value) -> Result<Box<dyn Unit>, Failure> {
+        let (wanted, hook) = serde_json::from_value(saved).unwrap();
+        Ok(unit(&self.0, wanted, hook))
     }
 
     async fn objects(&self, _: &Context<'_>, _: &Part, documents: Vec<Value>) -> Result<Vec<Value>, Failure> {
         Ok(documents)
     }
 
-    async fn survey(&self, _: &Context<'_>, survey: Survey<'_>) -> Result<Vec<Removal>, Failure> {
+    async fn removals(&self, _: &Context<'_>, candidates: Candidates<'_>) -> Result<Vec<Removal>, Failure> {
         self.0.operation().await?;
-        let removal = |Named { key, .. }: &Named| {
-            let (name, live) = (&key.name, self.0.value(&key.name));
-            Removal {
-                basis: format!("{live:?}"),
-                holds_data: name.starts_with('d'),
-                losses: has_data(name).then(|| Loss::of(name)).into_iter().collect(),
-                if_guarded: if is_release(name) { IfGuarded::Refuses("") } else { IfGuarded::Stays },
-                ..Removal::new(self.1, key, "v1", if live.is_some() { Fate::Delete } else { Fate::Absent })
-            }
-        };
-        Ok(survey.items.iter().map(removal).collect())
+        let (release, staying) = (candidates.unit.map(|release| &release.name), candidates.staying);
+        Ok(candidates.items.iter().map(|item| self.removal(&item.key.name, release, staying)).collect())
     }
 
     async fn remove(
@@ -203,16 +269,25 @@ impl Driver for FakeDriver {
         _: Manner,
         gone: &dyn for<'k> Fn(&'k ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
-        for Removal { key, .. } in removals.iter().filter(|removal| removal.goes() && !context.is_preview) {
-            self.0.operation().await?;
-            context.may_write()?;
-            self.0.delete(&key.name);
-            gone(key);
+        for removal in removals.iter().filter(|removal| removal.goes() && !context.is_preview) {
+            for own in removal.members.iter().filter(|member| member.goes()).chain([*removal]) {
+                self.0.operation().await?;
+                context.may_write()?;
+                self.0.delete(&own.key.name);
+            }
+            gone(&removal.key);
         }
         Ok(Vec::new())
     }
 
-    async fn settle(&self, context: &Context<'_>, debts: &[Debt]) -> Result<Effect, Failure> {
-        restart(&self.0, context, debts).await.map(|()| Effect::default())
+    async fn store_former_members(&self, _: &Context<'_>, release: &ObjectKey, _: Vec<Named>) -> Result<(), Failure> {
+        self.0.operation().await?;
+        let is_its_own = |name: &String| self.0.owner(name).as_ref() == Some(&release.name);
+        self.0.members.borrow_mut().entry(release.name.clone()).or_default().retain(is_its_own);
+        Ok(())
+    }
+
+    async fn restart(&self, context: &Context<'_>, pending: &[Debt]) -> Result<Effect, Failure> {
+        restart(&self.0, context, pending).await.map(|()| Effect::default())
     }
 }

@@ -119,12 +119,12 @@ impl Member for Target {
         self.engine(None).undo(change, None, is_preview).await
     }
 
-    async fn would_delete(&self) -> Result<Option<String>, Failure> {
-        self.engine(None).would_delete(Vec::new()).await
+    async fn would_delete(&self, deletion: Deletion) -> Result<Option<String>, Failure> {
+        self.engine(None).would_delete(Vec::new(), deletion).await
     }
 
-    async fn delete(&self) -> Result<(), Failure> {
-        self.engine(None).delete_app(Vec::new()).await
+    async fn delete(&self, deletion: Deletion) -> Result<(), Failure> {
+        self.engine(None).delete_app(Vec::new(), deletion).await
     }
 }
 
@@ -194,7 +194,11 @@ impl Estate {
         let targets: Vec<_> = self.places.iter().enumerate().map(target).collect();
         let fleet = Fleet::new(&reporter, &Stop::default(), options, self.waves.clone(), targets);
         let command = async {
-            if value.is_some() { fleet.apply(Course::default(), || Ok(())).await } else { fleet.rollback(false).await }
+            if value.is_some() {
+                fleet.apply(Course::default(), || Ok(())).await
+            } else {
+                fleet.rollback(&RollbackRequest::default()).await
+            }
         };
         let killed = self.places[kill.map_or(0, |(target, _)| target)].world.killed.notified();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();

@@ -43,6 +43,10 @@ impl History<'_> {
         *self.tally.entry(event).or_default() += 1;
     }
 
+    fn stays_for_data(&self, name: &str) -> bool {
+        has_data(&self.world.owner(name).unwrap_or(name.into()))
+    }
+
     fn free(&mut self, names: &[&str]) -> Option<String> {
         let free: Vec<_> = names
             .iter()
@@ -64,16 +68,23 @@ impl History<'_> {
             (self.random.usize(..self.source.steps.len()), self.random.usize(..self.source.steps.len()));
         let name = self.random.choice(self.source.steps[index].things.keys()).unwrap().clone();
         let holds_objects = |step: &Step| !step.things.keys().any(|name| is_release(name));
-        let (choice, value, free) = (self.random.u8(..14), self.random.u64(1..5), self.free(&OBJECTS));
+        let (choice, value, free) = (self.random.u8(..16), self.random.u64(1..5), self.free(&OBJECTS));
+        let (member, hook) = (self.free(&["o1", "o2", "o3"]), format!("hook-{}", self.random.u32(..)));
         let Source { steps, is_lone } = &mut self.source;
         match choice {
             0 => _ = steps[index].things.insert(name, BROKEN),
             1..=3 if holds_objects(&steps[index]) => steps[index].things.extend(free.map(|name| (name, value))),
-            4 if steps[index].things.len() > 1 => _ = steps[index].things.remove(&name),
-            5 if steps[index].things.len() > 1 && holds_objects(&steps[other]) => {
+            4 if steps[index].things.len() > 1 && !is_release(&name) => _ = steps[index].things.remove(&name),
+            5 | 10
+                if steps[index].things.len() > 1
+                    && !is_release(&name)
+                    && (holds_objects(&steps[other]) || name.starts_with('o')) =>
+            {
                 let moved = steps[index].things.remove_entry(&name);
                 steps[other].things.extend(moved);
             }
+            1..=3 => steps[index].things.extend(member.map(|name| (name, value))),
+            11 if holds_objects(&steps[index]) => steps[index].hook = Some(hook),
             6 if steps.len() > 1 => _ = steps.remove(index),
             7 if !*is_lone => steps[index].name += "-renamed",
             8 if !*is_lone => steps[index].is_skipped ^= true,
@@ -108,7 +119,10 @@ impl History<'_> {
             self.world.values()
         ));
         for name in self.world.things.borrow().keys() {
-            assert!(record.objects.contains_key(&key(name)), "{name} is orphaned by {verb:?} {fault:?}");
+            assert!(
+                record.objects.contains_key(&key(&self.world.owner(name).unwrap_or(name.clone()))),
+                "{name} is orphaned by {verb:?} {fault:?}"
+            );
         }
         assert!(
             record.contents().flat_map(|content| &content.chunks).all(|name| self
@@ -152,6 +166,8 @@ impl History<'_> {
 
     fn apply(&mut self, verb: Verb, flags: &Flags, fault: Option<(Fault, u32)>) {
         let (app, before) = (self.app.take(), self.world.values());
+        let owners: Vec<_> = before.keys().map(|name| self.world.owner(name)).collect();
+        self.world.hook_runs.take();
         let mut ended = self.run(verb, flags, fault);
         let was_struck = self.world.has_struck.get();
         if was_struck && !ended.is_ok() {
@@ -159,6 +175,15 @@ impl History<'_> {
                 return;
             }
             ended = self.run(Verb::Apply, flags, None);
+        }
+        let runs = self.world.hook_runs.take();
+        if !flags.rollback_on_failure && !runs.is_empty() {
+            assert_eq!(
+                runs.len(),
+                runs.iter().collect::<std::collections::HashSet<_>>().len(),
+                "a hook ran twice: {runs:?}"
+            );
+            self.count("ran a hook");
         }
         let chosen = |step: &&Step| !step.is_skipped && flags.only.as_ref().is_none_or(|only| *only == step.name);
         let declared: Things = self.source.steps.iter().filter(chosen).flat_map(|step| step.things.clone()).collect();
@@ -181,7 +206,7 @@ impl History<'_> {
                     "{revision} is not back"
                 );
                 assert!(
-                    self.world.values().keys().all(|name| before.contains_key(name) || has_data(name)),
+                    self.world.values().keys().all(|name| before.contains_key(name) || self.stays_for_data(name)),
                     "{revision} has more"
                 );
                 self.count("rolled back a failure");
@@ -193,9 +218,14 @@ impl History<'_> {
             declared.iter().all(|(name, value)| values.get(name) == Some(value)),
             "{declared:?} is not in {values:?}"
         );
+        let deleted = self.world.deleted.take();
+        assert!(deleted.iter().all(|name| !declared.contains_key(name)), "{deleted:?} went, and one only moved");
+        let has_moved =
+            before.keys().zip(owners).any(|(name, owner)| values.contains_key(name) && self.world.owner(name) != owner);
         let is_whole = self.source.steps.iter().all(|step| chosen(&step)) && flags.only.is_none();
         let may_stay = |name: &str| {
-            !is_whole || (has_data(name) && !flags.delete_data) || (is_release(name) && flags.guards_pruning)
+            let unit = self.world.owner(name).filter(|release| !declared.contains_key(release)).unwrap_or(name.into());
+            !is_whole || (has_data(&unit) && !flags.delete_data) || (is_release(&unit) && flags.guards_pruning)
         };
         assert!(values.keys().all(|name| declared.contains_key(name) || may_stay(name)), "{values:?} is not pruned");
         // What --only leaves out, or a skipped step has, is not pruned unless it has left the source.
@@ -207,6 +237,9 @@ impl History<'_> {
         );
         if self.restart && self.is_in_order {
             assert!(self.world.things.borrow().values().all(|thing| !thing.is_stale), "a restart was forgotten");
+        }
+        if has_moved {
+            self.count("moved an object between units");
         }
         self.count(if was_struck { "converged after a fault" } else { "applied" });
 
@@ -282,12 +315,25 @@ impl History<'_> {
                     "{app:?} of {aim:?} is not in {values:?}"
                 );
                 assert!(
-                    values.keys().all(|name| all.contains_key(name) || has_data(name)),
+                    values.keys().all(|name| all.contains_key(name) || self.stays_for_data(name)),
                     "{values:?} has more than {all:?}"
                 );
                 self.app = Some(app);
                 self.vouch();
                 self.count("rolled back");
+                if self
+                    .world
+                    .record()
+                    .is_some_and(|record| record.revisions.last().is_some_and(|last| last.rollback_to.is_some()))
+                {
+                    assert!(self.run(Verb::Rollback(None), flags, None).is_ok());
+                    assert_eq!(
+                        (self.world.written.take().len(), self.world.saves.get()),
+                        (0, 0),
+                        "a repeated rollback has written"
+                    );
+                    self.count("repeated a rollback");
+                }
             }
         }
     }
@@ -297,7 +343,7 @@ impl History<'_> {
         self.revisions.clear();
         self.run(Verb::Delete, flags, fault);
         if self.run(Verb::Delete, flags, None).is_ok() {
-            assert!(self.world.values().keys().all(|name| has_data(name) && !flags.delete_data));
+            assert!(self.world.values().keys().all(|name| self.stays_for_data(name) && !flags.delete_data));
             assert!(
                 self.world.record().is_none_or(|record| record.revisions.is_empty() && !self.world.values().is_empty())
             );
@@ -340,7 +386,7 @@ fn run(seeds: std::ops::Range<u64>) {
         assert_eq!(serde_json::from_str::<Option<_>>(&serde_json::to_string(&record).unwrap()).unwrap(), record);
     }
     println!("{tally:?}");
-    assert!(tally.len() == 8 && tally.values().all(|count| *count >= 50), "{tally:?}");
+    assert!(tally.len() == 11 && tally.values().all(|count| *count >= 50), "{tally:?}");
 }
 
 #[test]

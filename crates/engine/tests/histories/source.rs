@@ -18,8 +18,9 @@ pub struct Step {
     pub name: String,
     pub needs: Option<Vec<usize>>,
     pub is_skipped: bool,
-    /// Objects, or one release.
+    /// Objects, or one release and its members.
     pub things: Things,
+    pub hook: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,6 +46,7 @@ pub enum Verb {
     /// Saves a plan, and applies that.
     ApplySaved,
     Rollback(Option<u64>),
+    RollbackFurther,
     Delete,
 }
 
@@ -82,17 +84,20 @@ impl Steps for Running<'_> {
 
     async fn work<'s>(&'s self, _: &Context<'_>, task: TaskId) -> Result<Option<Vec<Work<'s>>>, Failure> {
         let step = &self.0.steps[task.node];
-        Ok((!step.is_skipped).then(|| vec![Work::Deploy(unit(self.2, step.things.clone()))]))
+        Ok((!step.is_skipped).then(|| vec![Work::Deploy(unit(self.2, step.things.clone(), step.hook.clone()))]))
     }
 }
 
 impl Source {
     pub fn graph<'a>(&'a self, flags: &'a Flags, world: &'a Rc<World>) -> Graph<'a> {
+        let announced = |step: &Step| {
+            unit(world, step.things.clone(), None).announces().into_iter().chain(step.hook.as_deref().map(key))
+        };
         let node = |step: &Step| Node {
             name: step.name.clone(),
             needs: step.needs.clone(),
             deploys: Some(if step.things.keys().any(|name| is_release(name)) { Kind::Release } else { Kind::Objects }),
-            declares: step.things.keys().filter(|_| !step.is_skipped).map(|name| key(name)).collect(),
+            declares: announced(step).filter(|_| !step.is_skipped).collect(),
             ..Node::default()
         };
         Graph {
@@ -110,7 +115,8 @@ impl Source {
         world.stop.replace(stop.clone());
         world.fault.set(fault);
         world.may_lose_data.set(flags.delete_data);
-        let _ = (world.has_struck.take(), world.written.take(), world.saves.take(), world.aim.take());
+        let _ =
+            (world.has_struck.take(), world.written.take(), world.deleted.take(), world.saves.take(), world.aim.take());
         let engine = || {
             let options = Options {
                 guard: if flags.delete_data { DataGuard::Open } else { DataGuard::Closed },
@@ -131,8 +137,13 @@ impl Source {
                     let (_, review) = engine().plan_to_save(self.graph(flags, world)).await?;
                     engine().apply_reviewed(self.graph(flags, world), review).await
                 }
-                Verb::Rollback(revision) => engine().rollback(revision, false).await,
-                Verb::Delete => engine().delete_app(Vec::new()).await,
+                Verb::Rollback(revision) => {
+                    engine().rollback(&RollbackRequest { revision, ..Default::default() }).await
+                }
+                Verb::RollbackFurther => {
+                    engine().rollback(&RollbackRequest { goes_further: true, ..Default::default() }).await
+                }
+                Verb::Delete => engine().delete_app(Vec::new(), Deletion::default()).await,
             }
         };
         let until_killed = async {

@@ -2,7 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     rc::Rc,
 };
 
@@ -48,6 +48,15 @@ pub enum Fault {
 #[derive(Default)]
 pub struct World {
     pub things: RefCell<BTreeMap<String, Thing>>,
+    /// The release that each member belongs to now.
+    owners: RefCell<BTreeMap<String, String>>,
+    /// What each release's own history lists.
+    pub members: RefCell<BTreeMap<String, BTreeSet<String>>>,
+    /// The hooks that have run and are still there, and each run of one.
+    pub hooks: RefCell<BTreeSet<String>>,
+    pub hook_runs: RefCell<Vec<String>>,
+    /// The things that this run has deleted.
+    pub deleted: RefCell<Vec<String>>,
     pub head: RefCell<Option<(Record, Vec<Amendment>)>>,
     pub chunks: RefCell<BTreeMap<String, Vec<Value>>>,
     pub is_locked: Cell<bool>,
@@ -121,6 +130,19 @@ impl World {
     pub fn delete(&self, name: &str) {
         self.touch(name, has_data(name));
         self.things.borrow_mut().remove(name);
+        self.owners.borrow_mut().remove(name);
+        self.members.borrow_mut().remove(name);
+        self.deleted.borrow_mut().push(name.into());
+    }
+
+    pub fn owner(&self, name: &str) -> Option<String> {
+        self.owners.borrow().get(name).cloned()
+    }
+
+    pub fn set_owner(&self, name: &str, release: Option<&String>) {
+        let Some(release) = release else { return drop(self.owners.borrow_mut().remove(name)) };
+        self.owners.borrow_mut().insert(name.into(), release.clone());
+        self.members.borrow_mut().entry(release.clone()).or_default().insert(name.into());
     }
 
     fn touch(&self, name: &str, loses_data: bool) {

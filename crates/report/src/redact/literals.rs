@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{forms::passwords_in, names::is_secret_setting};
+use super::{
+    forms::passwords_in,
+    names::{is_secret_setting, names_a_password},
+};
 
 const POD_SPECS: [&str; 3] = ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
 /// Shorter ones would mask ports and versions.
@@ -48,6 +51,13 @@ pub(super) fn passwords<'a>(name: &str, value: &'a str) -> impl Iterator<Item = 
     let whole = is_secret_setting(name, value).then_some(value);
     let within = passwords_in(if value.len() <= LARGEST_FILE { value } else { "" });
     whole.into_iter().chain(within).filter(|password| is_distinctive(password))
+}
+
+/// Whether a setting gets another password by going from `old` to `new`: as its whole value, or within a URL or a file.
+pub fn changes_a_password(name: &str, old: &str, new: &str) -> bool {
+    let (before, after): (Vec<_>, Vec<_>) = (passwords_in(old).collect(), passwords_in(new).collect());
+    (names_a_password(name) && is_secret_setting(name, new) && old != new)
+        || (!before.is_empty() && !after.is_empty() && before != after)
 }
 
 pub(super) fn is_distinctive(password: &str) -> bool {

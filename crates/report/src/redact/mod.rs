@@ -19,6 +19,7 @@ use std::collections::BTreeSet;
 
 pub(crate) use forms::passwords_in;
 use known::Known;
+pub use literals::changes_a_password;
 pub use names::{is_secret_name, is_secret_setting};
 pub use needles::MASK;
 pub(crate) use secret::entries as entries_of_secret;

@@ -138,6 +138,10 @@ fn classify(name: &str) -> Holds {
     Holds::Other
 }
 
+pub(super) fn names_a_password(name: &str) -> bool {
+    words(name).iter().any(|word| is_a_password_word(word))
+}
+
 fn is_a_password_word(word: &str) -> bool {
     PASSWORD_WORDS.iter().any(|ending| word.ends_with(ending)) && !NOT_PASSWORDS.contains(&word)
 }

@@ -9,7 +9,7 @@ mod target;
 
 use std::collections::HashMap;
 
-use ashore_engine::{Course, Member, Rollout};
+use ashore_engine::{Course, Deletion, Member, RollbackRequest, Rollout};
 use ashore_report::{Code, Failure, Finding, Reporter, TargetReport, TargetState, TargetStatus};
 
 use self::target::Target;
@@ -48,12 +48,12 @@ impl Fleet {
         Ok(Course { until, skipped: self.skipped(), rollout: self.rollout })
     }
 
-    pub async fn rollback(&self, is_preview: bool) -> Result<(), Failure> {
-        self.report_targets(self.engine.rollback(is_preview).await, Vec::new())
+    pub async fn rollback(&self, request: &RollbackRequest) -> Result<(), Failure> {
+        self.report_targets(self.engine.rollback(request).await, Vec::new())
     }
 
-    pub async fn delete(&self) -> Result<(), Failure> {
-        self.report_targets(self.engine.delete().await, Vec::new())
+    pub async fn delete(&self, deletion: Deletion) -> Result<(), Failure> {
+        self.report_targets(self.engine.delete(deletion).await, Vec::new())
     }
 
     pub async fn history(&self) -> Result<(), Failure> {

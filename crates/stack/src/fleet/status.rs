@@ -78,7 +78,7 @@ impl Target {
             inventory => inventory?,
         };
         if let Some((session, subjects)) = objects.as_ref().filter(|_| explain) {
-            ashore_deploy::register_stored_secrets(session, subjects.namespaces()).await?;
+            crate::register_stored_secrets(session, subjects.namespaces()).await?;
         }
         let inquiry = if explain { Inquiry::Why } else { Inquiry::Status };
         let mut inspection = objects.map(|(session, subjects)| Inspection::new(session, subjects, inquiry, Mode::Once));
@@ -102,7 +102,14 @@ impl Target {
         let reporter = self.reporter().of_target(self.name());
         reporter.set_quiet(true);
         let deployment = self.open_with(Setting { reporter: reporter.clone(), ..self.setting.clone() }).await.ok()?;
-        let planned = deployment.engine.rollback(Some(revision), true).await;
+        let planned = deployment
+            .engine
+            .rollback(&ashore_engine::RollbackRequest {
+                revision: Some(revision),
+                is_preview: true,
+                ..Default::default()
+            })
+            .await;
         let mut objects = reporter.report(true).objects;
         objects.retain(|object| object.action.is_some_and(|action| action.is_change() || action == Action::Failed));
         (planned.is_ok() || !objects.is_empty())

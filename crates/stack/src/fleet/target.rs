@@ -5,7 +5,7 @@ use std::{
     rc::Rc,
 };
 
-use ashore_engine::{Member, Outlook, Prospect, Review, Standing, Trial};
+use ashore_engine::{Deletion, Member, Outlook, Prospect, Review, Standing, Trial};
 use ashore_observe::Session;
 use ashore_report::{Action, Code, Event, Failure, Finding, ObjectKey, Reporter, Severity, details::Outcome};
 use ashore_system::Stop;
@@ -279,15 +279,15 @@ impl Member for Target {
         self.open().await?.engine.undo(change, only, is_preview).await
     }
 
-    async fn would_delete(&self) -> Result<Option<String>, Failure> {
+    async fn would_delete(&self, deletion: Deletion) -> Result<Option<String>, Failure> {
         let deployment = self.open().await?;
         let named = self.setting.stop.or(self.stack.releases_and_projects(&deployment.drivers, false)).await?;
-        deployment.engine.would_delete(named).await
+        deployment.engine.would_delete(named, deletion).await
     }
 
-    async fn delete(&self) -> Result<(), Failure> {
+    async fn delete(&self, deletion: Deletion) -> Result<(), Failure> {
         let mut setting = self.setting.clone();
         setting.engine.yes = true;
-        self.open_with(setting).await?.delete().await
+        self.open_with(setting).await?.delete(deletion).await
     }
 }

@@ -29,7 +29,7 @@ impl Checker<'_> {
             return is_out_of_reach
                 .then(|| self.skip("this account may not read CRDs, and the cluster serves its kind"));
         };
-        if !self.context.options.adopt && self.step.object.owner.is_anothers(self.step.key(), live).is_some() {
+        if self.context.ownership_conflict(&self.step.object, live).is_some() {
             return None;
         }
         if is_in_crds_folder && self.keep_shared_crd(live).await {

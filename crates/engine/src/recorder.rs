@@ -1,0 +1,162 @@
+//! The outcome of a run, in the record.
+
+use std::time::Duration;
+
+use ashore_report::{
+    Event, Exit, Failure,
+    details::{Ending, Outcome},
+};
+use tokio::time::timeout;
+
+use crate::{
+    context::Purpose,
+    engine::Engine,
+    progress::Meant,
+    prune::leftovers::Leftovers,
+    record::{FailedStep, Part, Revision},
+};
+
+/// How long a run that has been stopped, or cut off, may still spend on its record.
+const LAST_WRITE: Duration = Duration::from_secs(4);
+
+pub(crate) struct Recorder<'a> {
+    pub leftovers: Leftovers<'a>,
+    pub restart: bool,
+}
+
+impl Recorder<'_> {
+    pub async fn record_success(&self, outcome: Outcome) -> Result<(), Failure> {
+        self.record(outcome, None, true).await
+    }
+
+    /// A second error never replaces the first, so it is only noted.
+    pub async fn record_failure(&self, outcome: Outcome, failure: &Failure) {
+        let Engine { ledger, reporter, stop, options, .. } = self.leftovers.engine;
+        let error = failure.findings.iter().find(|finding| finding.is_error() && outcome != Outcome::Healthy);
+        let error = error.map(|finding| finding.code.to_string());
+        let has_a_revision = ledger.is_open() || (outcome == Outcome::Failed && self.has_judged_something_unproven());
+        let has_failed_a_check =
+            outcome == Outcome::Failed && ledger.exists() && self.leftovers.progress.borrow().has_failed_a_check;
+        if !has_a_revision && !has_failed_a_check {
+            return;
+        }
+        let is_calm = matches!(failure.exit, Exit::Failed | Exit::BadInput);
+        let patience = if is_calm { options.timeout.max(LAST_WRITE) } else { LAST_WRITE };
+        let _recording = stop.cleaning_up("recording the outcome");
+        ledger.record_mut().failed_step = self.failed_step(outcome, error.clone());
+        let recorded =
+            async { if has_a_revision { self.record(outcome, error, false).await } else { ledger.save().await } };
+        if !matches!(timeout(patience, recorded).await, Ok(Ok(()))) {
+            reporter.note(
+                "the outcome could not be recorded; the record still lists every object, and the next run repairs it",
+            );
+        }
+    }
+
+    /// A file that is empty while no object is missing is a placeholder, and holds back no later pruning.
+    fn record_empty_files(&self) {
+        let Leftovers { engine, graph, purpose, .. } = self.leftovers;
+        if purpose != Purpose::Deploy || graph.only.is_some() {
+            return;
+        }
+        let files = graph.empty_files.borrow();
+        let lacks_nothing = files.is_empty() || self.leftovers.undeclared(|meant| meant == Meant::No).is_empty();
+        let known = &mut engine.ledger.record_mut().empty_files;
+        *known = files.iter().filter(|file| lacks_nothing || known.contains(file)).cloned().collect();
+    }
+
+    fn failed_step(&self, outcome: Outcome, error: Option<String>) -> Option<FailedStep> {
+        let progress = self.leftovers.progress.borrow();
+        let turn = progress.turns.values().find(|turn| turn.ending == Ending::Failed && !turn.task.id.is_empty())?;
+        Some(FailedStep { name: turn.task.id.clone(), error: error.filter(|_| outcome == Outcome::Failed)? })
+    }
+
+    /// Whether a run that wrote nothing has waited for what an earlier one left unproven, as after an interruption.
+    fn has_judged_something_unproven(&self) -> bool {
+        let (record, progress) = (self.leftovers.engine.ledger.record(), self.leftovers.progress.borrow());
+        let is_proven = |last: &Revision| {
+            let chosen = || last.units.iter().filter(|part| self.leftovers.graph.has_chosen(&part.step));
+            last.outcome == Outcome::Healthy && chosen().all(Part::is_good)
+        };
+        !progress.reached.is_empty() && !record.revisions.last().is_none_or(is_proven)
+    }
+
+    async fn record(&self, outcome: Outcome, error: Option<String>, is_finished: bool) -> Result<(), Failure> {
+        let Engine { ledger, reporter, .. } = self.leftovers.engine;
+        let parts = self.parts();
+        let is_same = |last: &Revision| {
+            let digests = last.digests();
+            digests.len() == parts.len() && parts.iter().all(|part| digests.get(&part.id()) == Some(&part.digest()))
+        };
+        // A source can change without changing the world, and a rollback must then find the new one.
+        let is_new = ledger.is_open() || !ledger.record().revisions.last().is_some_and(is_same);
+        if is_new {
+            if !ledger.lock_late().await? {
+                return Ok(());
+            }
+            ledger.open(self.leftovers.purpose.restored(), self.restart, &self.leftovers.engine.options).await;
+            self.keep_documents().await?;
+        }
+        let parts = if is_new { self.parts() } else { parts };
+        if is_finished {
+            self.record_empty_files();
+        }
+        {
+            let mut record = ledger.record_mut();
+            if let Some(last) = record.revisions.last_mut() {
+                if is_new {
+                    let is_carried_over = |part: &Part| part.revision < last.revision;
+                    last.has_unlisted_secrets &= last.rollback_to.is_some() || parts.iter().any(is_carried_over);
+                    (last.outcome, last.error, last.units) = (outcome, error, parts);
+                } else if outcome != Outcome::Unverified {
+                    last.judge_again(outcome, error, &parts);
+                }
+                reporter.emit(Event::Revision(last.revision));
+            }
+            record.close_pending();
+            record.aim.take_if(|_| is_finished);
+            record.failed_step.take_if(|step| is_finished && self.leftovers.graph.has_chosen(&step.name));
+            record.trim();
+        }
+        if ledger.is_saved() || !ledger.lock_late().await? { Ok(()) } else { ledger.save().await }
+    }
+
+    fn parts(&self) -> Vec<Part> {
+        let record = self.leftovers.engine.ledger.record();
+        let earlier = record.revisions.last().map(|last| last.units.as_slice()).unwrap_or_default();
+        self.leftovers.progress.borrow().parts(self.leftovers.graph, &record, earlier)
+    }
+
+    /// All that is new in this revision goes into one list, so that many small units cost one write.
+    async fn keep_documents(&self) -> Result<(), Failure> {
+        let (mut documents, mut spans) = (Vec::new(), Vec::new());
+        for reached in &mut self.leftovers.progress.borrow_mut().reached {
+            let start = documents.len();
+            documents.append(&mut reached.documents);
+            spans.push(start..documents.len());
+        }
+        let chunks = self.leftovers.engine.ledger.keep(&documents).await?;
+        for (reached, span) in self.leftovers.progress.borrow_mut().reached.iter_mut().zip(spans) {
+            if let Some(content) = reached.part.content.as_mut().filter(|_| !span.is_empty()) {
+                (content.chunks, content.spans) = (chunks.clone(), vec![span]);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Revision {
+    /// For a run that found this revision in place, and waited for some or all of it.
+    fn judge_again(&mut self, outcome: Outcome, error: Option<String>, parts: &[Part]) {
+        let judged: std::collections::HashMap<_, _> = parts.iter().map(|part| (part.id(), part)).collect();
+        let again = |own: &Part| match judged.get(&own.id()) {
+            Some(part) => Part { outcome: part.outcome, step: part.step.clone(), ..own.clone() },
+            None => own.clone(),
+        };
+        self.units = self.units.iter().map(again).collect();
+        let is_proven = outcome == Outcome::Healthy && self.units.iter().all(Part::is_good);
+        if is_proven || (outcome == Outcome::Failed && self.outcome != Outcome::Healthy) {
+            (self.outcome, self.error) = (outcome, error);
+        }
+    }
+}

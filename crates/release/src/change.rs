@@ -1,0 +1,269 @@
+//! What a release's next revision would be, and what it would change.
+
+use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc};
+
+use ashore_engine::{MemberHistory, Named, OperationKind, Refusal, Unit};
+use ashore_helm::{Event, Hook, Rendered, Status};
+use ashore_manifest::ChartSources;
+use ashore_observe::namespace;
+use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Stage};
+
+use crate::{
+    hooks::Hooks,
+    leftovers::Leftovers,
+    store::{LARGEST_PACKED, Recent, Stored},
+    target::Site,
+};
+use ashore_deploy::{
+    Preflight,
+    context::Context,
+    images,
+    objects::{Input, ObjectsUnit},
+    plan::{Earlier, Plan, State, Step},
+    prune::Declared,
+    refusal,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Install,
+    Upgrade,
+    /// To this revision.
+    Rollback(u64),
+}
+
+impl Operation {
+    /// An install that never got to its end is made again, since an upgrade would never run its hooks.
+    pub fn after(recent: &Recent) -> Self {
+        let is_unfinished = |last: &Stored| {
+            last.status() == Status::PendingInstall
+                || last.marks.as_ref().is_some_and(|marks| marks.is_unfinished_install)
+        };
+        if recent.in_effect().last().is_none_or(is_unfinished) { Self::Install } else { Self::Upgrade }
+    }
+
+    fn events(self) -> [Event; 2] {
+        match self {
+            Self::Install => [Event::PreInstall, Event::PostInstall],
+            Self::Upgrade => [Event::PreUpgrade, Event::PostUpgrade],
+            Self::Rollback(_) => [Event::PreRollback, Event::PostRollback],
+        }
+    }
+}
+
+pub(crate) struct Change {
+    pub recent: Recent,
+    pub operation: Operation,
+    pub next: Stored,
+    /// All of it but the revision, which is `next`.
+    pub rendered: Rendered,
+    pub objects: ObjectsUnit,
+    pub before: Hooks,
+    pub after: Hooks,
+    pub leftovers: Leftovers,
+    pub makes_a_revision: bool,
+}
+
+impl Site {
+    /// Fails unless the release's namespace is there, or will be.
+    async fn check_namespace(&self, context: &Context<'_>, recent: &Recent, plan: &Plan) -> Result<(), Failure> {
+        let name = &self.release.namespace;
+        let is_declared = plan.steps.iter().any(|step| step.key().is("", "Namespace") && step.key().name == *name);
+        let is_sure =
+            recent.last().is_some() || context.options.create_namespace || is_declared || plan.promised.contains(name);
+        if is_sure || !namespace::is_absent(&context.session, name).await? {
+            return Ok(());
+        }
+        Err(Finding { fix: "pass --create-namespace".into(), ..refusal::missing_namespace(name) }.into())
+    }
+}
+
+impl Change {
+    /// Reads what was rendered. Nothing is decided yet.
+    pub async fn draft(
+        site: &Site,
+        context: &Context<'_>,
+        (recent, operation, mut rendered): (Recent, Operation, Rendered),
+        earlier: &Earlier,
+        declared: &Rc<RefCell<Declared>>,
+    ) -> Result<Self, Failure> {
+        let mut next = Stored::after(recent.last(), std::mem::take(&mut rendered.revision));
+        next.revision.hooks.iter_mut().for_each(|hook| hook.last_run = Default::default());
+        let [mut before, mut after] =
+            operation.events().map(|event| Hooks::of(site, &next.revision, event, &rendered.sources));
+        // What a run that was cut off has done for the same chart and values is not done twice.
+        let cut_off =
+            recent.last().filter(|last| last.was_cut_off() && last.revision.has_the_sources_of(&next.revision));
+        let unfinished =
+            recent.in_effect().last().filter(|last| operation == Operation::Install && !last.has_written_nothing());
+        if let Some(last) = cut_off.or(unfinished) {
+            let is_a_retry = cut_off.is_some();
+            tokio::try_join!(
+                before.resume_from(site, &last.revision, is_a_retry),
+                after.resume_from(site, &last.revision, is_a_retry)
+            )?;
+        }
+
+        let read = |text: String| read_strictly(site, context, operation, text, &rendered.sources);
+        read(next.revision.hooks.iter().map(|hook| hook.document()).collect())?;
+        let (definitions, own) = (read(rendered.definitions.clone())?, read(next.revision.manifest.clone())?);
+        let name = |key: &ObjectKey| key.kind.named("", &key.name);
+        let templated: HashSet<_> = own.iter().map(|manifest| name(&manifest.key)).collect();
+        let shared: HashSet<_> =
+            definitions.iter().map(|manifest| name(&manifest.key)).filter(|key| !templated.contains(key)).collect();
+        let mut resolved = site.resolve([definitions, own].into_iter().flatten().collect()).await?;
+        resolved.mark(|key| if shared.contains(&name(key)) { site.chart_owner() } else { site.owner() });
+        let is_lenient = !next.revision.is_applied_server_side();
+        for object in &mut resolved.objects {
+            object.is_lenient = is_lenient;
+            let merged = object.warnings.iter_mut().filter(|warning| warning.code == Code::DuplicateKey);
+            merged
+                .for_each(|warning| warning.fix += ": until then, Helm may fail to upgrade or roll back this release");
+        }
+
+        let plans = if context.engine.is_preview { earlier.plans() } else { Vec::new() };
+        let (mut plan, faults) = context.draft(resolved, &plans).await?;
+        site.check_namespace(context, &recent, &plan).await?;
+        let made_before = before.preview(site, false).await?;
+        let namespaces = made_before.steps.iter().filter(|step| step.key().is("", "Namespace"));
+        for step in namespaces {
+            if namespace::is_absent(&context.session, &step.key().name).await? {
+                plan.promised.push(step.key().name.clone());
+            }
+        }
+        plan.unwritten.extend(made_before.keys());
+        let is_same = recent
+            .last()
+            .is_some_and(|last| last.status() == Status::Deployed && last.revision.is_made_like(&next.revision));
+        let entries = recent
+            .in_effect()
+            .iter()
+            .rev()
+            .find_map(|stored| stored.marks.as_ref().filter(|marks| !marks.objects.is_empty()));
+        // For a new revision, Helm runs a Job again that its TTL has removed.
+        let entry = |Named { key, entry }: &Named| {
+            (
+                key.clone(),
+                ashore_engine::Entry { complete: entry.complete && (is_same || cut_off.is_some()), ..entry.clone() },
+            )
+        };
+        plan.recorded = Some(entries.into_iter().flat_map(|marks| &marks.objects).map(entry).collect());
+
+        let leftovers = Leftovers::find(site, &recent, &next.revision.manifest, &plan.keys()).await?;
+        let mut objects =
+            ObjectsUnit::new(site.destination.clone(), earlier.clone(), declared.clone(), Input::Drafted(plan, faults));
+        if !is_same && context.options.registries.is_some() {
+            let now = site.read(before.iter().chain(after.iter()).map(Hook::document).collect(), &rendered.sources);
+            let last = recent.last_good().into_iter().flat_map(|last| &last.revision.hooks);
+            let before = site.read(last.map(Hook::document).collect(), &Arc::default());
+            objects.hooks = images::Hooks { namespace: site.release.namespace.clone(), now, before };
+        }
+        Ok(Self { recent, operation, next, rendered, objects, before, after, leftovers, makes_a_revision: !is_same })
+    }
+
+    /// Has the server check all that would be written.
+    pub async fn decide(&mut self, site: &Site, context: &Context<'_>) -> Result<ashore_engine::Plan, Failure> {
+        context.session.reporter.stage(Stage::Checking);
+        let mut decided = self.objects.plan(context.engine).await?.unwrap_or_default();
+        let plan = &mut self.objects.plan;
+        if decided.refusals.iter().all(|refusal| self.before.may_cure(refusal)) {
+            decided.refusals.clear();
+            let refused = plan.steps.iter_mut().filter(|step| matches!(step.state, State::Failed));
+            refused.for_each(|step| step.state = State::Deferred("a hook".into()));
+        }
+        decided.refusals.extend(ownership_conflicts(site, context, &self.recent, plan).await?);
+        self.makes_a_revision |= plan.has_changes();
+        decided.operations = plan.operations();
+        decided.operations.push(ashore_engine::Operation::new(site.release.key(), self.makes_a_revision));
+        decided.history = Some(self.history(site).await?);
+        if !self.makes_a_revision {
+            return Ok(decided);
+        }
+        site.check_environment(context, &self.recent)?;
+        if context.options.preflight != Preflight::Skip {
+            let (before, after) = tokio::try_join!(self.before.check(site, context), self.after.check(site, context))?;
+            let again: Vec<_> = after.into_iter().filter(|finding| !before.contains(finding)).collect();
+            decided.refusals.extend(before.into_iter().chain(again));
+        }
+        decided.refusals.extend(self.is_too_large(site));
+        let refusal = if context.engine.is_rollback() { Refusal::Fails } else { Refusal::Asks };
+        for hazard in decided.operations.iter_mut().filter_map(|operation| operation.hazard.as_mut()) {
+            hazard.refusal = refusal;
+        }
+        for key in self.before.due(site).chain(self.after.due(site)) {
+            decided.operations.push(ashore_engine::Operation {
+                kind: OperationKind::RunOnce,
+                ..ashore_engine::Operation::new(key, true)
+            });
+        }
+        Ok(decided)
+    }
+
+    async fn history(&mut self, site: &Site) -> Result<MemberHistory, Failure> {
+        let warnings = &mut self.rendered.warnings;
+        let position = warnings.iter().position(|warning| warning.code == Code::EmptyFile);
+        let (former, empty_file) = (self.leftovers.named(), position.map(|position| warnings.remove(position)));
+        let baseline = if former.is_empty() { HashSet::new() } else { site.baseline(&self.recent).await? };
+        Ok(MemberHistory { former, baseline, empty_file })
+    }
+
+    /// The last revision that is stored.
+    pub fn last(&self) -> Option<&Stored> {
+        Some(&self.next).filter(|next| next.is_held()).or(self.recent.last())
+    }
+
+    fn is_too_large(&mut self, site: &Site) -> Option<Finding> {
+        let size = self.next.pack().len();
+        let cause = format!(
+            "{} takes {} KiB to store, and Kubernetes allows {}",
+            site.release,
+            size.div_ceil(1024),
+            LARGEST_PACKED >> 10
+        );
+        let fix = "a release holds its chart's files too: list those that it does not need in .helmignore, or split it";
+        (size > LARGEST_PACKED).then(|| Finding::new(Code::InvalidManifest, cause, fix))
+    }
+}
+
+/// As with Helm, a release takes no object that it has not had before and that lacks its annotations.
+async fn ownership_conflicts(
+    site: &Site,
+    context: &Context<'_>,
+    recent: &Recent,
+    plan: &mut Plan,
+) -> Result<Vec<Finding>, Failure> {
+    let is_unmarked = |step: &&mut Step| {
+        step.is_to_be_written()
+            && !step.object.owner.is_a_chart()
+            && step
+                .live()
+                .is_some_and(|live| !step.object.owner.has_marked(&live) && !context.is_moving(step.key(), &live))
+    };
+    let unmarked: Vec<_> = plan.steps.iter_mut().filter(is_unmarked).collect();
+    if unmarked.is_empty() || context.options.adopt {
+        return Ok(Vec::new());
+    }
+    let own = Leftovers::find(site, recent, "", &[]).await?;
+    let refuse = |step: &mut Step| {
+        step.state = State::Failed;
+        let cause = format!("{} exists, and is no part of {}", step.key(), site.release);
+        let finding = Finding::new(Code::OwnedElsewhere, cause, "rename it, or pass --adopt to take it");
+        step.object.manifest.locate(finding.at(FieldPath::parse("metadata.name")))
+    };
+    Ok(unmarked.into_iter().filter(|step| !own.has(step.key())).map(refuse).collect())
+}
+
+fn read_strictly(
+    site: &Site,
+    context: &Context<'_>,
+    operation: Operation,
+    text: String,
+    sources: &Arc<ChartSources>,
+) -> Result<Vec<ashore_manifest::Manifest>, Failure> {
+    let (manifests, mut faults) = site.release.read(text, sources, &context.session.reporter);
+    // A stored revision cannot be corrected, and of two joined objects it deployed only the second.
+    if matches!(operation, Operation::Rollback(_)) {
+        faults.retain(|fault| fault.code != Code::DuplicateKey);
+    }
+    if faults.is_empty() { Ok(manifests.objects) } else { Err(Failure::bad_input(faults)) }
+}
