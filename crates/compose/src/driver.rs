@@ -1,7 +1,7 @@
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
 use ashore_engine::{
-    Candidates, Context, Driver, Entry, Fate, Kind, Lock, Manner, Named, Part, Removal, Rotations, Unit,
+    Candidates, Context, DeleteReason, Driver, Entry, Fate, Kind, Lock, Named, Part, Removal, Rotations, Unit,
 };
 use ashore_report::{Code, Event, Failure, Finding, ObjectKey, ObjectReport, Reporter};
 use async_trait::async_trait;
@@ -193,7 +193,7 @@ impl Driver for Projects {
         &self,
         context: &Context<'_>,
         removals: &[&Removal],
-        _: Manner,
+        _: DeleteReason,
         gone: &dyn for<'k> Fn(&'k ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
         if let Some(key) = removals.first().and_then(|service| service.unit.as_ref()) {

@@ -129,7 +129,7 @@ impl Resolved {
             let fix = "check it; to remove an app, use ashore delete";
             return Err(Failure::new(Code::UnreadableSource, "the source holds no objects", fix));
         }
-        manifests.iter().for_each(|manifest| session.reporter.hide_secret(&manifest.body));
+        manifests.iter().for_each(|manifest| session.reporter.register_secrets_of(&manifest.body));
         session.reporter.stage(ashore_report::Stage::Connecting);
         session.stop.or(Self::checked(&session.cluster, flag, flag.filter(|_| !has_app), manifests)).await
     }

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use crate::{
     ObjectName,
-    ceded::Pattern,
     gitops::{
         marks,
         sync::{Hook, Rank},
         write_policy::WritePolicy,
     },
+    ignored_fields::Pattern,
 };
 
 pub(crate) const AFTER: &str = "ashore.dev/after";

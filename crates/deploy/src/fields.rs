@@ -66,7 +66,9 @@ pub(crate) fn fingerprint(object: &Value, manager: Manager) -> String {
     let mut owned = std::borrow::Cow::Borrowed(manager.fields(object));
     // Helm 3 owns its fields by another operation.
     for entry in entries(object).iter().filter(|entry| manager == Manager::Helm && entry["manager"] == "helm") {
-        (!manager.has_applied(entry)).then(|| union(owned.to_mut(), &entry["fieldsV1"]));
+        if !manager.has_applied(entry) {
+            union(owned.to_mut(), &entry["fieldsV1"]);
+        }
     }
     hasher.add(&owned);
     let top = members(&owned).filter(|(segment, _)| *segment != Segment::Key("status".into()));

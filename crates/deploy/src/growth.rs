@@ -13,8 +13,8 @@ use futures::future::try_join_all;
 use serde_json::{Value, json};
 
 use crate::{
-    ceded::Pattern,
     desired::{Desired, SERVER_METADATA},
+    ignored_fields::Pattern,
     ownership::GROWER,
     prune::{Propagation, cascade::claim_of, delete_if_same},
 };
@@ -158,7 +158,9 @@ impl Growth {
         let mut copy = live.clone();
         SERVER_METADATA.iter().for_each(|field| _ = FieldPath::default().keys(&["metadata", field]).remove(&mut copy));
         for (field, _, size) in &self.templates {
-            field.get_mut(&mut copy).into_iter().for_each(|old| *old = size.clone());
+            if let Some(old) = field.get_mut(&mut copy) {
+                *old = size.clone();
+            }
         }
         copy
     }

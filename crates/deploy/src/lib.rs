@@ -5,17 +5,16 @@
 
 mod app;
 mod apps;
-mod ceded;
 pub mod context;
 pub mod desired;
 pub mod diff;
 pub mod directives;
 mod exclusive;
 mod fields;
-pub mod foresight;
 pub mod gitops;
 mod growth;
 pub mod hooks;
+mod ignored_fields;
 pub mod images;
 mod labels;
 pub mod lock;
@@ -25,6 +24,7 @@ mod order;
 pub mod owner;
 mod ownership;
 pub mod plan;
+pub mod plan_warnings;
 pub mod prune;
 mod record;
 pub mod refusal;

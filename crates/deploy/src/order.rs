@@ -102,7 +102,9 @@ pub(crate) fn places(objects: &[Desired]) -> Result<Vec<Place>, Failure> {
     }
     for pair in ranks.windows(2) {
         let first = pair[1].iter().min_by_key(|index| places[**index].wave);
-        first.into_iter().for_each(|first| places[*first].after.extend(&pair[0]));
+        if let Some(first) = first {
+            places[*first].after.extend(&pair[0]);
+        }
     }
     Ok(places)
 }

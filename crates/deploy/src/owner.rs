@@ -65,7 +65,9 @@ impl Owner {
             ],
             Self::Nobody | Self::Chart(_) => Vec::new(),
         };
-        marks.into_iter().for_each(|(map, name, value)| metadata[map][name] = value.into());
+        for (map, name, value) in marks {
+            metadata[map][name] = value.into();
+        }
     }
 
     pub fn has_marked(&self, live: &Value) -> bool {

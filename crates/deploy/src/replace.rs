@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use crate::{
     context::Context,
     hooks::model::is_running_hook,
-    plan::{Plan, State, Step},
+    plan::{Plan, Step, StepState},
     prune::{Propagation, delete_if_same},
 };
 
@@ -48,7 +48,7 @@ impl Context<'_> {
             Lookup::Absent => true,
             job => !is_at_work(job.found().unwrap_or(as_read), view.pods_of(key, as_read.uid()), view),
         };
-        self.outwait(key, is_idle).await
+        self.wait_until_idle(key, is_idle).await
     }
 
     /// The same for a pod or a Workflow.
@@ -57,10 +57,10 @@ impl Context<'_> {
             true => view.pod(key).found().is_none_or(Pod::is_finished),
             false => !view.object(key).found().is_some_and(is_running_hook),
         };
-        self.outwait(key, is_idle).await
+        self.wait_until_idle(key, is_idle).await
     }
 
-    async fn outwait(&self, key: &ObjectKey, is_idle: impl Fn(&View) -> bool) -> Result<(), Failure> {
+    async fn wait_until_idle(&self, key: &ObjectKey, is_idle: impl Fn(&View) -> bool) -> Result<(), Failure> {
         if self.await_view(&format!("the running {key} to finish"), is_idle).await? {
             return Ok(());
         }
@@ -115,7 +115,7 @@ impl Context<'_> {
         let is_rolled_back =
             |step: &&Step| self.engine.is_rollback() && step.rolls && step.key().is("apps", "StatefulSet");
         for step in plan.steps.iter().filter(is_rolled_back) {
-            let (State::Landed(_, landed), Some(failed)) = (&step.state, step.live()) else { continue };
+            let (StepState::Landed(_, landed), Some(failed)) = (&step.state, step.live()) else { continue };
             let broken = std::cell::RefCell::new(Vec::new());
             let is_observed = |view: &View| {
                 let pods = view

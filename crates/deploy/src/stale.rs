@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ashore_cluster::{Patch, Request, Resource, Selection};
-use ashore_engine::{Debt, Hasher};
+use ashore_engine::{Hasher, PendingRestart};
 use ashore_health::{Restart, Target, WorkloadKind, Written, pod_spec, pods_wanted, references};
 use ashore_observe::Session;
 use ashore_report::{Action, Code, Event, Failure, FieldPath, Finding, ObjectKey, ObjectReport, Segment, text};
@@ -14,10 +14,10 @@ use crate::{
     context::Context,
     desired::is_configuration,
     directives::is_exempt_from_restarts,
-    plan::{Plan, State, Step},
+    plan::{Plan, Step, StepState},
 };
 
-fn warning(Debt { workload, changed, .. }: &Debt) -> Finding {
+fn warning(PendingRestart { workload, changed, .. }: &PendingRestart) -> Finding {
     let cause = format!("{workload} reads {}, which changed, and keeps its old pods", text::list(changed));
     let fix = format!(
         "pass --restart with such a change; after the fact: kubectl rollout restart {}",
@@ -52,7 +52,7 @@ fn touches<'a>(config: &Step, keys: impl Iterator<Item = &'a str>) -> bool {
 }
 
 /// The readers in the deploy and beside it. Those that cannot be listed are known only if the deploy has them.
-pub(crate) async fn pending_restarts(session: &Session, plan: &Plan) -> Vec<Debt> {
+pub(crate) async fn pending_restarts(session: &Session, plan: &Plan) -> Vec<PendingRestart> {
     let is_config = |step: &&Step| is_configuration(step.key()) && touches(step, [].into_iter());
     let configs: Vec<_> = plan.steps.iter().filter(is_config).collect();
     let namespaces: BTreeSet<_> = configs.iter().map(|config| config.key().namespace.as_str()).collect();
@@ -82,7 +82,7 @@ pub(crate) async fn pending_restarts(session: &Session, plan: &Plan) -> Vec<Debt
             references.iter().any(|found| found.key(&key.namespace) == *config.key() && touches(config, found.keys()))
         };
         let changed: Vec<_> = configs.iter().filter(is_read).map(|config| config.key().clone()).collect();
-        (!changed.is_empty()).then(|| Debt {
+        (!changed.is_empty()).then(|| PendingRestart {
             release: crate::owner::release_of(workload),
             changed,
             reads: references.iter().map(|found| found.key(&key.namespace)).filter(is_configuration).collect(),
@@ -109,34 +109,41 @@ pub(crate) async fn pending_restarts(session: &Session, plan: &Plan) -> Vec<Debt
 
 impl Context<'_> {
     /// Rolls each workload that is still stale, or warns of it. Returns those beside `plan` that now have to be waited for.
-    pub async fn restart_stale(&self, debts: &[Debt], plan: &mut Plan) -> Result<Vec<(Target, Resource)>, Failure> {
+    pub async fn restart_stale(
+        &self,
+        pending: &[PendingRestart],
+        plan: &mut Plan,
+    ) -> Result<Vec<(Target, Resource)>, Failure> {
         let (Session { cluster, reporter, stop, .. }, is_preview) = (&self.session, self.engine.is_preview);
-        let still_owed = async |debt: &Debt| {
-            let resource = resource_of(WorkloadKind::of(&debt.workload.kind)?)?;
-            let has_rolled = match plan.step(&debt.workload) {
+        let still_stale = async |restart: &PendingRestart| {
+            let resource = resource_of(WorkloadKind::of(&restart.workload.kind)?)?;
+            let has_rolled = match plan.step(&restart.workload) {
                 Some(step) if gets_new_pods(step) => true,
                 _ if is_preview => false,
                 // One that cannot be read is given the benefit of no doubt.
                 _ => cluster
-                    .get::<Value>(&resource, &debt.workload)
+                    .get::<Value>(&resource, &restart.workload)
                     .await
-                    .is_ok_and(|live| live.is_none_or(|live| template_of(&live) != debt.template)),
+                    .is_ok_and(|live| live.is_none_or(|live| template_of(&live) != restart.template)),
             };
             (!has_rolled).then_some(resource)
         };
-        let owed = stop.or(async { Ok(join_all(debts.iter().map(still_owed)).await) }).await?;
+        let pending_restarts = stop.or(async { Ok(join_all(pending.iter().map(still_stale)).await) }).await?;
         let mut others = Vec::new();
-        for (debt, resource) in debts.iter().zip(owed).filter_map(|(debt, resource)| Some((debt, resource?))) {
-            let key = &debt.workload;
-            if !debt.restart {
-                reporter.found([plan.locate(warning(debt))]);
+        for (restart, resource) in
+            pending.iter().zip(pending_restarts).filter_map(|(restart, resource)| Some((restart, resource?)))
+        {
+            let key = &restart.workload;
+            if !restart.restart {
+                reporter.found([plan.locate(warning(restart))]);
                 plan.steps.iter_mut().filter(|step| step.key() == key).for_each(|step| step.has_new_config = true);
                 continue;
             }
             let mut report =
                 plan.step(key).map_or_else(|| ObjectReport::new(key, &resource.api_version), Step::preview);
             let answer = if is_preview { None } else { Some(self.restart(key, &resource).await?) };
-            let own = plan.steps.iter_mut().find(|step| step.key() == key && matches!(step.state, State::Landed(..)));
+            let own =
+                plan.steps.iter_mut().find(|step| step.key() == key && matches!(step.state, StepState::Landed(..)));
             match (own, answer) {
                 (Some(step), Some(answer)) => {
                     step.land(Action::Updated, &answer, &self.session.rules);

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::{
     context::Context,
-    plan::{Plan, State, Step},
+    plan::{Plan, Step, StepState},
     prune::cascade::drops_claims,
 };
 
@@ -72,7 +72,7 @@ impl Context<'_> {
     pub async fn give_back(&self, plan: &Plan) -> Result<(), Failure> {
         for step in plan.steps.iter().filter(|step| step.has_displaced && !step.displaces.is_empty()) {
             self.engine.check_locks()?;
-            if matches!(step.state, State::Landed(..)) {
+            if matches!(step.state, StepState::Landed(..)) {
                 self.stop(&step.object.resource, step.key(), &step.takes()).await?;
             }
             for Displacement { holder, api_version, what, .. } in &step.displaces {

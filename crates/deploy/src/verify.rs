@@ -7,7 +7,7 @@ use crate::{
     context::Context,
     directives::Directives,
     hooks::model::runs,
-    plan::{Plan, State, Step},
+    plan::{Plan, Step, StepState},
 };
 
 impl Context<'_> {
@@ -31,11 +31,13 @@ impl Context<'_> {
     ) -> Result<(), Failure> {
         let mut wait = Wait::new(&self.session, &self.options.policy);
         let (mut count, mut jobs) = (others.len(), Vec::new());
-        others.into_iter().for_each(|(target, resource)| wait.add(target, &resource));
+        for (target, resource) in others {
+            wait.add(target, &resource);
+        }
         for step in
             chosen.iter().map(|index| &plan.steps[*index]).filter(|step| !step.object.directives.exempt_from_waiting)
         {
-            if let State::Landed(_, landed) = &step.state
+            if let StepState::Landed(_, landed) = &step.state
                 && !landed.is_passive
                 && !landed.is_complete
             {
@@ -67,7 +69,7 @@ impl Context<'_> {
             step.key().is("batch", "Job") || must_end || (is_stamped && runs(step.key()))
         };
         for step in plan.steps.iter_mut().filter(|step| ends(step) && wait.is_healthy(step.key())) {
-            if let State::Landed(_, landed) = &mut step.state {
+            if let StepState::Landed(_, landed) = &mut step.state {
                 landed.is_complete = true;
             }
         }
@@ -75,7 +77,7 @@ impl Context<'_> {
         let failed: Vec<_> =
             errors.filter(|found| found.code == Code::JobFailed).filter_map(|found| found.object.as_ref()).collect();
         for step in plan.steps.iter_mut().filter(|step| failed.contains(&step.key())) {
-            if let State::Landed(_, landed) = &mut step.state {
+            if let StepState::Landed(_, landed) = &mut step.state {
                 landed.has_failed = true;
             }
         }

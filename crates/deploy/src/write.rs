@@ -14,7 +14,7 @@ use crate::{
     context::Context,
     gitops::write_policy::WritePolicy,
     order,
-    plan::{Checker, Live, Plan, State, Step},
+    plan::{Checker, Live, Plan, Step, StepState},
     refusal,
 };
 
@@ -45,7 +45,8 @@ impl Context<'_> {
     /// Writes only what the deferred objects need, and checks them before anything else is written.
     async fn unblock(&self, plan: &mut Plan, wave: usize) -> Result<(), Failure> {
         loop {
-            let deferred: Vec<_> = plan.steps.iter().filter(|step| matches!(step.state, State::Deferred(_))).collect();
+            let deferred: Vec<_> =
+                plan.steps.iter().filter(|step| matches!(step.state, StepState::Deferred(_))).collect();
             if !deferred.iter().any(|step| step.place.wave <= wave) {
                 return Ok(());
             }
@@ -57,7 +58,7 @@ impl Context<'_> {
             self.write_all(plan, |step| needed.contains(step.key())).await?;
             self.await_definitions(plan.steps.iter().filter(|step| needed.contains(step.key()))).await?;
             Failure::unless_empty(self.session.stop.or(async { Ok(plan.check(self).await) }).await?)?;
-            self.engine.guard.admit(&plan.hazards())?;
+            self.engine.guard.admit(&plan.data_losses())?;
         }
     }
 
@@ -76,7 +77,7 @@ impl Context<'_> {
 
     /// Writes the chosen steps that are due. The first error keeps any more from being started.
     pub async fn write_all(&self, plan: &mut Plan, chosen: impl Fn(&Step) -> bool) -> Result<(), Failure> {
-        for step in plan.steps.iter_mut().filter(|step| matches!(step.state, State::Due(_)) && chosen(step)) {
+        for step in plan.steps.iter_mut().filter(|step| matches!(step.state, StepState::Due(_)) && chosen(step)) {
             step.has_long_ttl = self.needs_long_ttl(step);
             if step.is_stopped || !step.displaces.is_empty() {
                 self.make_way_for(step).await?;
@@ -85,7 +86,7 @@ impl Context<'_> {
         let total = plan.steps.iter().filter(|step| step.action().is_some_and(Action::is_change)).count();
         let mut done = total - plan.steps.iter().filter(|step| step.is_to_be_written()).count();
         let has_failed = std::cell::Cell::new(false);
-        let due = plan.steps.iter_mut().filter(|step| matches!(step.state, State::Due(_)) && chosen(step));
+        let due = plan.steps.iter_mut().filter(|step| matches!(step.state, StepState::Due(_)) && chosen(step));
         let due = due.filter(|step| !step.object.awaits_kind);
         let allowed = due.take_while(|_| !has_failed.get() && self.engine.may_write().is_ok());
         let growing = std::cell::Cell::new(0);
@@ -156,11 +157,11 @@ impl Context<'_> {
 
     /// The inner error is the server's refusal; the outer one is anything else that stops the run.
     async fn attempt(&self, checker: &mut Checker<'_>) -> Result<Result<(), Error>, Failure> {
-        let State::Due(action) = checker.step.state else { return Ok(Ok(())) };
+        let StepState::Due(action) = checker.step.state else { return Ok(Ok(())) };
         if action == Action::Replaced {
             // The plan may not have foreseen it, and a claim may have been made since.
             checker.find_losses(checker.step.live().as_ref()).await?;
-            self.engine.guard.admit(checker.step.hazard().as_slice())?;
+            self.engine.guard.admit(checker.step.data_loss().as_slice())?;
             self.delete_to_replace(checker.step).await?;
         } else if let Some(growth) = checker.step.growth.take() {
             self.engine.may_write()?;
@@ -182,7 +183,7 @@ impl Context<'_> {
                 let is_stale = checker.step.autoscaled
                     || checker.step.is_stopped
                     || !checker.step.object.is_served
-                    || !checker.ceded(live).is_empty();
+                    || !checker.ignored_fields(live).is_empty();
                 self.hand_over(checker.step, Some(live.clone()).filter(|_| !is_stale)).await?
             }
             None => None,

@@ -13,7 +13,7 @@ use crate::{
     graph::{Graph, Shape},
     mode::Mode,
     prune::leftovers::Extent,
-    record::rollout::Standing,
+    record::rollout::TargetRevision,
     recorder::Recorder,
     review::Review,
     run::Run,
@@ -22,7 +22,7 @@ use crate::{
 
 /// What a plan comes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Prospect {
+pub enum PlanOutcome {
     NoChange,
     /// As far as it can tell; a step was deferred.
     NoKnownChange,
@@ -31,15 +31,15 @@ pub enum Prospect {
 
 impl Engine {
     /// Reports what `apply` would do, and what would probably go wrong. It writes nothing.
-    pub async fn plan(&self, graph: Graph<'_>) -> Result<Prospect, Failure> {
+    pub async fn plan(&self, graph: Graph<'_>) -> Result<PlanOutcome, Failure> {
         preview(&Run::new(self, graph, Purpose::Deploy, Mode::Preview)).await
     }
 
     /// The same, and returns what [`Self::apply_reviewed`] needs.
-    pub async fn plan_to_save(&self, graph: Graph<'_>) -> Result<(Prospect, Review), Failure> {
+    pub async fn plan_to_save(&self, graph: Graph<'_>) -> Result<(PlanOutcome, Review), Failure> {
         let run = Run::new(self, graph, Purpose::Deploy, Mode::Saving(RefCell::default()));
-        let prospect = preview(&run).await?;
-        Ok((prospect, if let Mode::Saving(review) = &run.mode { review.take() } else { Review::default() }))
+        let outcome_of_plan = preview(&run).await?;
+        Ok((outcome_of_plan, if let Mode::Saving(review) = &run.mode { review.take() } else { Review::default() }))
     }
 
     /// Fails where [`Self::apply_reviewed`] would refuse. It writes nothing.
@@ -70,19 +70,20 @@ impl Engine {
     }
 }
 
-pub(crate) async fn preview(run: &Run<'_>) -> Result<Prospect, Failure> {
+pub(crate) async fn preview(run: &Run<'_>) -> Result<PlanOutcome, Failure> {
     run_steps(run).await?;
     let (progress, record) = (run.progress.borrow(), run.engine.ledger.record());
     if progress.would_prune {
         run.engine.reporter.set_changed(true);
     }
-    let is_unfinished = record.aim.is_some() || record.failed_step.is_some() || !record.owed.is_empty();
+    let is_unfinished =
+        record.rollback_target.is_some() || record.failed_step.is_some() || !record.pending_restarts.is_empty();
     Ok(if progress.has_written || progress.would_record || progress.would_prune || is_unfinished {
-        Prospect::Changes
+        PlanOutcome::Changes
     } else if progress.turns.values().any(|turn| turn.ending == Ending::Deferred) {
-        Prospect::NoKnownChange
+        PlanOutcome::NoKnownChange
     } else {
-        Prospect::NoChange
+        PlanOutcome::NoChange
     })
 }
 
@@ -118,8 +119,8 @@ async fn begin(run: &Run<'_>) -> Result<(), Failure> {
     {
         ledger.lock().await?;
         // The rollback of a failed run follows that run's own revision.
-        if let Some(trial) = options.trial.filter(|_| run.purpose == Purpose::Deploy) {
-            Standing::check_unmoved(ledger.record().standing().as_ref(), trial.checked_at)?;
+        if let Some(wave_deploy) = options.wave_deploy.filter(|_| run.purpose == Purpose::Deploy) {
+            TargetRevision::check_unmoved(ledger.record().standing().as_ref(), wave_deploy.checked_at)?;
         }
     }
     run.mode.rehearse(run.engine, run.context()).await

@@ -4,7 +4,7 @@ use ashore_report::{Code, Event, Failure, Severity, Stage};
 
 use crate::{
     context::Purpose,
-    driver::{Candidates, Manner},
+    driver::{Candidates, DeleteReason},
     engine::Engine,
     record::Named,
     removal::{self, Fate, Removal},
@@ -56,7 +56,7 @@ impl Engine {
         }
         let staying = self.rest_of_record(&items);
         let candidates =
-            Candidates { items, unit: None, is_by_record: is_whole, manner: Manner::Deleting, staying: &staying };
+            Candidates { items, unit: None, is_by_record: is_whole, reason: DeleteReason::Deleting, staying: &staying };
         self.removals_asked_for(&self.context(Purpose::Deploy, false), candidates).await
     }
 
@@ -71,7 +71,7 @@ impl Engine {
         self.note_absence(&items, is_whole);
         let removals = self.removals_of_a_delete(items, is_whole).await?;
         let context = self.context(Purpose::Deploy, true);
-        let obstacles = self.stop.or(self.remove(&context, &removals, Manner::Deleting)).await?;
+        let obstacles = self.stop.or(self.remove(&context, &removals, DeleteReason::Deleting)).await?;
         self.reporter.found(obstacles.into_iter().map(|finding| finding.with_severity(Severity::Warning)));
         Ok(())
     }
@@ -129,11 +129,11 @@ impl Engine {
         let home = ledger.own_store().and_then(|store| store.home()).map(|(_, home)| home);
         let (last, rest): (Vec<_>, Vec<_>) =
             removals.into_iter().partition(|removal| removal.goes() && Some(&removal.key) == home.as_ref());
-        let removed = self.remove(&context, &rest, Manner::Deleting).await.and_then(Failure::unless_empty);
+        let removed = self.remove(&context, &rest, DeleteReason::Deleting).await.and_then(Failure::unless_empty);
         let recorded = self.record_deletion(is_whole && removed.is_ok()).await;
         removed.and(recorded)?;
         self.unlock().await;
-        Failure::unless_empty(self.remove(&context, &last, Manner::Last).await?)
+        Failure::unless_empty(self.remove(&context, &last, DeleteReason::Last).await?)
     }
 
     /// What was kept for its data stays in the record, so that `--delete-data` can still find it. The history goes with the app.
@@ -148,8 +148,8 @@ impl Engine {
         if is_whole {
             let mut record = ledger.record_mut();
             record.revisions.clear();
-            record.owed.clear();
-            record.aim = None;
+            record.pending_restarts.clear();
+            record.rollback_target = None;
         }
         if ledger.is_saved() { Ok(()) } else { ledger.save().await }
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, value::RawValue};
 use crate::{
     context::Context,
     plan::{Leaving, Plan},
-    record::{Content, Debt, Entry, Kind, Named, Part},
+    record::{Content, Entry, Kind, Named, Part, PendingRestart},
     removal::Removal,
     review::Reviewed,
     rotation::Rotations,
@@ -72,12 +72,12 @@ pub trait Unit {
     async fn apply(&mut self, context: &Context<'_>, leaving: &Leaving) -> Result<(), Failure>;
 
     /// The workloads that its changes leave with old configuration.
-    async fn pending_restarts(&self, _context: &Context<'_>) -> Vec<Debt> {
+    async fn pending_restarts(&self, _context: &Context<'_>) -> Vec<PendingRestart> {
         Vec::new()
     }
 
     /// Restarts these workloads, or warns of them. A preview says which. Only a unit on a cluster is asked to.
-    async fn restart(&mut self, _context: &Context<'_>, _pending: &[Debt]) -> Result<(), Failure> {
+    async fn restart(&mut self, _context: &Context<'_>, _pending: &[PendingRestart]) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -115,13 +115,13 @@ pub struct Candidates<'a> {
     pub unit: Option<&'a ObjectKey>,
     /// Whether only a record says so. They must then still bear its marks.
     pub is_by_record: bool,
-    pub manner: Manner,
+    pub reason: DeleteReason,
     /// What stays, with its UID where the run has seen it.
     pub staying: &'a [(ObjectKey, Option<String>)],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Manner {
+pub enum DeleteReason {
     /// After a healthy deploy, which a slow removal does not hold up.
     Pruning,
     Deleting,
@@ -166,7 +166,7 @@ pub trait Driver {
         &self,
         context: &Context<'_>,
         removals: &[&Removal],
-        manner: Manner,
+        reason: DeleteReason,
         gone: &dyn for<'k> Fn(&'k ObjectKey),
     ) -> Result<Vec<Finding>, Failure>;
 
@@ -181,7 +181,7 @@ pub trait Driver {
     }
 
     /// As [`Unit::restart`], for the workloads that no unit has seen to. It also waits for what it restarts.
-    async fn restart(&self, _context: &Context<'_>, _pending: &[Debt]) -> Result<Effect, Failure> {
+    async fn restart(&self, _context: &Context<'_>, _pending: &[PendingRestart]) -> Result<Effect, Failure> {
         Ok(Effect::default())
     }
 

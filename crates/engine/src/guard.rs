@@ -23,7 +23,7 @@ impl Loss {
 
 /// A write that would destroy data, such as a replacement.
 #[derive(Clone, Debug)]
-pub struct Hazard {
+pub struct DataLoss {
     /// What does it, such as "replacing Job/restore".
     pub doing: String,
     pub losses: Vec<Loss>,
@@ -65,7 +65,7 @@ impl DataGuard {
         self.objection(losses).is_none()
     }
 
-    pub(crate) fn finding(self, Hazard { doing, losses, instead, place, .. }: &Hazard) -> Option<Finding> {
+    pub(crate) fn finding(self, DataLoss { doing, losses, instead, place, .. }: &DataLoss) -> Option<Finding> {
         let fix = match self.objection(losses)? {
             Objection::Marked { what, annotation } => format!("take {annotation} off {what}, or {instead}"),
             Objection::Unasked => format!("pass --delete-data, or {instead}"),
@@ -79,8 +79,8 @@ impl DataGuard {
     }
 
     /// The engine asks this of every plan. A driver asks it again of what it learns later.
-    pub fn admit(self, hazards: &[Hazard]) -> Result<(), Failure> {
-        let refused = || hazards.iter().filter_map(|hazard| Some((hazard.refusal, self.finding(hazard)?)));
+    pub fn admit(self, data_losses: &[DataLoss]) -> Result<(), Failure> {
+        let refused = || data_losses.iter().filter_map(|data_loss| Some((data_loss.refusal, self.finding(data_loss)?)));
         let result = Failure::unless_empty(refused().map(|(_, finding)| finding).collect());
         if refused().all(|(refusal, _)| refusal == Refusal::Asks) {
             result.map_err(Failure::into_bad_input)

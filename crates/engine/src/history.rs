@@ -72,12 +72,12 @@ impl Engine {
         self.stop.or(self.ledger.read_existing()).await?;
         let (before, after) = self.pair(from, to)?;
         self.reporter.detail(|details| details.compared = Some(Compared { from: before.revision, to: after.revision }));
-        self.beware_since(before.revision.min(after.revision));
+        self.mask_unknown_since(before.revision.min(after.revision));
         let (old, new) = self
             .stop
             .or(async { Ok((self.objects(&before, &after.units).await?, self.objects(&after, &before.units).await?)) })
             .await?;
-        old.values().chain(new.values()).for_each(|object| self.reporter.hide_secret(object));
+        old.values().chain(new.values()).for_each(|object| self.reporter.register_secrets_of(object));
         for (key, object) in new.iter().chain(old.iter().filter(|(key, _)| !new.contains_key(key))) {
             let change = |path: String, before: Option<&Value>, after: Option<&Value>| FieldChange {
                 path,
@@ -148,7 +148,9 @@ impl Engine {
         self.announce_revision();
         let (mut all, mut items) = (self.recorded_items(), BTreeMap::<_, Vec<_>>::new());
         all.extend(beside.into_iter().filter(|item| !self.ledger.record().objects.contains_key(&item.key)));
-        all.into_iter().for_each(|item| items.entry(item.entry.kind).or_default().push(item));
+        for item in all {
+            items.entry(item.entry.kind).or_default().push(item);
+        }
         Ok(Inventory { engine: self, items })
     }
 }

@@ -120,7 +120,7 @@ impl Ledger {
                 self.reporter.register_stored_secrets(record.secrets());
             }
             if last.has_unlisted_secrets {
-                self.reporter.beware(Unknown::InRemovals);
+                self.reporter.mask_unknown(Unknown::InRemovals);
             }
         }
         self.record.replace(stored.clone().unwrap_or_default());
@@ -239,7 +239,12 @@ impl Ledger {
     }
 
     /// Starts this run's revision, if it has none yet, as a copy of the one before.
-    pub async fn open(&self, rollback_to: Option<u64>, restarts: bool, Options { trial, variables, .. }: &Options) {
+    pub async fn open(
+        &self,
+        rollback_to: Option<u64>,
+        restarts: bool,
+        Options { wave_deploy, variables, .. }: &Options,
+    ) {
         let _turn = self.turn.lock().await;
         if self.is_open() {
             return;
@@ -265,8 +270,11 @@ impl Ledger {
             has_unlisted_secrets,
             var_files: restored.map_or(&variables.files, |restored| &restored.var_files).clone(),
             var_names: restored.map_or(&variables.names, |restored| &restored.var_names).clone(),
-            rollout: restored.map_or(trial.map(|trial| trial.rollout), |restored| restored.rollout),
-            bake: restored.map_or(trial.filter(|trial| trial.is_baked).map(|_| Bake::Due), |restored| restored.bake),
+            rollout: restored.map_or(wave_deploy.map(|wave_deploy| wave_deploy.rollout), |restored| restored.rollout),
+            bake: restored
+                .map_or(wave_deploy.filter(|wave_deploy| wave_deploy.is_baked).map(|_| Bake::Due), |restored| {
+                    restored.bake
+                }),
             baked_at: None,
             bake_error: None,
             units,
@@ -276,7 +284,7 @@ impl Ledger {
             self.reporter.emit(Event::Revision(revision.revision));
         }
         record.revisions.push(revision);
-        record.aim = rollback_to;
+        record.rollback_target = rollback_to;
         record.trim();
         self.is_open.set(true);
     }
@@ -294,7 +302,7 @@ impl Ledger {
         let mut unsaved = self.unsaved.borrow_mut();
         unsaved.objects.extend(amendment.objects);
         unsaved.units.extend(amendment.units);
-        unsaved.owed.extend(amendment.owed);
+        unsaved.pending_restarts.extend(amendment.pending_restarts);
     }
 
     /// Stores what has been entered, before it is acted on. Only a revision's first call stores the whole record.

@@ -30,33 +30,33 @@ mod rollback;
 mod rotation;
 mod run;
 mod schedule;
-mod standing;
 mod step;
 mod store;
+mod target_revision;
 mod unit;
 mod variables;
 
-pub use apply::Prospect;
+pub use apply::PlanOutcome;
 pub use context::{Context, Purpose};
 pub use delete::Deletion;
-pub use driver::{Candidates, Check, Driver, Effect, Manner, Unit};
+pub use driver::{Candidates, Check, DeleteReason, Driver, Effect, Unit};
 pub use engine::Engine;
 pub use fleet::{
     Fleet,
-    census::Newest,
-    member::{Member, Outlook, Wave},
-    waves::Course,
+    member::{Member, TargetPlan, Wave},
+    newest_change::NewestChange,
+    waves::WaveRun,
 };
 pub use graph::{Expansion, Graph, Node, Shape, Steps, Task, TaskId, TaskResult, Work};
-pub use guard::{DataGuard, Hazard, Loss, Refusal};
+pub use guard::{DataGuard, DataLoss, Loss, Refusal};
 pub use hash::Hasher;
 pub use history::{Inventory, RecordedEnvironment};
-pub use options::{Options, Prompt, Pruning, Trial};
+pub use options::{Options, Prompt, Pruning, WaveDeploy};
 pub use plan::{Displacement, Exclusive, Leaving, MemberHistory, Operation, OperationKind, Plan};
 pub use record::{
-    Amendment, Content, Debt, Entry, Kind, Named, Part, Record, Revision, Rollout,
+    Amendment, Content, Entry, Kind, Named, Part, PendingRestart, Record, Revision, Rollout,
     environment::{Environment, ExpectedEnvironment},
-    rollout::Standing,
+    rollout::TargetRevision,
 };
 pub use removal::{Fate, IfGuarded, Removal};
 pub use review::{Review, Reviewed, ReviewedTask, ReviewedWork};

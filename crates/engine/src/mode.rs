@@ -6,7 +6,7 @@ use ashore_report::{Action, Failure, ObjectKey};
 
 use crate::{
     context::Context,
-    driver::{Candidates, Manner, Unit},
+    driver::{Candidates, DeleteReason, Unit},
     engine::Engine,
     graph::{Graph, Task, Work, step_of},
     prune::guards,
@@ -136,7 +136,8 @@ impl Mode {
             for (unit, mut items) in leftovers {
                 items.retain(|item| deletes.iter().any(|reviewed| reviewed.key == item.key));
                 let unit = unit.as_ref();
-                let candidates = Candidates { items, unit, is_by_record: true, manner: Manner::Pruning, staying: &[] };
+                let candidates =
+                    Candidates { items, unit, is_by_record: true, reason: DeleteReason::Pruning, staying: &[] };
                 removals.extend(engine.removals(&context, candidates).await?);
             }
             guards::decide(&mut removals, context.guard);

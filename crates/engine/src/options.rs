@@ -20,7 +20,7 @@ pub type Prompt = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// What a wave has a revision bear.
 #[derive(Clone, Copy, Debug)]
-pub struct Trial {
+pub struct WaveDeploy {
     pub rollout: Rollout,
     pub is_baked: bool,
     /// The revision that the target had when it was checked. What another run has deployed since is not overwritten.
@@ -41,7 +41,7 @@ pub struct Options {
     /// Whether a rollback brings back credentials that have been rotated.
     pub restore_secrets: bool,
     /// Present for a target of a fleet.
-    pub trial: Option<Trial>,
+    pub wave_deploy: Option<WaveDeploy>,
     pub variables: GivenVariables,
     pub yes: bool,
     /// Absent where there is no terminal.
@@ -58,7 +58,7 @@ impl Default for Options {
             restart: false,
             rollback_on_failure: false,
             restore_secrets: false,
-            trial: None,
+            wave_deploy: None,
             variables: GivenVariables::default(),
             yes: false,
             prompt: None,

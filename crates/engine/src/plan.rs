@@ -4,7 +4,7 @@ use std::{collections::HashSet, fmt};
 
 use ashore_report::{Finding, ObjectKey};
 
-use crate::{guard::Hazard, record::Named};
+use crate::{guard::DataLoss, record::Named};
 
 #[derive(Default)]
 pub struct Plan {
@@ -22,7 +22,7 @@ pub struct Operation {
     pub key: ObjectKey,
     pub kind: OperationKind,
     /// The data that it would destroy.
-    pub hazard: Option<Hazard>,
+    pub data_loss: Option<DataLoss>,
     /// What it needs to itself, and does not have yet.
     pub takes: Vec<Exclusive>,
     /// Why it is refused, unless something that is leaving gives up what it takes.
@@ -80,7 +80,7 @@ pub struct Displacement {
 impl Operation {
     pub fn new(key: ObjectKey, is_a_change: bool) -> Self {
         let kind = if is_a_change { OperationKind::Write } else { OperationKind::Leave };
-        Self { key, kind, hazard: None, takes: Vec::new(), blocked: None }
+        Self { key, kind, data_loss: None, takes: Vec::new(), blocked: None }
     }
 }
 
@@ -89,8 +89,8 @@ impl Plan {
         self.operations.iter().any(|operation| operation.kind != OperationKind::Leave)
     }
 
-    pub fn hazards(&self) -> Vec<Hazard> {
-        self.operations.iter().filter_map(|operation| operation.hazard.clone()).collect()
+    pub fn data_losses(&self) -> Vec<DataLoss> {
+        self.operations.iter().filter_map(|operation| operation.data_loss.clone()).collect()
     }
 
     /// What there is once it has been carried out.

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use crate::{
     graph::{Graph, Node, Task, TaskId, step_of},
     plan::MemberHistory,
-    record::{Debt, Kind, Part, Record},
+    record::{Kind, Part, PendingRestart, Record},
 };
 
 pub(crate) struct Turn {
@@ -166,10 +166,10 @@ impl Progress {
     }
 
     /// Whether a step that is yet to end may still roll the workload, or change more of what it reads.
-    pub fn may_still_touch(&self, graph: &Graph, record: &Record, debt: &Debt) -> bool {
+    pub fn may_still_touch(&self, graph: &Graph, record: &Record, restart: &PendingRestart) -> bool {
         let pending = graph.nodes.iter().enumerate().filter(|(index, _)| !self.ended_nodes.contains(index));
         let pending: Vec<&Node> = pending.map(|(_, node)| node).filter(|node| graph.has_chosen(&node.name)).collect();
-        let mut keys = [&debt.workload].into_iter().chain(&debt.release).chain(&debt.reads);
+        let mut keys = [&restart.workload].into_iter().chain(&restart.release).chain(&restart.reads);
         keys.any(|key| {
             let owner = record.objects.get(key).and_then(|entry| entry.step.as_deref()).map(step_of);
             !self.written.contains(key)

@@ -114,7 +114,7 @@ impl Recorder<'_> {
                 reporter.emit(Event::Revision(last.revision));
             }
             record.close_pending();
-            record.aim.take_if(|_| is_finished);
+            record.rollback_target.take_if(|_| is_finished);
             record.failed_step.take_if(|step| is_finished && self.leftovers.graph.has_chosen(&step.name));
             record.trim();
         }

@@ -3,7 +3,7 @@
 use ashore_report::{Action, Failure, Finding, Health, ObjectKey, ObjectReport, text};
 
 use crate::{
-    guard::{DataGuard, Hazard, Loss, Refusal},
+    guard::{DataGuard, DataLoss, Loss, Refusal},
     plan::Exclusive,
     record::Kind,
 };
@@ -173,8 +173,8 @@ impl Removal {
 
 /// Fails where something that the user has asked to delete cannot go without its data.
 pub(crate) fn insist(removals: &[Removal], guard: DataGuard) -> Result<(), Failure> {
-    let hazard = |removal: &Removal| match removal.if_guarded {
-        IfGuarded::Refuses(instead) if removal.goes() => Some(Hazard {
+    let data_loss = |removal: &Removal| match removal.if_guarded {
+        IfGuarded::Refuses(instead) if removal.goes() => Some(DataLoss {
             doing: format!("removing {}", removal.key),
             losses: removal.at_stake(),
             instead,
@@ -183,7 +183,7 @@ pub(crate) fn insist(removals: &[Removal], guard: DataGuard) -> Result<(), Failu
         }),
         _ => None,
     };
-    guard.admit(&removals.iter().filter_map(hazard).collect::<Vec<_>>())
+    guard.admit(&removals.iter().filter_map(data_loss).collect::<Vec<_>>())
 }
 
 /// What to ask about: `3 objects (…), with the data of …`.

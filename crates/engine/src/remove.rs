@@ -9,7 +9,7 @@ use ashore_report::{Failure, Finding, ObjectKey};
 
 use crate::{
     context::Context,
-    driver::{Candidates, Manner},
+    driver::{Candidates, DeleteReason},
     engine::Engine,
     prune::guards,
     record::{Kind, Named},
@@ -21,7 +21,7 @@ impl Engine {
     pub(crate) async fn removals(
         &self,
         context: &Context<'_>,
-        Candidates { items, unit, is_by_record, manner, staying }: Candidates<'_>,
+        Candidates { items, unit, is_by_record, reason, staying }: Candidates<'_>,
     ) -> Result<Vec<Removal>, Failure> {
         let mut by_kind = BTreeMap::<_, Vec<_>>::new();
         for item in items {
@@ -29,7 +29,7 @@ impl Engine {
         }
         let mut removals = Vec::new();
         for (kind, items) in by_kind {
-            let candidates = Candidates { items, unit, is_by_record, manner, staying };
+            let candidates = Candidates { items, unit, is_by_record, reason, staying };
             let found = self.stop.or(self.driver(kind)?.removals(context, candidates)).await?;
             removals.extend(found.into_iter().map(|removal| Removal { kind, unit: unit.cloned(), ..removal }));
         }
@@ -59,7 +59,7 @@ impl Engine {
         let mut staying: Vec<_> = self.rest_of_record(&items).into_iter().chain(self.record_key()).collect();
         staying.extend(context.progress.borrow().members.iter().map(|key| (key.clone(), None)));
         let candidates =
-            Candidates { items, unit: None, is_by_record: false, manner: Manner::Deleting, staying: &staying };
+            Candidates { items, unit: None, is_by_record: false, reason: DeleteReason::Deleting, staying: &staying };
         self.removals_asked_for(context, candidates).await
     }
 
@@ -103,9 +103,9 @@ impl Engine {
         &self,
         context: &Context<'_>,
         removals: &[Removal],
-        manner: Manner,
+        reason: DeleteReason,
     ) -> Result<Vec<Finding>, Failure> {
-        self.remove_noting(context, removals, manner, &RefCell::default()).await
+        self.remove_noting(context, removals, reason, &RefCell::default()).await
     }
 
     /// The same, and adds to `gone_members` those of releases and projects, which the record does not list.
@@ -113,7 +113,7 @@ impl Engine {
         &self,
         context: &Context<'_>,
         removals: &[Removal],
-        manner: Manner,
+        reason: DeleteReason,
         gone_members: &RefCell<HashSet<ObjectKey>>,
     ) -> Result<Vec<Finding>, Failure> {
         let mut phases = BTreeMap::<_, Vec<_>>::new();
@@ -127,7 +127,7 @@ impl Engine {
                 None => _ = self.ledger.record_mut().objects.remove(key),
             };
             if context.is_preview {
-                findings.extend(self.driver(kind)?.remove(context, &removals, manner, &gone).await?);
+                findings.extend(self.driver(kind)?.remove(context, &removals, reason, &gone).await?);
                 continue;
             }
             let going = removals.iter().filter(|removal| removal.goes() && kind != Kind::Objects);
@@ -136,7 +136,7 @@ impl Engine {
                 context.lock_unit(kind, key).await?;
             }
             context.may_write()?;
-            findings.extend(self.driver(kind)?.remove(context, &removals, manner, &gone).await?);
+            findings.extend(self.driver(kind)?.remove(context, &removals, reason, &gone).await?);
             for removal in removals.iter().filter(|removal| matches!(removal.fate, Fate::Absent | Fate::Disown(_))) {
                 gone(&removal.key);
             }

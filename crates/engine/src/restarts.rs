@@ -10,7 +10,7 @@ use crate::{
     engine::Engine,
     graph::Graph,
     progress::Progress,
-    record::{Debt, Kind},
+    record::{Kind, PendingRestart},
 };
 
 pub(crate) struct Restarts<'a> {
@@ -21,10 +21,15 @@ pub(crate) struct Restarts<'a> {
 
 impl Restarts<'_> {
     /// Takes on `new` ones, and has the unit run those that no later step can add to or make needless.
-    pub async fn run_due(&self, context: &Context<'_>, unit: &mut dyn Unit, new: Vec<Debt>) -> Result<(), Failure> {
+    pub async fn run_due(
+        &self,
+        context: &Context<'_>,
+        unit: &mut dyn Unit,
+        new: Vec<PendingRestart>,
+    ) -> Result<(), Failure> {
         let own: HashSet<_> = unit.entries().into_iter().map(|(key, _)| key).collect();
         self.progress.borrow_mut().written.extend(own.iter().cloned());
-        self.add(new.into_iter().map(|pending| Debt { restart: context.restart, ..pending }));
+        self.add(new.into_iter().map(|pending| PendingRestart { restart: context.restart, ..pending }));
         if !unit.kind().is_on_a_cluster() {
             return Ok(());
         }
@@ -49,15 +54,17 @@ impl Restarts<'_> {
         Ok(())
     }
 
-    fn take(&self, context: &Context<'_>, is_due: impl Fn(&Debt) -> bool) -> Vec<Debt> {
-        let (due, rest): (Vec<_>, _) = self.engine.ledger.record().owed.iter().cloned().partition(is_due);
-        self.engine.ledger.record_mut().owed = rest;
-        due.into_iter().map(|pending| Debt { restart: pending.restart || context.restart, ..pending }).collect()
+    fn take(&self, context: &Context<'_>, is_due: impl Fn(&PendingRestart) -> bool) -> Vec<PendingRestart> {
+        let (due, rest): (Vec<_>, _) = self.engine.ledger.record().pending_restarts.iter().cloned().partition(is_due);
+        self.engine.ledger.record_mut().pending_restarts = rest;
+        due.into_iter()
+            .map(|pending| PendingRestart { restart: pending.restart || context.restart, ..pending })
+            .collect()
     }
 
-    fn add(&self, all: impl IntoIterator<Item = Debt>) {
+    fn add(&self, all: impl IntoIterator<Item = PendingRestart>) {
         for pending in all {
-            self.engine.ledger.record_mut().owe(pending);
+            self.engine.ledger.record_mut().add_pending_restart(pending);
         }
     }
 }

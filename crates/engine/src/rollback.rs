@@ -54,7 +54,7 @@ impl Engine {
     pub async fn rollback(&self, request: &RollbackRequest) -> Result<(), Failure> {
         let choose = |record: &Record| match record.choose_rollback(request.revision, request.goes_further)? {
             Choice::To(target) => {
-                if request.revision.is_none() && record.aim.is_some() {
+                if request.revision.is_none() && record.rollback_target.is_some() {
                     let target = describe(target.revision);
                     self.reporter.note(format!("the rollback to {target} had not finished, so this is that one again"));
                 }
@@ -204,7 +204,7 @@ impl Engine {
     async fn restoring(&self, target: &RollbackTarget, scope: Scope, mode: Mode) -> Result<Run<'_>, Failure> {
         let context = self.context(Purpose::Rollback(target.revision), mode.is_preview());
         self.reporter.stage(format!("rolling back to {}", describe(target.revision)));
-        self.beware_since(target.revision);
+        self.mask_unknown_since(target.revision);
         let (documents, rotations) =
             self.stop.or(async { tokio::try_join!(self.documents(&target.parts), self.rotations(target)) }).await?;
 
@@ -259,9 +259,9 @@ impl Engine {
     }
 
     /// What an earlier release decrypted is not known to this run.
-    pub(crate) fn beware_since(&self, revision: u64) {
+    pub(crate) fn mask_unknown_since(&self, revision: u64) {
         if self.ledger.record().revisions.iter().any(|later| later.revision >= revision && later.has_unlisted_secrets) {
-            self.reporter.beware(Unknown::InChanges);
+            self.reporter.mask_unknown(Unknown::InChanges);
         }
     }
 

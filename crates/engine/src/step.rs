@@ -8,7 +8,7 @@ use ashore_report::{
 
 use crate::{
     context::Context,
-    driver::{Effect, Manner},
+    driver::{DeleteReason, Effect},
     graph::{Expansion, Shape, Task, TaskId, TaskResult, Work},
     progress::Turn,
     record::{Kind, Named},
@@ -169,7 +169,7 @@ impl Stepper<'_> {
         }
         effect.changed = removals.iter().any(|removal| removal.goes() && !removal.names().is_empty());
         effect.written = going.into_iter().map(|going| going.key).collect();
-        let findings = self.run.engine.remove(context, &removals, Manner::Deleting).await?;
+        let findings = self.run.engine.remove(context, &removals, DeleteReason::Deleting).await?;
         if !context.is_preview {
             return Failure::unless_empty(findings);
         }

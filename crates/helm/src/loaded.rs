@@ -36,7 +36,7 @@ impl LoadedChart {
     ) -> Result<Self, Failure> {
         let (written, folder) = (chart.location.to_string_lossy(), scratch::folder()?);
         for url in chart.repository.iter().map(String::as_str).chain([&*written]).filter(|url| url.contains("://")) {
-            reporter.hide_login(url);
+            reporter.register_url_password(url);
         }
         let fetched = match pins {
             Some(pins) => pins.chart(&release.name, &chart, release.entry().map(|entry| &*entry.file.path)).await?,

@@ -289,7 +289,7 @@ impl Release {
     pub fn read(&self, text: String, sources: &Arc<ChartSources>, reporter: &Reporter) -> (Manifests, Vec<Finding>) {
         let mut manifests = Manifests::default();
         let faults = manifests.read(&SourceFile::generated(self.to_string(), text, Provenance::Chart(sources.clone())));
-        manifests.objects.iter().for_each(|object| reporter.hide_secret(&object.body));
+        manifests.objects.iter().for_each(|object| reporter.register_secrets_of(&object.body));
         (manifests, faults)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ashore_manifest::SourceFile;
-use ashore_report::{Reporter, is_secret_setting};
+use ashore_report::{Reporter, SecretOrigin, is_secret_setting};
 use ashore_syntax::Json;
 use serde_json::Value;
 
@@ -61,7 +61,7 @@ pub(crate) fn register_secrets(
     for values in generated.chain(assigned) {
         each_leaf("", &values, &mut |key, value| {
             if keys.iter().any(|own| own == key) || variables.iter().any(|own| own == value) {
-                reporter.confide(value);
+                reporter.register_secret(value, SecretOrigin::Marked);
             }
         });
     }

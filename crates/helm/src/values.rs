@@ -7,7 +7,7 @@ use std::{
 };
 
 use ashore_manifest::{Provenance, SourceFile, merge, read_documents, read_piped_settings, read_settings};
-use ashore_report::{Failure, MASK, Reporter, is_secret_name, text};
+use ashore_report::{Failure, MASK, Reporter, SecretOrigin, is_secret_name, text};
 use ashore_system::{Program, write_private};
 use serde_json::{Map, Value};
 
@@ -43,7 +43,7 @@ impl ChartValues {
         reporter.register_defaults(defaults);
         each_leaf("", defaults, &mut |name, value| {
             if is_secret_name(name) {
-                reporter.given(value);
+                reporter.register_secret(value, SecretOrigin::ProgramArgument);
             }
         });
         for values in &chart.values {
@@ -107,14 +107,16 @@ impl ChartValues {
                 };
                 let file = layer(place, generated.text.clone());
                 if *is_secret {
-                    each_leaf("", &content(&file).into(), &mut |_, value| reporter.confide(value));
+                    each_leaf("", &content(&file).into(), &mut |_, value| {
+                        reporter.register_secret(value, SecretOrigin::Marked)
+                    });
                 }
                 (file, Some(path))
             }
             Values::Inline(values, place) => {
                 // A stack may have filled them in from the command line or the environment.
                 let values = Value::from(values.clone());
-                each_leaf("", &values, &mut |_, value| reporter.given(value));
+                each_leaf("", &values, &mut |_, value| reporter.register_secret(value, SecretOrigin::ProgramArgument));
                 (layer(place, values.to_string()), None)
             }
         };
@@ -144,7 +146,7 @@ impl ChartValues {
             if assignment.flag == SetFlag::File {
                 value = value.as_str().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default().into();
             }
-            each_leaf("", &value, &mut |_, value| reporter.given(value));
+            each_leaf("", &value, &mut |_, value| reporter.register_secret(value, SecretOrigin::ProgramArgument));
             let values = nested(&name, value);
             reporter.register_settings("", &values);
             let place =
@@ -181,7 +183,7 @@ impl ChartValues {
 pub(crate) fn register_stored_values(values: &Map<String, Value>, are_reused: bool, reporter: &Reporter) {
     let values = Value::from(values.clone());
     if are_reused {
-        each_leaf("", &values, &mut |_, value| reporter.given(value));
+        each_leaf("", &values, &mut |_, value| reporter.register_secret(value, SecretOrigin::ProgramArgument));
     }
     register_secret_values(&values, reporter);
 }
@@ -190,7 +192,7 @@ pub(crate) fn register_stored_values(values: &Map<String, Value>, are_reused: bo
 fn register_secret_values(values: &Value, reporter: &Reporter) {
     each_leaf("", values, &mut |name, value| {
         if is_secret_name(name) {
-            reporter.given(value);
+            reporter.register_secret(value, SecretOrigin::ProgramArgument);
         }
     });
     reporter.register_settings("", values);

@@ -35,7 +35,9 @@ pub(crate) async fn on_path(memory: &mut Memory) -> Vec<(Version, PathBuf)> {
     };
     let mut found = Vec::new();
     for (identity, version, path) in join_all(identified.map(look)).await {
-        identity.into_iter().for_each(|identity| memory.learn(identity, version));
+        if let Some(identity) = identity {
+            memory.learn(identity, version);
+        }
         found.extend(version.map(|version| (version, path)));
     }
     found

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use ashore_report::{FieldPath, Finding, Location, Reporter, Segment, text};
+use ashore_report::{FieldPath, Finding, Location, Reporter, SecretOrigin, Segment, text};
 use ashore_syntax::Json;
 use ashore_system::{Program, ProgramError};
 use serde_json::Value;
@@ -126,13 +126,19 @@ async fn decrypt(files: &mut [Arc<SourceFile>], reporter: &Reporter) -> Result<O
 fn hide_secrets(file: &Arc<SourceFile>, reporter: &Reporter) {
     let beside = |name: &str| Path::new(&file.name).with_file_name(name);
     // What has no name and `=` is most likely a value that has lost them.
-    let hide_pair = |pair: &str| reporter.hide_input(pair.split_once('=').map_or(pair, |(_, value)| value));
+    let hide_pair = |pair: &str| {
+        reporter.register_secret(pair.split_once('=').map_or(pair, |(_, value)| value), SecretOrigin::ProgramInput)
+    };
     for Document { value, .. } in documents(file) {
-        reporter.hide_secret(&value);
+        reporter.register_secrets_of(&value);
         for generator in value["secretGenerator"].items() {
             for literal in generator["literals"].items() {
                 hide_pair(&literal.as_str().map_or_else(|| literal.to_string(), str::to_owned));
-                literal.as_object().into_iter().flatten().for_each(|(_, value)| reporter.hide_input(value.text()));
+                literal
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(_, value)| reporter.register_secret(value.text(), SecretOrigin::ProgramInput));
             }
             for name in generator["envs"].items().iter().chain([&generator["env"]]).filter_map(Value::as_str) {
                 String::from_utf8_lossy(&std::fs::read(beside(name)).unwrap_or_default()).lines().for_each(hide_pair);

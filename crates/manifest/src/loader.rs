@@ -51,7 +51,7 @@ impl Loader<'_> {
                 Err(fault) => faults.push(*fault),
             }
         }
-        manifests.objects.iter().for_each(|object| self.reporter.hide_secret(&object.body));
+        manifests.objects.iter().for_each(|object| self.reporter.register_secrets_of(&object.body));
         faults.extend(duplicates(manifests.objects.iter().map(|manifest| (manifest.key.clone(), manifest))));
         if faults.is_empty() { Ok(manifests) } else { Err(Failure::bad_input(faults)) }
     }

@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::Path, sync::Arc};
 
-use ashore_report::{FieldPath, Finding, Reporter, differences};
+use ashore_report::{FieldPath, Finding, Reporter, SecretOrigin, differences};
 use ashore_system::sops::{self, CIPHERTEXT, Format};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
@@ -64,9 +64,9 @@ pub(crate) async fn decrypt_input(path: &Path, reporter: &Reporter) -> Result<Op
     let plain = plain.map_err(|error| error.finding(&format!("decrypt {}", file.name)).located(file.place()))?;
     for line in String::from_utf8_lossy(&plain).lines() {
         let value = line.split_once('=').map_or(line, |(_, value)| value);
-        reporter.hide_input(value);
+        reporter.register_secret(value, SecretOrigin::ProgramInput);
         if format == Format::Dotenv && !file.text.lines().any(|unencrypted| unencrypted == line) {
-            reporter.confide(value);
+            reporter.register_secret(value, SecretOrigin::Marked);
         }
     }
     reporter.register_decryption();
@@ -75,8 +75,8 @@ pub(crate) async fn decrypt_input(path: &Path, reporter: &Reporter) -> Result<Op
 
 fn confide(value: &Value, reporter: &Reporter) {
     match value {
-        Value::String(text) => reporter.confide(text),
-        Value::Number(number) => reporter.confide(&number.to_string()),
+        Value::String(text) => reporter.register_secret(text, SecretOrigin::Marked),
+        Value::Number(number) => reporter.register_secret(&number.to_string(), SecretOrigin::Marked),
         Value::Array(items) => items.iter().for_each(|item| confide(item, reporter)),
         Value::Object(fields) => fields.values().for_each(|field| confide(field, reporter)),
         Value::Bool(_) | Value::Null => {}

@@ -114,7 +114,7 @@ impl Dump {
             self.snapshot.access.insert(Scope::all(key.kind.clone(), &key.namespace), Access::Read);
         }
         self.kinds.insert(key.kind, value["apiVersion"].text().into());
-        reporter.hide_secret(&value);
+        reporter.register_secrets_of(&value);
         self.snapshot.insert(value);
         Ok(())
     }

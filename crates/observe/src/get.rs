@@ -37,7 +37,7 @@ async fn read(session: &Session, query: &Query) -> Result<Vec<(Selected, Vec<Val
         };
         let mut found = found.map_err(|error| error.failure(&format!("read {}", resource.plural)))?;
         for object in &mut found {
-            session.reporter.hide_secret(object);
+            session.reporter.register_secrets_of(object);
             ashore_report::FieldPath::parse("metadata.managedFields").remove(object);
         }
         Ok((selected, found))

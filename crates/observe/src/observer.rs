@@ -284,7 +284,7 @@ impl Observer {
                 let pod: Pod = typed(raw);
                 let key = pod.key();
                 for variable in pod.spec.all_containers().flat_map(|(container, _)| &container.env) {
-                    self.session.reporter.hide_literal(&variable.name, &variable.value);
+                    self.session.reporter.register_variable(&variable.name, &variable.value);
                 }
                 self.snapshot.insert_pod(pod);
                 return Some(key);
@@ -297,7 +297,7 @@ impl Observer {
         }
         let mut object = resource.parse(raw).ok()?;
         let key = ObjectKey::of(&object).filter(|key| !self.assumed.contains(key))?;
-        self.session.reporter.hide_secret(&object);
+        self.session.reporter.register_secrets_of(&object);
         annotate_secret(&mut object);
         mask_secret(&mut object);
         if let Some(kept) = &mut self.kept {

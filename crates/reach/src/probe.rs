@@ -10,7 +10,7 @@ use ashore_health::{
 };
 use ashore_manifest::SourceFile;
 use ashore_observe::{Query, Session, Wait};
-use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, ObjectReport, Severity, text};
+use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, ObjectReport, SecretOrigin, Severity, text};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -84,7 +84,7 @@ impl Probe {
         if let Test::Url(url) = &self.test
             && let Some(login) = login_in(url)
         {
-            session.reporter.hide(login);
+            session.reporter.register_secret(login, SecretOrigin::Found);
         }
         session.reporter.stage(ashore_report::Stage::Connecting);
         session.stop.or(sweep(session, namespace)).await?;

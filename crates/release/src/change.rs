@@ -12,14 +12,14 @@ use crate::{
     hooks::Hooks,
     leftovers::Leftovers,
     store::{LARGEST_PACKED, Recent, Stored},
-    target::Site,
+    target::ReleaseTarget,
 };
 use ashore_deploy::{
     Preflight,
     context::Context,
     images,
     objects::{Input, ObjectsUnit},
-    plan::{Earlier, Plan, State, Step},
+    plan::{Earlier, Plan, Step, StepState},
     prune::Declared,
     refusal,
 };
@@ -64,7 +64,7 @@ pub(crate) struct Change {
     pub makes_a_revision: bool,
 }
 
-impl Site {
+impl ReleaseTarget {
     /// Fails unless the release's namespace is there, or will be.
     async fn check_namespace(&self, context: &Context<'_>, recent: &Recent, plan: &Plan) -> Result<(), Failure> {
         let name = &self.release.namespace;
@@ -81,7 +81,7 @@ impl Site {
 impl Change {
     /// Reads what was rendered. Nothing is decided yet.
     pub async fn draft(
-        site: &Site,
+        target: &ReleaseTarget,
         context: &Context<'_>,
         (recent, operation, mut rendered): (Recent, Operation, Rendered),
         earlier: &Earlier,
@@ -90,7 +90,7 @@ impl Change {
         let mut next = Stored::after(recent.last(), std::mem::take(&mut rendered.revision));
         next.revision.hooks.iter_mut().for_each(|hook| hook.last_run = Default::default());
         let [mut before, mut after] =
-            operation.events().map(|event| Hooks::of(site, &next.revision, event, &rendered.sources));
+            operation.events().map(|event| Hooks::of(target, &next.revision, event, &rendered.sources));
         // What a run that was cut off has done for the same chart and values is not done twice.
         let cut_off =
             recent.last().filter(|last| last.was_cut_off() && last.revision.has_the_sources_of(&next.revision));
@@ -99,20 +99,20 @@ impl Change {
         if let Some(last) = cut_off.or(unfinished) {
             let is_a_retry = cut_off.is_some();
             tokio::try_join!(
-                before.resume_from(site, &last.revision, is_a_retry),
-                after.resume_from(site, &last.revision, is_a_retry)
+                before.resume_from(target, &last.revision, is_a_retry),
+                after.resume_from(target, &last.revision, is_a_retry)
             )?;
         }
 
-        let read = |text: String| read_strictly(site, context, operation, text, &rendered.sources);
+        let read = |text: String| read_strictly(target, context, operation, text, &rendered.sources);
         read(next.revision.hooks.iter().map(|hook| hook.document()).collect())?;
         let (definitions, own) = (read(rendered.definitions.clone())?, read(next.revision.manifest.clone())?);
         let name = |key: &ObjectKey| key.kind.named("", &key.name);
         let templated: HashSet<_> = own.iter().map(|manifest| name(&manifest.key)).collect();
         let shared: HashSet<_> =
             definitions.iter().map(|manifest| name(&manifest.key)).filter(|key| !templated.contains(key)).collect();
-        let mut resolved = site.resolve([definitions, own].into_iter().flatten().collect()).await?;
-        resolved.mark(|key| if shared.contains(&name(key)) { site.chart_owner() } else { site.owner() });
+        let mut resolved = target.resolve([definitions, own].into_iter().flatten().collect()).await?;
+        resolved.mark(|key| if shared.contains(&name(key)) { target.chart_owner() } else { target.owner() });
         let is_lenient = !next.revision.is_applied_server_side();
         for object in &mut resolved.objects {
             object.is_lenient = is_lenient;
@@ -123,8 +123,8 @@ impl Change {
 
         let plans = if context.engine.is_preview { earlier.plans() } else { Vec::new() };
         let (mut plan, faults) = context.draft(resolved, &plans).await?;
-        site.check_namespace(context, &recent, &plan).await?;
-        let made_before = before.preview(site, false).await?;
+        target.check_namespace(context, &recent, &plan).await?;
+        let made_before = before.preview(target, false).await?;
         let namespaces = made_before.steps.iter().filter(|step| step.key().is("", "Namespace"));
         for step in namespaces {
             if namespace::is_absent(&context.session, &step.key().name).await? {
@@ -149,48 +149,57 @@ impl Change {
         };
         plan.recorded = Some(entries.into_iter().flat_map(|marks| &marks.objects).map(entry).collect());
 
-        let leftovers = Leftovers::find(site, &recent, &next.revision.manifest, &plan.keys()).await?;
-        let mut objects =
-            ObjectsUnit::new(site.destination.clone(), earlier.clone(), declared.clone(), Input::Drafted(plan, faults));
+        let leftovers = Leftovers::find(target, &recent, &next.revision.manifest, &plan.keys()).await?;
+        let mut objects = ObjectsUnit::new(
+            target.destination.clone(),
+            earlier.clone(),
+            declared.clone(),
+            Input::Drafted(plan, faults),
+        );
         if !is_same && context.options.registries.is_some() {
-            let now = site.read(before.iter().chain(after.iter()).map(Hook::document).collect(), &rendered.sources);
+            let now = target.read(before.iter().chain(after.iter()).map(Hook::document).collect(), &rendered.sources);
             let last = recent.last_good().into_iter().flat_map(|last| &last.revision.hooks);
-            let before = site.read(last.map(Hook::document).collect(), &Arc::default());
-            objects.hooks = images::Hooks { namespace: site.release.namespace.clone(), now, before };
+            let before = target.read(last.map(Hook::document).collect(), &Arc::default());
+            objects.hooks = images::Hooks { namespace: target.release.namespace.clone(), now, before };
         }
         Ok(Self { recent, operation, next, rendered, objects, before, after, leftovers, makes_a_revision: !is_same })
     }
 
     /// Has the server check all that would be written.
-    pub async fn decide(&mut self, site: &Site, context: &Context<'_>) -> Result<ashore_engine::Plan, Failure> {
+    pub async fn decide(
+        &mut self,
+        target: &ReleaseTarget,
+        context: &Context<'_>,
+    ) -> Result<ashore_engine::Plan, Failure> {
         context.session.reporter.stage(Stage::Checking);
         let mut decided = self.objects.plan(context.engine).await?.unwrap_or_default();
         let plan = &mut self.objects.plan;
         if decided.refusals.iter().all(|refusal| self.before.may_cure(refusal)) {
             decided.refusals.clear();
-            let refused = plan.steps.iter_mut().filter(|step| matches!(step.state, State::Failed));
-            refused.for_each(|step| step.state = State::Deferred("a hook".into()));
+            let refused = plan.steps.iter_mut().filter(|step| matches!(step.state, StepState::Failed));
+            refused.for_each(|step| step.state = StepState::Deferred("a hook".into()));
         }
-        decided.refusals.extend(ownership_conflicts(site, context, &self.recent, plan).await?);
+        decided.refusals.extend(ownership_conflicts(target, context, &self.recent, plan).await?);
         self.makes_a_revision |= plan.has_changes();
         decided.operations = plan.operations();
-        decided.operations.push(ashore_engine::Operation::new(site.release.key(), self.makes_a_revision));
-        decided.history = Some(self.history(site).await?);
+        decided.operations.push(ashore_engine::Operation::new(target.release.key(), self.makes_a_revision));
+        decided.history = Some(self.history(target).await?);
         if !self.makes_a_revision {
             return Ok(decided);
         }
-        site.check_environment(context, &self.recent)?;
+        target.check_environment(context, &self.recent)?;
         if context.options.preflight != Preflight::Skip {
-            let (before, after) = tokio::try_join!(self.before.check(site, context), self.after.check(site, context))?;
+            let (before, after) =
+                tokio::try_join!(self.before.check(target, context), self.after.check(target, context))?;
             let again: Vec<_> = after.into_iter().filter(|finding| !before.contains(finding)).collect();
             decided.refusals.extend(before.into_iter().chain(again));
         }
-        decided.refusals.extend(self.is_too_large(site));
+        decided.refusals.extend(self.is_too_large(target));
         let refusal = if context.engine.is_rollback() { Refusal::Fails } else { Refusal::Asks };
-        for hazard in decided.operations.iter_mut().filter_map(|operation| operation.hazard.as_mut()) {
-            hazard.refusal = refusal;
+        for data_loss in decided.operations.iter_mut().filter_map(|operation| operation.data_loss.as_mut()) {
+            data_loss.refusal = refusal;
         }
-        for key in self.before.due(site).chain(self.after.due(site)) {
+        for key in self.before.due(target).chain(self.after.due(target)) {
             decided.operations.push(ashore_engine::Operation {
                 kind: OperationKind::RunOnce,
                 ..ashore_engine::Operation::new(key, true)
@@ -199,11 +208,11 @@ impl Change {
         Ok(decided)
     }
 
-    async fn history(&mut self, site: &Site) -> Result<MemberHistory, Failure> {
+    async fn history(&mut self, target: &ReleaseTarget) -> Result<MemberHistory, Failure> {
         let warnings = &mut self.rendered.warnings;
         let position = warnings.iter().position(|warning| warning.code == Code::EmptyFile);
         let (former, empty_file) = (self.leftovers.named(), position.map(|position| warnings.remove(position)));
-        let baseline = if former.is_empty() { HashSet::new() } else { site.baseline(&self.recent).await? };
+        let baseline = if former.is_empty() { HashSet::new() } else { target.baseline(&self.recent).await? };
         Ok(MemberHistory { former, baseline, empty_file })
     }
 
@@ -212,11 +221,11 @@ impl Change {
         Some(&self.next).filter(|next| next.is_held()).or(self.recent.last())
     }
 
-    fn is_too_large(&mut self, site: &Site) -> Option<Finding> {
+    fn is_too_large(&mut self, target: &ReleaseTarget) -> Option<Finding> {
         let size = self.next.pack().len();
         let cause = format!(
             "{} takes {} KiB to store, and Kubernetes allows {}",
-            site.release,
+            target.release,
             size.div_ceil(1024),
             LARGEST_PACKED >> 10
         );
@@ -227,7 +236,7 @@ impl Change {
 
 /// As with Helm, a release takes no object that it has not had before and that lacks its annotations.
 async fn ownership_conflicts(
-    site: &Site,
+    target: &ReleaseTarget,
     context: &Context<'_>,
     recent: &Recent,
     plan: &mut Plan,
@@ -243,10 +252,10 @@ async fn ownership_conflicts(
     if unmarked.is_empty() || context.options.adopt {
         return Ok(Vec::new());
     }
-    let own = Leftovers::find(site, recent, "", &[]).await?;
+    let own = Leftovers::find(target, recent, "", &[]).await?;
     let refuse = |step: &mut Step| {
-        step.state = State::Failed;
-        let cause = format!("{} exists, and is no part of {}", step.key(), site.release);
+        step.state = StepState::Failed;
+        let cause = format!("{} exists, and is no part of {}", step.key(), target.release);
         let finding = Finding::new(Code::OwnedElsewhere, cause, "rename it, or pass --adopt to take it");
         step.object.manifest.locate(finding.at(FieldPath::parse("metadata.name")))
     };
@@ -254,13 +263,13 @@ async fn ownership_conflicts(
 }
 
 fn read_strictly(
-    site: &Site,
+    target: &ReleaseTarget,
     context: &Context<'_>,
     operation: Operation,
     text: String,
     sources: &Arc<ChartSources>,
 ) -> Result<Vec<ashore_manifest::Manifest>, Failure> {
-    let (manifests, mut faults) = site.release.read(text, sources, &context.session.reporter);
+    let (manifests, mut faults) = target.release.read(text, sources, &context.session.reporter);
     // A stored revision cannot be corrected, and of two joined objects it deployed only the second.
     if matches!(operation, Operation::Rollback(_)) {
         faults.retain(|fault| fault.code != Code::DuplicateKey);

@@ -1,7 +1,7 @@
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
 use ashore_engine::{
-    Candidates, Context, Driver, Entry, Fate, IfGuarded, Kind, Manner, Named, Part, Removal, Rotations, Unit,
+    Candidates, Context, DeleteReason, Driver, Entry, Fate, IfGuarded, Kind, Named, Part, Removal, Rotations, Unit,
 };
 use ashore_helm::{Hook, Release, Status};
 use ashore_observe::Session;
@@ -14,7 +14,7 @@ use crate::{
     hooks::Hooks,
     leftovers::KEEP_IT,
     store::{Recent, Stored},
-    target::{API_VERSION, Site},
+    target::{API_VERSION, ReleaseTarget},
     unit::{ReleaseUnit, SavedRelease, Shared, Source},
 };
 use ashore_deploy::{
@@ -51,7 +51,7 @@ impl Releases {
     }
 
     pub fn unit(&self, release: Release) -> Box<dyn Unit> {
-        self.unit_of(Site::new(&self.destination, release, self.is_lone), Source::Recipe)
+        self.unit_of(ReleaseTarget::new(&self.destination, release, self.is_lone), Source::Recipe)
     }
 
     /// The same release, for a delete or a look.
@@ -63,34 +63,34 @@ impl Releases {
         Named { key, entry }
     }
 
-    fn unit_of(&self, site: Site, source: Source) -> Box<dyn Unit> {
-        Box::new(ReleaseUnit::new(site, self.shared.clone(), source))
+    fn unit_of(&self, target: ReleaseTarget, source: Source) -> Box<dyn Unit> {
+        Box::new(ReleaseUnit::new(target, self.shared.clone(), source))
     }
 
-    fn site(&self, key: &ObjectKey) -> Site {
+    fn target(&self, key: &ObjectKey) -> ReleaseTarget {
         let release = self.named.borrow().get(key).cloned().unwrap_or_else(|| Release::stored(key));
-        Site::new(&self.destination, release, self.is_lone)
+        ReleaseTarget::new(&self.destination, release, self.is_lone)
     }
 
     /// The revision that has this content: the very one if it is still kept, or else one like it.
-    async fn revision(&self, part: &Part) -> Result<(Site, Stored), Failure> {
+    async fn revision(&self, part: &Part) -> Result<(ReleaseTarget, Stored), Failure> {
         let damaged =
             || Failure::new(Code::RecordUnreadable, "a revision has a release with no name", "name another revision");
         let (key, content) = part.key.as_ref().zip(part.content.as_ref()).ok_or_else(damaged)?;
-        let site = Site::new(&self.destination, Release::stored(key), self.is_lone);
-        let mut alike = site.store()?.all().await?;
+        let target = ReleaseTarget::new(&self.destination, Release::stored(key), self.is_lone);
+        let mut alike = target.store()?.all().await?;
         alike.retain(|kept| kept.has_digest(&content.digest));
         alike.sort_by_key(|kept| (Some(kept.number()) == content.revision, kept.status().is_good()));
         let stored = alike.pop().ok_or_else(|| {
             let cause =
-                format!("{} no longer keeps its revision {}", site.release, content.revision.unwrap_or_default());
+                format!("{} no longer keeps its revision {}", target.release, content.revision.unwrap_or_default());
             Failure::new(Code::NotFound, cause, "name another revision, or deploy the source of that time")
         })?;
-        Ok((site, stored))
+        Ok((target, stored))
     }
 }
 
-impl Site {
+impl ReleaseTarget {
     fn absence(&self) -> String {
         format!("there is no {} in namespace {}", self.release, self.release.namespace)
     }
@@ -150,10 +150,10 @@ impl Driver for Releases {
         _: Vec<Value>,
         rotations: &Rotations,
     ) -> Result<Box<dyn Unit>, Failure> {
-        let (site, mut stored) = self.revision(part).await?;
+        let (target, mut stored) = self.revision(part).await?;
         let mut documents: Vec<_> = stored.revision.manifest.split("\n---\n").map(str::to_owned).collect();
         for document in documents.iter_mut().filter(|document| document.contains("Secret")) {
-            let mut objects = site.resolve(site.read(document.clone(), &Default::default())).await?.objects;
+            let mut objects = target.resolve(target.read(document.clone(), &Default::default())).await?.objects;
             if let [secret] = objects.as_mut_slice()
                 && let Some(warning) = keep_rotated(rotations, &mut secret.manifest.body)
             {
@@ -162,7 +162,7 @@ impl Driver for Releases {
             }
         }
         stored.revision.manifest = documents.join("\n---\n");
-        Ok(self.unit_of(site, Source::Revision(stored.into())))
+        Ok(self.unit_of(target, Source::Revision(stored.into())))
     }
 
     async fn unit_of_saved_plan(&self, _: &Context<'_>, saved: Value) -> Result<Box<dyn Unit>, Failure> {
@@ -170,25 +170,25 @@ impl Driver for Releases {
             |_| Failure::new(Code::UnreadableSource, "the plan is damaged", "make it again with ashore plan --out");
         let SavedRelease { release, rendered } = serde_json::from_str(&saved.to_string()).map_err(damaged)?;
         Ok(self.unit_of(
-            Site::new(&self.destination, release, self.is_lone),
+            ReleaseTarget::new(&self.destination, release, self.is_lone),
             rendered.map_or(Source::Recipe, Source::Rendered),
         ))
     }
 
     async fn objects(&self, _: &Context<'_>, part: &Part, _: Vec<Value>) -> Result<Vec<Value>, Failure> {
-        let (site, stored) = self.revision(part).await?;
+        let (target, stored) = self.revision(part).await?;
         // A test's name may be random.
         let hooks = stored.revision.hooks.iter().filter(|hook| hook.events != [ashore_helm::Event::Test]);
         let text = hooks.map(Hook::document).chain(["\n---\n".into(), stored.revision.manifest.clone()]).collect();
-        let resolved = site.resolve(site.read(text, &Default::default())).await?;
+        let resolved = target.resolve(target.read(text, &Default::default())).await?;
         let manifests = resolved.objects.iter().map(|object| &object.manifest).chain(&resolved.unknown);
         Ok(manifests.map(|manifest| diff::visible(&manifest.body)).collect())
     }
 
     async fn removals(&self, context: &Context<'_>, candidates: Candidates<'_>) -> Result<Vec<Removal>, Failure> {
         let declared = self.shared.declared.borrow().clone();
-        if let Some(site) = candidates.unit.map(|release| self.site(release)) {
-            let mut members = prune::removals(&site.context(context), &site.owner(), candidates, &declared).await?;
+        if let Some(target) = candidates.unit.map(|release| self.target(release)) {
+            let mut members = prune::removals(&target.context(context), &target.owner(), candidates, &declared).await?;
             for member in members.iter_mut().filter(|member| member.goes()) {
                 member.if_guarded = IfGuarded::Refuses(KEEP_IT);
                 if member.key.is("apiextensions.k8s.io", "CustomResourceDefinition") {
@@ -199,8 +199,8 @@ impl Driver for Releases {
         }
         let mut removals = Vec::new();
         for Named { key, .. } in &candidates.items {
-            let site = self.site(key);
-            let (removal, recent) = site.removal(&site.context(context), &candidates, &declared).await?;
+            let target = self.target(key);
+            let (removal, recent) = target.removal(&target.context(context), &candidates, &declared).await?;
             self.histories.borrow_mut().insert(key.clone(), recent);
             removals.push(removal);
         }
@@ -211,24 +211,24 @@ impl Driver for Releases {
         &self,
         context: &Context<'_>,
         removals: &[&Removal],
-        manner: Manner,
+        reason: DeleteReason,
         gone: &dyn for<'k> Fn(&'k ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
         if let Some(release) = removals.first().and_then(|member| member.unit.as_ref()) {
-            let (site, deployed) = (self.site(release), self.shared.deployed.borrow().get(release).copied());
+            let (target, deployed) = (self.target(release), self.shared.deployed.borrow().get(release).copied());
             if context.is_preview {
-                return Ok(site.context(context).show_removals(removals).await);
+                return Ok(target.context(context).show_removals(removals).await);
             }
             if let Some(number) = deployed.filter(|_| removals.iter().any(|member| member.goes())) {
-                site.store()?.check_is_last(number).await?;
+                target.store()?.check_is_last(number).await?;
             }
-            return site.context(context).remove(removals, manner, gone).await;
+            return target.context(context).remove(removals, reason, gone).await;
         }
         for removal in removals.iter().rev() {
-            let (site, recent) = (self.site(&removal.key), self.histories.borrow_mut().remove(&removal.key));
+            let (target, recent) = (self.target(&removal.key), self.histories.borrow_mut().remove(&removal.key));
             match (&removal.fate, recent) {
                 (Fate::Delete, Some(recent)) => {
-                    let lingering = site.remove(&site.context(context), removal, recent).await?;
+                    let lingering = target.remove(&target.context(context), removal, recent).await?;
                     if !lingering.is_empty() {
                         return Ok(lingering);
                     }
@@ -238,8 +238,8 @@ impl Driver for Releases {
                 }
                 (Fate::Keep(_) | Fate::Disown(_), _) => context.reporter.emit(Event::Acted(removal.report())),
                 _ => {
-                    context.reporter.note(site.absence());
-                    site.report(&context.reporter, None);
+                    context.reporter.note(target.absence());
+                    target.report(&context.reporter, None);
                 }
             }
         }
@@ -252,32 +252,32 @@ impl Driver for Releases {
         release: &ObjectKey,
         left: Vec<Named>,
     ) -> Result<(), Failure> {
-        let (site, deployed) = (self.site(release), self.shared.deployed.borrow().get(release).copied());
-        let mut recent = site.store()?.recent().await?;
+        let (target, deployed) = (self.target(release), self.shared.deployed.borrow().get(release).copied());
+        let mut recent = target.store()?.recent().await?;
         let Some(last) = recent.revisions.last_mut().filter(|last| Some(last.number()) == deployed) else {
             return Ok(());
         };
         if last.unpruned.is_empty() && last.marks.as_ref().map_or(&[][..], |marks| &marks.kept) == left {
             return Ok(());
         }
-        site.lock(&site.context(context)).await?;
+        target.lock(&target.context(context)).await?;
         last.unpruned.clear();
         last.marks_mut().kept = left;
-        site.store()?.save(last).await
+        target.store()?.save(last).await
     }
 
     /// The objects of the last revision, and the hooks that it failed by. Its Jobs may rightly be gone.
     async fn members(&self, context: &Context<'_>, items: &[Named]) -> Result<Vec<(ObjectKey, String)>, Failure> {
         let mut members = Vec::new();
-        for site in items.iter().map(|item| self.site(&item.key)) {
-            let recent = context.stop.or(site.store()?.recent()).await?;
+        for target in items.iter().map(|item| self.target(&item.key)) {
+            let recent = context.stop.or(target.store()?.recent()).await?;
             let manifest = recent.in_effect().last().map(|last| last.revision.manifest.clone()).unwrap_or_default();
-            let objects = site.resolve(site.read(manifest, &Default::default())).await?.objects;
+            let objects = target.resolve(target.read(manifest, &Default::default())).await?.objects;
             let lasting = objects.iter().filter(|object| object.body()["spec"]["ttlSecondsAfterFinished"].is_null());
             let lasting = lasting.filter(|object| !WritePolicy::in_release(object.key(), object.body()).is_never());
             members.extend(lasting.map(|object| (object.key().clone(), object.resource.api_version.clone())));
             if let Some(last) = recent.in_effect().last().filter(|last| !last.status().is_good()) {
-                members.extend(context.stop.or(Hooks::failed_objects(&site, &last.revision)).await?);
+                members.extend(context.stop.or(Hooks::failed_objects(&target, &last.revision)).await?);
             }
         }
         Ok(members)
@@ -285,13 +285,13 @@ impl Driver for Releases {
 
     async fn inspect(&self, context: &Context<'_>, items: &[Named], explain: bool) -> Result<bool, Failure> {
         let (reporter, mut is_well) = (&context.reporter, true);
-        for site in items.iter().map(|item| self.site(&item.key)) {
-            let (recent, key) = (context.stop.or(site.store()?.recent()).await?, site.release.key());
-            site.report(reporter, recent.last());
-            reporter.found(site.pending(&recent).map(|found| found.with_severity(Severity::Warning)));
+        for target in items.iter().map(|item| self.target(&item.key)) {
+            let (recent, key) = (context.stop.or(target.store()?.recent()).await?, target.release.key());
+            target.report(reporter, recent.last());
+            reporter.found(target.pending(&recent).map(|found| found.with_severity(Severity::Warning)));
             let (reason, finding) = match recent.in_effect().last() {
-                None => ("NotFound", Finding::new(Code::NotFound, site.absence(), "deploy it again")),
-                Some(last) if last.status() == Status::Failed => ("Failed", site.failure(&recent, last)),
+                None => ("NotFound", Finding::new(Code::NotFound, target.absence(), "deploy it again")),
+                Some(last) if last.status() == Status::Failed => ("Failed", target.failure(&recent, last)),
                 Some(_) => continue,
             };
             let report = ObjectReport::new(&key, API_VERSION);
@@ -308,8 +308,8 @@ impl Driver for Releases {
 
     async fn test(&self, context: &Context<'_>, items: &[Named], names: &[String]) -> Result<usize, Failure> {
         let mut count = 0;
-        for site in items.iter().map(|item| self.site(&item.key)) {
-            count += site.test(context, names).await?;
+        for target in items.iter().map(|item| self.target(&item.key)) {
+            count += target.test(context, names).await?;
         }
         Ok(count)
     }

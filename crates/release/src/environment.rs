@@ -3,7 +3,7 @@
 use ashore_engine::{Environment, ExpectedEnvironment};
 use ashore_report::{Code, Failure};
 
-use crate::{store::Recent, target::Site};
+use crate::{store::Recent, target::ReleaseTarget};
 use ashore_deploy::context::Context;
 
 /// What helmfile calls the environment where none is chosen. Any that is chosen may succeed it.
@@ -15,7 +15,7 @@ impl Recent {
     }
 }
 
-impl Site {
+impl ReleaseTarget {
     /// That of the stack, or else of the helmfile.
     fn expected_environment(&self, context: &Context<'_>) -> Option<ExpectedEnvironment> {
         context.engine.environment().or_else(|| {

@@ -17,13 +17,13 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     store::{self, Stored},
-    target::{API_VERSION, Site},
+    target::{API_VERSION, ReleaseTarget},
 };
 use ashore_deploy::{AppId, Destination, has_a_record};
 
 pub struct HelmHistory {
     session: Session,
-    site: Site,
+    target: ReleaseTarget,
 }
 
 impl HelmHistory {
@@ -37,10 +37,10 @@ impl HelmHistory {
             home: app.namespace.clone(),
             app: None,
         };
-        let site = Site::new(&run, release, true);
-        let both = async { tokio::try_join!(has_a_record(session, app), async { site.store()?.numbers().await }) };
+        let target = ReleaseTarget::new(&run, release, true);
+        let both = async { tokio::try_join!(has_a_record(session, app), async { target.store()?.numbers().await }) };
         let is_meant = matches!(session.stop.or(both).await, Ok((false, numbers)) if !numbers.is_empty());
-        is_meant.then(|| Self { session: session.clone(), site })
+        is_meant.then(|| Self { session: session.clone(), target })
     }
 
     /// Has the reporter mask the secrets of the releases in `namespace`, or in all of them, as far as they can be read.
@@ -55,7 +55,7 @@ impl HelmHistory {
     }
 
     pub fn release(&self) -> &Release {
-        &self.site.release
+        &self.target.release
     }
 }
 
@@ -69,11 +69,14 @@ impl fmt::Display for HelmHistory {
 #[async_trait(?Send)]
 impl ashore_engine::Store for HelmHistory {
     async fn load(&self) -> Result<Option<Record>, Failure> {
-        let (key, revisions) = (self.release().key(), self.site.store()?.all().await?);
-        self.site.report(&self.session.reporter, revisions.last());
+        let (key, revisions) = (self.release().key(), self.target.store()?.all().await?);
+        self.target.report(&self.session.reporter, revisions.last());
         let entry = Entry { kind: Kind::Release, api_version: API_VERSION.into(), adopted: true, ..Entry::default() };
-        let record =
-            Record { aim: aim(&revisions), objects: [(key.clone(), entry)].into(), ..record(&key, &revisions) };
+        let record = Record {
+            rollback_target: rollback_target(&revisions),
+            objects: [(key.clone(), entry)].into(),
+            ..record(&key, &revisions)
+        };
         Ok((!revisions.is_empty()).then_some(record))
     }
 
@@ -113,9 +116,9 @@ impl ashore_engine::Store for HelmHistory {
     async fn sweep(&self, _: &Record) {}
 
     async fn erase(&self) -> Result<(), Failure> {
-        let store = self.site.store()?;
+        let store = self.target.store()?;
         let recent = store.recent().await?;
-        Failure::unless_empty(self.site.pending(&recent).into_iter().collect())?;
+        Failure::unless_empty(self.target.pending(&recent).into_iter().collect())?;
         store.delete(&recent.numbers).await
     }
 }
@@ -178,7 +181,7 @@ fn restored_by(stored: &Stored) -> Option<u64> {
 }
 
 /// The revision that the last one was to restore, if it is a rollback that did not get there.
-fn aim(revisions: &[Stored]) -> Option<u64> {
+fn rollback_target(revisions: &[Stored]) -> Option<u64> {
     let last = revisions
         .last()
         .filter(|last| !last.status().is_good() || (last.marks.is_some() && !last.unpruned.is_empty()))?;

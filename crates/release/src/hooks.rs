@@ -10,13 +10,13 @@ use ashore_report::{Action, Code, Exit, Failure, Finding, GroupKind, ObjectKey, 
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::target::Site;
+use crate::target::ReleaseTarget;
 use ashore_deploy::{
     Options,
     context::Context,
     diff,
     hooks::{CLEAN_UP_TIMEOUT, model::CleanUp},
-    plan::{Checker, Plan, State, Step, read_live},
+    plan::{Checker, Plan, Step, StepState, read_live},
     refusal,
 };
 
@@ -80,8 +80,8 @@ fn has_failed(live: &Value) -> bool {
 }
 
 impl Hooks {
-    pub fn of(site: &Site, revision: &Revision, event: Event, sources: &Arc<ChartSources>) -> Self {
-        let skips = site.destination.options.release.skips_hooks && event != Event::Test;
+    pub fn of(target: &ReleaseTarget, revision: &Revision, event: Event, sources: &Arc<ChartSources>) -> Self {
+        let skips = target.destination.options.release.skips_hooks && event != Event::Test;
         let chosen = revision.hooks_of(event).into_iter().filter(|_| !skips);
         let hooks = chosen.map(|index| (index, revision.hooks[index].clone())).collect();
         Self {
@@ -109,12 +109,17 @@ impl Hooks {
     /// Counts as done what an `earlier` revision has done, and must not be done twice: a second run could replace a
     /// password that is in use, or migrate again. Unless this `is_a_retry` of the very same, the hooks that an upgrade has
     /// too run again, as they would with Helm.
-    pub async fn resume_from(&mut self, site: &Site, earlier: &Revision, is_a_retry: bool) -> Result<(), Failure> {
+    pub async fn resume_from(
+        &mut self,
+        target: &ReleaseTarget,
+        earlier: &Revision,
+        is_a_retry: bool,
+    ) -> Result<(), Failure> {
         let of_an_upgrade = if self.event == Event::PreInstall { Event::PreUpgrade } else { Event::PostUpgrade };
         let is_an_install = matches!(self.event, Event::PreInstall | Event::PostInstall);
         let began = second(if is_an_install { &earlier.info.first_deployed } else { &earlier.info.last_deployed });
-        let session = &site.destination.session;
-        let mut plan = self.preview(site, false).await?;
+        let session = &target.destination.session;
+        let mut plan = self.preview(target, false).await?;
         read_live(&session.cluster, &mut plan.steps).await?;
         for (index, hook) in
             self.hooks.iter_mut().filter(|(_, hook)| is_a_retry || !hook.events.contains(&of_an_upgrade))
@@ -161,17 +166,20 @@ impl Hooks {
     }
 
     /// The Jobs and pods that a deploy saw fail, or did not see end, and that are still there. Each has its apiVersion.
-    pub async fn failed_objects(site: &Site, revision: &Revision) -> Result<Vec<(ObjectKey, String)>, Failure> {
+    pub async fn failed_objects(
+        target: &ReleaseTarget,
+        revision: &Revision,
+    ) -> Result<Vec<(ObjectKey, String)>, Failure> {
         let is_unfinished = |hook: &&Hook| {
             !matches!(hook.last_run.phase, HookPhase::NotRun | HookPhase::Succeeded) && hook.events != [Event::Test]
         };
         let text = revision.hooks.iter().filter(is_unfinished).map(Hook::document).collect();
-        let objects = site.resolve(site.read(text, &Default::default())).await?.objects.into_iter();
+        let objects = target.resolve(target.read(text, &Default::default())).await?.objects.into_iter();
         let mut steps: Vec<_> = objects
             .filter(|object| runs_pods(object.key()))
             .map(|object| Step::new(object, Default::default()))
             .collect();
-        read_live(&site.destination.session.cluster, &mut steps).await?;
+        read_live(&target.destination.session.cluster, &mut steps).await?;
         let present = steps.iter().filter(|step| step.live().is_some());
         Ok(present.map(|step| (step.key().clone(), step.object.resource.api_version.clone())).collect())
     }
@@ -186,22 +194,22 @@ impl Hooks {
     }
 
     /// Those that are yet to run.
-    pub fn due(&self, site: &Site) -> impl Iterator<Item = ObjectKey> {
+    pub fn due(&self, target: &ReleaseTarget) -> impl Iterator<Item = ObjectKey> {
         let due = self.iter().filter(|hook| hook.last_run.phase != HookPhase::Succeeded);
-        due.map(|hook| GroupKind::new("", &hook.kind).named(&site.release.namespace, &hook.name))
+        due.map(|hook| GroupKind::new("", &hook.kind).named(&target.release.namespace, &hook.name))
     }
 
     /// Reports those that would run, each with how it differs from the one of the `last` revision. Returns their keys.
     pub async fn show(
         &self,
-        site: &Site,
+        target: &ReleaseTarget,
         context: &Context<'_>,
         last: Option<&Revision>,
     ) -> Result<Vec<ObjectKey>, Failure> {
         let due = self.iter().filter(|hook| hook.last_run.phase != HookPhase::Succeeded);
-        let mut plan = self.draft(site, due.map(Hook::document).collect()).await?.0;
+        let mut plan = self.draft(target, due.map(Hook::document).collect()).await?.0;
         let earlier = last.into_iter().flat_map(|last| &last.hooks).filter(|_| !plan.steps.is_empty());
-        let earlier = self.draft(site, earlier.map(Hook::document).collect()).await?.0;
+        let earlier = self.draft(target, earlier.map(Hook::document).collect()).await?.0;
         read_live(&context.session.cluster, &mut plan.steps).await?;
         for step in &mut plan.steps {
             let Some(hook) = self.iter().find(|hook| is_its_object(hook, step.key())) else { continue };
@@ -244,17 +252,17 @@ impl Hooks {
 
     /// What all of them would make, as far as its kinds are known yet. With `lasting`, only what outlasts the event,
     /// or may make something that does.
-    pub async fn preview(&self, site: &Site, lasting: bool) -> Result<Plan, Failure> {
+    pub async fn preview(&self, target: &ReleaseTarget, lasting: bool) -> Result<Plan, Failure> {
         let lasts = |hook: &&Hook| !lasting || hook.kind == "Job" || !hook.is_deleted(DeletePolicy::Succeeded);
-        let mut plan = self.draft(site, self.iter().filter(lasts).map(Hook::document).collect()).await?.0;
-        plan.steps.iter_mut().for_each(|step| step.state = State::Due(Action::Created));
+        let mut plan = self.draft(target, self.iter().filter(lasts).map(Hook::document).collect()).await?.0;
+        plan.steps.iter_mut().for_each(|step| step.state = StepState::Due(Action::Created));
         Ok(plan)
     }
 
-    async fn draft(&self, site: &Site, text: String) -> Result<(Plan, Vec<Finding>), Failure> {
-        let mut resolved = site.resolve(site.read(text, &self.sources)).await?;
-        resolved.mark(|_| site.chart_owner());
-        let unknown = resolved.unknown_kinds(&site.destination.session.cluster).await;
+    async fn draft(&self, target: &ReleaseTarget, text: String) -> Result<(Plan, Vec<Finding>), Failure> {
+        let mut resolved = target.resolve(target.read(text, &self.sources)).await?;
+        resolved.mark(|_| target.chart_owner());
+        let unknown = resolved.unknown_kinds(&target.destination.session.cluster).await;
         let mut plan =
             Plan::of(resolved.objects.into_iter().map(|object| Step::new(object, Default::default())).collect());
         for step in &mut plan.steps {
@@ -265,8 +273,8 @@ impl Hooks {
     }
 
     /// What the server would refuse whatever has run before. It validates an object before it sees that the name is taken.
-    pub async fn check(&self, site: &Site, context: &Context<'_>) -> Result<Vec<Finding>, Failure> {
-        let mut plan = self.preview(site, false).await?;
+    pub async fn check(&self, target: &ReleaseTarget, context: &Context<'_>) -> Result<Vec<Finding>, Failure> {
+        let mut plan = self.preview(target, false).await?;
         read_live(&context.session.cluster, &mut plan.steps).await?;
         let ownership_conflicts = ownership_conflicts(context, &plan);
         let check = async |step: &mut Step| {
@@ -296,7 +304,7 @@ impl Hooks {
     }
 
     /// Runs those that have not succeeded yet, and stops at the first that fails.
-    pub async fn run(&mut self, site: &Site, context: &Context<'_>) -> Result<(), Failure> {
+    pub async fn run(&mut self, target: &ReleaseTarget, context: &Context<'_>) -> Result<(), Failure> {
         let now = || context.session.cluster.now().to_string();
         for position in 0..self.hooks.len() {
             if self.hooks[position].1.last_run.phase == HookPhase::Succeeded {
@@ -305,7 +313,7 @@ impl Hooks {
             context.engine.may_write()?;
             let last_run = &mut self.hooks[position].1.last_run;
             (last_run.started_at, last_run.completed_at, last_run.phase) = (now(), String::new(), HookPhase::Running);
-            let result = self.run_one(position, site, context).await;
+            let result = self.run_one(position, target, context).await;
             let last_run = &mut self.hooks[position].1.last_run;
             last_run.completed_at = now();
             last_run.phase = match &result {
@@ -318,15 +326,15 @@ impl Hooks {
         Ok(())
     }
 
-    async fn run_one(&mut self, position: usize, site: &Site, context: &Context<'_>) -> Result<(), Failure> {
+    async fn run_one(&mut self, position: usize, target: &ReleaseTarget, context: &Context<'_>) -> Result<(), Failure> {
         let (hook, session) = (&self.hooks[position].1, &context.session);
         session.reporter.stage(format!("running the {} hook {}/{}", self.event, hook.kind, hook.name));
         let read = async {
-            let mut drafted = self.draft(site, hook.document()).await?;
+            let mut drafted = self.draft(target, hook.document()).await?;
             // An earlier hook may have defined its kind.
             if !drafted.1.is_empty() {
                 session.cluster.rediscover();
-                drafted = self.draft(site, hook.document()).await?;
+                drafted = self.draft(target, hook.document()).await?;
             }
             Failure::unless_empty(drafted.1)?;
             read_live(&session.cluster, &mut drafted.0.steps).await.map(|()| drafted.0)
@@ -341,7 +349,7 @@ impl Hooks {
         // If it fails and is run again, that is a new one.
         self.started.retain(|uid| plan.steps.iter().filter_map(Step::live).all(|live| live.uid() != uid));
         let options = Options { logs: context.options.logs || hook.shows_its_log(), ..context.options.clone() };
-        let context = Context { options, ..site.context(context.engine) };
+        let context = Context { options, ..target.context(context.engine) };
         self.begun.truncate(position);
         self.begun.resize_with(position, Plan::default);
         self.begun.push(plan);
@@ -358,7 +366,7 @@ impl Hooks {
             let has_succeeded = hook.last_run.phase == HookPhase::Succeeded;
             let mut stays = false;
             for step in &plan.steps {
-                let (State::Landed(_, landed), key) = (&step.state, step.key()) else { continue };
+                let (StepState::Landed(_, landed), key) = (&step.state, step.key()) else { continue };
                 let may_be_at_work = !has_succeeded && runs_pods(key);
                 let goes = match if may_be_at_work { context.is_at_work(step, &landed.written.uid).await } else { None }
                 {
@@ -383,9 +391,9 @@ impl Hooks {
     }
 
     /// For the hooks of a test or a delete, which no pending revision keeps track of.
-    pub async fn run_and_clean_up(&mut self, site: &Site, context: &Context<'_>) -> Result<(), Failure> {
+    pub async fn run_and_clean_up(&mut self, target: &ReleaseTarget, context: &Context<'_>) -> Result<(), Failure> {
         let _cleaning = (!self.is_empty()).then(|| context.session.stop.cleaning_up("cleaning up the hooks"));
-        let result = self.run(site, context).await;
+        let result = self.run(target, context).await;
         result.and(tokio::time::timeout(CLEAN_UP_TIMEOUT, self.clean_up(context)).await.unwrap_or(Ok(())))
     }
 

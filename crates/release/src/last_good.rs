@@ -6,10 +6,10 @@ use ashore_report::Failure;
 
 use crate::{
     store::{Recent, Stored},
-    target::Site,
+    target::ReleaseTarget,
 };
 
-impl Site {
+impl ReleaseTarget {
     /// The last revision that was healthy, or else the last that was deployed and is not like the one that has failed.
     pub async fn way_back(&self, recent: &Recent) -> Result<Option<Content>, Failure> {
         let Some(good) = recent.last_good() else { return Ok(None) };

@@ -7,7 +7,7 @@ use ashore_report::{Failure, ObjectKey};
 
 use crate::{
     store::{Recent, UNPRUNED},
-    target::Site,
+    target::ReleaseTarget,
 };
 use ashore_deploy::directives::keep_annotation;
 
@@ -25,7 +25,12 @@ struct Leftover {
 
 impl Leftovers {
     /// Of `recent`, given the next revision's manifest and the objects in it.
-    pub async fn find(site: &Site, recent: &Recent, manifest: &str, staying: &[ObjectKey]) -> Result<Self, Failure> {
+    pub async fn find(
+        target: &ReleaseTarget,
+        recent: &Recent,
+        manifest: &str,
+        staying: &[ObjectKey],
+    ) -> Result<Self, Failure> {
         let (staying, mut all): (HashSet<_>, _) = (staying.iter().collect(), BTreeMap::new());
         let kept = recent.in_effect().iter().filter_map(|stored| stored.marks.as_ref()).flat_map(|marks| &marks.kept);
         all.extend(kept.map(|Named { key, entry }| (key.clone(), Leftover { entry: entry.clone(), document: None })));
@@ -33,7 +38,7 @@ impl Leftovers {
         for stored in recent.in_effect() {
             let whole = stored.whole_manifest();
             let others: Vec<_> = whole.split("\n---\n").filter(|text| !same.contains(text.trim())).collect();
-            for (key, manifest) in site.objects_in(others.join("\n---\n")).await? {
+            for (key, manifest) in target.objects_in(others.join("\n---\n")).await? {
                 // The manifest's own mark holds, whatever has become of the live object's.
                 let kept_by = keep_annotation(&manifest.body).map(str::to_owned);
                 let entry = Entry { api_version: manifest.api_version().into(), kept_by, ..Entry::default() };
@@ -66,7 +71,7 @@ impl Leftovers {
     }
 }
 
-impl Site {
+impl ReleaseTarget {
     async fn objects_in(&self, text: String) -> Result<Vec<(ObjectKey, ashore_manifest::Manifest)>, Failure> {
         let resolved = self.resolve(self.read(text, &Default::default())).await?;
         let mut all: Vec<_> =

@@ -8,10 +8,10 @@ use ashore_health::model::since;
 use ashore_helm::Status;
 use ashore_report::{Code, Failure, Finding, text};
 
-use crate::{store::Recent, target::Site};
+use crate::{store::Recent, target::ReleaseTarget};
 use ashore_deploy::context::Context;
 
-impl Site {
+impl ReleaseTarget {
     /// False if the run had the lock already.
     pub async fn lock(&self, context: &Context<'_>) -> Result<bool, Failure> {
         context.engine.lock_unit(Kind::Release, &self.release.key()).await

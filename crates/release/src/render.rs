@@ -11,11 +11,11 @@ use ashore_report::{Failure, ObjectKey};
 use crate::{
     change::Operation,
     store::{Recent, Stored},
-    target::Site,
+    target::ReleaseTarget,
 };
 use ashore_deploy::{context::Context, plan::Plan};
 
-impl Site {
+impl ReleaseTarget {
     /// The next revision, with the warnings about its sources.
     pub async fn render(
         &self,

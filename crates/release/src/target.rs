@@ -15,7 +15,7 @@ use ashore_deploy::{Destination, Resolved, context::Context, owner::Owner};
 /// That of a release, where the report or the record has it as an object.
 pub(crate) const API_VERSION: &str = "helm";
 
-pub(crate) struct Site {
+pub(crate) struct ReleaseTarget {
     pub release: Release,
     /// With the release's namespace for a home, no app, and what a helmfile says of the release.
     pub destination: Rc<Destination>,
@@ -25,7 +25,7 @@ pub(crate) struct Site {
     is_shadowed: bool,
 }
 
-impl Site {
+impl ReleaseTarget {
     pub fn new(run: &Destination, release: Release, is_whole_run: bool) -> Self {
         let release = release.placed(&run.home).bound_for(&run.session.cluster);
         let mut destination = Destination { home: release.namespace.clone(), app: None, ..run.clone() };

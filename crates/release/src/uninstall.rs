@@ -1,7 +1,7 @@
 //! Removing a release.
 
 use ashore_cluster::Resource;
-use ashore_engine::{Candidates, Fate, IfGuarded, Kind, Manner, Named, Removal};
+use ashore_engine::{Candidates, DeleteReason, Fate, IfGuarded, Kind, Named, Removal};
 use ashore_helm::{Event, Hook, Status};
 use ashore_report::{Failure, Finding, ObjectKey};
 
@@ -9,7 +9,7 @@ use crate::{
     hooks::Hooks,
     leftovers::{KEEP_IT, Leftovers},
     store::{Recent, Stored},
-    target::{API_VERSION, Site},
+    target::{API_VERSION, ReleaseTarget},
 };
 use ashore_deploy::{
     context::Context,
@@ -17,7 +17,7 @@ use ashore_deploy::{
     prune::{self, Declared},
 };
 
-impl Site {
+impl ReleaseTarget {
     /// The release with its objects. One that only the record names is left to its environment or its app, if that is
     /// another. One that a source names is refused.
     pub async fn removal(
@@ -44,11 +44,11 @@ impl Site {
         self.check_environment(context, &recent)?;
         // Another unit of the run may have taken over some of its objects.
         let staying: Vec<_> =
-            candidates.staying.iter().filter(|_| candidates.manner == Manner::Pruning).cloned().collect();
+            candidates.staying.iter().filter(|_| candidates.reason == DeleteReason::Pruning).cloned().collect();
         let keys: Vec<_> = staying.iter().map(|(key, _)| key.clone()).collect();
         let items = Leftovers::find(self, &recent, "", &keys).await?.named();
         let objects =
-            Candidates { items, unit: None, is_by_record: false, manner: candidates.manner, staying: &staying };
+            Candidates { items, unit: None, is_by_record: false, reason: candidates.reason, staying: &staying };
         let (owner, left) = (self.owner(), self.left_behind(last));
         let (members, leaves) = tokio::try_join!(prune::removals(context, &owner, objects, declared), left)?;
         let removal = Removal {
@@ -154,7 +154,7 @@ impl Site {
         // The release lives in its namespace, so that goes after it.
         let home = Resource::namespaces().key("", &self.release.namespace);
         let (home, rest): (Vec<_>, Vec<_>) = objects.iter().partition(|removal| removal.key == home);
-        let lingering = context.remove(&rest, Manner::Deleting, &|_| {}).await?;
+        let lingering = context.remove(&rest, DeleteReason::Deleting, &|_| {}).await?;
         if !lingering.is_empty() {
             return Ok(lingering);
         }
@@ -168,6 +168,6 @@ impl Site {
         let (latest, earlier) = recent.numbers.split_last().unwrap_or((&0, &[]));
         store.delete(earlier).await?;
         store.delete(&[*latest]).await?;
-        context.remove(&home, Manner::Last, &|_| {}).await
+        context.remove(&home, DeleteReason::Last, &|_| {}).await
     }
 }

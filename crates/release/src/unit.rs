@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
-use ashore_engine::{Content, Context, Debt, Effect, Entry, Kind, Leaving, Plan, Reviewed, Unit};
+use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, PendingRestart, Plan, Reviewed, Unit};
 use ashore_helm::{Paused, Release, Rendered, Renderer, Status};
 use ashore_report::{Action, Code, Exit, Failure, Finding, ObjectKey, Stage, details::ReleaseReport, text};
 use async_trait::async_trait;
@@ -13,10 +13,10 @@ use tokio::time::timeout;
 use crate::{
     change::{Change, Operation},
     store::Stored,
-    target::{API_VERSION, Site},
+    target::{API_VERSION, ReleaseTarget},
     waiting,
 };
-use ashore_deploy::{foresight, plan::Earlier, prune::Declared};
+use ashore_deploy::{plan::Earlier, plan_warnings, prune::Declared};
 
 /// How long a run that has been stopped, or cut off, may still spend on its revision.
 const LAST_WRITE: Duration = Duration::from_secs(8);
@@ -49,7 +49,7 @@ pub(crate) struct Shared {
 }
 
 pub(crate) struct ReleaseUnit {
-    site: Site,
+    target: ReleaseTarget,
     shared: Shared,
     source: Source,
     change: Option<Change>,
@@ -63,30 +63,39 @@ pub(crate) struct ReleaseUnit {
 }
 
 impl ReleaseUnit {
-    pub fn new(site: Site, shared: Shared, source: Source) -> Self {
-        Self { site, shared, source, change: None, helmfile: None, has_begun: false, has_stored: false, fallback: None }
+    pub fn new(target: ReleaseTarget, shared: Shared, source: Source) -> Self {
+        Self {
+            target,
+            shared,
+            source,
+            change: None,
+            helmfile: None,
+            has_begun: false,
+            has_stored: false,
+            fallback: None,
+        }
     }
 
     async fn draft(&mut self, context: &ashore_deploy::context::Context<'_>) -> Result<Change, Failure> {
-        let Self { site, shared: Shared { earlier, declared, .. }, source, .. } = self;
+        let Self { target, shared: Shared { earlier, declared, .. }, source, .. } = self;
         let reporter = &context.session.reporter;
         reporter.stage(Stage::Connecting);
         if let Source::Recipe = source {
-            *source = Source::Chart(Renderer::new(&site.release, reporter).await?.into());
+            *source = Source::Chart(Renderer::new(&target.release, reporter).await?.into());
         }
-        let recent = site.recent_at_rest(context).await?;
+        let recent = target.recent_at_rest(context).await?;
         reporter.stage(Stage::Checking);
         // An earlier step may have brought CRDs.
-        if !site.is_whole_run && !context.engine.is_preview {
+        if !target.is_whole_run && !context.engine.is_preview {
             context.session.cluster.rediscover();
         }
         let (operation, rendered) = match &*source {
             Source::Chart(renderer) => {
                 let plans = if context.engine.is_preview { earlier.plans() } else { Vec::new() };
-                (Operation::after(&recent), site.render(context, renderer, &recent, &plans).await?)
+                (Operation::after(&recent), target.render(context, renderer, &recent, &plans).await?)
             }
             Source::Recipe => {
-                return Err(Failure::usage(format!("{} has no chart", site.release), "give its chart as the source"));
+                return Err(Failure::usage(format!("{} has no chart", target.release), "give its chart as the source"));
             }
             Source::Rendered(rendered) => (Operation::after(&recent), Rendered::clone(rendered)),
             Source::Revision(stored) => (
@@ -98,20 +107,20 @@ impl ReleaseUnit {
                 },
             ),
         };
-        Change::draft(site, context, (recent, operation, rendered), earlier, declared).await
+        Change::draft(target, context, (recent, operation, rendered), earlier, declared).await
     }
 
     async fn conclude(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) {
         let Some(change) = self.change.as_mut().filter(|_| self.has_begun) else { return };
-        let (site, own) = (&self.site, self.site.context(context));
-        let _storing = context.stop.cleaning_up(format!("storing the verdict on {}", site.release));
+        let (target, own) = (&self.target, self.target.context(context));
+        let _storing = context.stop.cleaning_up(format!("storing the verdict on {}", target.release));
         let is_underway = change.next.is_held();
         change.objects.react_to_failure(context, result).await;
-        let cleaned = if is_underway { change.clean_up(site, &own).await } else { Ok(()) };
+        let cleaned = if is_underway { change.clean_up(target, &own).await } else { Ok(()) };
         if result.is_ok() && is_underway {
             let is_still_its_own = async {
                 cleaned.and(context.check_locks())?;
-                site.store()?.check_is_last(change.next.number()).await
+                target.store()?.check_is_last(change.next.number()).await
             };
             *result = context.stop.or(is_still_its_own).await;
         }
@@ -121,13 +130,13 @@ impl ReleaseUnit {
         }
         let is_calm = result.as_ref().err().is_none_or(|failure| failure.exit == Exit::Failed);
         let patience = if is_calm { context.timeout.max(LAST_WRITE) } else { LAST_WRITE };
-        let concluded = timeout(patience, change.conclude(site, &own, result.as_ref().err())).await;
+        let concluded = timeout(patience, change.conclude(target, &own, result.as_ref().err())).await;
         let concluded = concluded.unwrap_or_else(|_| Err(own.session.cluster.silent(patience).failure("")));
         match (concluded, result.is_ok()) {
             (Err(failure), true) => *result = Err(failure),
             (Err(_), false) => context
                 .reporter
-                .note(format!("the verdict on {} could not be stored; the next run repairs that", site.release)),
+                .note(format!("the verdict on {} could not be stored; the next run repairs that", target.release)),
             (Ok(()), _) => {}
         }
     }
@@ -135,17 +144,17 @@ impl ReleaseUnit {
     /// For a release that was found unchanged and healthy. A revision that nobody waited for becomes one to go back to,
     /// and it takes on the run's app and environment.
     async fn mark_verified(&mut self, context: &Context<'_>) -> Result<(), Failure> {
-        let Self { site, change: Some(change), has_begun: true, .. } = self else { return Ok(()) };
-        let own = site.context(context);
+        let Self { target, change: Some(change), has_begun: true, .. } = self else { return Ok(()) };
+        let own = target.context(context);
         let is_now_verified = context.wait && change.recent.last().is_some_and(Stored::is_unverified);
-        let claimed = site.environment_to_claim(&own, &change.recent);
+        let claimed = target.environment_to_claim(&own, &change.recent);
         let new_app =
             own.options.stack.as_ref().filter(|app| change.recent.last().and_then(Stored::app).as_ref() != Some(app));
         if !is_now_verified && claimed.is_none() && new_app.is_none() {
             return Ok(());
         }
-        site.lock(&own).await?;
-        if site.store()?.has_moved(&change.recent).await? {
+        target.lock(&own).await?;
+        if target.store()?.has_moved(&change.recent).await? {
             return Ok(());
         }
         let Some(last) = change.recent.revisions.last_mut().filter(|last| last.status() == Status::Deployed) else {
@@ -158,7 +167,7 @@ impl ReleaseUnit {
         if let Some(app) = new_app {
             last.set_app(app);
         }
-        site.store()?.save(last).await
+        target.store()?.save(last).await
     }
 }
 
@@ -169,11 +178,11 @@ impl Unit for ReleaseUnit {
     }
 
     fn key(&self) -> Option<ObjectKey> {
-        Some(self.site.release.key())
+        Some(self.target.release.key())
     }
 
     async fn plan(&mut self, context: &Context<'_>) -> Result<Option<Plan>, Failure> {
-        let own = self.site.context(context);
+        let own = self.target.context(context);
         let lacks_a_kind = |findings: &[Finding]| findings.iter().any(|found| found.code == Code::UnknownKind);
         let may_defer = context.is_preview && self.shared.earlier.has_changes();
         loop {
@@ -182,13 +191,13 @@ impl Unit for ReleaseUnit {
                 Err(failure) if may_defer && lacks_a_kind(&failure.findings) => return Ok(None),
                 drafted => drafted?,
             };
-            let decided = change.decide(&self.site, &own).await?;
+            let decided = change.decide(&self.target, &own).await?;
             if may_defer && lacks_a_kind(&decided.refusals) {
                 return Ok(None);
             }
             if let Source::Chart(renderer) = &self.source {
                 let hooks = self
-                    .site
+                    .target
                     .read(change.next.revision.hooks.iter().map(|hook| hook.document()).collect(), &Default::default());
                 renderer
                     .check_image(change.objects.plan.steps.iter().map(|step| &step.object.manifest).chain(&hooks))?;
@@ -197,8 +206,8 @@ impl Unit for ReleaseUnit {
             // The plan must be of the history as it is under the lock.
             if will_write
                 && !decided.makes_home
-                && self.site.lock(&own).await?
-                && self.site.store()?.has_moved(&change.recent).await?
+                && self.target.lock(&own).await?
+                && self.target.store()?.has_moved(&change.recent).await?
             {
                 continue;
             }
@@ -212,39 +221,39 @@ impl Unit for ReleaseUnit {
     fn entries(&self) -> Vec<(ObjectKey, Entry)> {
         let adopted = self.change.as_ref().is_some_and(|change| change.operation != Operation::Install);
         vec![(
-            self.site.release.key(),
+            self.target.release.key(),
             Entry { api_version: API_VERSION.into(), adopted, before: self.fallback.clone(), ..Entry::default() },
         )]
     }
 
     async fn show(&self, context: &Context<'_>, leaving: &Leaving) -> Result<Vec<Finding>, Failure> {
         let Some(change) = &self.change else { return Ok(Vec::new()) };
-        let (site, own, reporter) = (&self.site, self.site.context(context), &context.reporter);
+        let (target, own, reporter) = (&self.target, self.target.context(context), &context.reporter);
         let [before, after, made_before, made_after] = [
-            change.before.preview(site, false).await?,
-            change.after.preview(site, false).await?,
-            change.before.preview(site, true).await?,
-            change.after.preview(site, true).await?,
+            change.before.preview(target, false).await?,
+            change.after.preview(target, false).await?,
+            change.before.preview(target, true).await?,
+            change.after.preview(target, true).await?,
         ];
         let mut warnings = change.objects.show_beside(context, &leaving.going, &[&made_before, &made_after]).await?;
         let command = change.rendered.command.clone().filter(|_| change.makes_a_revision);
         if change.makes_a_revision {
             let earlier = self.shared.earlier.plans();
             let mut beside: Vec<_> = earlier.iter().map(|plan| &**plan).collect();
-            warnings.extend(foresight::warnings(&own.session, &before, &beside, &[], false).await?);
+            warnings.extend(plan_warnings::warnings(&own.session, &before, &beside, &[], false).await?);
             beside.extend([&made_before, &change.objects.plan]);
-            warnings.extend(foresight::warnings(&own.session, &after, &beside, &[], false).await?);
-            warnings.extend(site.store()?.check_access().await.into_iter().flat_map(|failure| failure.findings));
+            warnings.extend(plan_warnings::warnings(&own.session, &after, &beside, &[], false).await?);
+            warnings.extend(target.store()?.check_access().await.into_iter().flat_map(|failure| failure.findings));
             let like = command.as_ref().map(|command| format!(", as from: {command}")).unwrap_or_default();
-            reporter.note(format!("{} would get revision {}{like}", site.release, change.next.number()));
+            reporter.note(format!("{} would get revision {}{like}", target.release, change.next.number()));
             let last = change.recent.last().map(|last| &last.revision);
             let hooks =
-                [change.before.show(site, &own, last).await?, change.after.show(site, &own, last).await?].concat();
+                [change.before.show(target, &own, last).await?, change.after.show(target, &own, last).await?].concat();
             if !hooks.is_empty() {
                 reporter.note(format!("its hooks would run: {}", text::list(hooks)));
             }
         }
-        site.report_with(reporter, change.recent.last(), |report| ReleaseReport { command, ..report });
+        target.report_with(reporter, change.recent.last(), |report| ReleaseReport { command, ..report });
         Ok(warnings)
     }
 
@@ -253,30 +262,30 @@ impl Unit for ReleaseUnit {
     }
 
     async fn apply(&mut self, context: &Context<'_>, leaving: &Leaving) -> Result<(), Failure> {
-        let Self { site, change: Some(change), .. } = self else { return Ok(()) };
-        let own = site.context(context);
+        let Self { target, change: Some(change), .. } = self else { return Ok(()) };
+        let own = target.context(context);
         self.has_begun = true;
         if !change.makes_a_revision {
             return change.objects.apply(context, leaving).await;
         }
-        if let Some(entry) = site.release.entry() {
-            let Release { name, namespace, .. } = &site.release;
+        if let Some(entry) = target.release.entry() {
+            let Release { name, namespace, .. } = &target.release;
             self.helmfile =
                 context.stop.or(entry.begin("sync", name, namespace, own.session.cluster.connection())).await?;
         }
         context.may_write()?;
-        change.begin(site, &own, leaving).await?;
+        change.begin(target, &own, leaving).await?;
         self.has_stored = true;
-        let _storing = context.stop.cleaning_up(format!("storing the verdict on {}", site.release));
-        change.write(site, &own, leaving).await?;
-        if context.wait { Ok(()) } else { change.after.run(site, &own).await }
+        let _storing = context.stop.cleaning_up(format!("storing the verdict on {}", target.release));
+        change.write(target, &own, leaving).await?;
+        if context.wait { Ok(()) } else { change.after.run(target, &own).await }
     }
 
-    async fn pending_restarts(&self, context: &Context<'_>) -> Vec<Debt> {
+    async fn pending_restarts(&self, context: &Context<'_>) -> Vec<PendingRestart> {
         if let Some(change) = &self.change { change.objects.pending_restarts(context).await } else { Vec::new() }
     }
 
-    async fn restart(&mut self, context: &Context<'_>, pending: &[Debt]) -> Result<(), Failure> {
+    async fn restart(&mut self, context: &Context<'_>, pending: &[PendingRestart]) -> Result<(), Failure> {
         if let Some(change) = &mut self.change { change.objects.restart(context, pending).await } else { Ok(()) }
     }
 
@@ -285,7 +294,7 @@ impl Unit for ReleaseUnit {
         if after.is_empty() || !*makes_a_revision {
             return objects.verify(context).await;
         }
-        waiting::verify(&self.site, &self.site.context(context), objects, after).await
+        waiting::verify(&self.target, &self.target.context(context), objects, after).await
     }
 
     async fn finish(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) -> Effect {
@@ -294,7 +303,7 @@ impl Unit for ReleaseUnit {
             // An account that may only read has still seen a healthy release.
             drop(context.stop.or(self.mark_verified(context)).await);
         } else if let Some(change) = self.change.as_ref().filter(|_| self.has_begun) {
-            let found = timeout(LAST_WRITE, context.stop.or(self.site.way_back(&change.recent))).await;
+            let found = timeout(LAST_WRITE, context.stop.or(self.target.way_back(&change.recent))).await;
             self.fallback = found.ok().and_then(Result::ok).flatten();
         }
         let renderer = if let Source::Chart(renderer) = std::mem::replace(&mut self.source, Source::Recipe) {
@@ -312,11 +321,11 @@ impl Unit for ReleaseUnit {
         let effect = change.objects.finish(context, result).await;
         let (last, has_made_one) = (change.last(), change.makes_a_revision && (context.is_preview || self.has_stored));
         if !context.is_preview {
-            self.shared.deployed.borrow_mut().extend(last.map(|last| (self.site.release.key(), last.number())));
+            self.shared.deployed.borrow_mut().extend(last.map(|last| (self.target.release.key(), last.number())));
             let notes = last
                 .map(|last| last.revision.info.notes.trim().to_owned())
                 .filter(|notes| has_made_one && result.is_ok() && !notes.is_empty());
-            self.site.report_with(&context.reporter, last, |report| ReleaseReport { notes, ..report });
+            self.target.report_with(&context.reporter, last, |report| ReleaseReport { notes, ..report });
         }
         Effect { objects: Vec::new(), changed: effect.changed || has_made_one, ..effect }
     }
@@ -329,12 +338,15 @@ impl Unit for ReleaseUnit {
         let Some(Change { recent, objects, makes_a_revision, .. }) = &self.change else { return Vec::new() };
         let action = Some(if *makes_a_revision { Action::Updated } else { Action::Unchanged });
         let basis = recent.last().map(|last| last.number().to_string());
-        [Reviewed { key: self.site.release.key(), action, basis }].into_iter().chain(objects.preconditions()).collect()
+        [Reviewed { key: self.target.release.key(), action, basis }]
+            .into_iter()
+            .chain(objects.preconditions())
+            .collect()
     }
 
     fn to_saved_plan(&self) -> Value {
         let rendered =
             |change: &Change| Rendered { revision: change.next.revision.clone(), ..change.rendered.clone() }.into();
-        json!(SavedRelease { release: self.site.release.clone(), rendered: self.change.as_ref().map(rendered) })
+        json!(SavedRelease { release: self.target.release.clone(), rendered: self.change.as_ref().map(rendered) })
     }
 }

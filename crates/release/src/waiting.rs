@@ -11,7 +11,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::{hooks::Hooks, target::Site};
+use crate::{hooks::Hooks, target::ReleaseTarget};
 use ashore_deploy::{context::Context, objects::ObjectsUnit};
 
 /// How long pods that show no fault are waited for, before the hooks are tried.
@@ -49,7 +49,7 @@ fn a_hook_may_cure(failure: &Failure) -> bool {
 }
 
 pub(crate) async fn verify(
-    site: &Site,
+    target: &ReleaseTarget,
     context: &Context<'_>,
     objects: &mut ObjectsUnit,
     hooks: &mut Hooks,
@@ -66,7 +66,7 @@ pub(crate) async fn verify(
     let run = async {
         drop(timeout(HEAD_START.min(context.engine.timeout / 3), begin.notified()).await);
         let began = Instant::now();
-        (hooks.run(site, context).await, began, Instant::now())
+        (hooks.run(target, context).await, began, Instant::now())
     };
     let unless_lost = async {
         tokio::select! {
@@ -83,7 +83,7 @@ pub(crate) async fn verify(
                 .session
                 .reporter
                 .note("a hook that was started before the pods were ready has failed, so it runs again");
-            hooks.run(site, context).await
+            hooks.run(target, context).await
         }
         (Ok(()), Some((ran, ..))) => ran,
         (Err(failure), Some((Ok(()), _, ended))) if a_hook_may_cure(&failure) && judged < ended + CATCHING_UP => {

@@ -8,12 +8,12 @@ use tokio::time::timeout;
 use crate::{
     change::{Change, Operation},
     store::{Marks, Stored},
-    target::Site,
+    target::ReleaseTarget,
 };
 use ashore_deploy::{
     context::Context,
     hooks::CLEAN_UP_TIMEOUT,
-    plan::{State, Step, read_live},
+    plan::{Step, StepState, read_live},
 };
 
 const HISTORY_MAX: usize = 10;
@@ -52,14 +52,19 @@ impl Operation {
 
 impl Change {
     /// Stores the revision as pending, which keeps Helm out.
-    pub async fn begin(&mut self, site: &Site, context: &Context<'_>, leaving: &Leaving) -> Result<(), Failure> {
-        let (store, is_install) = (site.store()?, self.operation == Operation::Install);
-        let _storing = context.session.stop.cleaning_up(format!("storing {}", site.release));
+    pub async fn begin(
+        &mut self,
+        target: &ReleaseTarget,
+        context: &Context<'_>,
+        leaving: &Leaving,
+    ) -> Result<(), Failure> {
+        let (store, is_install) = (target.store()?, self.operation == Operation::Install);
+        let _storing = context.session.stop.cleaning_up(format!("storing {}", target.release));
         if let Some(dead) = self.recent.revisions.last_mut().filter(|last| last.status().is_pending()) {
             context.session.reporter.note(format!(
                 "revision {} of {} was left {}, and is now failed",
                 dead.number(),
-                site.release,
+                target.release,
                 dead.status()
             ));
             let marks = dead.marks_mut();
@@ -68,15 +73,15 @@ impl Change {
             dead.revision.info.status = Status::Failed;
             store.save(dead).await?;
         }
-        self.open(site, context);
+        self.open(target, context);
         self.next.unpruned = self.leftovers.documents(&leaving.going);
         store.save(&mut self.next).await
     }
 
-    fn open(&mut self, site: &Site, context: &Context<'_>) {
+    fn open(&mut self, target: &ReleaseTarget, context: &Context<'_>) {
         let (now, earlier) = (context.session.cluster.now().to_string(), self.recent.in_effect().last());
         let revision = &mut self.next.revision;
-        revision.set_field("namespace", &site.release.namespace);
+        revision.set_field("namespace", &target.release.namespace);
         let info = &mut revision.info;
         (info.status, info.description) = self.operation.pending();
         info.first_deployed =
@@ -86,7 +91,7 @@ impl Change {
         [&self.before, &self.after].iter().for_each(|hooks| hooks.note_in(revision));
         let rollback_to = if let Operation::Rollback(number) = self.operation { Some(number) } else { None };
         let marks = self.next.marks_mut();
-        marks.environment = site.next_environment(context, &self.recent);
+        marks.environment = target.next_environment(context, &self.recent);
         marks.values_files = self.rendered.values_files.clone();
         (marks.rollback_to, marks.is_unfinished_install) = (rollback_to, self.operation == Operation::Install);
         marks.has_written_nothing = marks.is_unfinished_install
@@ -99,7 +104,12 @@ impl Change {
     }
 
     /// The CRDs, the hooks that come first, and then the objects.
-    pub async fn write(&mut self, site: &Site, context: &Context<'_>, leaving: &Leaving) -> Result<(), Failure> {
+    pub async fn write(
+        &mut self,
+        target: &ReleaseTarget,
+        context: &Context<'_>,
+        leaving: &Leaving,
+    ) -> Result<(), Failure> {
         let plan = &mut self.objects.plan;
         let changed: Vec<_> = plan
             .steps
@@ -110,7 +120,7 @@ impl Change {
         context.write_all(plan, |step| changed.contains(step.key())).await?;
         context.await_definitions(plan.steps.iter().filter(|step| changed.contains(step.key()))).await?;
         if !self.before.have_succeeded() {
-            let ran = self.before.run(site, context).await;
+            let ran = self.before.run(target, context).await;
             // A second run of an install's hooks could replace a password that its pods have already used.
             let is_past_an_install = ran.is_ok() && self.operation == Operation::Install;
             if is_past_an_install {
@@ -118,7 +128,7 @@ impl Change {
             }
             let cleaned = async {
                 if is_past_an_install || self.before.have_run_pods() {
-                    self.save_progress(site).await?;
+                    self.save_progress(target).await?;
                 }
                 self.before.clean_up(context).await
             };
@@ -140,17 +150,17 @@ impl Change {
         self.next.marks_mut().objects = entries.collect();
     }
 
-    async fn save_progress(&mut self, site: &Site) -> Result<(), Failure> {
+    async fn save_progress(&mut self, target: &ReleaseTarget) -> Result<(), Failure> {
         self.note_progress();
-        site.store()?.save(&mut self.next).await
+        target.store()?.save(&mut self.next).await
     }
 
     /// Deletes the last hooks and lets Jobs expire, once the pending revision says that they have run.
-    pub async fn clean_up(&mut self, site: &Site, context: &Context<'_>) -> Result<(), Failure> {
+    pub async fn clean_up(&mut self, target: &ReleaseTarget, context: &Context<'_>) -> Result<(), Failure> {
         let has_ended_jobs = self.objects.plan.steps.iter().any(Step::is_due_its_own_ttl);
         let clean_up = async {
             if has_ended_jobs || self.after.have_run_pods() {
-                self.save_progress(site).await?;
+                self.save_progress(target).await?;
             }
             context.restore_ttls(&mut self.objects.plan).await;
             self.after.clean_up(context).await
@@ -165,29 +175,29 @@ impl Change {
         let before: Vec<_> = plan.steps.iter().map(basis).collect();
         read_live(&context.session.cluster, &mut plan.steps).await?;
         for (step, before) in plan.steps.iter_mut().zip(before) {
-            let is_written = matches!(step.state, State::Landed(action, _) if action != Action::Unchanged);
+            let is_written = matches!(step.state, StepState::Landed(action, _) if action != Action::Unchanged);
             if !is_written && basis(step) != before {
                 step.reopen();
             }
         }
         (plan.promised, plan.unwritten) = Default::default();
         Failure::unless_empty(plan.check(context).await)?;
-        context.engine.guard.admit(&plan.hazards())
+        context.engine.guard.admit(&plan.data_losses())
     }
 
     /// Stores the verdict. A run that had nothing to write makes a revision only to say that it has failed.
     pub async fn conclude(
         &mut self,
-        site: &Site,
+        target: &ReleaseTarget,
         context: &Context<'_>,
         failure: Option<&Failure>,
     ) -> Result<(), Failure> {
-        let (store, options) = (site.store()?, &context.options.release);
+        let (store, options) = (target.store()?, &context.options.release);
         if !self.next.is_held() {
             if failure.is_none() {
-                return self.supersede(site).await;
+                return self.supersede(target).await;
             }
-            self.open(site, context);
+            self.open(target, context);
         }
         self.note_progress();
         let revision = &mut self.next.revision;
@@ -207,9 +217,9 @@ impl Change {
         let next = std::mem::take(&mut self.next);
         self.recent.numbers.push(next.number());
         self.recent.revisions.push(next);
-        self.supersede(site).await?;
+        self.supersede(target).await?;
         if !self.makes_a_revision {
-            site.mark_unverified(&mut self.recent).await?;
+            target.mark_unverified(&mut self.recent).await?;
         }
         let (good, mut old) = (self.recent.last_good().map(Stored::number), self.recent.numbers.clone());
         let excess = Some(options.history_max.unwrap_or(HISTORY_MAX))
@@ -220,7 +230,7 @@ impl Change {
     }
 
     /// It follows the new revision's verdict, so that a kill between the two leaves no release without a deployed one.
-    async fn supersede(&mut self, site: &Site) -> Result<(), Failure> {
+    async fn supersede(&mut self, target: &ReleaseTarget) -> Result<(), Failure> {
         let Some((_, earlier)) =
             self.recent.revisions.split_last_mut().filter(|(last, _)| last.status() == Status::Deployed)
         else {
@@ -229,7 +239,7 @@ impl Change {
         for stored in earlier.iter_mut().filter(|stored| stored.status() == Status::Deployed) {
             stored.revision.info.status = Status::Superseded;
             stored.marks_mut().objects.clear();
-            site.store()?.save(stored).await?;
+            target.store()?.save(stored).await?;
         }
         Ok(())
     }

@@ -27,5 +27,5 @@ pub use object::{Action, GroupKind, Health, ObjectKey, ObjectReport, PodCounts, 
 pub use path::{FieldPath, Segment};
 pub use redact::{MASK, Redactor, Unknown, changes_a_password, is_secret_name, is_secret_setting, mask_secret};
 pub use report::{Report, TargetReport};
-pub use reporter::{Printer, Reporter};
+pub use reporter::{Printer, Reporter, SecretOrigin};
 pub use target::{TargetState, TargetStatus};

@@ -47,6 +47,19 @@ impl Printer for Relay {
     }
 }
 
+/// Where a secret value comes from.
+#[derive(Clone, Copy)]
+pub enum SecretOrigin {
+    /// It was come across, as in a container's variables. It is masked if it is long enough to be told apart.
+    Found,
+    /// A source marks it as secret. However short, it is masked in the fields that it goes into, and so is what they held before.
+    Marked,
+    /// A child program reads it. It is masked as if found, and however short it is, that program's error may not echo it.
+    ProgramInput,
+    /// A child program is given it, and it may well be harmless. Only that program's error may not echo it.
+    ProgramArgument,
+}
+
 impl Reporter {
     pub fn new(command: &str, redactor: Redactor, printer: Box<dyn Printer>) -> Self {
         Self {
@@ -111,7 +124,9 @@ impl Reporter {
     }
 
     pub fn found(&self, findings: impl IntoIterator<Item = Finding>) {
-        findings.into_iter().for_each(|finding| self.emit(Event::Found(finding)));
+        for finding in findings {
+            self.emit(Event::Found(finding));
+        }
     }
 
     /// Reports errors that the run goes on after as warnings, even where they have been reported already.
@@ -123,35 +138,38 @@ impl Reporter {
     }
 
     /// Masks from now on the values of `object` if it is a Secret, and else the passwords that are written out in it.
-    pub fn hide_secret(&self, object: &Value) {
+    pub fn register_secrets_of(&self, object: &Value) {
         self.state().redactor.learn_secret(object);
     }
 
     /// The same for one variable of a container.
-    pub fn hide_literal(&self, name: &str, value: &str) {
+    pub fn register_variable(&self, name: &str, value: &str) {
         self.state().redactor.learn_literal(name, value);
     }
 
-    /// Masks `value` in everything from now on.
-    pub fn hide(&self, value: &str) {
-        self.state().redactor.learn(value);
+    /// Masks `value` from now on. Where it comes from says how thoroughly.
+    pub fn register_secret(&self, value: &str, origin: SecretOrigin) {
+        let redactor = &mut self.state().redactor;
+        match origin {
+            SecretOrigin::Found => redactor.learn(value),
+            SecretOrigin::Marked => redactor.learn_marked(value),
+            SecretOrigin::ProgramArgument => redactor.learn_argument(value),
+            SecretOrigin::ProgramInput => {
+                redactor.learn(value);
+                redactor.learn_argument(value.trim_matches(['"', '\'']));
+            }
+        }
     }
 
-    /// The same for a value that a source marks as secret. However short it is, it is masked in the fields that it
-    /// goes into, and so is what they held before.
-    pub fn confide(&self, value: &str) {
-        self.state().redactor.confide(value);
+    /// Masks the password or token in `url`, and nothing else of it.
+    pub fn register_url_password(&self, url: &str) {
+        crate::redact::passwords_in(url).for_each(|password| self.register_secret(password, SecretOrigin::Marked));
     }
 
-    /// Confides the password or token in `url`, and nothing else of it.
-    pub fn hide_login(&self, url: &str) {
-        crate::redact::passwords_in(url).for_each(|password| self.confide(password));
-    }
-
-    /// Confides each value in `settings`, such as a file of variables, that has a secret's name or is a URL's password.
+    /// Masks each value in `settings`, such as a file of variables, that has a secret's name or is a URL's password.
     pub fn register_settings(&self, name: &str, settings: &Value) {
         self.each_setting(name, settings, |redactor, name, value| match is_secret_setting(name, value) {
-            true => redactor.confide(value),
+            true => redactor.learn_marked(value),
             false => redactor.learn_literal(name, value),
         });
     }
@@ -186,11 +204,13 @@ impl Reporter {
         self.state().redactor.secrets_in(&documents)
     }
 
-    /// Confides what [`Self::secrets_in`] gave for the stored revisions of what is being deployed.
+    /// Masks what [`Self::secrets_in`] gave for the stored revisions of what is being deployed.
     pub fn register_stored_secrets<'a>(&self, values: impl IntoIterator<Item = &'a String>) {
         let redactor = &mut self.state().redactor;
         redactor.knows_last_revision = true;
-        values.into_iter().for_each(|value| redactor.confide(value));
+        for value in values {
+            redactor.learn_marked(value);
+        }
     }
 
     /// With no stored revision to go by, a field that is removed may have left an encrypted file with its value.
@@ -199,24 +219,12 @@ impl Reporter {
     }
 
     /// For a saved plan, whose run has no source to learn them from.
-    pub fn confided(&self) -> Vec<String> {
-        self.state().redactor.confided()
-    }
-
-    /// As [`Self::hide`], for a value that a child program reads. However short it is, that program's error may not echo it.
-    pub fn hide_input(&self, value: &str) {
-        let redactor = &mut self.state().redactor;
-        redactor.learn(value);
-        redactor.hand(value.trim_matches(['"', '\'']));
-    }
-
-    /// Takes in a value that a child program is given. That program's error may not echo it.
-    pub fn given(&self, value: &str) {
-        self.state().redactor.hand(value);
+    pub fn marked_secrets(&self) -> Vec<String> {
+        self.state().redactor.marked_secrets()
     }
 
     /// Masks from now on the fields that may hold values which were encrypted, and which this run does not know.
-    pub fn beware(&self, unknown: Unknown) {
+    pub fn mask_unknown(&self, unknown: Unknown) {
         let redactor = &mut self.state().redactor;
         redactor.unknown = redactor.unknown.max(unknown);
     }

@@ -3,7 +3,7 @@
 use ashore_deploy::AppId;
 use ashore_health::Expression;
 use ashore_reach::{Metric, MetricSource};
-use ashore_report::{FieldPath, Finding, is_secret_name, text};
+use ashore_report::{FieldPath, Finding, SecretOrigin, is_secret_name, text};
 
 use crate::{Stack, file, known::Known};
 
@@ -25,13 +25,15 @@ impl Stack {
                 return Err(refuse("headers", "the headers of a metric are for a url", "leave them out, or use a url"));
             }
             (Some(url), None) if url.starts_with("http://") || url.starts_with("https://") => {
-                self.reporter.hide_login(url);
+                self.reporter.register_url_password(url);
                 let headers =
                     Vec::from_iter(metric.headers.iter().map(|(name, value)| (name.clone(), value.to_string())));
                 let logins = headers
                     .iter()
                     .filter(|(name, _)| is_secret_name(name) || name.eq_ignore_ascii_case("authorization"));
-                logins.for_each(|(_, value)| self.reporter.hide(value.rsplit(' ').next().unwrap_or(value)));
+                logins.for_each(|(_, value)| {
+                    self.reporter.register_secret(value.rsplit(' ').next().unwrap_or(value), SecretOrigin::Found)
+                });
                 MetricSource::Url { url: url.clone(), headers }
             }
             (Some(_), None) => {

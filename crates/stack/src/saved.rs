@@ -2,11 +2,11 @@
 
 use ashore_deploy::{ObjectName, Preflight, ReleaseOptions};
 use ashore_engine::{
-    DataGuard, GivenVariables, Graph, Kind, Prospect, Pruning, Review, Reviewed, ReviewedTask, ReviewedWork, Shape,
+    DataGuard, GivenVariables, Graph, Kind, PlanOutcome, Pruning, Review, Reviewed, ReviewedTask, ReviewedWork, Shape,
     Work,
 };
 use ashore_observe::Session;
-use ashore_report::Failure;
+use ashore_report::{Failure, SecretOrigin};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -114,16 +114,16 @@ impl Deployment {
     }
 
     /// Plans. It also tells whether a deploy may write what the plan does not show, by a program or in a deferred step.
-    pub(crate) async fn review(&mut self) -> Result<(Prospect, Review, bool), Failure> {
+    pub(crate) async fn review(&mut self) -> Result<(PlanOutcome, Review, bool), Failure> {
         let mut tasks = self.prepared.iter().flatten().flatten().flatten();
         let runs_a_program = tasks.any(|task| matches!(task.action, Some(StepAction::Command(_))));
         let (engine, graph) = self.graph()?;
-        let (prospect, review) = engine.plan_to_save(graph).await?;
+        let (outcome_of_plan, review) = engine.plan_to_save(graph).await?;
         let defers_a_write = match &self.subject {
             Subject::Stack(stack) => stack.may_write_in(&review.deferred),
             _ => !review.deferred.is_empty(),
         };
-        Ok((prospect, review, runs_a_program || defers_a_write))
+        Ok((outcome_of_plan, review, runs_a_program || defers_a_write))
     }
 
     /// After the plan, which has learnt what to mask.
@@ -148,7 +148,7 @@ impl Deployment {
             claim_env: *access == EnvironmentAccess::Claim,
             variables: engine.variables.clone(),
         };
-        PlanHeader { context, server, app: app.clone(), namespace, choices, secret_values: reporter.confided() }
+        PlanHeader { context, server, app: app.clone(), namespace, choices, secret_values: reporter.marked_secrets() }
     }
 }
 
@@ -198,7 +198,7 @@ impl PlanHeader {
 
     /// `setting` says only how to wait. Its reporter learns what to mask.
     pub fn setting(&self, mut setting: Setting) -> Result<Setting, Failure> {
-        self.secret_values.iter().for_each(|value| setting.reporter.confide(value));
+        self.secret_values.iter().for_each(|value| setting.reporter.register_secret(value, SecretOrigin::Marked));
         if setting.app.as_ref().is_some_and(|own| Some(own) != self.app.as_ref())
             || setting.namespace.as_ref().is_some_and(|own| *own != self.namespace)
         {

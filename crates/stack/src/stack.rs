@@ -297,7 +297,9 @@ impl Stack {
             agree("--context", &given.context, &environment.context)?;
         }
         let mut variables = Variables::new(reporter);
-        [parsed.vars, std::mem::take(&mut environment.vars)].into_iter().for_each(|vars| variables.add(vars));
+        for vars in [parsed.vars, std::mem::take(&mut environment.vars)] {
+            variables.add(vars);
+        }
         let context = environment.context.take().or(given.context.clone());
         let raw = value["environments"][choices.environment.as_deref().unwrap_or_default()].clone();
         let mut stack = Self {

@@ -1,6 +1,6 @@
 use ashore_reach::{ImageQuery, Test};
 use ashore_report::{
-    Code, Event, Exit, Failure,
+    Code, Event, Exit, Failure, SecretOrigin,
     details::{Forwarded, SecretValue},
 };
 use ashore_system::Program;
@@ -26,7 +26,7 @@ impl Invocation<'_> {
                     "write it to a file with ashore secret",
                 )
             })?;
-            self.reporter.hide(&value);
+            self.reporter.register_secret(&value, SecretOrigin::Found);
             variables.push((variable.as_str(), value));
         }
         let mut forward = session.stop.or(ashore_reach::Forward::open(&session, &namespace, target, ports)).await?;

@@ -48,7 +48,9 @@ impl Room {
         let mut order: Vec<_> = (0..forms.len()).collect();
         order.sort_by_key(|index| extra(&forms[*index]));
         let mut fits = vec![false; forms.len()];
-        order.into_iter().for_each(|index| fits[index] = self.take(extra(&forms[index])));
+        for index in order {
+            fits[index] = self.take(extra(&forms[index]));
+        }
         let cut = fits.iter().filter(|fits| !**fits).count();
         (forms.into_iter().zip(fits).map(|((short, long), fits)| if fits { long } else { short }).collect(), cut)
     }

@@ -66,7 +66,7 @@ impl Output {
         let reporter = Reporter::new(command, Redactor::new(global.show_secrets), printer);
         // A step, a hook or a helmfile may repeat any of them.
         for (name, value) in std::env::vars_os() {
-            reporter.hide_literal(&name.to_string_lossy(), &value.to_string_lossy());
+            reporter.register_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }
         (Self { format: global.format(), out, err, bar, files: global.report.clone() }, reporter)
     }

@@ -144,7 +144,7 @@ fn tests_run_on_demand_and_are_diagnosed() {
         &(test("good", "echo all $((6 * 7)) pass")
             + &test("slow-and-bad", "sleep 7; echo expected $((6 * 9)); exit 1")),
     );
-    assert_eq!(ran(&lab.release("apply", "").ok()), [""; 0]);
+    assert_eq!(ran(&lab.release("apply", "--prune-all").ok()), [""; 0]);
     lab.ashore("test --app web --only good --logs").ok().says("all 42 pass").says("1 test passed");
     lab.ashore("test --app web --only god --json").fails(1, "not-found");
     lab.ashore("test --app web --json").fails(1, "pod-failed").says("expected 54");

@@ -133,14 +133,14 @@ fn foresight_has_the_codes_and_lines_of_a_failed_deploy() {
 }
 
 #[test]
-fn foresight_counts_the_deploy_as_present_and_what_it_prunes_as_gone() {
+fn a_plan_counts_the_deploy_as_present_and_keeps_what_that_uses() {
     let lab = Lab::new();
     let reader = workload("Deployment", "web", "v1", "", "envFrom: [{configMapRef: {name: c}}]");
     let to = |app: &str| service("web", &format!("selector: {{app: {app}}}, ports: [{{port: 80}}]"));
     let whole = reader.clone() + &config("c", "") + &to("web");
     lab.plan(&whole, "--strict").ok();
     lab.apply(&whole, "--no-wait").ok();
-    lab.plan(&(reader + &to("wbe")), "").ok().warns(&["missing-configmap", "selector-matches-nothing"]);
+    lab.plan(&(reader + &to("wbe")), "").ok().warns(&["selector-matches-nothing", "still-in-use"]);
 }
 
 #[test]

@@ -246,10 +246,17 @@ fn what_helm_needs_is_enough() {
         "[{apiGroups: [''], resources: [secrets, configmaps], verbs: [get, list, create, update, patch, delete]}]",
     );
     for word in ["one", "two"] {
-        lab.chart(&config(word, "")).release("apply", &account).ok().did(&format!("ConfigMap/{word}"), "created");
+        lab.chart(&config(word, ""))
+            .release("apply", &format!("{account} --prune-all"))
+            .ok()
+            .did(&format!("ConfigMap/{word}"), "created");
     }
     let reader = lab.account("[{apiGroups: [''], resources: [secrets, configmaps], verbs: [get, list]}]");
-    lab.chart(&config("three", "")).release("plan", &reader).ok().warns(&["forbidden"]).did("ConfigMap/two", "deleted");
+    lab.chart(&config("three", ""))
+        .release("plan", &format!("{reader} --prune-all"))
+        .ok()
+        .warns(&["forbidden"])
+        .did("ConfigMap/two", "deleted");
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn a_project_is_saved_whole_and_refused_once_its_containers_have_moved() {
     project.write(&service("v1", "environment: {PRICE: 5$$}"));
     ashore("apply compose.yaml").ok().changed(false);
     project.write(&service("v1", "").replace("web", "other"));
-    ashore("apply compose.yaml").ok().did("ComposeService/web", "deleted");
+    ashore("apply compose.yaml --prune-all").ok().did("ComposeService/web", "deleted");
 }
 
 #[test]

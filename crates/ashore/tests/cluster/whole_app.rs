@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     compose::{Project, web as service},
-    support::{Run, lab::*, run},
+    support::{Run, lab::*, promise::run_as_planned, run},
 };
 
 const STEPS: [&str; 3] = [
@@ -29,7 +29,7 @@ fn stack() -> Project {
 
 /// With the stack file and its environment, and neither `--app` nor `-n`.
 fn ashore(lab: &Lab, line: &str) -> Run {
-    run(&mut lab.bare(&format!("{line} --env dev")))
+    run_as_planned(&format!("{line} --env dev"), |line| lab.bare(line))
 }
 
 fn deploy(lab: &Lab, line: &str) -> Run {

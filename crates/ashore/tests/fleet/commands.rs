@@ -76,7 +76,9 @@ fn rollback_takes_back_one_rollout_at_a_time_and_delete_asks_once() {
     assert_eq!(fleet.tags(), ["v2", "v3", "v2"]);
     fleet.ashore("rollback").ok();
     assert_eq!(fleet.tags(), ["v2"; 3]);
-    let back = fleet.ashore("rollback").ok().ends(["done"; 3]);
+    fleet.ashore("rollback").ok().changed(false).says("to go further: ashore rollback --further --env prod");
+    assert_eq!(fleet.tags(), ["v2"; 3]);
+    let back = fleet.ashore("rollback --further").ok().ends(["done"; 3]);
     assert!(back.stderr.find("eu: done") < back.stderr.find("canary: rolling back"), "{back}");
     assert_eq!(fleet.tags(), ["v1"; 3]);
 
@@ -109,7 +111,7 @@ fn neither_a_skipped_target_nor_a_new_one_misleads_a_rollback() {
     fleet.ashore("apply --var tag=v3").ok();
     fleet.text("rollback").ok().says("left as it is").says("no healthy revision from before");
     fleet.ashore("status").ok().has("/targets/0/behind", false);
-    fleet.ashore("rollback").ok();
+    fleet.ashore("rollback --further").ok();
     assert_eq!(values(), ["v1", "v1", "v3"]);
 
     fleet.ashore("apply").ok();

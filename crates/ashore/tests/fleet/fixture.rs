@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::support::{Run, Running, lab::*, run, second::Second};
+use crate::support::{Run, Running, lab::*, promise::run_as_planned, run, second::Second};
 
 pub const TARGETS: [&str; 3] = ["canary", "eu", "us"];
 
@@ -81,8 +81,12 @@ impl Fleet {
     }
 
     pub fn start(&self, line: &str) -> Running {
+        Running::start(&mut self.command(line), b"")
+    }
+
+    fn command(&self, line: &str) -> std::process::Command {
         let environment = if line.contains("--plan") { "" } else { "--env prod" };
-        Running::start(&mut self.lab.bare(&format!("{line} {environment}")), b"")
+        self.lab.bare(&format!("{line} {environment}"))
     }
 
     pub fn text(&self, line: &str) -> Run {
@@ -90,7 +94,7 @@ impl Fleet {
     }
 
     pub fn ashore(&self, line: &str) -> Run {
-        self.text(&format!("{line} --json"))
+        run_as_planned(&format!("{line} --json"), |line| self.command(line))
     }
 
     /// From now on, what the pods do once they serve.

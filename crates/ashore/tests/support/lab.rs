@@ -126,8 +126,9 @@ impl Lab {
         Running::start(&mut command, b"")
     }
 
+    #[track_caller]
     pub fn ashore(&self, line: &str) -> Run {
-        self.start(line).finish()
+        super::promise::run_as_planned(line, |line| self.command(line))
     }
 
     /// Runs `verb` on `manifest` as the app `shop`.
@@ -251,6 +252,13 @@ pub fn config(name: &str, data: &str) -> String {
 
 pub fn secret(name: &str, data: &str) -> String {
     format!("---\napiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\nstringData: {{{data}}}\n")
+}
+
+pub fn claim(name: &str, access: &str, size: &str) -> String {
+    format!(
+        "---\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{name: {name}}}\n\
+         spec: {{storageClassName: lab, accessModes: [{access}], resources: {{requests: {{storage: {size}}}}}}}\n"
+    )
 }
 
 pub fn namespace() -> String {

@@ -3,6 +3,7 @@
 
 pub mod lab;
 pub mod node;
+pub mod promise;
 mod schema;
 pub mod second;
 

@@ -102,9 +102,13 @@ async fn exchange(
         }
         // A client that finishes after an answer has most likely gone.
         let looks_finished = pod_spoke_last.load(Relaxed) && !*is_delivering.borrow_and_update();
-        release.take_if(|_| looks_finished).into_iter().for_each(|release| release());
+        if let Some(release) = release.take_if(|_| looks_finished) {
+            release();
+        }
         while timeout(LAST_REPLY, is_delivering.changed()).await.is_ok() || *is_delivering.borrow() {
-            looks_finished.then(|| link.retire());
+            if looks_finished {
+                link.retire();
+            }
         }
     };
     let downward = async {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use ashore_report::SecretOrigin;
 use ashore_syntax::Json;
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -72,7 +73,9 @@ pub(crate) async fn compare(
                 let differs = async |container: &&Container| {
                     let copied = CopiedFile::read(client.docker, container, &target).await?;
                     if is_secret {
-                        client.reporter.confide(String::from_utf8_lossy(&copied.bytes).trim());
+                        client
+                            .reporter
+                            .register_secret(String::from_utf8_lossy(&copied.bytes).trim(), SecretOrigin::Marked);
                     }
                     (copied.bytes != text.as_bytes()).then(|| container.id().to_owned())
                 };

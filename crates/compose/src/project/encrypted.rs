@@ -7,7 +7,7 @@ use std::{
 };
 
 use ashore_manifest::SourceFile;
-use ashore_report::{Code, Failure, FieldPath, Finding, Reporter};
+use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, SecretOrigin};
 use ashore_syntax::Json;
 use ashore_system::sops::{self, CIPHERTEXT, Format};
 use serde_json::{Value, json};
@@ -41,13 +41,19 @@ fn path_of(entry: &Value) -> PathBuf {
 impl Project {
     /// Points the services at decrypted copies of their env files. False if none is encrypted.
     pub(crate) async fn decrypt_service_env_files(&mut self, reporter: &Reporter) -> Result<bool, Failure> {
-        let list = |every_profile| {
+        let list = |every_profile, flag: &'static str| {
             let compose = self.compose_as_written().flag_if(every_profile, "--profile=*");
-            async move { compose.args(["config", "--no-env-resolution"]).text().await }
+            async move { compose.args(["config", flag]).text().await.map(|text| parse(&text)) }
         };
-        // What is wrong with the project is told by the run that resolves it.
-        let (Ok(all), Ok(active)) = tokio::join!(list(true), list(false)) else { return Ok(false) };
-        let (all, active) = (parse(&all), parse(&active));
+        let (all, active) = match tokio::join!(list(true, "--no-env-resolution"), list(false, "--no-env-resolution")) {
+            (Ok(all), Ok(active)) => (all, active),
+            // Compose 2 leaves env files unread only where it also leaves variables and profiles alone.
+            _ => match list(true, "--no-interpolate").await {
+                Ok(all) => (all.clone(), all),
+                // What is wrong with the project is told by the run that resolves it.
+                Err(_) => return Ok(false),
+            },
+        };
         let needed: BTreeSet<_> =
             services(&active).flat_map(|(_, service)| service["env_file"].items()).map(path_of).collect();
         let mut decrypted = BTreeMap::new();
@@ -115,7 +121,7 @@ impl Project {
         for (_, definition) in definitions {
             if let Some(path) = definition[ENCRYPTED_FILE].as_str() {
                 let text = decrypt_grant(unescaped(path).as_ref()).await?;
-                reporter.confide(text.trim());
+                reporter.register_secret(text.trim(), SecretOrigin::Marked);
                 self.decrypted_grants.insert(definition["environment"].text().into(), text);
             }
         }
@@ -162,7 +168,7 @@ impl Project {
             if let Some((key, _)) = fields.find(|(_, value)| texts_in(value).iter().any(is_from_elsewhere)) {
                 let cause = format!("{name} would get SOPS ciphertext in its {key}");
                 let fix = "give the whole encrypted file, with its sops lines, as --env-file or as the service's \
-                           env_file; the latter needs a Compose that has config --no-env-resolution";
+                           env_file; before Compose 5, the path of the latter may have no variable";
                 let source = self.place(&FieldPath::default().keys(&["services", name, key]), false);
                 let finding = Finding { source, ..Finding::new(Code::InvalidManifest, cause, fix) };
                 return Err(Failure::bad_input(vec![finding.on(&self.key(name))]));

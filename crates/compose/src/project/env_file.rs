@@ -6,7 +6,7 @@ use std::{
 };
 
 use ashore_manifest::SourceFile;
-use ashore_report::{Code, Failure, Finding, Reporter, is_secret_setting};
+use ashore_report::{Code, Failure, Finding, Reporter, SecretOrigin, is_secret_setting};
 use ashore_system::{
     SecretFile,
     sops::{self, Format},
@@ -82,7 +82,7 @@ impl EnvFile {
     /// For when it is not known which of them are harmless.
     pub fn register_all(&self, reporter: &Reporter) {
         for variable in &self.variables {
-            reporter.hide(&variable.value);
+            reporter.register_secret(&variable.value, SecretOrigin::Found);
         }
     }
 
@@ -137,16 +137,16 @@ fn map_as_env_file(map: &Value) -> Option<String> {
 fn register_secrets(variables: &[Variable], reporter: &Reporter) {
     for variable in variables {
         if variable.is_secret() {
-            reporter.confide(&variable.value);
+            reporter.register_secret(&variable.value, SecretOrigin::Marked);
         }
-        reporter.hide_literal(&variable.name, &variable.value);
+        reporter.register_variable(&variable.name, &variable.value);
         // Compose's errors quote such a value as it is written, or the part of it after the `$`.
         if variable.is_secret() || variable.written.contains('$') {
-            reporter.hide_input(&variable.written);
+            reporter.register_secret(&variable.written, SecretOrigin::ProgramInput);
         }
         if variable.is_secret() && !variable.written.trim_start_matches('"').starts_with('$') {
             for part in variable.written.split(['$', '{', '}', ':', '?']).skip(1) {
-                reporter.given(part);
+                reporter.register_secret(part, SecretOrigin::ProgramArgument);
             }
         }
     }
@@ -162,7 +162,10 @@ fn parse(text: &str, reporter: &Reporter) -> Vec<Variable> {
             }
             // If Compose cannot read the line either, its error quotes it.
             Err(dotenvy::Error::LineParse(line, _)) => {
-                reporter.hide_input(line.split_once('=').map_or(&*line, |(_, value)| value).trim());
+                reporter.register_secret(
+                    line.split_once('=').map_or(&*line, |(_, value)| value).trim(),
+                    SecretOrigin::ProgramInput,
+                );
             }
             Err(_) => break,
         }

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use ashore_report::{Code, Failure, Finding};
+use ashore_report::{Code, Failure, Finding, SecretOrigin};
 use ashore_syntax::Json;
 use serde_json::Value;
 
@@ -45,7 +45,7 @@ pub(crate) async fn register_container_secrets(client: ProjectClient<'_>) -> Res
             }
             let copied = CopiedFile::read(client.docker, &container, &grant.target).await;
             if let Some(file) = copied.filter(|file| file.bytes.len() as u64 <= MOST_READ) {
-                client.reporter.confide(String::from_utf8_lossy(&file.bytes).trim());
+                client.reporter.register_secret(String::from_utf8_lossy(&file.bytes).trim(), SecretOrigin::Marked);
             }
         }
     }

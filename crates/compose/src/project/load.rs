@@ -7,7 +7,7 @@ use std::{
 };
 
 use ashore_manifest::{SourceFile, SourceKind, read_documents};
-use ashore_report::{Code, Failure, Finding, Reporter, text};
+use ashore_report::{Code, Failure, Finding, Reporter, SecretOrigin, text};
 use ashore_syntax::Json;
 use ashore_system::sops::CIPHERTEXT;
 use serde::Deserialize;
@@ -114,7 +114,7 @@ impl Project {
     async fn with_services(self, reporter: &Reporter) -> Result<Self, Failure> {
         let mut project = self;
         for value in &project.private {
-            reporter.hide(value);
+            reporter.register_secret(value, SecretOrigin::Found);
         }
         secrets::register_literals(&project.config, reporter);
         // Given the files themselves, Compose would hash the services without the content of their env files.

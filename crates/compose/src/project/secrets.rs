@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs::File, io::Read, path::Path, sync::Arc};
 
 use ashore_manifest::SourceFile;
-use ashore_report::{Reporter, is_secret_setting};
+use ashore_report::{Reporter, SecretOrigin, is_secret_setting};
 use ashore_syntax::Json;
 use serde_json::Value;
 
@@ -65,7 +65,7 @@ pub(crate) fn private_values(
         } else if says_what_is_deployed(&name, &value, config) {
             continue;
         }
-        reporter.hide(&value);
+        reporter.register_secret(&value, SecretOrigin::Found);
         private.push(value);
     }
     found_in(config, &private)
@@ -91,18 +91,18 @@ pub(crate) fn found_in(config: &Value, values: &[String]) -> Vec<String> {
 
 /// A resolved project has each `$` doubled, and a container has not.
 pub(crate) fn register_secret(value: &str, reporter: &Reporter) {
-    reporter.confide(value);
-    reporter.confide(&value.replace('$', "$$"));
+    reporter.register_secret(value, SecretOrigin::Marked);
+    reporter.register_secret(&value.replace('$', "$$"), SecretOrigin::Marked);
 }
 
 /// The passwords that are written out in the services' variables and commands.
 pub(crate) fn register_literals(config: &Value, reporter: &Reporter) {
     for service in entries(&config["services"]) {
         for (name, value) in service["environment"].as_object().into_iter().flatten() {
-            reporter.hide_literal(name, &unescaped(value.text()));
+            reporter.register_variable(name, &unescaped(value.text()));
         }
         for word in service["entrypoint"].items().iter().chain(service["command"].items()) {
-            reporter.hide_literal("", &unescaped(word.text()));
+            reporter.register_variable("", &unescaped(word.text()));
         }
     }
 }
@@ -112,7 +112,7 @@ pub(crate) fn register_declared(config: &Value, env_files: &[EnvFile], reporter:
     for secret in entries(&config["secrets"]) {
         let in_file = secret["file"].as_str().and_then(|path| read_start(path.as_ref()));
         if let Some(value) = in_file.or_else(|| lookup(secret["environment"].as_str()?, env_files)) {
-            reporter.confide(value.trim());
+            reporter.register_secret(value.trim(), SecretOrigin::Marked);
         }
     }
 }

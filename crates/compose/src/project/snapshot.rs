@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ashore_engine::{Context, Rotations};
-use ashore_report::{Code, Failure, FieldChange, Finding, GroupKind, MASK, ObjectKey};
+use ashore_report::{Code, Failure, FieldChange, Finding, GroupKind, MASK, ObjectKey, SecretOrigin};
 use ashore_syntax::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -61,7 +61,7 @@ impl Snapshot {
     pub async fn last_known(context: &Context<'_>, key: &ObjectKey) -> Self {
         let known = Self::read(context.last_known(key).await.unwrap_or_default().pop()).unwrap_or_default();
         for value in &known.private {
-            context.reporter.hide(value);
+            context.reporter.register_secret(value, SecretOrigin::Found);
         }
         known
     }

@@ -8,13 +8,15 @@ use super::{marks, write_policy::WritePolicy};
 use crate::{
     context::Context,
     hooks::model::runs,
-    plan::{Live, Plan, State, Step},
+    plan::{Live, Plan, Step, StepState},
 };
 
 impl Step {
     /// A hook that runs goes by its own outcome, and any other by the deploy's.
     pub fn is_a_spent_hook(&self, is_healthy: bool) -> bool {
-        let (Some(hook), State::Landed(_, landed)) = (self.object.directives.hook, &self.state) else { return false };
+        let (Some(hook), StepState::Landed(_, landed)) = (self.object.directives.hook, &self.state) else {
+            return false;
+        };
         let has_succeeded = if runs(self.key()) { landed.is_complete } else { is_healthy };
         hook.clean_up.applies(has_succeeded) && (has_succeeded || !is_healthy)
     }
@@ -23,7 +25,7 @@ impl Step {
 impl Context<'_> {
     pub async fn run_failure_hooks(&self, plan: &mut Plan) -> Result<(), Failure> {
         let is_due = |step: &&Step| {
-            let has_just_run = matches!(step.state, State::Landed(action, _) if action.is_change());
+            let has_just_run = matches!(step.state, StepState::Landed(action, _) if action.is_change());
             step.object.directives.hook.is_some_and(|hook| hook.runs_on_failure)
                 && !has_just_run
                 && marks::forbids_writing(step.object.body()).is_none()

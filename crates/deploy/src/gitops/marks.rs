@@ -1,6 +1,6 @@
 //! The annotations of other tools that forbid a write or a delete, or allow a replacement.
 
-use ashore_engine::Manner;
+use ashore_engine::DeleteReason;
 use serde_json::Value;
 
 use crate::fields::{self, Manager};
@@ -69,10 +69,10 @@ pub(crate) fn allows_a_missing_kind(body: &Value) -> bool {
 }
 
 /// The mark that keeps `object` from this kind of delete.
-pub(crate) fn guard(object: &Value, manner: Manner) -> Option<String> {
-    let of_argo = match manner {
-        Manner::Pruning => ["Prune=false", "Prune=confirm"],
-        Manner::Deleting | Manner::Last => ["Delete=false", "Delete=confirm"],
+pub(crate) fn guard(object: &Value, reason: DeleteReason) -> Option<String> {
+    let of_argo = match reason {
+        DeleteReason::Pruning => ["Prune=false", "Prune=confirm"],
+        DeleteReason::Deleting | DeleteReason::Last => ["Delete=false", "Delete=confirm"],
     };
     let others = [("kustomize.toolkit.fluxcd.io/prune", "disabled"), ("kapp.k14s.io/delete-strategy", "orphan")];
     first_of(object, of_argo.map(|option| (ARGO_OPTIONS, option)).into_iter().chain(others).chain(FLUX_EXCLUSIONS))
@@ -138,7 +138,7 @@ mod tests {
             ("annotations", "kapp.k14s.io/delete-strategy", "", false, false),
         ] {
             let object = json!({"metadata": {map: {key: value}}});
-            let holds = [Manner::Pruning, Manner::Deleting].map(|manner| guard(&object, manner).is_some());
+            let holds = [DeleteReason::Pruning, DeleteReason::Deleting].map(|reason| guard(&object, reason).is_some());
             assert_eq!(holds, [from_pruning, from_deleting], "{object}");
         }
     }

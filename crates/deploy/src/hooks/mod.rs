@@ -7,7 +7,7 @@ pub(crate) mod ttl;
 
 use std::time::Duration;
 
-use ashore_engine::{Loss, Manner};
+use ashore_engine::{DeleteReason, Loss};
 use ashore_health::{is_custom, model::Json};
 use ashore_report::{Action, Failure, ObjectKey};
 
@@ -16,7 +16,7 @@ use crate::{
     context::Context,
     directives::keep_annotation,
     gitops::marks,
-    plan::{Live, Plan, State, Step},
+    plan::{Live, Plan, Step, StepState},
     prune::{
         Propagation,
         cascade::{self, may_hold_data},
@@ -30,7 +30,7 @@ pub const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(10);
 impl Step {
     /// A hook is written whatever is there already.
     pub fn call_as_a_hook(&mut self, replaces: bool) {
-        self.state = State::Due(match self.live {
+        self.state = StepState::Due(match self.live {
             Live::Absent | Live::Unreadable(_) => Action::Created,
             Live::Present(_) if replaces => Action::Replaced,
             Live::Present(_) => Action::Updated,
@@ -61,13 +61,14 @@ impl Context<'_> {
 
     /// Deletes a hook that has been written. False where it is at work, is guarded, or would take data with it.
     pub async fn delete_hook(&self, step: &Step) -> Result<bool, Failure> {
-        let State::Landed(action, landed) = &step.state else { return Ok(false) };
+        let StepState::Landed(action, landed) = &step.state else { return Ok(false) };
         let (cluster, resource, key, uid) =
             (&self.session.cluster, &step.object.resource, step.key(), &landed.written.uid);
         // A claim that this run made for a chart's hook holds nothing else.
         let is_scratch =
             *action == Action::Created && key.is("", "PersistentVolumeClaim") && step.object.owner.is_a_chart();
-        let is_guarded = |object| keep_annotation(object).is_some() || marks::guard(object, Manner::Deleting).is_some();
+        let is_guarded =
+            |object| keep_annotation(object).is_some() || marks::guard(object, DeleteReason::Deleting).is_some();
         if !(is_scratch || self.may_delete_hook(key)) || is_guarded(step.object.body()) {
             return Ok(false);
         }
@@ -78,7 +79,7 @@ impl Context<'_> {
             let Some(live) = live.filter(|live| live.uid() == uid) else { return Ok(false) };
             let is_at_work =
                 is_running_hook(&live) || (key.is("batch", "Job") && self.is_at_work(step, uid).await == Some(true));
-            let is_guarded = keep_annotation(&live).is_some() || marks::guard(&live, Manner::Deleting).is_some();
+            let is_guarded = keep_annotation(&live).is_some() || marks::guard(&live, DeleteReason::Deleting).is_some();
             if is_guarded || is_at_work || !cascade::trace(&self.session, &[(key, &live)]).await?.concat().is_empty() {
                 return Ok(false);
             }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     context::Context,
     owner::Owner,
-    plan::{Plan, State, Step},
+    plan::{Plan, Step, StepState},
 };
 
 pub(crate) const FIELD: &str = "spec.ttlSecondsAfterFinished";
@@ -22,7 +22,8 @@ pub(crate) fn extend(job: &mut Value) {
 impl Step {
     /// Whether it has been written with the long TTL, and has ended.
     pub fn is_due_its_own_ttl(&self) -> bool {
-        self.has_long_ttl && matches!(&self.state, State::Landed(_, landed) if landed.is_complete || landed.has_failed)
+        self.has_long_ttl
+            && matches!(&self.state, StepState::Landed(_, landed) if landed.is_complete || landed.has_failed)
     }
 }
 
@@ -41,7 +42,7 @@ impl Context<'_> {
     /// If that fails, the Job only stays longer.
     pub async fn restore_ttls(&self, plan: &mut Plan) {
         for step in plan.steps.iter_mut().filter(|step| step.is_due_its_own_ttl()) {
-            let State::Landed(action, landed) = &step.state else { continue };
+            let StepState::Landed(action, landed) = &step.state else { continue };
             let (action, mut body) = (*action, step.object.body().clone());
             // With its UID, a Job that has gone meanwhile is not made again.
             body["metadata"]["uid"] = landed.written.uid.as_str().into();

@@ -8,7 +8,7 @@ use ashore_report::{Code, Finding, text};
 use ashore_syntax::Image;
 
 use super::{
-    asking::Heard,
+    lookup::Heard,
     nodes,
     wanted::{Question, Use},
 };

@@ -87,6 +87,6 @@ impl Logins {
     async fn fetch(&self, key: &ObjectKey) -> Lookup<Value> {
         let Some(resource) = Resource::built_in(&key.kind) else { return Lookup::Unknown };
         let Ok(found) = self.session.cluster.get::<Value>(&resource, key).await else { return Lookup::Unknown };
-        found.inspect(|object| self.session.reporter.hide_secret(object)).map_or(Lookup::Absent, Lookup::Found)
+        found.inspect(|object| self.session.reporter.register_secrets_of(object)).map_or(Lookup::Absent, Lookup::Found)
     }
 }

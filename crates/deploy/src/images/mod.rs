@@ -1,15 +1,15 @@
 //! Asks the registries about the images that a deploy brings, beside its dry run.
 
-mod asking;
 mod findings;
 mod logins;
+mod lookup;
 mod nodes;
 mod wanted;
 
 use std::time::Duration;
 
 use ashore_report::{Code, Event, Failure, Finding, Severity};
-use asking::{Asking, Heard, Thoroughness};
+use lookup::{Asking, Heard, Thoroughness};
 use tokio::{
     sync::watch,
     task::JoinSet,
@@ -27,7 +27,7 @@ const GLANCE: Duration = Duration::from_millis(400);
 const CODES: [Code; 2] = [Code::ImageNotFound, Code::WrongPlatform];
 
 /// The questions about the new images of one unit. They are dropped with it.
-pub(crate) struct Inquiry {
+pub(crate) struct ImageCheck {
     wanted: Wanted,
     heard: watch::Receiver<Heard>,
     began: Instant,
@@ -36,7 +36,7 @@ pub(crate) struct Inquiry {
     _asking: JoinSet<()>,
 }
 
-impl Inquiry {
+impl ImageCheck {
     /// `None` if there is nothing to ask. The plan's live objects have been read.
     pub fn begin(context: &Context<'_>, plan: &Plan, hooks: &Hooks) -> Option<Self> {
         let Context { session, options, engine, .. } = context;
@@ -53,8 +53,8 @@ impl Inquiry {
         let own = plan.steps.iter().map(|step| (step.key().clone(), &step.object.manifest)).chain(hooks.keyed());
         let logins = logins::Logins::new(session, &wanted.questions, own);
         let (began, (tell, heard), mut task) = (Instant::now(), watch::channel(Heard::default()), JoinSet::new());
-        let asking = Asking { session: session.clone(), registries, logins, thoroughness, deadline: began + PATIENCE };
-        task.spawn(asking.run(wanted.questions.clone(), tell));
+        let lookup = Asking { session: session.clone(), registries, logins, thoroughness, deadline: began + PATIENCE };
+        task.spawn(lookup.run(wanted.questions.clone(), tell));
         Some(Self { wanted, heard, began, glance, _asking: task })
     }
 
@@ -82,11 +82,13 @@ impl Inquiry {
 
     fn note(&self, context: &Context<'_>) {
         let note = findings::note(&self.wanted.questions, &self.heard.borrow());
-        note.into_iter().for_each(|note| context.session.reporter.note(note));
+        if let Some(note) = note {
+            context.session.reporter.note(note);
+        }
     }
 
     /// The warnings of a preview.
-    pub async fn foresee(&self, context: &Context<'_>, plan: &Plan, hooks: &Hooks) -> Vec<Finding> {
+    pub async fn plan_warnings(&self, context: &Context<'_>, plan: &Plan, hooks: &Hooks) -> Vec<Finding> {
         self.wait().await;
         self.note(context);
         self.findings(plan, hooks).into_iter().map(|(finding, _)| finding).collect()
@@ -102,7 +104,9 @@ impl Inquiry {
         }
         let found = self.findings(plan, hooks).into_iter().map(|(finding, _)| finding);
         let (refusals, warnings): (Vec<_>, _) = found.partition(|finding| fatal.contains(&finding.code));
-        warnings.into_iter().for_each(|warning| context.session.reporter.emit(Event::Suspected(warning)));
+        for warning in warnings {
+            context.session.reporter.emit(Event::Suspected(warning));
+        }
         refusals.into_iter().map(|finding| finding.with_severity(Severity::Error)).collect()
     }
 

@@ -5,7 +5,9 @@ mod unit;
 
 use std::{cell::RefCell, rc::Rc};
 
-use ashore_engine::{Candidates, Context, Debt, Driver, Effect, Kind, Manner, Named, Part, Removal, Rotations, Unit};
+use ashore_engine::{
+    Candidates, Context, DeleteReason, Driver, Effect, Kind, Named, Part, PendingRestart, Removal, Rotations, Unit,
+};
 use ashore_manifest::{Bundle, Manifest};
 use ashore_report::{Code, Failure, Finding, ObjectKey};
 use async_trait::async_trait;
@@ -36,7 +38,7 @@ impl Objects {
 
     /// The objects that name no namespace go into `namespace`, or else the app's.
     pub fn unit(&self, manifests: Vec<Manifest>, namespace: Option<&str>) -> Box<dyn Unit> {
-        manifests.iter().for_each(|manifest| self.destination.session.reporter.hide_secret(&manifest.body));
+        manifests.iter().for_each(|manifest| self.destination.session.reporter.register_secrets_of(&manifest.body));
         self.with(Input::Manifests(manifests, namespace.unwrap_or(&self.destination.home).into()))
     }
 
@@ -96,18 +98,18 @@ impl Driver for Objects {
         &self,
         context: &Context<'_>,
         removals: &[&Removal],
-        manner: Manner,
+        reason: DeleteReason,
         gone: &dyn for<'k> Fn(&'k ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
         let own = self.destination.context(context);
         if context.is_preview {
             Ok(own.show_removals(removals).await)
         } else {
-            own.remove(removals, manner, gone).await
+            own.remove(removals, reason, gone).await
         }
     }
 
-    async fn restart(&self, context: &Context<'_>, pending: &[Debt]) -> Result<Effect, Failure> {
+    async fn restart(&self, context: &Context<'_>, pending: &[PendingRestart]) -> Result<Effect, Failure> {
         let (own, plan) = (self.destination.context(context), &mut Plan::default());
         let restarted = own.restart_stale(pending, plan).await?;
         let effect = Effect { changed: !restarted.is_empty(), ..Effect::default() };

@@ -10,7 +10,7 @@ use crate::{
     Resolved,
     context::Context,
     order,
-    plan::{Live, Plan, State, Step, read_live},
+    plan::{Live, Plan, Step, StepState, read_live},
 };
 
 impl Context<'_> {
@@ -37,7 +37,7 @@ impl Context<'_> {
     }
 
     /// Reads the cluster and the record, by which the steps are then decided.
-    pub(super) async fn survey(&self, plan: &mut Plan) -> Result<(), Failure> {
+    pub(super) async fn read_state(&self, plan: &mut Plan) -> Result<(), Failure> {
         self.session.reporter.stage(Stage::Checking);
         while !self.read(plan).await? {}
         Ok(())
@@ -58,20 +58,20 @@ impl Context<'_> {
             step.recorded = own.unwrap_or_else(|| self.engine.recorded(step.key()));
         }
         let secrets = plan.steps.iter().filter(|step| step.key().is("", "Secret")).filter_map(Step::live);
-        secrets.for_each(|secret| session.reporter.hide_secret(&secret));
+        secrets.for_each(|secret| session.reporter.register_secrets_of(&secret));
         plan.new_namespace = is_absent.then(|| home.clone());
-        self.outwait_deletions(plan).await
+        self.wait_for_deletions(plan).await
     }
 
     /// An object that is being deleted would take the write with it. True if there is none to wait for.
-    async fn outwait_deletions(&self, plan: &mut Plan) -> Result<bool, Failure> {
+    async fn wait_for_deletions(&self, plan: &mut Plan) -> Result<bool, Failure> {
         let terminating = |step: &Step| {
             step.live.terminating(&step.object.resource).filter(|_| !step.object.directives.write.is_never())
         };
         let uids: Vec<_> = plan.steps.iter().map(terminating).collect();
         if self.engine.is_preview {
             for (step, _) in plan.steps.iter_mut().zip(&uids).filter(|(_, uid)| uid.is_some()) {
-                (step.live, step.state) = (Live::Absent, State::Due(Action::Created));
+                (step.live, step.state) = (Live::Absent, StepState::Due(Action::Created));
                 step.unchecked = Some("the old one is still being deleted".into());
             }
             return Ok(true);

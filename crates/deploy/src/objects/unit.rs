@@ -3,7 +3,7 @@
 use std::{cell::RefCell, rc::Rc};
 
 use ashore_cluster::Resource;
-use ashore_engine::{Content, Context, Debt, Effect, Entry, Kind, Leaving, Reviewed, Unit};
+use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, PendingRestart, Reviewed, Unit};
 use ashore_health::{Target, is_custom};
 use ashore_manifest::{Bundle, Manifest};
 use ashore_report::{Action, Event, Exit, Failure, Finding, ObjectKey, ObjectReport, text};
@@ -12,12 +12,13 @@ use futures::future::OptionFuture;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    Destination, Resolved, app, fields, foresight,
-    gitops::{honour::honour, rivals},
+    Destination, Resolved, app, fields,
+    gitops::{annotations::apply_annotations, controller_conflict},
     hooks::CLEAN_UP_TIMEOUT,
-    images::{Hooks, Inquiry},
+    images::{Hooks, ImageCheck},
     owner::Owner,
-    plan::{Earlier, Plan, State, Step},
+    plan::{Earlier, Plan, Step, StepState},
+    plan_warnings,
     prune::Declared,
     stale,
 };
@@ -49,7 +50,7 @@ pub struct ObjectsUnit {
     may_react: bool,
     /// Those of its release, whose images are asked about with its own.
     pub hooks: Hooks,
-    inquiry: Option<Inquiry>,
+    image_check: Option<ImageCheck>,
 }
 
 impl ObjectsUnit {
@@ -67,7 +68,7 @@ impl ObjectsUnit {
             has_begun: false,
             may_react: false,
             hooks: Hooks::default(),
-            inquiry: None,
+            image_check: None,
         }
     }
 
@@ -86,7 +87,7 @@ impl ObjectsUnit {
         };
         resolved.admit_missing_kinds()?;
         resolved.mark(|_| own.app.clone().into());
-        honour(&mut resolved.objects, own.options.argocd)?;
+        apply_annotations(&mut resolved.objects, own.options.argocd)?;
         self.unknown.clone_from(&resolved.unknown);
         own.draft(resolved, &if context.is_preview { self.earlier.plans() } else { Vec::new() }).await
     }
@@ -109,14 +110,15 @@ impl ObjectsUnit {
             Some((step.object.resource.clone(), step.key(), step.live()?["metadata"]["uid"].as_str()?.to_owned()))
         });
         let beside: Vec<_> = earlier.iter().map(|plan| &**plan).chain(others.iter().copied()).collect();
-        let of_images = OptionFuture::from(self.inquiry.as_ref().map(|it| it.foresee(&own, &self.plan, &self.hooks)));
-        let (foreseen, of_images, lacking, undone) = tokio::join!(
-            foresight::warnings(&own.session, &self.plan, &beside, going, context.is_preview),
+        let of_images =
+            OptionFuture::from(self.image_check.as_ref().map(|it| it.plan_warnings(&own, &self.plan, &self.hooks)));
+        let (predicted, of_images, lacking, undone) = tokio::join!(
+            plan_warnings::warnings(&own.session, &self.plan, &beside, going, context.is_preview),
             of_images,
             own.try_deletes(replaced.collect()),
-            rivals::warnings(&own.session, &self.plan)
+            controller_conflict::warnings(&own.session, &self.plan)
         );
-        Ok([of_images.unwrap_or_default(), foreseen?, self.plan.warnings(), lacking, undone].concat())
+        Ok([of_images.unwrap_or_default(), predicted?, self.plan.warnings(), lacking, undone].concat())
     }
 
     fn is_home(&self, step: &Step) -> bool {
@@ -127,12 +129,12 @@ impl ObjectsUnit {
     fn report_rest(&mut self, context: &Context<'_>) {
         for step in &mut self.plan.steps {
             match step.state {
-                State::Open | State::Due(_) | State::Deferred(_) => {
+                StepState::Open | StepState::Due(_) | StepState::Deferred(_) => {
                     let report = ObjectReport::new(step.key(), &step.object.resource.api_version);
                     context.reporter.emit(Event::Acted(ObjectReport { action: Some(Action::Skipped), ..report }));
                 }
-                State::Landed(..) | State::Passed(..) if step.is_told => {}
-                State::Landed(..) | State::Passed(..) | State::Failed => step.tell(&context.reporter),
+                StepState::Landed(..) | StepState::Passed(..) if step.is_told => {}
+                StepState::Landed(..) | StepState::Passed(..) | StepState::Failed => step.tell(&context.reporter),
             }
         }
     }
@@ -162,7 +164,7 @@ impl ObjectsUnit {
         for step in
             self.plan.steps.iter_mut().filter(|step| step.is_a_spent_hook(result.is_ok()) || step.is_due_its_own_ttl())
         {
-            if let State::Landed(_, landed) = &mut step.state {
+            if let StepState::Landed(_, landed) = &mut step.state {
                 landed.is_complete |= result.is_ok();
             }
             ended.extend(step.entry().map(|entry| (step.key().clone(), entry)));
@@ -210,12 +212,12 @@ impl Unit for ObjectsUnit {
         if context.is_preview && !self.unknown.is_empty() && self.earlier.has_changes() {
             return Ok(None);
         }
-        own.survey(&mut self.plan).await?;
-        let inquiry = self.inquiry.take().or_else(|| Inquiry::begin(&own, &self.plan, &self.hooks));
+        own.read_state(&mut self.plan).await?;
+        let image_check = self.image_check.take().or_else(|| ImageCheck::begin(&own, &self.plan, &self.hooks));
         let mut refusals = [self.faults.clone(), self.plan.check(&own).await].concat();
-        self.inquiry = inquiry.filter(|inquiry| inquiry.matters(&self.plan));
-        if let Some(inquiry) = self.inquiry.as_ref().filter(|_| !context.is_preview) {
-            refusals.extend(inquiry.refusals(&own, &self.plan, &self.hooks).await);
+        self.image_check = image_check.filter(|image_check| image_check.matters(&self.plan));
+        if let Some(image_check) = self.image_check.as_ref().filter(|_| !context.is_preview) {
+            refusals.extend(image_check.refusals(&own, &self.plan, &self.hooks).await);
         }
         let (operations, makes_home) = (self.plan.operations(), self.makes_home());
         Ok(Some(ashore_engine::Plan { operations, history: None, refusals, makes_home }))
@@ -250,8 +252,11 @@ impl Unit for ObjectsUnit {
             app::create_namespace(&own.session, &name).await?;
             self.has_changed_others = true;
         }
-        let home =
-            self.plan.steps.iter().find(|step| self.is_home(step) && matches!(step.state, State::Due(Action::Created)));
+        let home = self
+            .plan
+            .steps
+            .iter()
+            .find(|step| self.is_home(step) && matches!(step.state, StepState::Due(Action::Created)));
         match home.filter(|step| step.object.owner != Owner::Nobody).map(|step| step.key().clone()) {
             Some(home) => own.write_all(&mut self.plan, |step| *step.key() == home).await,
             None => Ok(()),
@@ -265,7 +270,8 @@ impl Unit for ObjectsUnit {
         let settled = self.plan.steps.iter_mut().filter(|step| step.is_in_place() && !step.is_told);
         settled.for_each(|step| step.tell(&context.reporter));
         let own = self.destination.context(context);
-        let undone = context.stop.or(async { Ok(rivals::warnings(&own.session, &self.plan).await) }).await?;
+        let undone =
+            context.stop.or(async { Ok(controller_conflict::warnings(&own.session, &self.plan).await) }).await?;
         context.reporter.found(undone);
         self.has_begun = self.plan.has_changes();
         self.may_react = self.has_begun;
@@ -274,11 +280,11 @@ impl Unit for ObjectsUnit {
         written
     }
 
-    async fn pending_restarts(&self, context: &Context<'_>) -> Vec<Debt> {
+    async fn pending_restarts(&self, context: &Context<'_>) -> Vec<PendingRestart> {
         stale::pending_restarts(&self.destination.context(context).session, &self.plan).await
     }
 
-    async fn restart(&mut self, context: &Context<'_>, pending: &[Debt]) -> Result<(), Failure> {
+    async fn restart(&mut self, context: &Context<'_>, pending: &[PendingRestart]) -> Result<(), Failure> {
         self.restarted = self.destination.context(context).restart_stale(pending, &mut self.plan).await?;
         self.has_changed_others |= !self.restarted.is_empty();
         Ok(())
@@ -302,8 +308,8 @@ impl Unit for ObjectsUnit {
             return effect;
         }
         self.report_rest(context);
-        if let Some(inquiry) = self.inquiry.take() {
-            inquiry.conclude(&self.destination.context(context), &self.plan, &self.hooks, result.as_ref().err());
+        if let Some(image_check) = self.image_check.take() {
+            image_check.conclude(&self.destination.context(context), &self.plan, &self.hooks, result.as_ref().err());
         }
         if let Err(failure) = result {
             self.say_what_was_written(failure, &effect);

@@ -6,7 +6,7 @@ use ashore_report::{Action, Code, FieldPath, Finding, GroupKind};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::step::{State, Step};
+use super::step::{Step, StepState};
 use crate::{Preflight, context::Context};
 
 /// Dry-runs a pod from each template that is about to make some. Only a refusal by admission counts here:
@@ -35,7 +35,7 @@ pub(super) async fn refused_pods(
     let pending: Vec<_> = own.chain(unwritten).cloned().collect();
     let policy_may_change = pending.iter().any(|key| sets_policy(&key.kind));
     let makes_pods = |step: &&mut Step| {
-        let is_new = step.rolls || matches!(step.state, State::Due(Action::Created));
+        let is_new = step.rolls || matches!(step.state, StepState::Due(Action::Created));
         is_new && !step.pod_checked && !step.key().is("", "Pod") && pods_wanted(step.key(), step.object.body()) > 0
     };
     let check = async |step: &mut Step| {

@@ -5,7 +5,7 @@ use ashore_health::{JobOutcome, WorkloadKind, job_outcome, model::Json, pods_wan
 use ashore_report::{Action, Code, Failure, FieldPath, Finding, Severity};
 use serde_json::Value;
 
-use super::{Live, Need, State, Step};
+use super::{Live, Need, Step, StepState};
 use crate::{
     Preflight,
     context::Context,
@@ -31,7 +31,7 @@ impl Checker<'_> {
             return Vec::new();
         }
         if self.step.object.awaits_kind {
-            self.step.state = State::Due(if live.is_some() { Action::Updated } else { Action::Created });
+            self.step.state = StepState::Due(if live.is_some() { Action::Updated } else { Action::Created });
             self.step.unchecked = Some("the cluster does not serve its kind yet".into());
             return Vec::new();
         }
@@ -46,9 +46,11 @@ impl Checker<'_> {
         let errors = decided.await.err().map(|failure| failure.findings).unwrap_or_default();
         self.step.is_stopped = live.as_ref().is_some_and(stopping::is_stopped);
         if !errors.is_empty() {
-            self.step.state = State::Failed;
-        } else if self.step.is_stopped && matches!(self.step.state, State::Landed(..) | State::Due(Action::Updated)) {
-            self.step.state = State::Due(Action::Updated);
+            self.step.state = StepState::Failed;
+        } else if self.step.is_stopped
+            && matches!(self.step.state, StepState::Landed(..) | StepState::Due(Action::Updated))
+        {
+            self.step.state = StepState::Due(Action::Updated);
             self.step.changes.iter_mut().for_each(|change| change.drifted_by = None);
         }
         errors
@@ -67,7 +69,7 @@ impl Checker<'_> {
         }
         if let Some(live) = live.filter(|_| self.step.action() != Some(Action::Replaced)) {
             self.describe(live, &self.merged(live));
-            self.step.state = State::Due(Action::Updated);
+            self.step.state = StepState::Due(Action::Updated);
         }
         let object = &self.step.object;
         self.step.blocked = refusal::explain(object, refusal).into_iter().map(|own| object.manifest.locate(own)).next();
@@ -100,7 +102,7 @@ impl Checker<'_> {
                 Vec::new()
             }
             (Err(error), Some(Need::Absent(need) | Need::MayChange(need))) if !error.is_connection() => {
-                self.step.state = State::Deferred(need);
+                self.step.state = StepState::Deferred(need);
                 Vec::new()
             }
             (Err(error), _) if is_about_a_taken_node_port(&error) => self.check_without_node_ports(live, &error).await,
@@ -112,7 +114,7 @@ impl Checker<'_> {
     fn decide_without_asking(&mut self, live: Option<&Value>, unmet: Option<&Need>) -> Option<Vec<Finding>> {
         let Context { session, options, .. } = self.context;
         // The fingerprint does not cover what shares a list or a map with the fields of others.
-        let is_all_ours = live.is_none_or(|live| self.ceded(live).is_empty());
+        let is_all_ours = live.is_none_or(|live| self.ignored_fields(live).is_empty());
         let unsubstituted = live.and_then(|live| self.unsubstituted(live));
         let step = &mut *self.step;
         let runs_once = step.key().is("batch", "Job") || step.object.directives.is_stamped;
@@ -125,23 +127,23 @@ impl Checker<'_> {
             _ if step.object.owner.is_a_chart()
                 && let Some(claim) = &claim =>
             {
-                State::Passed(Action::Skipped, claim.cause.clone())
+                StepState::Passed(Action::Skipped, claim.cause.clone())
             }
             _ if claim.is_some() => return Some(claim.into_iter().collect()),
             _ if runs_once && self.context.engine.is_rollback() => {
                 let what = if step.key().is("batch", "Job") { "Jobs" } else { "hooks" };
-                State::Passed(Action::Skipped, format!("a rollback runs no {what}"))
+                StepState::Passed(Action::Skipped, format!("a rollback runs no {what}"))
             }
             _ if unsubstituted.is_some() => return Some(unsubstituted.into_iter().collect()),
             (Live::Unreadable(_), ..) if self.context.engine.is_preview => {
                 step.unchecked = Some("this account may not read it".into());
-                State::Passed(Action::Skipped, "it cannot be compared".into())
+                StepState::Passed(Action::Skipped, "it cannot be compared".into())
             }
             (Live::Unreadable(error), ..) => return Some(refusal::explain(&step.object, error)),
             (Live::Absent, ..) if runs_once && is_as_sent && entry.is_some_and(|entry| entry.complete) => {
-                State::Passed(Action::Unchanged, "complete, and since removed".into())
+                StepState::Passed(Action::Unchanged, "complete, and since removed".into())
             }
-            (_, _, Some(Need::Absent(need))) => State::Deferred(need.clone()),
+            (_, _, Some(Need::Absent(need))) => StepState::Deferred(need.clone()),
             (_, Some(live), _)
                 if is_as_sent && is_all_ours && options.preflight != Preflight::Full && !is_failed_job(live) =>
             {
@@ -150,14 +152,14 @@ impl Checker<'_> {
                     return None;
                 }
                 step.land(Action::Unchanged, live, &session.rules);
-                let is_as_answered = matches!(&step.state, State::Landed(_, landed) if entry.answered.as_ref() == Some(&landed.fingerprint));
+                let is_as_answered = matches!(&step.state, StepState::Landed(_, landed) if entry.answered.as_ref() == Some(&landed.fingerprint));
                 if !is_as_answered {
-                    step.state = State::Open;
+                    step.state = StepState::Open;
                 }
                 return is_as_answered.then(Vec::new);
             }
-            (_, None, _) if options.preflight == Preflight::Skip => State::Due(Action::Created),
-            (_, Some(_), _) if options.preflight == Preflight::Skip && !runs_once => State::Due(Action::Updated),
+            (_, None, _) if options.preflight == Preflight::Skip => StepState::Due(Action::Created),
+            (_, Some(_), _) if options.preflight == Preflight::Skip && !runs_once => StepState::Due(Action::Updated),
             _ => return None,
         };
         Some(Vec::new())
@@ -181,7 +183,7 @@ impl Checker<'_> {
 
     async fn judge_answer(&mut self, live: Option<&Value>, answer: Result<Reply, Error>) -> Result<(), Error> {
         let Some(live) = live else {
-            self.step.state = answer.map(|_| State::Due(Action::Created))?;
+            self.step.state = answer.map(|_| StepState::Due(Action::Created))?;
             return Ok(());
         };
         let answer = answer.and_then(|reply| reply.json::<Value>());
@@ -207,7 +209,7 @@ impl Checker<'_> {
                 self.plan_replacement(live).await
             }
             Some(status) if self.is_rotated_secret(live, status) => {
-                self.step.state = State::Passed(Action::Skipped, "someone else has rotated it since".into());
+                self.step.state = StepState::Passed(Action::Skipped, "someone else has rotated it since".into());
                 Ok(())
             }
             _ => Err(error),
@@ -220,7 +222,7 @@ impl Checker<'_> {
         self.step.live = Live::read(&session.cluster, &self.step.object.resource, self.step.key()).await?;
         let live = self.step.live();
         if let Some(live) = &live {
-            session.reporter.hide_secret(live);
+            session.reporter.register_secrets_of(live);
         }
         if self.leave_alone(live.as_ref()) {
             return Ok(());
@@ -242,7 +244,7 @@ impl Checker<'_> {
         if self.changes_nothing(live, answer) {
             self.step.land(Action::Unchanged, live, &self.context.session.rules);
         } else {
-            self.step.state = State::Due(Action::Updated);
+            self.step.state = StepState::Due(Action::Updated);
         }
     }
 
@@ -258,7 +260,7 @@ impl Checker<'_> {
         self.step.changes.is_empty()
             && ((manager == Manager::Helm && owner.has_marked(live))
                 || fields::fingerprint(live, manager) == fields::fingerprint(answer, manager)
-                || (!self.ceded(live).is_empty() && is_settled()))
+                || (!self.ignored_fields(live).is_empty() && is_settled()))
     }
 
     pub fn describe(&mut self, live: &Value, next: &Value) {
@@ -271,10 +273,10 @@ impl Checker<'_> {
         let template =
             template_path(&key.kind).filter(|_| is_rolled && next["spec"]["updateStrategy"]["type"] != "OnDelete");
         self.step.rolls = template.is_some_and(|path| path.get(live) != path.get(next));
-        let (ceded, mut changes) =
-            (self.ceded(live), diff::changes(live, next, self.step.object.manager(), is_as_sent));
+        let (ignored_fields, mut changes) =
+            (self.ignored_fields(live), diff::changes(live, next, self.step.object.manager(), is_as_sent));
         for change in &mut changes {
-            change.drifted_by.take_if(|manager| ceded.is_shared_with(live, manager));
+            change.drifted_by.take_if(|manager| ignored_fields.is_shared_with(live, manager));
         }
         self.step.changes = changes.into_iter().chain(self.step.growth.iter().flat_map(Growth::changes)).collect();
     }
@@ -290,11 +292,11 @@ impl Checker<'_> {
 
     fn estimate(&mut self, live: Option<&Value>, refused: &Error) {
         self.step.unchecked = Some("this account may not write it".into());
-        self.step.state = State::Due(Action::Created);
+        self.step.state = StepState::Due(Action::Created);
         if let Some(live) = live {
             self.describe(live, &self.merged(live));
             let is_labelled = self.step.object.owner.has_marked(live);
-            self.step.state = State::Due(Action::Updated);
+            self.step.state = StepState::Due(Action::Updated);
             if self.step.changes.is_empty() && is_labelled {
                 return self.step.land(Action::Unchanged, live, &self.context.session.rules);
             }
@@ -333,7 +335,7 @@ impl Checker<'_> {
 
     fn fail(&mut self, errors: Vec<Finding>) -> Vec<Finding> {
         if !errors.is_empty() {
-            self.step.state = State::Failed;
+            self.step.state = StepState::Failed;
         }
         errors.into_iter().map(|finding| self.step.object.manifest.locate(finding)).collect()
     }

@@ -3,7 +3,7 @@
 use ashore_report::{Action, Code, FieldPath, Finding};
 use serde_json::Value;
 
-use super::{Checker, State};
+use super::{Checker, StepState};
 use crate::{
     diff,
     fields::Manager,
@@ -32,7 +32,7 @@ impl Checker<'_> {
             }
             _ => return false,
         };
-        self.step.state = State::Passed(Action::Skipped, format!("it is marked {mark}"));
+        self.step.state = StepState::Passed(Action::Skipped, format!("it is marked {mark}"));
         self.step.is_left_alone = true;
         true
     }

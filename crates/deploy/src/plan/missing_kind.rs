@@ -6,7 +6,7 @@ use ashore_cluster::Resource;
 use ashore_report::{Code, Failure, FieldPath, Finding, text};
 use tokio::time::{Instant, sleep};
 
-use super::{Plan, State, Step, read_live};
+use super::{Plan, Step, StepState, read_live};
 use crate::context::Context;
 
 /// Discovery cannot be watched, and an account need not be allowed to watch CRDs.
@@ -28,14 +28,14 @@ impl Context<'_> {
             for step in plan.steps.iter_mut().filter(|step| is_waiting(step)) {
                 if let Some(resource) = self.session.stop.or(self.served(step)).await? {
                     step.object.bind(resource);
-                    (step.state, step.unchecked) = (State::Open, None);
+                    (step.state, step.unchecked) = (StepState::Open, None);
                     self.session.stop.or(read_live(cluster, std::slice::from_mut(step))).await?;
                     has_found_any = true;
                 }
             }
             if has_found_any {
                 Failure::unless_empty(self.session.stop.or(async { Ok(plan.check(self).await) }).await?)?;
-                self.engine.guard.admit(&plan.hazards())?;
+                self.engine.guard.admit(&plan.data_losses())?;
                 self.write_all(plan, |step| step.place.wave == wave).await?;
             } else if started.elapsed() >= self.options.policy.timeout {
                 return Err(never_served.into());

@@ -15,13 +15,13 @@ mod step;
 use std::collections::{HashMap, HashSet};
 
 use ashore_cluster::{CONCURRENCY, Resource};
-use ashore_engine::{Effect, Entry, Hazard, Operation, OperationKind, Reviewed};
+use ashore_engine::{DataLoss, Effect, Entry, Operation, OperationKind, Reviewed};
 use ashore_report::{Action, Code, Event, Finding, ObjectKey};
 pub use check::Checker;
 use futures::{StreamExt, stream};
 pub use live::Live;
 pub use read::read_live;
-pub use step::{State, Step};
+pub use step::{Step, StepState};
 
 use crate::{context::Context, order::is_limit, refusal};
 
@@ -73,7 +73,10 @@ impl Plan {
         let mut errors = self.check_open(context).await;
         // What a step waited for may have turned out to need no change.
         while errors.is_empty()
-            && self.steps.iter().any(|step| matches!(step.state, State::Deferred(_)) && self.unmet_need(step).is_none())
+            && self
+                .steps
+                .iter()
+                .any(|step| matches!(step.state, StepState::Deferred(_)) && self.unmet_need(step).is_none())
         {
             errors = self.check_open(context).await;
         }
@@ -89,7 +92,7 @@ impl Plan {
             .steps
             .iter_mut()
             .zip(unmet)
-            .filter(|(step, _)| matches!(step.state, State::Open | State::Deferred(_)))
+            .filter(|(step, _)| matches!(step.state, StepState::Open | StepState::Deferred(_)))
             .collect();
         let total = open.len();
         let checks = open.into_iter().map(async |(step, unmet)| Checker { context, step }.decide(unmet).await);
@@ -166,8 +169,8 @@ impl Plan {
         self.steps.iter().map(Step::operation).chain(awaited).chain(self.new_namespace.iter().map(prepared)).collect()
     }
 
-    pub fn hazards(&self) -> Vec<Hazard> {
-        self.steps.iter().filter_map(Step::hazard).collect()
+    pub fn data_losses(&self) -> Vec<DataLoss> {
+        self.steps.iter().filter_map(Step::data_loss).collect()
     }
 
     pub fn review(&self) -> Vec<Reviewed> {

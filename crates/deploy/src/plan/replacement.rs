@@ -6,7 +6,7 @@ use ashore_health::{JobOutcome, job_outcome, template_path};
 use ashore_report::{Action, Failure, FieldPath, Finding, differences};
 use serde_json::Value;
 
-use super::{Checker, State};
+use super::{Checker, StepState};
 use crate::{
     diff,
     directives::keep_annotation,
@@ -101,7 +101,7 @@ impl Checker<'_> {
         self.step.growth = None;
         self.describe(live, &self.merged(live));
         self.step.rolls = template_path(&self.step.key().kind).is_some();
-        self.step.state = State::Due(Action::Replaced);
+        self.step.state = StepState::Due(Action::Replaced);
         Ok(())
     }
 

@@ -7,12 +7,12 @@ use ashore_report::{Code, Event, Finding, Severity};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Checker, State};
+use super::{Checker, StepState};
 use crate::{
-    ceded::Ceded,
     context::Context,
     fields, growth,
     hooks::ttl,
+    ignored_fields::IgnoredFields,
     ownership::{self, Conflict},
     refusal,
 };
@@ -46,8 +46,9 @@ impl Checker<'_> {
             }
             let conflicts = Conflict::all_in(status);
             // What the others have set is sent back with the rest of the list or map that it is in.
-            let keeps_theirs =
-                |conflict: &Conflict| live.is_some_and(|live| self.ceded(live).lies_within(live, &conflict.field));
+            let keeps_theirs = |conflict: &Conflict| {
+                live.is_some_and(|live| self.ignored_fields(live).lies_within(live, &conflict.field))
+            };
             let is_succeeded = |conflict: &Conflict| {
                 let object = &self.step.object;
                 live.is_some_and(|live| conflict.is_with_a_predecessor(live, object.body(), object.manager()))
@@ -65,7 +66,7 @@ impl Checker<'_> {
                 continue;
             }
             let is_new_field =
-                matches!(self.step.state, State::Deferred(_)) && !refusal::unknown_fields(&error).is_empty();
+                matches!(self.step.state, StepState::Deferred(_)) && !refusal::unknown_fields(&error).is_empty();
             // A schema that has just been written takes a moment too.
             if started.elapsed()
                 >= if is_new_field && !self.context.engine.is_preview { PROPAGATION } else { self.patience_for(status) }
@@ -86,7 +87,9 @@ impl Checker<'_> {
             sleep(RETRY.max(started.elapsed() / 8)).await;
         };
         if let Ok(reply) = &result {
-            warning.into_iter().for_each(|found| session.reporter.emit(Event::Cleared(found)));
+            if let Some(found) = warning {
+                session.reporter.emit(Event::Cleared(found));
+            }
             self.step.warnings.extend(reply.warnings.iter().cloned());
         }
         result
@@ -119,7 +122,7 @@ impl Checker<'_> {
         let is_catching_up = status.message.contains("serviceaccount \"default\" not found")
             || status.message.contains("status unknown for quota");
         // A limit that has just been raised is enforced as it was for a moment longer.
-        let meets_an_old_limit = matches!(self.step.state, State::Deferred(_))
+        let meets_an_old_limit = matches!(self.step.state, StepState::Deferred(_))
             && ["exceeded quota", "usage per"].iter().any(|words| status.message.contains(words));
         match () {
             () if self.context.engine.is_preview => Duration::ZERO,
@@ -133,27 +136,29 @@ impl Checker<'_> {
     }
 
     /// A rollback cannot shrink a claim, and one that is yet to grow must be checked at its old size.
-    pub fn ceded(&self, live: &Value) -> Ceded {
+    pub fn ignored_fields(&self, live: &Value) -> IgnoredFields {
         let (body, is_rollback) = (self.step.object.body(), self.context.engine.is_rollback());
         let mut declared = self.step.object.directives.ignored.clone();
         if self.step.growth.is_some() || (is_rollback && !growth::raised(live, body).is_empty()) {
             declared.push(growth::sizes());
         }
         declared.extend(growth::size_of_a_grown_claim(body, live).filter(|_| is_rollback));
-        Ceded::of(self.step.object.body(), live, &declared)
+        IgnoredFields::of(self.step.object.body(), live, &declared)
     }
 
     /// What is sent. A field that is left to others is left out, unless that would reset it because Ashore still owns it.
     pub(super) fn body(&self, live: Option<&Value>) -> Cow<'_, Value> {
         let body = self.step.object.body();
-        let (ceded, is_scaled) =
-            (live.map(|live| self.ceded(live)).unwrap_or_default(), self.step.autoscaled && body["spec"].is_object());
-        let Some(live) = live.filter(|_| is_scaled || !ceded.is_empty()) else { return Cow::Borrowed(body) };
+        let (ignored_fields, is_scaled) = (
+            live.map(|live| self.ignored_fields(live)).unwrap_or_default(),
+            self.step.autoscaled && body["spec"].is_object(),
+        );
+        let Some(live) = live.filter(|_| is_scaled || !ignored_fields.is_empty()) else { return Cow::Borrowed(body) };
         let mut body = body.clone();
         let manager = self.step.object.manager();
         let managed = self.step.handover(live).unwrap_or_else(|| fields::entries(live).to_vec());
-        ceded.carry_over(&mut body);
-        ceded.leave_out(&mut body, live, &managed, manager);
+        ignored_fields.carry_over(&mut body);
+        ignored_fields.leave_out(&mut body, live, &managed, manager);
         let owns_replicas =
             |entry: &Value| manager.has_applied(entry) && entry["fieldsV1"]["f:spec"]["f:replicas"].is_object();
         match body.get_mut("spec").and_then(Value::as_object_mut).filter(|_| is_scaled) {

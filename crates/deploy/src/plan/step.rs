@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use ashore_engine::{Displacement, Entry, Exclusive, Hazard, Loss, Manner, Operation, Refusal, Reviewed};
+use ashore_engine::{DataLoss, DeleteReason, Displacement, Entry, Exclusive, Loss, Operation, Refusal, Reviewed};
 use ashore_health::{
     HealthRules, Intent, JobOutcome, Target, Written, is_custom, is_passive, job_outcome, template_path,
 };
@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[derive(Debug, Default)]
-pub enum State {
+pub enum StepState {
     #[default]
     Open,
     /// The server cannot check it until this other object is written.
@@ -50,7 +50,7 @@ pub struct Step {
     pub live: Live,
     /// An autoscaler sets its replicas.
     pub autoscaled: bool,
-    pub state: State,
+    pub state: StepState,
     /// Whether the write takes fields from other managers.
     pub force: bool,
     pub changes: Vec<FieldChange>,
@@ -97,7 +97,7 @@ impl Step {
             place,
             live: Live::Absent,
             autoscaled: false,
-            state: State::Open,
+            state: StepState::Open,
             force: false,
             changes: Vec::new(),
             rolls: false,
@@ -123,7 +123,7 @@ impl Step {
 
     /// Forgets what was decided, since the cluster may have changed.
     pub fn reopen(&mut self) {
-        self.state = State::Open;
+        self.state = StepState::Open;
         (self.force, self.rolls, self.is_left_alone, self.moves_version) = (false, false, false, false);
         self.changes.clear();
         self.blocked = None;
@@ -155,24 +155,24 @@ impl Step {
 
     pub fn action(&self) -> Option<Action> {
         match &self.state {
-            State::Open => None,
-            State::Deferred(_) => Some(if self.live.is_absent() { Action::Created } else { Action::Updated }),
-            State::Due(action) | State::Landed(action, _) | State::Passed(action, _) => Some(*action),
-            State::Failed => Some(Action::Failed),
+            StepState::Open => None,
+            StepState::Deferred(_) => Some(if self.live.is_absent() { Action::Created } else { Action::Updated }),
+            StepState::Due(action) | StepState::Landed(action, _) | StepState::Passed(action, _) => Some(*action),
+            StepState::Failed => Some(Action::Failed),
         }
     }
 
     pub fn is_in_place(&self) -> bool {
-        matches!(self.state, State::Landed(..) | State::Passed(..))
+        matches!(self.state, StepState::Landed(..) | StepState::Passed(..))
     }
 
     pub fn is_to_be_written(&self) -> bool {
-        matches!(self.state, State::Due(_) | State::Deferred(_))
+        matches!(self.state, StepState::Due(_) | StepState::Deferred(_))
     }
 
     pub fn hash(&self) -> String {
         match &self.state {
-            State::Landed(_, landed) => landed.sent.clone(),
+            StepState::Landed(_, landed) => landed.sent.clone(),
             _ => fields::sent(self.object.body(), self.autoscaled),
         }
     }
@@ -214,7 +214,7 @@ impl Step {
             is_complete: self.key().is("batch", "Job") && matches!(job_outcome(object), JobOutcome::Complete),
             has_failed: false,
         };
-        self.state = State::Landed(action, landed);
+        self.state = StepState::Landed(action, landed);
     }
 
     /// Its entry in the record. One that is about to be written forgets what a kill would make untrue.
@@ -235,29 +235,30 @@ impl Step {
         };
         Some(match &self.state {
             // With no UID it is not judged by `status`, and is still deleted with the app.
-            State::Passed(Action::Skipped, _) if self.is_left_alone && self.recorded.is_some() => {
+            StepState::Passed(Action::Skipped, _) if self.is_left_alone && self.recorded.is_some() => {
                 Entry { uid: None, ..known }
             }
-            State::Open | State::Failed | State::Passed(Action::Skipped, _) => return None,
-            State::Passed(..) => known,
-            State::Landed(_, landed) => Entry {
+            StepState::Open | StepState::Failed | StepState::Passed(Action::Skipped, _) => return None,
+            StepState::Passed(..) => known,
+            StepState::Landed(_, landed) => Entry {
                 uid: Some(landed.written.uid.clone()),
                 sent: Some(self.hash()),
                 answered: (!self.has_long_ttl).then(|| landed.fingerprint.clone()),
                 complete: landed.is_complete,
                 ..known
             },
-            State::Due(Action::Updated) if self.growth.is_none() && !self.was_made_again => {
+            StepState::Due(Action::Updated) if self.growth.is_none() && !self.was_made_again => {
                 Entry { answered: None, complete: false, ..known }
             }
-            State::Due(_) | State::Deferred(_) => Entry { uid: None, answered: None, complete: false, ..known },
+            StepState::Due(_) | StepState::Deferred(_) => Entry { uid: None, answered: None, complete: false, ..known },
         })
     }
 
     /// The mark in the manifest that forbids deleting it, where that does not reach the live object.
     fn unwritten_guard(&self) -> Option<String> {
         let body = Some(self.object.body()).filter(|_| self.is_left_alone)?;
-        let of_a_tool = || marks::guard(body, Manner::Pruning).or_else(|| marks::guard(body, Manner::Deleting));
+        let of_a_tool =
+            || marks::guard(body, DeleteReason::Pruning).or_else(|| marks::guard(body, DeleteReason::Deleting));
         keep_annotation(body).map(str::to_owned).or_else(of_a_tool).or_else(|| marks::forbids_writing(body))
     }
 
@@ -273,22 +274,22 @@ impl Step {
 
     pub fn operation(&self) -> Operation {
         Operation {
-            hazard: self.hazard(),
+            data_loss: self.data_loss(),
             takes: if self.is_to_be_written() { self.takes() } else { Vec::new() },
             blocked: self.blocked.clone(),
             ..Operation::new(self.key().clone(), self.action().is_some_and(Action::is_change))
         }
     }
 
-    pub fn hazard(&self) -> Option<Hazard> {
+    pub fn data_loss(&self) -> Option<DataLoss> {
         let (doing, field) = match self.state {
             _ if self.losses.is_empty() => return None,
-            State::Due(Action::Replaced) => ("replacing", "metadata.name"),
+            StepState::Due(Action::Replaced) => ("replacing", "metadata.name"),
             _ => ("scaling down", "spec.replicas"),
         };
         let place = self.object.manifest.locate(Finding::new(Code::NotConfirmed, "", "").at(FieldPath::parse(field)));
         let (doing, losses) = (format!("{doing} {}", self.key()), self.losses.clone());
-        Some(Hazard { doing, losses, instead: "undo the change", place: Some(place), refusal: Refusal::Fails })
+        Some(DataLoss { doing, losses, instead: "undo the change", place: Some(place), refusal: Refusal::Fails })
     }
 
     pub fn review(&self) -> Reviewed {
@@ -316,7 +317,7 @@ impl Step {
                 let after = Some(diff::visible(self.object.body()));
                 report.changes = vec![FieldChange { path: String::new(), before: None, after, drifted_by: None }];
             }
-            (State::Deferred(_), Some(live)) => {
+            (StepState::Deferred(_), Some(live)) => {
                 let mut next = live.clone();
                 diff::overlay(&mut next, self.object.body());
                 report.changes = diff::changes(&live, &next, self.object.manager(), false);
@@ -333,15 +334,15 @@ impl Step {
 
     pub fn report(&self) -> ObjectReport {
         let (health, message, unchecked) = match &self.state {
-            State::Landed(_, landed) if landed.is_passive => (Health::Neutral, None, None),
-            State::Landed(_, landed) if landed.is_complete => (Health::Healthy, Some("complete".into()), None),
-            State::Passed(Action::Unchanged, why) => (Health::Healthy, Some(why.clone()), None),
-            State::Passed(_, why) => (Health::Unknown, Some(why.clone()), None),
-            State::Deferred(need) => (Health::Unknown, None, Some(format!("it needs {need} of this deploy"))),
-            State::Due(_) if self.growth.is_some() => {
+            StepState::Landed(_, landed) if landed.is_passive => (Health::Neutral, None, None),
+            StepState::Landed(_, landed) if landed.is_complete => (Health::Healthy, Some("complete".into()), None),
+            StepState::Passed(Action::Unchanged, why) => (Health::Healthy, Some(why.clone()), None),
+            StepState::Passed(_, why) => (Health::Unknown, Some(why.clone()), None),
+            StepState::Deferred(need) => (Health::Unknown, None, Some(format!("it needs {need} of this deploy"))),
+            StepState::Due(_) if self.growth.is_some() => {
                 (Health::Unknown, Some("its claims grow, and it is made again around its running pods".into()), None)
             }
-            State::Due(_) if self.is_stopped => {
+            StepState::Due(_) if self.is_stopped => {
                 (Health::Unknown, Some("it had made way, and is started again".into()), None)
             }
             _ => (Health::Unknown, None, None),

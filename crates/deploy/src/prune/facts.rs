@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use ashore_cluster::{CONCURRENCY, Error, Resource};
-use ashore_engine::{Candidates, DataGuard, Entry, Fate, Kind, Loss, Manner, Named, Removal};
+use ashore_engine::{Candidates, DataGuard, DeleteReason, Entry, Fate, Kind, Loss, Named, Removal};
 use ashore_health::model::{Json, Meta};
 use ashore_observe::Session;
 use ashore_report::{Code, Failure, Finding, GroupKind, ObjectKey};
@@ -48,7 +48,7 @@ struct Surroundings<'a> {
     /// Whether the objects must carry the app's labels. Objects named by a source need not.
     must_be_labelled: bool,
     is_rollback: bool,
-    manner: Manner,
+    reason: DeleteReason,
     guard: DataGuard,
     /// By `--allow-delete`.
     allowed: &'a [ObjectName],
@@ -115,11 +115,11 @@ fn is_marked_keep(candidate: &Candidate, live: &Value, _: &Surroundings) -> Opti
 
 /// One that is only not to be pruned stays in the record, and so still goes with the app.
 fn is_guarded_for_another_tool(_: &Candidate, live: &Value, around: &Surroundings) -> Option<Fate> {
-    let marked = |manner| marks::guard(live, manner).map(|mark| format!("it is marked {mark}"));
-    match marked(Manner::Deleting) {
-        for_good if around.manner != Manner::Pruning => for_good.map(Fate::Disown),
-        Some(_) => marked(Manner::Pruning).map(Fate::Disown),
-        None => marked(Manner::Pruning).map(Fate::Keep),
+    let marked = |reason| marks::guard(live, reason).map(|mark| format!("it is marked {mark}"));
+    match marked(DeleteReason::Deleting) {
+        for_good if around.reason != DeleteReason::Pruning => for_good.map(Fate::Disown),
+        Some(_) => marked(DeleteReason::Pruning).map(Fate::Disown),
+        None => marked(DeleteReason::Pruning).map(Fate::Keep),
     }
 }
 
@@ -192,7 +192,7 @@ pub async fn removals(
         owner,
         must_be_labelled: candidates.is_by_record,
         is_rollback: context.engine.is_rollback(),
-        manner: candidates.manner,
+        reason: candidates.reason,
         guard: context.engine.guard,
         allowed: &context.options.allow_delete,
         staying: candidates.staying.iter().map(|(key, _)| key).collect(),
@@ -207,8 +207,13 @@ pub async fn removals(
     if candidates.is_by_record {
         declared.keep_what_old_pods_read(&context.session.cluster, &mut removals).await;
     }
-    add_relations(&context.session, &found, &mut removals, (candidates.manner == Manner::Pruning).then_some(declared))
-        .await?;
+    add_relations(
+        &context.session,
+        &found,
+        &mut removals,
+        (candidates.reason == DeleteReason::Pruning).then_some(declared),
+    )
+    .await?;
     Ok(removals)
 }
 
@@ -306,7 +311,7 @@ mod tests {
                 let losses = (!owns_no_data).then(|| Loss { what: "a claim".into(), kept_by: None }).into_iter().collect();
                 Candidate { key, entry: Entry { uid: Some("1".into()), ..Entry::default() }, live: Some((resource, live)), losses, unseen: None }
             };
-            let around = Surroundings { owner: &app, must_be_labelled: true, is_rollback: false, manner: Manner::Pruning, guard: DataGuard::Closed, allowed: &[], staying: Vec::new(), staying_uids: HashSet::new() };
+            let around = Surroundings { owner: &app, must_be_labelled: true, is_rollback: false, reason: DeleteReason::Pruning, guard: DataGuard::Closed, allowed: &[], staying: Vec::new(), staying_uids: HashSet::new() };
             for (object, (_, _, traits)) in objects.iter().map(|object| (candidate(object).judge(&around), object)) {
                 prop_assert_eq!(object.goes(), traits[..3] == [true; 3], "{} {:?}", &object.key, &object.fate);
                 prop_assert_eq!(object.at_stake().is_empty(), traits[3] && !may_hold_data(&object.key));

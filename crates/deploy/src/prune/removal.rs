@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use ashore_cluster::{CONCURRENCY, Cluster, Error, Request, Resource};
-use ashore_engine::{Manner, Removal};
+use ashore_engine::{DeleteReason, Removal};
 use ashore_observe::{Lingering, lingering, wait_until_gone};
 use ashore_report::{Code, Event, Failure, Finding, ObjectKey, Severity};
 use futures::{StreamExt, future::try_join_all, stream};
@@ -97,7 +97,7 @@ impl Context<'_> {
     pub async fn remove(
         &self,
         removals: &[&Removal],
-        manner: Manner,
+        reason: DeleteReason,
         gone: &dyn Fn(&ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
         let (reporter, policy) = (&self.session.reporter, &self.options.policy);
@@ -110,12 +110,12 @@ impl Context<'_> {
             ranks.entry(order::removal_rank(&going.0.key.kind)).or_default().push(going);
         }
         let deadline =
-            tokio::time::Instant::now() + if manner == Manner::Pruning { policy.grace } else { policy.timeout };
+            tokio::time::Instant::now() + if reason == DeleteReason::Pruning { policy.grace } else { policy.timeout };
         for rank in ranks.into_values() {
             let delete = async |(Removal { key, uid, .. }, resource): &(&Removal, Resource)| {
                 self.engine.may_write()?;
                 let has_pods = ashore_health::template_path(&key.kind).is_some();
-                let propagation = if has_pods && manner == Manner::Deleting {
+                let propagation = if has_pods && reason == DeleteReason::Deleting {
                     Propagation::Foreground
                 } else {
                     Propagation::Background
@@ -147,7 +147,7 @@ impl Context<'_> {
         }
         let autoscalers =
             removals.iter().filter(|found| found.goes() && found.key.is("autoscaling", "HorizontalPodAutoscaler"));
-        for Removal { key, .. } in autoscalers.filter(|_| manner == Manner::Pruning) {
+        for Removal { key, .. } in autoscalers.filter(|_| reason == DeleteReason::Pruning) {
             reporter.note(format!("the replicas that {key} set stay until the next apply"));
         }
         Ok(Vec::new())

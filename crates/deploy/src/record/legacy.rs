@@ -99,7 +99,9 @@ pub(super) async fn split_into_steps(
         let mut position = 0;
         for part in earlier.iter().filter(|part| steps.contains(part.step.as_str())) {
             let own = parts.iter().position(|own| own.step == part.step);
-            own.is_none().then(|| parts.insert(position, part.clone()));
+            if own.is_none() {
+                parts.insert(position, part.clone());
+            }
             position = position.max(own.unwrap_or(position)) + usize::from(own.is_none_or(|own| own >= position));
         }
         revision.units.clone_from(&parts);

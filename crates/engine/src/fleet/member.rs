@@ -5,7 +5,7 @@ use ashore_system::Stop;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use crate::{apply::Prospect, delete::Deletion, options::Trial, record::rollout::Standing};
+use crate::{apply::PlanOutcome, delete::Deletion, options::WaveDeploy, record::rollout::TargetRevision};
 
 #[derive(Clone, Debug)]
 pub struct Wave {
@@ -19,10 +19,10 @@ pub struct Wave {
 
 /// What planning a target came to.
 #[derive(Clone, Debug)]
-pub struct Outlook {
+pub struct TargetPlan {
     /// Absent while nothing is deployed.
-    pub standing: Option<Standing>,
-    pub prospect: Prospect,
+    pub standing: Option<TargetRevision>,
+    pub outcome_of_plan: PlanOutcome,
     /// Whether it has been seen that a deploy would do nothing at all, and find it healthy.
     pub is_at_rest: bool,
     /// By the target's own clock.
@@ -40,10 +40,10 @@ pub trait Member {
     fn reporter(&self) -> &Reporter;
 
     /// Plans the deploy, and fails where that would be refused. It writes nothing.
-    async fn check(&self) -> Result<Outlook, Failure>;
+    async fn check(&self) -> Result<TargetPlan, Failure>;
 
     /// Returns how it has left the target, however it went.
-    async fn deploy(&self, trial: Trial) -> (Option<Standing>, Result<(), Failure>);
+    async fn deploy(&self, wave_deploy: WaveDeploy) -> (Option<TargetRevision>, Result<(), Failure>);
 
     /// Watches it and runs the gate, until the bake is over or `stop` says so.
     /// It fails too if `revision` is replaced meanwhile.
@@ -55,7 +55,7 @@ pub trait Member {
     /// As [`crate::Engine::end_bake`].
     async fn end_bake(&self, revision: u64, error: Option<Code>) -> Result<(), Failure>;
 
-    async fn standing(&self) -> Result<Option<Standing>, Failure>;
+    async fn standing(&self) -> Result<Option<TargetRevision>, Failure>;
 
     /// As [`crate::Engine::undo`].
     async fn undo(&self, change: Timestamp, is_preview: bool) -> Result<Option<u64>, Failure>;

@@ -7,7 +7,7 @@ use ashore_report::{Code, Failure, Finding, Location, ObjectKey, text};
 use super::guards;
 use crate::{
     context::{Context, Purpose},
-    driver::{Candidates, Manner},
+    driver::{Candidates, DeleteReason},
     engine::Engine,
     graph::{Graph, Shape, step_of},
     options::Pruning,
@@ -63,8 +63,13 @@ impl Leftovers<'_> {
             return Ok(Vec::new());
         }
         let staying = self.staying(&items, planned);
-        let candidates =
-            |items, unit| Candidates { items, unit, is_by_record: true, manner: Manner::Pruning, staying: &staying };
+        let candidates = |items, unit| Candidates {
+            items,
+            unit,
+            is_by_record: true,
+            reason: DeleteReason::Pruning,
+            staying: &staying,
+        };
         let of_units =
             members.iter().map(|(unit, items)| self.engine.removals(context, candidates(items.clone(), Some(unit))));
         let (mut removals, of_units) = tokio::try_join!(

@@ -11,7 +11,7 @@ use ashore_report::{Code, Failure, Finding, ObjectKey, Severity, Stage};
 use self::leftovers::{Extent, Leftovers};
 use crate::{
     context::{Context, Purpose},
-    driver::Manner,
+    driver::DeleteReason,
     engine::Engine,
     mode::Mode,
     options::Pruning,
@@ -61,7 +61,7 @@ impl Pruner<'_> {
         let Leftovers { engine, graph, progress, .. } = self.leftovers;
         self.mode.save_deletes(Reviewed::of_going(removals), graph);
         progress.borrow_mut().would_prune |= removals.iter().any(Removal::goes);
-        let obstacles = engine.remove(context, removals, Manner::Pruning).await?;
+        let obstacles = engine.remove(context, removals, DeleteReason::Pruning).await?;
         let fix = "check the source; apply will ask, or need --prune-all";
         let excess = self.questions(removals).into_iter();
         let excess = excess.map(|what| Finding::new(Code::NotConfirmed, format!("this would {what}"), fix));
@@ -94,7 +94,7 @@ impl Pruner<'_> {
             self.store_former_members(context, &removals, &HashSet::new()).await?;
         }
         let gone = RefCell::default();
-        let lingering = self.leftovers.engine.remove_noting(context, &removals, Manner::Pruning, &gone).await?;
+        let lingering = self.leftovers.engine.remove_noting(context, &removals, DeleteReason::Pruning, &gone).await?;
         reporter.found(lingering.into_iter().map(|finding| finding.with_severity(Severity::Warning)));
         self.forget_moved_objects();
         self.store_former_members(context, &removals, &gone.take()).await?;

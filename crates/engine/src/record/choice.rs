@@ -59,7 +59,7 @@ impl Record {
     pub(crate) fn choose_rollback(&self, wanted: Option<u64>, goes_further: bool) -> Result<Choice, Failure> {
         let none = || self.lacks("there is no earlier healthy revision that differs".into());
         let last = self.revisions.last().filter(|last| last.is_a_finished_rollback() && !goes_further);
-        match (wanted.or(self.aim), last) {
+        match (wanted.or(self.rollback_target), last) {
             (Some(BEFORE_FIRST_DEPLOY), _) if self.has_its_first_revision() && !self.adopted_parts(&[]).is_empty() => {
                 Ok(Choice::To(RollbackTarget { revision: BEFORE_FIRST_DEPLOY, parts: self.adopted_parts(&[]) }))
             }

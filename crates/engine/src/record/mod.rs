@@ -37,10 +37,10 @@ pub struct Record {
     #[serde(with = "as_list")]
     pub objects: BTreeMap<ObjectKey, Entry>,
     /// The revision that an unfinished rollback aims at.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub aim: Option<u64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub owed: Vec<Debt>,
+    #[serde(default, rename = "aim", skip_serializing_if = "Option::is_none")]
+    pub rollback_target: Option<u64>,
+    #[serde(default, rename = "owed", skip_serializing_if = "Vec::is_empty")]
+    pub pending_restarts: Vec<PendingRestart>,
     /// Absent where the app has no environments, or an earlier release wrote the record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<Environment>,
@@ -206,7 +206,7 @@ pub struct Named {
 
 /// A workload whose pods are older than configuration that they read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Debt {
+pub struct PendingRestart {
     pub workload: ObjectKey,
     /// The release that deploys it, if one does.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -214,9 +214,9 @@ pub struct Debt {
     pub changed: Vec<ObjectKey>,
     /// All the configuration that it reads, since a later step may change more.
     pub reads: Vec<ObjectKey>,
-    /// A hash of its pod template. With another, it has rolled and nothing is owed.
+    /// A hash of its pod template. With another, it has rolled and needs no restart.
     pub template: String,
-    /// Whether a restart was asked for. Otherwise a warning is owed.
+    /// Whether a restart was asked for. Otherwise there is only a warning.
     pub restart: bool,
 }
 
@@ -226,7 +226,8 @@ pub struct Amendment {
     #[serde(with = "as_list")]
     pub objects: BTreeMap<ObjectKey, Entry>,
     pub units: Vec<Part>,
-    pub owed: Vec<Debt>,
+    #[serde(rename = "owed")]
+    pub pending_restarts: Vec<PendingRestart>,
 }
 
 impl Kind {
@@ -303,17 +304,17 @@ impl Record {
     /// Forgets the oldest revisions beyond those that are kept, but never one that a rollback would need.
     pub(crate) fn trim(&mut self) {
         let needed = [self.last_healthy(), self.last_sound(|_| true)].map(|kept| kept.map(|kept| kept.revision));
-        let (aim, oldest) =
-            (self.aim, self.revisions.iter().rev().nth(REVISIONS_KEPT - 1).map_or(0, |kept| kept.revision));
+        let (rollback_target, oldest) =
+            (self.rollback_target, self.revisions.iter().rev().nth(REVISIONS_KEPT - 1).map_or(0, |kept| kept.revision));
         self.revisions.retain(|&Revision { revision, .. }| {
-            revision >= oldest || needed.contains(&Some(revision)) || aim == Some(revision)
+            revision >= oldest || needed.contains(&Some(revision)) || rollback_target == Some(revision)
         });
     }
 
-    pub fn amend(&mut self, Amendment { objects, units, owed }: Amendment) {
+    pub fn amend(&mut self, Amendment { objects, units, pending_restarts }: Amendment) {
         self.objects.extend(objects);
-        for debt in owed {
-            self.owe(debt);
+        for restart in pending_restarts {
+            self.add_pending_restart(restart);
         }
         let Some(last) = self.revisions.last_mut() else { return };
         for part in units {
@@ -324,16 +325,16 @@ impl Record {
         }
     }
 
-    /// One workload owes one restart, however much has changed.
-    pub(crate) fn owe(&mut self, mut debt: Debt) {
-        let earlier = self.owed.extract_if(.., |earlier| earlier.workload == debt.workload);
-        for earlier in earlier.filter(|earlier| earlier.template == debt.template) {
-            debt.restart |= earlier.restart;
-            debt.changed.extend(earlier.changed);
+    /// One workload has one restart pending, however much has changed.
+    pub(crate) fn add_pending_restart(&mut self, mut restart: PendingRestart) {
+        let earlier = self.pending_restarts.extract_if(.., |earlier| earlier.workload == restart.workload);
+        for earlier in earlier.filter(|earlier| earlier.template == restart.template) {
+            restart.restart |= earlier.restart;
+            restart.changed.extend(earlier.changed);
         }
-        debt.changed.sort();
-        debt.changed.dedup();
-        self.owed.push(debt);
+        restart.changed.sort();
+        restart.changed.dedup();
+        self.pending_restarts.push(restart);
     }
 }
 

@@ -10,7 +10,7 @@ use super::{Part, Record, Revision, Rollout, choice::BEFORE_FIRST_DEPLOY};
 
 /// A target's current revision, as its fleet sees it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
+pub struct TargetRevision {
     pub revision: u64,
     pub outcome: Outcome,
     pub commit: Option<String>,
@@ -29,7 +29,7 @@ pub struct Standing {
     pub taken_back: Option<Timestamp>,
 }
 
-impl Standing {
+impl TargetRevision {
     /// Fails unless the target still has the `revision` that this run knows of.
     pub fn check_unmoved(now: Option<&Self>, revision: Option<u64>) -> Result<(), Failure> {
         if now.map(|now| now.revision) == revision {
@@ -42,13 +42,13 @@ impl Standing {
 }
 
 impl Record {
-    pub(crate) fn standing(&self) -> Option<Standing> {
+    pub(crate) fn standing(&self) -> Option<TargetRevision> {
         let last = self.revisions.last()?;
         // Until a rollback is through, the target still has what it is leaving.
         let is_in_effect = |revision: &&Revision| revision.rollback_to.is_none() || revision.is_good();
         let change = self.change_of(self.revisions.iter().rfind(is_in_effect).unwrap_or(last));
         let left = self.revisions.iter().rev().skip(1).find(is_in_effect);
-        Some(Standing {
+        Some(TargetRevision {
             taken_back: left.filter(|_| last.is_a_finished_rollback()).map(|left| self.change_of(left)),
             revision: last.revision,
             outcome: last.outcome,

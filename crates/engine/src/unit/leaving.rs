@@ -3,7 +3,7 @@
 use ashore_report::{Code, Finding, ObjectKey, Severity};
 
 use crate::{
-    guard::{Hazard, Refusal},
+    guard::{DataLoss, Refusal},
     plan::{Displacement, Leaving, MemberHistory, Plan},
     removal::{IfGuarded, Removal},
 };
@@ -46,7 +46,11 @@ impl Leaving {
 }
 
 /// The data that an edit of the unit's source would cost it. What an earlier run has kept already is no part of that.
-pub(super) fn data_hazard(unit: &ObjectKey, history: &MemberHistory, removals: &[Removal]) -> Option<Hazard> {
+pub(super) fn data_loss_of_members(
+    unit: &ObjectKey,
+    history: &MemberHistory,
+    removals: &[Removal],
+) -> Option<DataLoss> {
     let (mut losses, mut way_out) = (Vec::new(), None);
     for removal in removals.iter().filter(|own| own.is_kept_for_data && history.baseline.contains(&own.key)) {
         if let IfGuarded::Refuses(instead) = removal.if_guarded {
@@ -55,13 +59,14 @@ pub(super) fn data_hazard(unit: &ObjectKey, history: &MemberHistory, removals: &
         }
     }
     let doing = format!("this revision of {unit}");
-    way_out.map(|instead| Hazard { doing, losses, instead, place: None, refusal: Refusal::Asks })
+    way_out.map(|instead| DataLoss { doing, losses, instead, place: None, refusal: Refusal::Asks })
 }
 
-/// An empty file costs a unit no member. Where data is at stake the data guard refuses, and this only says why.
-pub(super) fn empty_file(history: &MemberHistory, removals: &[Removal], is_about_data: bool) -> Option<Finding> {
+/// An empty file costs a unit no member. Where data is at stake the data guard decides, and this only says why.
+pub(super) fn empty_file(history: &MemberHistory, removals: &[Removal]) -> Option<Finding> {
     let finding = history.empty_file.clone()?;
-    if is_about_data {
+    let is_about_data = |own: &Removal| own.is_kept_for_data || (own.goes() && !own.at_stake().is_empty());
+    if removals.iter().filter(|own| history.baseline.contains(&own.key)).any(is_about_data) {
         return Some(finding);
     }
     removals

@@ -34,7 +34,7 @@ struct Judged {
     plan: Plan,
     removals: Vec<Removal>,
     leaving: Leaving,
-    hazards: Vec<crate::guard::Hazard>,
+    data_losses: Vec<crate::guard::DataLoss>,
     /// Whether no later step can change the fate of `removals`.
     is_certain: bool,
 }
@@ -86,16 +86,16 @@ impl UnitRun<'_> {
         let removals = leftovers.find(context, extent, &unit.entries()).await?;
         let leaving = Leaving::of(&plan, &removals);
         plan.refusals.extend(leaving.still_blocked(&plan));
-        let (mut hazards, is_certain) = (plan.hazards(), leftovers.are_certain_at(self.id.node, unit.kind()));
+        let (mut data_losses, is_certain) = (plan.data_losses(), leftovers.are_certain_at(self.id.node, unit.kind()));
         if let Some((key, history)) = key.as_ref().zip(plan.history.as_ref()).filter(|_| !context.is_rollback()) {
-            let hazard = leaving::data_hazard(key, history, &removals).filter(|_| is_certain);
-            match leaving::empty_file(history, &removals, hazard.is_some()) {
+            let data_loss = leaving::data_loss_of_members(key, history, &removals).filter(|_| is_certain);
+            match leaving::empty_file(history, &removals) {
                 Some(error) if error.is_error() => return Err(Failure::bad_input(vec![error])),
                 warning => context.reporter.found(warning),
             }
-            hazards.extend(hazard);
+            data_losses.extend(data_loss);
         }
-        Ok(Judged { plan, removals, leaving, hazards, is_certain })
+        Ok(Judged { plan, removals, leaving, data_losses, is_certain })
     }
 
     /// False if it has to be deferred.
@@ -109,29 +109,29 @@ impl UnitRun<'_> {
             return Err(plan.refusals.into());
         }
         context.read_record().await?;
-        let Judged { mut plan, removals, leaving, hazards, .. } = self.judge(unit, plan).await?;
+        let Judged { mut plan, removals, leaving, data_losses, .. } = self.judge(unit, plan).await?;
         if plan.has_changes() {
             self.warn_of_forgotten_variables();
         }
         let would_record = plan.has_changes() || !self.recording().is_as_recorded(unit);
         run.progress.borrow_mut().would_record |= would_record;
         let mut warnings: Vec<_> = leaving.downtime().map(|warning| unit.locate(warning)).collect();
-        for hazard in &hazards {
-            let findings = if hazard.refusal == Refusal::Asks { &mut warnings } else { &mut plan.refusals };
-            findings.extend(context.guard.finding(hazard));
+        for data_loss in &data_losses {
+            let findings = if data_loss.refusal == Refusal::Asks { &mut warnings } else { &mut plan.refusals };
+            findings.extend(context.guard.finding(data_loss));
         }
         let pruning = async {
             if run.graph.shape == Shape::Lone { run.pruner().show(context, &removals).await } else { Ok(Vec::new()) }
         };
         // The first two mostly wait for the server, which can answer while the others compute.
-        let (pending, access, foreseen, pruning) = tokio::join!(
+        let (pending, access, predicted, pruning) = tokio::join!(
             unit.pending_restarts(context),
             self.check_access(&plan),
             unit.show(context, &leaving),
             pruning
         );
         run.restarts().run_due(context, unit, pending).await?;
-        let warnings = [foreseen?, warnings, pruning?, access].concat();
+        let warnings = [predicted?, warnings, pruning?, access].concat();
         context.reporter.found(warnings.into_iter().map(|finding| finding.with_severity(Severity::Warning)));
         Failure::unless_empty(plan.refusals)?;
         run.mode.save_unit(self.task, unit, || unit.preconditions());
@@ -162,9 +162,9 @@ impl UnitRun<'_> {
             if ledger.epoch() != epoch {
                 continue;
             }
-            let Judged { plan, removals, leaving, hazards, is_certain } = judged?;
+            let Judged { plan, removals, leaving, data_losses, is_certain } = judged?;
             let has_changes = plan.has_changes();
-            schedule::both(Failure::unless_empty(plan.refusals), context.guard.admit(&hazards))?;
+            schedule::both(Failure::unless_empty(plan.refusals), context.guard.admit(&data_losses))?;
             if let Some(then) = self.reviewed.filter(|_| self.run.graph.shape == Shape::Lone) {
                 let moved = Reviewed::check(then, &unit.preconditions(), "has changed");
                 schedule::both(moved, self.run.mode.check_deletes(&removals))?;
@@ -176,7 +176,9 @@ impl UnitRun<'_> {
             if is_certain {
                 self.run.pruner().confirm(&removals).await?;
             }
-            if !has_changes && !ledger.record().owed.iter().any(|pending| pending.restart || context.restart) {
+            if !has_changes
+                && !ledger.record().pending_restarts.iter().any(|pending| pending.restart || context.restart)
+            {
                 return Ok(leaving);
             }
             context.may_write()?;

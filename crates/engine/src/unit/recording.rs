@@ -10,7 +10,7 @@ use crate::{
     engine::Engine,
     graph::{Task, TaskId},
     progress::{Progress, Reached},
-    record::{Amendment, Content, Debt, Entry, Part},
+    record::{Amendment, Content, Entry, Part, PendingRestart},
 };
 
 pub(super) struct Recording<'a> {
@@ -31,15 +31,15 @@ impl Recording<'_> {
 
     pub async fn write_ahead(&self, context: &Context<'_>, unit: &dyn Unit) -> Result<(), Failure> {
         let ledger = &self.engine.ledger;
-        let mut owed = Vec::new();
+        let mut pending_restarts = Vec::new();
         if context.restart && ledger.own_store().is_some() {
             let pending = context.stop.or(async { Ok(unit.pending_restarts(context).await) }).await?;
-            owed.extend(pending.into_iter().map(|pending| Debt { restart: true, ..pending }));
+            pending_restarts.extend(pending.into_iter().map(|pending| PendingRestart { restart: true, ..pending }));
         }
         ledger.open(context.purpose.restored(), context.restart, &self.engine.options).await;
         let part = self.part(unit, Outcome::Pending, unit.content().and_then(|content| self.kept(&content)));
         let part = Part { secrets: self.secrets(unit), ..part };
-        ledger.enter(Amendment { objects: self.entries(unit).collect(), units: vec![part], owed });
+        ledger.enter(Amendment { objects: self.entries(unit).collect(), units: vec![part], pending_restarts });
         ledger.write_ahead().await
     }
 

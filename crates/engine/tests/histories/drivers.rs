@@ -34,8 +34,8 @@ pub fn unit(world: &Rc<World>, wanted: Things, hook: Option<String>) -> Box<dyn 
     })
 }
 
-async fn restart(world: &World, context: &Context<'_>, pending: &[Debt]) -> Result<(), Failure> {
-    for Debt { workload, template, .. } in pending.iter().filter(|own| own.restart && !context.is_preview) {
+async fn restart(world: &World, context: &Context<'_>, pending: &[PendingRestart]) -> Result<(), Failure> {
+    for PendingRestart { workload, template, .. } in pending.iter().filter(|own| own.restart && !context.is_preview) {
         world.operation().await?;
         let live = world.things.borrow().get(&workload.name).copied();
         if let Some(live) = live.filter(|live| live.rolls.to_string() == *template) {
@@ -81,9 +81,9 @@ impl Unit for FakeUnit {
         let operation = |name: &String| {
             let is_replaced = name.starts_with('s') && self.due.get(name).is_some_and(Option::is_some);
             let losses = vec![Loss::of(name)];
-            let hazard = Hazard { doing: "it".into(), losses, instead: "", place: None, refusal: Refusal::Fails };
+            let data_loss = DataLoss { doing: "it".into(), losses, instead: "", place: None, refusal: Refusal::Fails };
             Operation {
-                hazard: is_replaced.then_some(hazard),
+                data_loss: is_replaced.then_some(data_loss),
                 ..Operation::new(key(name), self.due.contains_key(name))
             }
         };
@@ -130,7 +130,7 @@ impl Unit for FakeUnit {
         Ok(())
     }
 
-    async fn pending_restarts(&self, _: &Context<'_>) -> Vec<Debt> {
+    async fn pending_restarts(&self, _: &Context<'_>) -> Vec<PendingRestart> {
         let changed: Vec<_> = self
             .due
             .iter()
@@ -142,7 +142,7 @@ impl Unit for FakeUnit {
             .iter()
             .filter(|(name, _)| name.starts_with('w') && !changed.is_empty() && !self.due.contains_key(*name));
         let reads: Vec<_> = things.keys().filter(|name| name.starts_with('c')).map(|name| key(name)).collect();
-        let pending = |(name, thing): (&String, &crate::world::Thing)| Debt {
+        let pending = |(name, thing): (&String, &crate::world::Thing)| PendingRestart {
             workload: key(name),
             release: None,
             changed: changed.clone(),
@@ -153,7 +153,7 @@ impl Unit for FakeUnit {
         readers.map(pending).collect()
     }
 
-    async fn restart(&mut self, context: &Context<'_>, pending: &[Debt]) -> Result<(), Failure> {
+    async fn restart(&mut self, context: &Context<'_>, pending: &[PendingRestart]) -> Result<(), Failure> {
         restart(&self.world, context, pending).await
     }
 
@@ -266,7 +266,7 @@ impl Driver for FakeDriver {
         &self,
         context: &Context<'_>,
         removals: &[&Removal],
-        _: Manner,
+        _: DeleteReason,
         gone: &dyn for<'k> Fn(&'k ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
         for removal in removals.iter().filter(|removal| removal.goes() && !context.is_preview) {
@@ -287,7 +287,7 @@ impl Driver for FakeDriver {
         Ok(())
     }
 
-    async fn restart(&self, context: &Context<'_>, pending: &[Debt]) -> Result<Effect, Failure> {
+    async fn restart(&self, context: &Context<'_>, pending: &[PendingRestart]) -> Result<Effect, Failure> {
         restart(&self.0, context, pending).await.map(|()| Effect::default())
     }
 }

@@ -52,9 +52,9 @@ struct Target {
 }
 
 impl Target {
-    fn engine(&self, trial: Option<Trial>) -> Engine {
+    fn engine(&self, wave_deploy: Option<WaveDeploy>) -> Engine {
         let (driver, store) = (FakeDriver(self.world.clone(), Kind::Objects), InMemory(self.world.clone()));
-        let options = Options { trial, ..self.options.clone() };
+        let options = Options { wave_deploy, ..self.options.clone() };
         Engine::new(&self.reporter, &Stop::default(), options, vec![Rc::new(driver)], Some(Box::new(store)))
     }
 
@@ -77,17 +77,17 @@ impl Member for Target {
         &self.reporter
     }
 
-    async fn check(&self) -> Result<Outlook, Failure> {
+    async fn check(&self) -> Result<TargetPlan, Failure> {
         let engine = self.engine(None);
-        let prospect = engine.plan(self.source.graph(&Flags::default(), &self.world)).await?;
+        let outcome_of_plan = engine.plan(self.source.graph(&Flags::default(), &self.world)).await?;
         self.did(Deed::Checked);
         // A clock that stands still is the worst that one can be.
-        Ok(Outlook { standing: engine.standing(), prospect, is_at_rest: false, now: Timestamp::UNIX_EPOCH })
+        Ok(TargetPlan { standing: engine.standing(), outcome_of_plan, is_at_rest: false, now: Timestamp::UNIX_EPOCH })
     }
 
-    async fn deploy(&self, trial: Trial) -> (Option<Standing>, Result<(), Failure>) {
+    async fn deploy(&self, wave_deploy: WaveDeploy) -> (Option<TargetRevision>, Result<(), Failure>) {
         self.did(Deed::Deployed);
-        let engine = self.engine(Some(trial));
+        let engine = self.engine(Some(wave_deploy));
         let result = engine.apply(self.source.graph(&Flags::default(), &self.world)).await;
         (engine.standing(), result)
     }
@@ -110,8 +110,8 @@ impl Member for Target {
         self.engine(None).end_bake(revision, error, Timestamp::UNIX_EPOCH).await
     }
 
-    async fn standing(&self) -> Result<Option<Standing>, Failure> {
-        self.engine(None).read_standing().await
+    async fn standing(&self) -> Result<Option<TargetRevision>, Failure> {
+        self.engine(None).read_current_revision().await
     }
 
     async fn undo(&self, change: Timestamp, is_preview: bool) -> Result<Option<u64>, Failure> {
@@ -195,7 +195,7 @@ impl Estate {
         let fleet = Fleet::new(&reporter, &Stop::default(), options, self.waves.clone(), targets);
         let command = async {
             if value.is_some() {
-                fleet.apply(Course::default(), || Ok(())).await
+                fleet.apply(WaveRun::default(), || Ok(())).await
             } else {
                 fleet.rollback(&RollbackRequest::default()).await
             }

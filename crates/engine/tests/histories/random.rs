@@ -1,6 +1,9 @@
 //! Seeded histories of edits, commands and faults.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use ashore_report::{Code, details::Outcome};
 use fastrand::Rng;
@@ -68,7 +71,7 @@ impl History<'_> {
             (self.random.usize(..self.source.steps.len()), self.random.usize(..self.source.steps.len()));
         let name = self.random.choice(self.source.steps[index].things.keys()).unwrap().clone();
         let holds_objects = |step: &Step| !step.things.keys().any(|name| is_release(name));
-        let (choice, value, free) = (self.random.u8(..16), self.random.u64(1..5), self.free(&OBJECTS));
+        let (choice, value, free) = (self.random.u8(..17), self.random.u64(1..5), self.free(&OBJECTS));
         let (member, hook) = (self.free(&["o1", "o2", "o3"]), format!("hook-{}", self.random.u32(..)));
         let Source { steps, is_lone } = &mut self.source;
         match choice {
@@ -178,11 +181,7 @@ impl History<'_> {
         }
         let runs = self.world.hook_runs.take();
         if !flags.rollback_on_failure && !runs.is_empty() {
-            assert_eq!(
-                runs.len(),
-                runs.iter().collect::<std::collections::HashSet<_>>().len(),
-                "a hook ran twice: {runs:?}"
-            );
+            assert_eq!(runs.len(), runs.iter().collect::<BTreeSet<_>>().len(), "a hook ran twice: {runs:?}");
             self.count("ran a hook");
         }
         let chosen = |step: &&Step| !step.is_skipped && flags.only.as_ref().is_none_or(|only| *only == step.name);
@@ -265,12 +264,10 @@ impl History<'_> {
             return false;
         };
         let record = self.world.record().unwrap();
-        record
-            .objects
-            .iter()
-            .filter(|(_, entry)| entry.step == flags.only)
-            .map(|(key, _)| &key.name)
-            .eq(step.things.keys())
+        let own = record.objects.iter().filter(|(_, entry)| entry.step == flags.only).map(|(key, _)| &key.name);
+        let members = self.world.members.borrow();
+        let all: BTreeSet<_> = own.flat_map(|name| members.get(name).into_iter().flatten().chain([name])).collect();
+        all.into_iter().eq(step.things.keys())
     }
 
     fn vouch(&mut self) {
@@ -288,7 +285,8 @@ impl History<'_> {
         let mut aim = self.world.aim.get();
         let record = self.world.record().unwrap_or_default();
         let last = record.revisions.last().filter(|last| Some(Some(last.revision)) != count);
-        let has_finished = record.aim.is_none() && last.is_some_and(|last| last.outcome == Outcome::Healthy);
+        let has_finished =
+            record.rollback_target.is_none() && last.is_some_and(|last| last.outcome == Outcome::Healthy);
         if self.world.has_struck.get() && !ended.is_ok() && !has_finished {
             ended = self.run(Verb::Rollback(wanted), flags, None);
             assert!(

@@ -131,7 +131,7 @@ impl ApiProxy {
             let secrets = read["items"].as_array().map_or(std::slice::from_ref(&read), Vec::as_slice);
             for secret in secrets.iter().filter(|secret| secret["type"] != "helm.sh/release.v1") {
                 // The items of a list have no kind.
-                reporter.hide_secret(&json!({"apiVersion": "v1", "kind": "Secret", "data": secret["data"]}));
+                reporter.register_secrets_of(&json!({"apiVersion": "v1", "kind": "Secret", "data": secret["data"]}));
             }
         }
         self.server.outage.get().map_or(Ok(()), |error| Err(error.failure("read the cluster for Helm")))

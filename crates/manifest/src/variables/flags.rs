@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ashore_report::{Failure, Reporter};
+use ashore_report::{Failure, Reporter, SecretOrigin};
 use serde_json::{Map, Value};
 
 use crate::{file, read_as_written, read_settings, sops};
@@ -24,7 +24,7 @@ impl VariableFlags {
             let parts = pair.split_once('=').filter(|(name, _)| name.split('.').all(|part| !part.is_empty()));
             let (name, value) =
                 parts.ok_or_else(|| Failure::usage("a --var has no name or no =", "write --var NAME=VALUE"))?;
-            reporter.given(value);
+            reporter.register_secret(value, SecretOrigin::ProgramArgument);
             reporter.register_settings(name, &value.into());
             flags.pairs.push((name.into(), value.into()));
         }

@@ -9,7 +9,9 @@ use super::MASK;
 /// Masks whatever `before` has that `after` does not, line by line. The names of a list's items stay.
 pub(super) fn withhold(before: &mut Value, after: Option<&Value>) {
     let mut kept = HashSet::new();
-    after.into_iter().for_each(|after| gather(after, &mut kept));
+    if let Some(after) = after {
+        gather(after, &mut kept);
+    }
     mask_all_but(before, &kept);
 }
 

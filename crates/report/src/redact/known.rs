@@ -26,7 +26,7 @@ pub(super) struct Known {
     /// Long enough to be masked wherever they turn up.
     long: Needles,
     /// What the user's sources mark as secret, of any length.
-    pub confided: BTreeSet<String>,
+    pub marked_secrets: BTreeSet<String>,
     confided_forms: Needles,
     /// What a child program was handed, which is not to come back in its error.
     handed: Needles,
@@ -41,10 +41,10 @@ impl Known {
         }
     }
 
-    pub fn confide(&mut self, value: &str) {
-        if !is_trivial(value) && value.len() >= SHORTEST_FIELD && self.confided.insert(value.into()) {
+    pub fn learn_marked(&mut self, value: &str) {
+        if !is_trivial(value) && value.len() >= SHORTEST_FIELD && self.marked_secrets.insert(value.into()) {
             self.learn(value);
-            self.hand(value);
+            self.learn_argument(value);
             forms::of(value)
                 .iter()
                 .filter(|form| form.len() >= value.len())
@@ -52,7 +52,7 @@ impl Known {
         }
     }
 
-    pub fn hand(&mut self, value: &str) {
+    pub fn learn_argument(&mut self, value: &str) {
         if !is_trivial(value) {
             let is_telling = |form: &&String| form.len() >= value.trim().len().min(SHORTEST_ANYWHERE);
             forms::of(value).iter().filter(is_telling).for_each(|form| self.handed.add(form));
@@ -69,7 +69,7 @@ impl Known {
         match value {
             Value::String(text) if self.is_confided(text) => *value = MASK.into(),
             Value::String(text) => *text = masked(text, self.in_field(text)),
-            Value::Number(number) if self.confided.contains(&number.to_string()) => *value = MASK.into(),
+            Value::Number(number) if self.marked_secrets.contains(&number.to_string()) => *value = MASK.into(),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_field(item)),
             Value::Object(map) => map.values_mut().for_each(|field| self.mask_field(field)),
             _ => {}
@@ -95,7 +95,7 @@ impl Known {
     }
 
     fn is_confided(&self, text: &str) -> bool {
-        self.confided.contains(text) && !self.objects.contains(text)
+        self.marked_secrets.contains(text) && !self.objects.contains(text)
     }
 
     fn in_prose<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
@@ -111,7 +111,7 @@ impl Known {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.long.is_empty() && self.confided.is_empty()
+        self.long.is_empty() && self.marked_secrets.is_empty()
     }
 
     /// Adds what [`Self::mask_field`] would mask in `value`, and the passwords of its Secrets, which a pod may
@@ -120,12 +120,12 @@ impl Known {
         match value {
             Value::String(text) if self.is_confided(text) => _ = found.insert(text.clone()),
             Value::String(text) => found.extend(merged(self.in_field(text)).into_iter().map(|part| text[part].into())),
-            Value::Number(number) => found.extend(self.confided.get(&number.to_string()).cloned()),
+            Value::Number(number) => found.extend(self.marked_secrets.get(&number.to_string()).cloned()),
             Value::Array(items) => items.iter().for_each(|item| self.gather(item, found)),
             Value::Object(_) if secret::is_secret(value) => {
                 for held in secret::values(value) {
                     let is_a_password = |value: &&str| {
-                        self.confided.contains(*value)
+                        self.marked_secrets.contains(*value)
                             || (SHORTEST_ANYWHERE..=forms::LONGEST_PASSWORD).contains(&value.len())
                     };
                     let whole = Some(held.as_str()).filter(|whole| whole.len() <= forms::LONGEST_PASSWORD);

@@ -58,7 +58,7 @@ impl Redactor {
     /// Masks the values of `secret` in `message` however short they are, for an answer about that very Secret.
     pub fn scrub(secret: &Value, message: &str) -> String {
         let mut known = Known::default();
-        secret::values(secret).iter().for_each(|value| known.hand(value));
+        secret::values(secret).iter().for_each(|value| known.learn_argument(value));
         known.mask_echo(message)
     }
 
@@ -76,13 +76,13 @@ impl Redactor {
     }
 
     pub(crate) fn learn_literal(&mut self, name: &str, value: &str) {
-        literals::passwords(name, value).for_each(|password| self.confide(password));
+        literals::passwords(name, value).for_each(|password| self.learn_marked(password));
     }
 
     /// A value that may or may not be a password, unless it is too plain to be masked wherever it turns up.
     pub(crate) fn learn_if_distinctive(&mut self, value: &str) {
         if literals::is_distinctive(value) {
-            self.confide(value);
+            self.learn_marked(value);
         }
     }
 
@@ -100,17 +100,17 @@ impl Redactor {
         self.known.learn(value);
     }
 
-    pub(crate) fn confide(&mut self, value: &str) {
-        self.known.confide(value);
+    pub(crate) fn learn_marked(&mut self, value: &str) {
+        self.known.learn_marked(value);
     }
 
-    pub(crate) fn confided(&self) -> Vec<String> {
-        self.known.confided.iter().cloned().collect()
+    pub(crate) fn marked_secrets(&self) -> Vec<String> {
+        self.known.marked_secrets.iter().cloned().collect()
     }
 
-    pub(crate) fn hand(&mut self, value: &str) {
-        self.known.hand(value);
-        forms::passwords_in(value).for_each(|password| self.known.confide(password));
+    pub(crate) fn learn_argument(&mut self, value: &str) {
+        self.known.learn_argument(value);
+        forms::passwords_in(value).for_each(|password| self.known.learn_marked(password));
     }
 
     pub(crate) fn echo(&self, text: &str) -> String {
@@ -152,7 +152,9 @@ impl Redactor {
     }
 
     pub(crate) fn details(&self, details: &mut crate::details::Details) {
-        details.texts().into_iter().for_each(|text| *text = self.mask(text));
+        for text in details.texts() {
+            *text = self.mask(text);
+        }
         details.fetched.iter_mut().flat_map(|fetched| &mut fetched.items).for_each(|item| self.document(item));
     }
 
@@ -241,11 +243,11 @@ fn withhold_source_line(finding: &mut Finding) {
     let Some(source) = &mut finding.source else { return };
     let Some(line) = &source.text else { return };
     let mut in_line = Known::default();
-    forms::passwords_in(line).for_each(|password| in_line.hand(password));
+    forms::passwords_in(line).for_each(|password| in_line.learn_argument(password));
     // Such a line has the value, and not the name that would give it away. A file that does not parse has no field.
     let is_a_value = matches!(finding.field.0.last(), Some(Segment::Key(key)) if key == "value");
     let unparsed_value = line.trim_start().strip_prefix("value:").filter(|_| finding.field.0.is_empty());
-    unparsed_value.iter().for_each(|value| in_line.hand(value.trim()));
+    unparsed_value.iter().for_each(|value| in_line.learn_argument(value.trim()));
     if unparsed_value.is_some() || (is_a_value && is_secret_name(&settings::name_at(&finding.field))) {
         source.text = None;
     }
@@ -268,7 +270,9 @@ fn escape_key(key: &mut crate::ObjectKey) {
 
 /// Names identify things to scripts, so they are never masked.
 fn escape<'a>(names: impl IntoIterator<Item = &'a mut String>) {
-    names.into_iter().for_each(|name| *name = text::escape_controls(name));
+    for name in names {
+        *name = text::escape_controls(name);
+    }
 }
 
 #[cfg(test)]

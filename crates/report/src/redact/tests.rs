@@ -93,7 +93,7 @@ fn a_program_does_not_echo_what_it_was_given() {
         ("true", "must be true", "must be true"),
     ] {
         let mut redactor = Redactor::default();
-        redactor.hand(value);
+        redactor.learn_argument(value);
         assert_eq!(redactor.echo(said), shown);
     }
 }
@@ -102,7 +102,7 @@ fn a_program_does_not_echo_what_it_was_given() {
 fn a_field_that_gets_a_confided_value_hides_its_old_one() {
     let change = |unknown, before: Option<Value>, after: Option<Value>| {
         let mut redactor = Redactor { unknown, ..Redactor::default() };
-        ["new", "4711"].iter().for_each(|value| redactor.confide(value));
+        ["new", "4711"].iter().for_each(|value| redactor.learn_marked(value));
         let mut change = FieldChange { path: "data.k".into(), before, after, drifted_by: None };
         redactor.change(&mut change, false);
         json!([change.before, change.after])

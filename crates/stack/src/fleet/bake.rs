@@ -68,7 +68,7 @@ impl BakeRunner<'_> {
         meanwhile: impl Future<Output = Result<(), Failure>>,
     ) -> Result<(), Failure> {
         let Setting { stop, cluster, reporter, .. } = &deployment.setting.clone();
-        let has_a_record = deployment.engine.read_standing().await?.is_some();
+        let has_a_record = deployment.engine.read_current_revision().await?.is_some();
         let (inventory, objects) =
             if has_a_record { Some(stop.or(deployment.inventory()).await?) } else { None }.unzip();
         let halt = |result: Result<(), Failure>| {

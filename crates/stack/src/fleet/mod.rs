@@ -9,7 +9,7 @@ mod target;
 
 use std::collections::HashMap;
 
-use ashore_engine::{Course, Deletion, Member, RollbackRequest, Rollout};
+use ashore_engine::{Deletion, Member, RollbackRequest, Rollout, WaveRun};
 use ashore_report::{Code, Failure, Finding, Reporter, TargetReport, TargetState, TargetStatus};
 
 use self::target::Target;
@@ -40,12 +40,12 @@ impl Fleet {
         self.course(until).map(drop)
     }
 
-    fn course(&self, until: Option<&str>) -> Result<Course, Failure> {
+    fn course(&self, until: Option<&str>) -> Result<WaveRun, Failure> {
         let until = until.map(|word| self.layout.wave_called(word)).transpose()?;
         if self.engine.members().any(|(target, _)| target.wave.order.bakes && !target.setting.engine.wait) {
             return Err(Failure::usage("--no-wait would pass over a bake or a gate", "leave it out, or pass --target"));
         }
-        Ok(Course { until, skipped: self.skipped(), rollout: self.rollout })
+        Ok(WaveRun { until, skipped: self.skipped(), rollout: self.rollout })
     }
 
     pub async fn rollback(&self, request: &RollbackRequest) -> Result<(), Failure> {

@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use ashore_engine::{Member, Prospect, Review, Rollout};
+use ashore_engine::{Member, PlanOutcome, Review, Rollout};
 use ashore_observe::Session;
 use ashore_report::Failure;
 use serde::{Deserialize, Serialize};
@@ -46,17 +46,17 @@ impl Fleet {
     pub(crate) async fn saved_plan(&self) -> Result<SavedFleet, Failure> {
         let plan = async |target: &Target| {
             let mut deployment = target.open_to_plan().await?;
-            let (prospect, review, has_unplanned_writes) = deployment.review().await?;
-            let (vars, changes) = (target.stack.variables.own().clone(), prospect == Prospect::Changes);
+            let (outcome_of_plan, review, has_unplanned_writes) = deployment.review().await?;
+            let (vars, changes) = (target.stack.variables.own().clone(), outcome_of_plan == PlanOutcome::Changes);
             let saved = SavedTarget { head: deployment.head().await, vars, changes, review, has_unplanned_writes };
-            Ok((target.outlook(&deployment, prospect), (target.name().to_owned(), saved)))
+            Ok((target.target_plan(&deployment, outcome_of_plan), (target.name().to_owned(), saved)))
         };
         let (plans, result) = self.engine.read(plan).await;
         self.report_targets(result.and_then(|()| self.check_for_clashes()), Vec::new())?;
-        let (outlooks, targets): (Vec<_>, _) = plans.into_iter().flatten().unzip();
+        let (target_plans, targets): (Vec<_>, _) = plans.into_iter().flatten().unzip();
         Ok(SavedFleet {
             stack: self.base.to_saved_fleet_plan(),
-            rollout: self.engine.rollout(&outlooks, self.skipped()),
+            rollout: self.engine.rollout(&target_plans, self.skipped()),
             targets,
         })
     }
@@ -97,8 +97,9 @@ impl SavedFleet {
             target.session =
                 target.session.clone().and_then(|own| own.map(|session| head.check_server(session)).transpose());
             // What has no changes may still be new to the record, or have a step that was deferred.
-            let prospect = if changes { Prospect::Changes } else { Prospect::NoKnownChange };
-            target.saved = Some(Saved { review, prospect, planned: rollout.planned, is_begun: Cell::new(false) });
+            let outcome_of_plan = if changes { PlanOutcome::Changes } else { PlanOutcome::NoKnownChange };
+            target.saved =
+                Some(Saved { review, outcome_of_plan, planned: rollout.planned, is_begun: Cell::new(false) });
             Ok(())
         };
         Ok(Fleet { rollout: Some(rollout), ..Fleet::open_with(stacks, given, connect, hold).await? })

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::HashMap};
 
-use ashore_engine::{Member, Newest, Standing};
+use ashore_engine::{Member, NewestChange, TargetRevision};
 use ashore_observe::{Inquiry, Inspection, Mode};
 use ashore_report::{
     Action, Code, Exit, Failure, Health, TargetStatus,
@@ -15,7 +15,7 @@ use crate::{Setting, examine};
 /// What has been seen of a target, however far the look at it got.
 #[derive(Default)]
 struct Seen {
-    standing: Option<Standing>,
+    standing: Option<TargetRevision>,
     status: TargetStatus,
 }
 
@@ -40,17 +40,18 @@ impl Fleet {
 
 /// Each comes with whether its wave bakes.
 fn compared(seen: Vec<(Seen, bool)>) -> Vec<TargetStatus> {
-    let newest = Newest::among(seen.iter().filter_map(|(own, bakes)| Some((own.standing.as_ref()?, *bakes))));
+    let newest = NewestChange::among(seen.iter().filter_map(|(own, bakes)| Some((own.standing.as_ref()?, *bakes))));
     let holds = |own: &Seen| own.standing.as_ref().map(|standing| standing.change) == newest.map(|it| it.change);
     let ahead: Vec<_> = seen.iter().filter(|(own, _)| holds(own)).map(|(own, _)| own.status.images.clone()).collect();
     let status = |(own, bakes): (Seen, bool)| {
         // A rollout that has finished has passed over only the targets that needed nothing.
-        let lacks = |newest: Newest| match newest.rollout {
+        let lacks = |newest: NewestChange| match newest.rollout {
             Some(_) if !newest.is_finished => true,
             Some(rollout) if rollout.skipped == 0 => false,
             _ => !ahead.contains(&own.status.images),
         };
-        let is_older = |newest: &Newest| own.standing.as_ref().is_some_and(|standing| standing.change < newest.change);
+        let is_older =
+            |newest: &NewestChange| own.standing.as_ref().is_some_and(|standing| standing.change < newest.change);
         let behind = newest.filter(is_older).is_some_and(lacks);
         let unbaked = bakes && own.standing.is_some_and(|standing| standing.bake != Some(Bake::Passed));
         TargetStatus { behind, unbaked, ..own.status }
@@ -61,7 +62,7 @@ fn compared(seen: Vec<(Seen, bool)>) -> Vec<TargetStatus> {
 impl Target {
     async fn inspect(&self, explain: bool, seen: &mut Seen) -> Result<(), Failure> {
         let mut deployment = self.open().await?;
-        seen.standing = deployment.engine.read_standing().await?;
+        seen.standing = deployment.engine.read_current_revision().await?;
         seen.status.commit = seen.standing.as_ref().and_then(|standing| standing.commit.clone());
         seen.status.last_run = seen.standing.as_ref().map(|own| own.outcome).filter(|own| *own != Outcome::Healthy);
         let (inventory, objects) = match deployment.inventory().await {

@@ -5,7 +5,7 @@ use std::{
     rc::Rc,
 };
 
-use ashore_engine::{Deletion, Member, Outlook, Prospect, Review, Standing, Trial};
+use ashore_engine::{Deletion, Member, PlanOutcome, Review, TargetPlan, TargetRevision, WaveDeploy};
 use ashore_observe::Session;
 use ashore_report::{Action, Code, Event, Failure, Finding, ObjectKey, Reporter, Severity, details::Outcome};
 use ashore_system::Stop;
@@ -40,7 +40,7 @@ pub(super) struct Target {
 /// Its part of a saved plan.
 pub(super) struct Saved {
     pub review: Review,
-    pub prospect: Prospect,
+    pub outcome_of_plan: PlanOutcome,
     pub planned: Timestamp,
     /// Whether an earlier run of this very plan has written to the target.
     pub is_begun: Cell<bool>,
@@ -117,43 +117,46 @@ impl Target {
         Ok(Deployment { prepared, ..self.open().await? })
     }
 
-    pub async fn plan(&self) -> Result<Outlook, Failure> {
+    pub async fn plan(&self) -> Result<TargetPlan, Failure> {
         let mut deployment = self.open_to_plan().await?;
         let (engine, graph) = deployment.graph()?;
-        let prospect = engine.plan(graph).await?;
-        Ok(self.outlook(&deployment, prospect))
+        let outcome_of_plan = engine.plan(graph).await?;
+        Ok(self.target_plan(&deployment, outcome_of_plan))
     }
 
     /// After a plan.
-    pub fn outlook(&self, deployment: &Deployment, prospect: Prospect) -> Outlook {
-        let objects = if prospect == Prospect::Changes { self.reporter().report(true).objects } else { Vec::new() };
+    pub fn target_plan(&self, deployment: &Deployment, outcome_of_plan: PlanOutcome) -> TargetPlan {
+        let objects =
+            if outcome_of_plan == PlanOutcome::Changes { self.reporter().report(true).objects } else { Vec::new() };
         // Charts share their CRDs, and whoever comes first makes them.
         let is_its_own = |key: &ObjectKey| key.kind.kind != "CustomResourceDefinition";
         let created = objects.iter().filter(|object| object.action == Some(Action::Created));
         self.to_create.replace(created.map(|object| object.key()).filter(is_its_own).collect());
-        Outlook { standing: deployment.engine.standing(), prospect, is_at_rest: false, now: self.now() }
+        TargetPlan { standing: deployment.engine.standing(), outcome_of_plan, is_at_rest: false, now: self.now() }
     }
 
-    async fn plan_and_prepare(&self) -> Result<Outlook, Failure> {
+    async fn plan_and_prepare(&self) -> Result<TargetPlan, Failure> {
         let mut deployment = self.open_to_plan().await?;
-        let prospect = match &self.saved {
+        let outcome_of_plan = match &self.saved {
             Some(saved) => self.check_saved(&mut deployment, saved).await?,
             None => {
                 let (engine, graph) = deployment.graph()?;
                 engine.plan(graph).await?
             }
         };
-        let mut outlook = self.outlook(&deployment, prospect);
+        let mut target_plan = self.target_plan(&deployment, outcome_of_plan);
         self.fail_on_fatal_warnings()?;
-        let is_healthy = |standing: &Standing| standing.outcome == Outcome::Healthy;
-        if prospect == Prospect::NoChange && self.stack.is_fully_plannable() && outlook.standing.iter().any(is_healthy)
+        let is_healthy = |standing: &TargetRevision| standing.outcome == Outcome::Healthy;
+        if outcome_of_plan == PlanOutcome::NoChange
+            && self.stack.is_fully_plannable()
+            && target_plan.standing.iter().any(is_healthy)
         {
             let stop = &self.setting.stop;
             if let (_, Some((session, subjects))) = stop.or(deployment.inventory()).await? {
-                outlook.is_at_rest = stop.or(subjects.are_at_rest(session, &self.setting.cluster.policy)).await?;
+                target_plan.is_at_rest = stop.or(subjects.are_at_rest(session, &self.setting.cluster.policy)).await?;
             }
         }
-        if !outlook.is_at_rest {
+        if !target_plan.is_at_rest {
             let prepared = self.prepare().await?;
             if let Some(to) = deployment.drivers.destination() {
                 let review = self.saved.as_ref().map(|saved| &saved.review);
@@ -162,19 +165,19 @@ impl Target {
             }
             self.prepared.replace(Some(prepared));
         }
-        Ok(outlook)
+        Ok(target_plan)
     }
 
-    async fn check_saved(&self, deployment: &mut Deployment, saved: &Saved) -> Result<Prospect, Failure> {
-        let standing = deployment.engine.read_standing().await?;
+    async fn check_saved(&self, deployment: &mut Deployment, saved: &Saved) -> Result<PlanOutcome, Failure> {
+        let standing = deployment.engine.read_current_revision().await?;
         let own = standing.filter(|standing| standing.rollout.is_some_and(|rollout| rollout.planned == saved.planned));
         saved.is_begun.set(own.is_some());
         match own {
-            Some(standing) if standing.outcome == Outcome::Healthy => Ok(Prospect::NoChange),
-            Some(_) => Ok(Prospect::Changes),
+            Some(standing) if standing.outcome == Outcome::Healthy => Ok(PlanOutcome::NoChange),
+            Some(_) => Ok(PlanOutcome::Changes),
             None => {
                 let (engine, graph) = deployment.graph()?;
-                engine.check_reviewed(graph, saved.review.clone()).await.map(|()| saved.prospect)
+                engine.check_reviewed(graph, saved.review.clone()).await.map(|()| saved.outcome_of_plan)
             }
         }
     }
@@ -207,30 +210,30 @@ impl Member for Target {
     }
 
     /// Only for a target at rest is the plan what has happened. Of any other, just the warnings are kept.
-    async fn check(&self) -> Result<Outlook, Failure> {
+    async fn check(&self) -> Result<TargetPlan, Failure> {
         let reporter = self.reporter();
         reporter.set_quiet(true);
-        let outlook = self.plan_and_prepare().await;
-        let warnings = if outlook.is_ok() { reporter.findings() } else { Vec::new() };
+        let target_plan = self.plan_and_prepare().await;
+        let warnings = if target_plan.is_ok() { reporter.findings() } else { Vec::new() };
         reporter.set_quiet(false);
-        if !outlook.as_ref().is_ok_and(|outlook| outlook.is_at_rest) {
+        if !target_plan.as_ref().is_ok_and(|target_plan| target_plan.is_at_rest) {
             reporter.forget_plan();
             reporter.found(warnings);
         }
-        if let Ok(Outlook { standing: Some(standing), .. }) = &outlook {
+        if let Ok(TargetPlan { standing: Some(standing), .. }) = &target_plan {
             reporter.emit(Event::Revision(standing.revision));
         }
-        outlook
+        target_plan
     }
 
-    async fn deploy(&self, trial: Trial) -> (Option<Standing>, Result<(), Failure>) {
+    async fn deploy(&self, wave_deploy: WaveDeploy) -> (Option<TargetRevision>, Result<(), Failure>) {
         self.reporter().forget_plan();
         let unpinned = self.unpinned.take();
         if let Err(failure) = self.setting.stop.or(unpinned.check_unchanged(self.reporter())).await {
             return (None, Err(failure));
         }
         let mut setting = self.setting.clone();
-        setting.engine.trial = Some(trial);
+        setting.engine.wave_deploy = Some(wave_deploy);
         let mut deployment = match self.open_with(setting).await {
             Ok(deployment) => Deployment { prepared: self.prepared.take(), ..deployment },
             Err(failure) => return (None, Err(failure)),
@@ -256,7 +259,7 @@ impl Member for Target {
 
     async fn bake(&self, revision: Option<u64>, stop: &Stop) -> Result<(), Failure> {
         let since = self.deployed_at.get().unwrap_or(self.now());
-        let check_not_superseded = async || Standing::check_unmoved(self.standing().await?.as_ref(), revision);
+        let check_not_superseded = async || TargetRevision::check_unmoved(self.standing().await?.as_ref(), revision);
         self.bake_runner().bake(self.open_to_watch(since, stop).await?, since, check_not_superseded).await
     }
 
@@ -268,8 +271,8 @@ impl Member for Target {
         self.open().await?.engine.end_bake(revision, error, self.now()).await
     }
 
-    async fn standing(&self) -> Result<Option<Standing>, Failure> {
-        self.open().await?.engine.read_standing().await
+    async fn standing(&self) -> Result<Option<TargetRevision>, Failure> {
+        self.open().await?.engine.read_current_revision().await
     }
 
     async fn undo(&self, change: Timestamp, is_preview: bool) -> Result<Option<u64>, Failure> {

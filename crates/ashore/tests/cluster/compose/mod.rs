@@ -19,7 +19,7 @@ use std::{
     time::Duration,
 };
 
-use crate::support::{Run, Running, lab::*, run};
+use crate::support::{Run, Running, lab::*, promise::run_as_planned, run};
 
 const CHECK: &str = "healthcheck: {test: 'wget -qO- http://127.0.0.1:8080/', interval: 2s, retries: 2, start_period: 2s, start_interval: 500ms}";
 
@@ -60,7 +60,7 @@ impl Project {
     }
 
     fn ashore(&self, line: &str) -> Run {
-        self.start(line).finish()
+        run_as_planned(&format!("{line} --app $NS --json"), |line| self.0.bare(line))
     }
 
     fn apply(&self, services: &str, flags: &str) -> Run {

@@ -36,7 +36,11 @@ fn a_colleague_rolls_back_after_the_tag_has_moved_and_the_file_has_gone() {
 
     let colleague = project.on_another_machine();
     colleague.ashore("diff 1 2 --docker").ok().says("image ID").says("PASSWORD").never_says("marker-of");
-    colleague.ashore("rollback --docker --drain 0 -v").ok().has("/revision", 3).never_says("marker-of");
+    colleague
+        .ashore("rollback --docker --drain 0 -v --restore-secrets")
+        .ok()
+        .has("/revision", 3)
+        .never_says("marker-of");
     assert_eq!(project.serves("web"), "v1");
     assert!(project.docker("compose -p $NS exec web env").contains("PASSWORD=marker-of-v1\n"));
     colleague.ashore("status --docker").ok().has("/objects/0/health", "healthy");

@@ -463,7 +463,13 @@ fn a_provider_is_refused_and_never_run() {
     project.wrap("maker", "touch ran");
     project.write("  db: {provider: {type: maker}}");
     for verb in ["plan", "apply"] {
-        project.ashore(&format!("{verb} compose.yaml")).fails(1, "invalid-manifest").says("made by a provider");
+        let run = project.ashore(&format!("{verb} compose.yaml"));
+        // Compose 2.33 has no providers, and refuses the file itself.
+        if run.stdout.contains("Additional property provider") {
+            run.fails(2, "program-failed");
+        } else {
+            run.fails(1, "invalid-manifest").says("made by a provider");
+        }
     }
     assert!(!project.0.path("ran").exists());
 }

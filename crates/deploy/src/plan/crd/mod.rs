@@ -11,7 +11,7 @@ use ashore_report::{Action, Code, FieldPath, Finding, Severity, text};
 use pruning::Comparison;
 use serde_json::Value;
 
-use super::{Checker, Live, State};
+use super::{Checker, Live, StepState};
 use crate::{desired::defined_by, diff, fields, owner::release_of, refusal};
 
 const SKIP_CRDS: &str = "; or pass --skip-crds to leave the CRDs as they are";
@@ -50,7 +50,7 @@ impl Checker<'_> {
     }
 
     fn skip(&mut self, why: &str) -> Vec<Finding> {
-        self.step.state = State::Passed(Action::Skipped, why.into());
+        self.step.state = StepState::Passed(Action::Skipped, why.into());
         Vec::new()
     }
 

@@ -1,11 +1,11 @@
 //! Fields that are set when an object is created, and are then left to others.
 
-mod customs;
+mod builtin;
 mod pattern;
 
 use ashore_health::model::Json;
 use ashore_report::{FieldPath, Segment};
-use customs::{CUSTOMS, Sign};
+use builtin::{CUSTOMS, Sign};
 pub use pattern::Pattern;
 use serde_json::Value;
 
@@ -13,12 +13,13 @@ use crate::{fields, ownership::is_a_person};
 
 /// Each such field of one object, with the value that it is to have. `None` is its absence.
 #[derive(Debug, Default)]
-pub struct Ceded(Vec<(FieldPath, Option<Value>)>);
+pub struct IgnoredFields(Vec<(FieldPath, Option<Value>)>);
 
-impl Ceded {
+impl IgnoredFields {
     pub fn of(body: &Value, live: &Value, declared: &[Pattern]) -> Self {
         let as_it_is = |field: FieldPath| (field.clone(), field.get(live).cloned());
-        let mut ceded: Vec<_> = declared.iter().flat_map(|pattern| pattern.fields(body, live)).map(as_it_is).collect();
+        let mut ignored_fields: Vec<_> =
+            declared.iter().flat_map(|pattern| pattern.fields(body, live)).map(as_it_is).collect();
         let is_a_controllers =
             |entry: &&Value| !is_a_person(entry["manager"].text()) && entry["subresource"] != "status";
         let controllers: Vec<_> = fields::entries(live)
@@ -45,17 +46,17 @@ impl Ceded {
                     }
                     Sign::Extended(list, is_added) => {
                         let both = field.get(body).zip(field.get(live));
-                        ceded.extend(
+                        ignored_fields.extend(
                             both.and_then(|(own, live)| extended(own, live, list, is_added))
                                 .map(|value| (field.clone(), Some(value))),
                         );
                         false
                     }
                 };
-                ceded.extend(is_theirs.then(|| as_it_is(field)));
+                ignored_fields.extend(is_theirs.then(|| as_it_is(field)));
             }
         }
-        Self(ceded)
+        Self(ignored_fields)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,10 +65,10 @@ impl Ceded {
 
     /// Whether one of them is only a part of `field`. The server gives some lists and maps one owner as a whole.
     pub fn lies_within(&self, live: &Value, field: &FieldPath) -> bool {
-        let is_part = |(ceded, value): &&(FieldPath, Option<Value>)| {
-            ceded.0.len() > field.0.len() || value.as_ref() != ceded.get(live)
+        let is_part = |(ignored_fields, value): &&(FieldPath, Option<Value>)| {
+            ignored_fields.0.len() > field.0.len() || value.as_ref() != ignored_fields.get(live)
         };
-        self.0.iter().filter(is_part).any(|(ceded, _)| fields::overlap(live, ceded, field))
+        self.0.iter().filter(is_part).any(|(ignored_fields, _)| fields::overlap(live, ignored_fields, field))
     }
 
     /// Whether `manager` has a say in one of them, and so may own the fields around it without having edited those.

@@ -3,16 +3,16 @@
 use ashore_report::{Code, Failure};
 use jiff::Timestamp;
 
-use crate::{engine::Engine, record::rollout::Standing};
+use crate::{engine::Engine, record::rollout::TargetRevision};
 
 impl Engine {
     /// `None` while nothing is deployed.
-    pub async fn read_standing(&self) -> Result<Option<Standing>, Failure> {
+    pub async fn read_current_revision(&self) -> Result<Option<TargetRevision>, Failure> {
         self.stop.or(self.ledger.read()).await.map(|()| self.standing())
     }
 
     /// As this engine last read or wrote it.
-    pub fn standing(&self) -> Option<Standing> {
+    pub fn standing(&self) -> Option<TargetRevision> {
         self.ledger.record().standing()
     }
 
@@ -21,7 +21,7 @@ impl Engine {
     pub async fn end_bake(&self, revision: u64, error: Option<Code>, now: Timestamp) -> Result<(), Failure> {
         let result = async {
             self.ledger.lock().await?;
-            Standing::check_unmoved(self.standing().as_ref(), Some(revision))?;
+            TargetRevision::check_unmoved(self.standing().as_ref(), Some(revision))?;
             self.ledger.record_mut().end_bake(error.map(|code| code.to_string()), now);
             if self.ledger.is_saved() { Ok(()) } else { self.stop.or(self.ledger.save()).await }
         };

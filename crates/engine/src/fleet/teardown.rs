@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ashore_report::{Code, Failure, Stage, TargetState, text};
 
-use super::{Fleet, Seat, census::Newest, member::Member};
+use super::{Fleet, FleetTarget, member::Member, newest_change::NewestChange};
 use crate::{delete::Deletion, rollback::RollbackRequest, schedule};
 
 impl<M: Member> Fleet<M> {
@@ -13,7 +13,8 @@ impl<M: Member> Fleet<M> {
     pub async fn rollback(&self, request: &RollbackRequest) -> Result<(), Failure> {
         let is_preview = request.is_preview;
         let standings = self.check_all(async |member| member.standing().await).await?;
-        let change = Newest::among(standings.iter().flatten().map(|standing| (standing, false))).map(|it| it.change);
+        let change =
+            NewestChange::among(standings.iter().flatten().map(|standing| (standing, false))).map(|it| it.change);
         let taken_back = || standings.iter().flatten().filter_map(|standing| standing.taken_back);
         let is_half_done = taken_back().any(|left| Some(left) == change);
         if !request.goes_further && !is_half_done && taken_back().any(|left| Some(left) > change) {
@@ -91,17 +92,17 @@ impl<M: Member> Fleet<M> {
         state: TargetState,
         work: impl AsyncFn(&M) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        for (wave, mut seats) in self.by_wave(&vec![(); self.seats.len()]).into_iter().rev() {
-            seats.reverse();
-            let run = async |(seat, ()): &(&Seat<M>, &())| {
+        for (wave, mut targets) in self.by_wave(&vec![(); self.targets.len()]).into_iter().rev() {
+            targets.reverse();
+            let run = async |(target, ()): &(&FleetTarget<M>, &())| {
                 self.stop.check()?;
-                if !is_chosen(&seat.member) {
-                    return self.settle(seat, Ok(()), TargetState::Done);
+                if !is_chosen(&target.member) {
+                    return self.finish_target(target, Ok(()), TargetState::Done);
                 }
-                self.enter(seat, state);
-                self.settle(seat, work(&seat.member).await, TargetState::Done)
+                self.enter(target, state);
+                self.finish_target(target, work(&target.member).await, TargetState::Done)
             };
-            schedule::side_by_side(&seats, wave.parallel, run).await.inspect_err(|_| self.offer_to_skip())?;
+            schedule::side_by_side(&targets, wave.parallel, run).await.inspect_err(|_| self.offer_to_skip())?;
         }
         Ok(())
     }

@@ -5,9 +5,9 @@ use super::*;
 /// What is sent for `body`, given the live object and the fields that one other manager owns in it.
 fn sent(body: &Value, mut live: Value, (manager, theirs): (&str, Value), ignored: &str) -> Value {
     live["metadata"]["managedFields"] = json!([{"manager": manager, "operation": "Update", "fieldsV1": theirs}]);
-    let (ceded, mut body) = (Ceded::of(body, &live, &Pattern::list(ignored).unwrap()), body.clone());
-    ceded.carry_over(&mut body);
-    ceded.leave_out(&mut body, &live, fields::entries(&live), fields::Manager::Ashore);
+    let (ignored_fields, mut body) = (IgnoredFields::of(body, &live, &Pattern::list(ignored).unwrap()), body.clone());
+    ignored_fields.carry_over(&mut body);
+    ignored_fields.leave_out(&mut body, &live, fields::entries(&live), fields::Manager::Ashore);
     body
 }
 

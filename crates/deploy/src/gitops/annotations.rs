@@ -18,7 +18,7 @@ use crate::{
 /// It goes with the objects into the record and into a saved plan, so that those keep their order with no flag.
 const HONOURED: &str = "ashore.dev/argocd";
 
-pub(crate) fn honour(objects: &mut [Desired], is_asked: bool) -> Result<(), Failure> {
+pub(crate) fn apply_annotations(objects: &mut [Desired], is_asked: bool) -> Result<(), Failure> {
     warn_of_deletion_hooks(objects);
     if !is_asked && objects.iter().all(|object| object.manifest.annotation(HONOURED) != Some("true")) {
         warn_of_order(objects);

@@ -8,6 +8,7 @@ use std::{
 
 use ashore_observe::Session;
 use ashore_registry::{Answer, Doubt, Lack, Platform, Registries};
+use ashore_report::SecretOrigin;
 use serde_json::Value;
 use tokio::{
     sync::{OnceCell, Semaphore, watch},
@@ -95,18 +96,18 @@ impl Asking {
             let turns = turns.entry(question.image.host.clone()).or_insert_with(|| Arc::new(Semaphore::new(AT_ONCE)));
             let (shared, turns) = (shared.clone(), turns.clone());
             tasks.spawn(async move {
-                let (asking, tell, nodes) = &*shared;
-                let turn = Turn { turns: &turns, tell, number, deadline: asking.deadline };
+                let (lookup, tell, nodes) = &*shared;
+                let turn = Turn { turns: &turns, tell, number, deadline: lookup.deadline };
                 // Boxed, so that a question takes little room until it is asked.
-                let answer = Box::pin(asking.ask(&question, turn)).await;
+                let answer = Box::pin(lookup.ask(&question, turn)).await;
                 if matches!(answer, Err(Doubt::Silent)) {
-                    asking.registries.give_up_on(&question.image);
+                    lookup.registries.give_up_on(&question.image);
                 }
-                let needs_nodes = asking.needs_nodes(&question, &answer);
+                let needs_nodes = lookup.needs_nodes(&question, &answer);
                 tell.send_modify(|heard| _ = heard.answers.insert(number, answer));
                 if needs_nodes {
                     let read = async || {
-                        let nodes = Box::pin(nodes::read(&asking.session)).await;
+                        let nodes = Box::pin(nodes::read(&lookup.session)).await;
                         let platforms = nodes.iter().filter_map(nodes::platform).collect();
                         tell.send_modify(|heard| (heard.nodes, heard.platforms) = (nodes, platforms));
                     };
@@ -154,7 +155,7 @@ impl Asking {
                 if tried.contains(&login) {
                     continue;
                 }
-                self.session.reporter.hide(&login.password);
+                self.session.reporter.register_secret(&login.password, SecretOrigin::Found);
                 match turn.of_registry(self.registries.ask_as(image, &login)).await {
                     // Another login may see a repository that this one is not shown.
                     Ok(Answer::Lacks(unseen @ (Lack::Repository | Lack::Unclear))) => lack = Some(unseen),
