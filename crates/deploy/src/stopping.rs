@@ -53,7 +53,7 @@ pub(crate) fn can_be_stopped(key: &ObjectKey, live: &Value) -> bool {
 }
 
 impl Context<'_> {
-    /// Before `step` is written: stops what is in its way, and lets it run again if it was itself stopped.
+    /// Before `step` is written: stops what is in its way. A Service that was itself stopped gets its ports back.
     pub async fn make_way_for(&self, step: &mut Step) -> Result<(), Failure> {
         self.engine.may_write()?;
         step.has_displaced = true;
@@ -62,8 +62,17 @@ impl Context<'_> {
             self.session.reporter.stage(format!("stopping {holder}, to make way for {}", step.key()));
             self.session.stop.or(self.stop(&resource, holder, &step.takes())).await?;
         }
-        if step.live().is_some_and(|live| is_stopped(&live)) {
-            self.resume(&step.object.resource, step.key()).await?;
+        if step.is_stopped && step.key().is("", "Service") {
+            self.resume(&step.object.resource, step.key(), &Value::Null).await?;
+        }
+        Ok(())
+    }
+
+    /// For a stopped workload, once it has been written. Sooner, it would start pods of its old template.
+    pub async fn start_again(&self, step: &mut Step) -> Result<(), Failure> {
+        let StepState::Landed(action, _) = step.state else { return Ok(()) };
+        if let Some(answer) = self.resume(&step.object.resource, step.key(), step.object.body()).await? {
+            step.land(action, &answer, &self.session.rules);
         }
         Ok(())
     }
@@ -77,7 +86,7 @@ impl Context<'_> {
             }
             for Displacement { holder, api_version, what, .. } in &step.displaces {
                 let Some(resource) = self.resource_of(holder, api_version).await? else { continue };
-                self.resume(&resource, holder).await?;
+                self.resume(&resource, holder, &Value::Null).await?;
                 self.session.reporter.note(format!("{holder} has {what} back, and {} is stopped", step.key()));
             }
         }
@@ -89,10 +98,10 @@ impl Context<'_> {
         found.map_err(|error| error.failure(&format!("look up {key}")))
     }
 
-    async fn patch(&self, resource: &Resource, key: &ObjectKey, spec: Value, undo: Value) -> Result<(), Error> {
+    async fn patch(&self, resource: &Resource, key: &ObjectKey, spec: Value, undo: Value) -> Result<Value, Error> {
         let patch = json!({"metadata": {"annotations": {STOPPED: undo}}, "spec": spec});
         let request = Request::patch(resource.path(key), Patch::Merge, &patch).query("fieldManager", MANAGER);
-        self.session.cluster.send(&request).await.map(drop)
+        self.session.cluster.send(&request).await?.json()
     }
 
     async fn stop(&self, resource: &Resource, key: &ObjectKey, wanted: &[Exclusive]) -> Result<(), Failure> {
@@ -138,7 +147,7 @@ impl Context<'_> {
                 match self.patch(resource, key, json!({"ports": moved}), undo.clone()).await {
                     Err(error) if error.has_code(422) && candidates.peek().is_some() => {}
                     Err(error) => return Err(error),
-                    Ok(()) => {
+                    Ok(_) => {
                         ports = moved;
                         break;
                     }
@@ -151,11 +160,17 @@ impl Context<'_> {
         Ok(())
     }
 
-    async fn resume(&self, resource: &Resource, key: &ObjectKey) -> Result<(), Failure> {
+    /// Replicas that are `declared` come before those that it had. Returns the object, unless it was not stopped.
+    async fn resume(&self, resource: &Resource, key: &ObjectKey, declared: &Value) -> Result<Option<Value>, Failure> {
         let cannot = |error: Error| Failure::from(error.finding(&format!("start {key} again")).on(key));
         let live = self.session.cluster.get::<Value>(resource, key).await.map_err(cannot)?.unwrap_or_default();
-        let Ok(spec) = serde_json::from_str(live["metadata"]["annotations"][STOPPED].text()) else { return Ok(()) };
-        self.patch(resource, key, spec, Value::Null).await.map_err(cannot)
+        let Ok(Value::Object(mut spec)) = serde_json::from_str(live["metadata"]["annotations"][STOPPED].text()) else {
+            return Ok(None);
+        };
+        if declared["spec"]["replicas"].is_number() && live["spec"]["replicas"] == declared["spec"]["replicas"] {
+            spec.remove("replicas");
+        }
+        self.patch(resource, key, spec.into(), Value::Null).await.map(Some).map_err(cannot)
     }
 }
 

@@ -150,6 +150,9 @@ impl Context<'_> {
         if let Err(error) = result {
             return Err(checker.refused(&error).await.into());
         }
+        if step.is_stopped {
+            self.start_again(step).await?;
+        }
         step.tell(&self.session.reporter);
         self.session.reporter.found(drift(step));
         Ok(())
