@@ -147,7 +147,7 @@ pub struct Deleting {
     /// Let this one object be deleted with its data, or with whatever its finalizer deletes
     #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
     pub allow_delete: Vec<ObjectName>,
-    /// Do not ask; pruning more than half of an app needs --prune-all
+    /// Do not ask; pruning more than half of an app, release or project needs --prune-all
     #[arg(short, long)]
     pub yes: bool,
     /// Run none of a chart's hooks
@@ -195,7 +195,7 @@ pub struct Changes {
     /// Delete nothing, and leave in the record what has left the source
     #[arg(long, conflicts_with = "prune_all")]
     pub no_prune: bool,
-    /// Prune even more than half of the app, and the releases and projects whose steps have left the stack
+    /// Prune even more than half of an app, release or project, and the releases and projects whose steps have left the stack
     #[arg(long)]
     pub prune_all: bool,
     #[command(flatten)]

@@ -21,11 +21,11 @@ enum Kind {
 }
 
 /// The flags that only some kinds of source take.
-const FLAGS: [(&[&str], &[Kind]); 18] = {
+const FLAGS: [(&[&str], &[Kind]); 17] = {
     use Kind::*;
     [
         (&["dump", "all-namespaces"], &[Manifests]),
-        (&["watch", "save", "var", "var-file", "prune-all"], &[Manifests, Stack]),
+        (&["watch", "save", "var", "var-file"], &[Manifests, Stack]),
         (&["enable-helm"], &[Manifests]),
         (
             &[
@@ -55,7 +55,6 @@ const FLAGS: [(&[&str], &[Kind]); 18] = {
         (&["target", "skip-target", "until-wave"], &[Stack]),
         (&["env-file", "profile"], &[Compose]),
         (&["drain"], &[Compose, Stack]),
-        (&["no-prune"], &[Manifests, Compose, Stack]),
         (&["app", "image"], &[Manifests, Chart, Compose, Stack]),
         (&["create-namespace"], &[Manifests, Chart, Stack]),
         (
