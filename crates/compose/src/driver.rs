@@ -1,4 +1,9 @@
-use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    rc::Rc,
+    time::Duration,
+};
 
 use ashore_engine::{
     Candidates, Context, DeleteReason, Driver, Entry, Fate, Kind, Lock, Named, Part, Removal, Rotations, Unit,
@@ -123,6 +128,7 @@ impl Driver for Projects {
         part: &Part,
         mut documents: Vec<Value>,
         rotations: &Rotations,
+        _: &HashSet<ObjectKey>,
     ) -> Result<Box<dyn Unit>, Failure> {
         let mut snapshot = self.read_snapshot(context, documents.pop()).await?.pin(&self.host.docker).await?;
         let warnings = snapshot.keep_rotated(rotations);

@@ -1,6 +1,6 @@
 //! What the engine asks of each kind of unit. A driver knows its own kind, and nothing of the others.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use ashore_report::{Failure, Finding, ObjectKey, Reporter};
 use async_trait::async_trait;
@@ -143,13 +143,15 @@ pub trait Driver {
         Ok(None)
     }
 
-    /// The unit that an earlier revision had, with the credentials that have been rotated since.
+    /// The unit that an earlier revision had, with the credentials that have been rotated since, and without the
+    /// objects that had `moved` to another unit by then. `documents` lacks those already.
     async fn unit_of_revision(
         &self,
         context: &Context<'_>,
         part: &Part,
         documents: Vec<Value>,
         rotations: &Rotations,
+        moved: &HashSet<ObjectKey>,
     ) -> Result<Box<dyn Unit>, Failure>;
 
     async fn unit_of_saved_plan(&self, context: &Context<'_>, saved: Value) -> Result<Box<dyn Unit>, Failure>;

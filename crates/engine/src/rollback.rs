@@ -208,12 +208,15 @@ impl Engine {
         let (documents, rotations) =
             self.stop.or(async { tokio::try_join!(self.documents(&target.parts), self.rotations(target)) }).await?;
 
+        let moves = self.stop.or(self.moves(&documents)).await?;
+
         let mut steps = Vec::<(String, Vec<Work>)>::new();
-        for (part, documents) in documents {
+        for ((part, mut documents), moved) in documents.into_iter().zip(moves) {
+            documents.retain(|document| ObjectKey::of(document).is_none_or(|key| !moved.contains(&key)));
             if !scope.covers(part, &documents) || (part.kind == Kind::Objects && documents.is_empty()) {
                 continue;
             }
-            let unit = self.driver(part.kind)?.unit_of_revision(&context, part, documents, &rotations);
+            let unit = self.driver(part.kind)?.unit_of_revision(&context, part, documents, &rotations, &moved);
             let is_beside_the_revision = part.revision == BEFORE_FIRST_DEPLOY
                 && target.revision != BEFORE_FIRST_DEPLOY
                 && self.ledger.own_store().is_some();
@@ -238,6 +241,29 @@ impl Engine {
         let has_restarted = |later: &Revision| later.revision > target.revision && later.restarts;
         let restart = self.options.restart || self.ledger.record().revisions.iter().any(has_restarted);
         Ok(Run { restart, ..Run::new(self, graph, context.purpose, mode) })
+    }
+
+    /// For each part, its objects that a newer part has too. A run of only some steps leaves such a revision behind.
+    async fn moves(&self, parts: &[(&Part, Vec<Value>)]) -> Result<Vec<HashSet<ObjectKey>>, Failure> {
+        let context = self.context(Purpose::Deploy, true);
+        let are_of_one_run = parts.windows(2).all(|pair| pair[0].0.revision == pair[1].0.revision);
+        let keys_of = async |(part, documents): &(&Part, Vec<Value>)| {
+            if are_of_one_run || part.kind == Kind::Project {
+                return Ok(HashSet::new());
+            }
+            match self.driver(part.kind)?.objects(&context, part, documents.clone()).await {
+                // Whether a lost part matters is decided when its unit is made.
+                Err(failure) if failure.findings.iter().all(|own| own.code == Code::NotFound) => Ok(HashSet::new()),
+                objects => Ok::<_, Failure>(objects?.iter().filter_map(ObjectKey::of).collect()),
+            }
+        };
+        let keys = futures::future::try_join_all(parts.iter().map(keys_of)).await?;
+        let dated: Vec<_> = parts.iter().map(|(part, _)| part.revision).zip(keys).collect();
+        let moved = |(revision, own): &(u64, HashSet<ObjectKey>)| {
+            let newer = dated.iter().filter(|(other, _)| other > revision);
+            newer.flat_map(|(_, keys)| own.intersection(keys)).cloned().collect()
+        };
+        Ok(dated.iter().map(moved).collect())
     }
 
     async fn rotations(&self, target: &RollbackTarget) -> Result<Rotations, Failure> {

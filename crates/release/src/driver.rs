@@ -1,4 +1,9 @@
-use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    rc::Rc,
+    time::Duration,
+};
 
 use ashore_engine::{
     Candidates, Context, DeleteReason, Driver, Entry, Fate, IfGuarded, Kind, Named, Part, Removal, Rotations, Unit,
@@ -149,15 +154,19 @@ impl Driver for Releases {
         part: &Part,
         _: Vec<Value>,
         rotations: &Rotations,
+        moved: &HashSet<ObjectKey>,
     ) -> Result<Box<dyn Unit>, Failure> {
         let (target, mut stored) = self.revision(part).await?;
         let mut documents: Vec<_> = stored.revision.manifest.split("\n---\n").map(str::to_owned).collect();
-        for document in documents.iter_mut().filter(|document| document.contains("Secret")) {
+        let may_change =
+            |document: &str| document.contains("Secret") || moved.iter().any(|key| document.contains(&key.name));
+        for document in documents.iter_mut().filter(|document| may_change(document)) {
             let mut objects = target.resolve(target.read(document.clone(), &Default::default())).await?.objects;
-            if let [secret] = objects.as_mut_slice()
-                && let Some(warning) = keep_rotated(rotations, &mut secret.manifest.body)
-            {
-                *document = format!("# With its rotated values\n{}", secret.body());
+            let [object] = objects.as_mut_slice() else { continue };
+            if moved.contains(object.key()) {
+                document.clear();
+            } else if let Some(warning) = keep_rotated(rotations, &mut object.manifest.body) {
+                *document = format!("# With its rotated values\n{}", object.body());
                 context.reporter.found([warning]);
             }
         }

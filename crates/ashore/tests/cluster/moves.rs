@@ -56,6 +56,21 @@ fn a_rollback_takes_back_an_object_that_has_moved_into_a_chart() {
 }
 
 #[test]
+fn a_rollback_leaves_an_object_with_the_step_that_took_it_from_a_chart_which_was_not_run() {
+    let lab = Lab::new();
+    stack(&lab, &[MANIFESTS, CHART]);
+    lab.chart(&(config("stays", "") + &config("moved", "k: first"))).write("own.yaml", &config("own", ""));
+    lab.ashore("apply --json").ok();
+    lab.chart(&config("stays", "")).write("own.yaml", &(config("own", "") + &config("moved", "k: second")));
+    lab.ashore("apply --json --only own --adopt").ok();
+    lab.edit("own.yaml", "second", "third");
+    lab.ashore("apply --json").ok();
+    lab.ashore("rollback --json").ok();
+    assert_eq!(lab.get("configmap/moved")["data"]["k"], "second");
+    assert!(!lab.helm("get manifest web").contains("moved"));
+}
+
+#[test]
 fn a_renamed_release_keeps_its_objects_and_the_plan_says_so() {
     let lab = Lab::new();
     stack(&lab, &[CHART]);

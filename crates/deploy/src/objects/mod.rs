@@ -3,7 +3,7 @@
 mod planning;
 mod unit;
 
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, collections::HashSet, rc::Rc};
 
 use ashore_engine::{
     Candidates, Context, DeleteReason, Driver, Effect, Kind, Named, Part, PendingRestart, Removal, Rotations, Unit,
@@ -72,6 +72,7 @@ impl Driver for Objects {
         _: &Part,
         mut documents: Vec<Value>,
         rotations: &Rotations,
+        _: &HashSet<ObjectKey>,
     ) -> Result<Box<dyn Unit>, Failure> {
         context.reporter.found(documents.iter_mut().filter_map(|document| keep_rotated(rotations, document)));
         Ok(self.unit(documents.into_iter().filter_map(Manifest::from_value).collect(), None))

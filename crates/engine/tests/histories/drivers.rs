@@ -1,6 +1,9 @@
 //! Drivers that decide nothing: they write what they are told to, and say what that would destroy.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+};
 
 use ashore_engine::*;
 use ashore_report::{Action, Code, Failure, Finding, ObjectKey};
@@ -237,6 +240,7 @@ impl Driver for FakeDriver {
         _: &Part,
         documents: Vec<Value>,
         _: &Rotations,
+        _: &HashSet<ObjectKey>,
     ) -> Result<Box<dyn Unit>, Failure> {
         if let Purpose::Rollback(revision) = context.purpose {
             self.0.aim.set(Some(revision));

@@ -71,14 +71,14 @@ impl History<'_> {
             (self.random.usize(..self.source.steps.len()), self.random.usize(..self.source.steps.len()));
         let name = self.random.choice(self.source.steps[index].things.keys()).unwrap().clone();
         let holds_objects = |step: &Step| !step.things.keys().any(|name| is_release(name));
-        let (choice, value, free) = (self.random.u8(..17), self.random.u64(1..5), self.free(&OBJECTS));
+        let (choice, value, free) = (self.random.u8(..26), self.random.u64(1..5), self.free(&OBJECTS));
         let (member, hook) = (self.free(&["o1", "o2", "o3"]), format!("hook-{}", self.random.u32(..)));
         let Source { steps, is_lone } = &mut self.source;
         match choice {
             0 => _ = steps[index].things.insert(name, BROKEN),
             1..=3 if holds_objects(&steps[index]) => steps[index].things.extend(free.map(|name| (name, value))),
             4 if steps[index].things.len() > 1 && !is_release(&name) => _ = steps[index].things.remove(&name),
-            5 | 10
+            5 | 10 | 17..
                 if steps[index].things.len() > 1
                     && !is_release(&name)
                     && (holds_objects(&steps[other]) || name.starts_with('o')) =>
