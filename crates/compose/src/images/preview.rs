@@ -74,11 +74,35 @@ impl ImagePreview<'_> {
                 }
             })
         };
-        join_all(self.client.project.services.iter().map(look)).await.into_iter().collect()
+        let services = &self.client.project.services;
+        let mut images = join_all(services.iter().map(look)).await.into_iter().collect::<Result<Vec<_>, Failure>>()?;
+        mark_dependent_builds(services, &mut images);
+        Ok(images)
     }
 
     async fn ask_registry(&self, image: &str) -> Result<Value, String> {
         self.client.docker.request("GET", &format!("/distribution/{image}/json"), "").await
+    }
+}
+
+/// An image may begin from that of a service which it depends on, and so change though its own source has not.
+fn mark_dependent_builds(services: &[Service], images: &mut [ResolvedImage]) {
+    // Each round reaches one dependency further.
+    for _ in services {
+        let rebuilt: Vec<_> = services
+            .iter()
+            .zip(images.iter())
+            .filter(|(_, image)| image.is_built && image.unchecked_reason.is_some())
+            .map(|(service, _)| &service.name)
+            .collect();
+        for (service, image) in services.iter().zip(images.iter_mut()) {
+            if image.is_built
+                && image.unchecked_reason.is_none()
+                && let Some(base) = service.depends_on().find(|name| rebuilt.contains(name))
+            {
+                image.unchecked_reason = Some(format!("its image may begin from that of {base}, which is built anew"));
+            }
+        }
     }
 }
 
