@@ -64,6 +64,10 @@ impl Report {
                 self.changed |= acted.action.is_some_and(Action::is_change);
                 let entry = self.entry(acted);
                 let seen = std::mem::replace(entry, acted.clone());
+                // It is still new to the cluster, though a later step has changed it.
+                if seen.action == Some(Action::Created) && acted.action == Some(Action::Updated) {
+                    entry.action = seen.action;
+                }
                 // Helm's writes are told after the objects have been watched.
                 if acted.health == crate::Health::Unknown && acted.message.is_none() {
                     (entry.health, entry.reason, entry.message, entry.pods) =
