@@ -60,6 +60,9 @@ fn kubeconfigs_merge_as_in_kubectl() {
 #[test]
 fn a_login_plugin_runs_once_and_again_when_its_token_is_refused() {
     let lab = Lab::new();
+    // Without --json, no plan is made before it, whose login would count too.
+    let deploy = |lab: &Lab| lab.ashore("apply app.yaml --app shop");
+    lab.write("app.yaml", &config("a", ""));
     use_plugin(&lab, &print_token(&token(&lab)));
     deploy(&lab).ok();
     assert_eq!(lab.read("runs"), "run\n");

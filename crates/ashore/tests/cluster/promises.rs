@@ -70,13 +70,13 @@ fn saved_plan(app: &App) {
     app.write("a=v1 b=v2 d=v1");
     app.ashore("plan", "--out plan.json").ok().says("deleted");
     app.write(BASE);
-    run_as_planned("apply --plan plan.json --drain 0 --settle 1s --json", |line| app.lab().bare(line)).ok();
+    run_as_planned(&format!("apply --plan plan.json {} --json", app.pace()), |line| app.lab().bare(line)).ok();
     app.has("a=v1 b=v2 d=v1");
 }
 
 fn rollback(app: &App) {
     app.deploy("a=v1 b=v2 d=v1", "").ok();
-    app.of_the_record("rollback --drain 0 --settle 1s").ok().changed(true);
+    app.of_the_record(&format!("rollback {}", app.pace())).ok().changed(true);
     app.has(BASE);
     app.of_the_record("rollback").ok().changed(false).says("to go further: ashore rollback");
     app.has(BASE);
@@ -119,6 +119,10 @@ impl App {
         &self.project.0
     }
 
+    fn pace(&self) -> &str {
+        if self.source == Source::Compose { "--drain 0 --settle 1s" } else { "" }
+    }
+
     fn write(&self, things: &str) {
         let things = things.split(' ').map(|thing| thing.split_once('=').unwrap());
         if self.source == Source::Compose {
@@ -140,7 +144,8 @@ impl App {
             (Setting::Alone, Source::Compose) => "compose.yaml --app $NS",
             _ => "stack.yaml --env prod",
         };
-        run_as_planned(&format!("{verb} {subject} --drain 0 --settle 1s --json {flags}"), |line| self.lab().bare(line))
+        let pace = self.pace();
+        run_as_planned(&format!("{verb} {subject} {pace} --json {flags}"), |line| self.lab().bare(line))
     }
 
     #[track_caller]

@@ -209,7 +209,7 @@ fn a_record_is_shown_whole_and_an_old_revision_is_restored_from_its_chunks() {
     });
     app.ashore("images").ok().says("app:v1").says("app:v2").says("app:v3");
 
-    app.ashore("rollback 4 --app shop --json").ok().did("ConfigMap/only-5", "deleted");
+    app.ashore("rollback 4 --app shop --json --restore-secrets").ok().did("ConfigMap/only-5", "deleted");
     app.runs(4, "v2", &["large"]);
     assert!(app.get("configmap/large")["binaryData"] == large()["binaryData"]);
     app.has_its_history_and(1);
@@ -229,7 +229,7 @@ fn a_record_whose_head_overflows_keeps_its_history_through_a_deploy() {
         .did("ConfigMap/only-5", "deleted");
     app.runs(6, "v3", &[]);
     app.has_its_history_and(1);
-    app.ashore("rollback 1 --app shop").ok();
+    app.ashore("rollback 1 --app shop --restore-secrets").ok();
     app.runs(1, "v1", &[]);
 }
 

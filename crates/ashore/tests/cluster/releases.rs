@@ -95,7 +95,7 @@ fn take_turns(order: [Tool; 3]) {
         tool.run(lab, &format!("rollback {revision} --app web"), &format!("rollback web {revision}"));
         is_at(lab, 8 - revision, &format!("{tool:?} rolls back"));
         tool.run(lab, "test --app web", "test web");
-        Ashore.run(lab, "apply c --app web --reuse-values --set n=0", "");
+        Ashore.run(lab, "apply c --app web --reuse-values --set n=0 --prune-all", "");
         is_at(lab, 0, &format!("Ashore follows the rollback of {tool:?}"));
     }
     order[2].run(lab, "delete --app web --yes", "uninstall web --wait");
@@ -231,7 +231,7 @@ fn a_rollback_by_helm_that_overtakes_a_run_stands() {
     let lab = Lab::new();
     let hook = annotated(&job("slow", "sleep 8", ""), "helm.sh/hook: post-upgrade");
     lab.chart(&config("old", "")).release("apply", "").ok();
-    let mut overtaken: Running = lab.chart(&hook).start("apply c --app web --json");
+    let mut overtaken: Running = lab.chart(&hook).start("apply c --app web --json --prune-all");
     overtaken.until("Job/slow");
     lab.helm("rollback web 1");
     overtaken.finish().fails(1, "lock-lost");

@@ -32,8 +32,8 @@ fn a_rollback_that_was_cut_short_is_finished_by_the_same_command() {
         lab.kubectl("create configmap gate");
         lab.ashore("rollback --app shop --json").ok().did("ConfigMap/added", "deleted").says("had not finished");
         assert_eq!(image(&lab), ":v1", "{signal}");
-        lab.ashore("rollback --app shop --json").ok();
-        assert_eq!(image(&lab), ":v2", "once it has finished, the next one goes back again");
+        lab.ashore("rollback --app shop --json").ok().changed(false).says("already a rollback");
+        assert_eq!(image(&lab), ":v1", "once it has finished, the next one changes nothing");
     }
 }
 

@@ -68,6 +68,10 @@ fn as_a_compose_project() {
     let (mut project, port) = (Project::in_lab(Lab::offline().with_files_of("examples/shop")), free_port());
     project.0.environment.extend([("PORT", port.to_string().into()), ("USER", "deployer".into())]);
     project.0.edit("compose.yaml", "replicas: 2", "replicas: 1");
+    // What is printed would otherwise depend on which images an earlier run has left on the engine.
+    for tag in ["1", "2"] {
+        project.docker(&format!("pull -q registry.lab:5000/shop:{tag}"));
+    }
     let install = "compose.yaml --app $NS --settle 1s";
     let [upgrade, broken] = ["2", "3"].map(|tag| format!("{install} --image registry.lab:5000/shop:{tag}"));
     let site = Site::at(&format!("10.213.0.2:{port}"));

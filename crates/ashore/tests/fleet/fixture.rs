@@ -84,7 +84,7 @@ impl Fleet {
         Running::start(&mut self.command(line), b"")
     }
 
-    fn command(&self, line: &str) -> std::process::Command {
+    pub fn command(&self, line: &str) -> std::process::Command {
         let environment = if line.contains("--plan") { "" } else { "--env prod" };
         self.lab.bare(&format!("{line} {environment}"))
     }

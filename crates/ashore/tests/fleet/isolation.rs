@@ -55,10 +55,11 @@ fn a_login_plugin_runs_once_for_each_user_and_its_token_goes_only_where_that_use
         runs
     };
     // Each cluster refuses the other's token.
-    fleet.ashore("apply").ok().ends(["done"; 3]);
+    let apply = || crate::support::run(&mut fleet.command("apply --json"));
+    apply().ok().ends(["done"; 3]);
     assert_eq!(runs(), ["far", "near"]);
     fleet.lab.write("broken", "");
-    fleet.ashore("apply").fails(3, "unauthorized").ends(["unreachable"; 3]);
+    apply().fails(3, "unauthorized").ends(["unreachable"; 3]);
     assert_eq!(runs(), ["far", "near"]);
     std::fs::remove_file(fleet.lab.path("broken")).unwrap();
 }

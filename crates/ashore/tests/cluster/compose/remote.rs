@@ -39,7 +39,7 @@ fn a_run_over_ssh_logs_in_once() {
     project.apply(&services("v1"), "").ok();
     project.apply(&services("v2"), "").ok().says("rehearsing").never_says("docker.sock");
     project.ashore("rollback --docker --drain 0").ok();
-    assert_eq!(logins(&project), 3);
+    assert_eq!(logins(&project), 5, "one each for two applies, the plans before them, and the rollback");
     project.0.environment.push(("DOCKER_HOST", sshd.host.replace("deploy@", "nobody@").into()));
     project.ashore("status compose.yaml").fails(3, "unreachable").says("Permission denied");
     project.0.environment.truncate(project.0.environment.len() - 2);
@@ -70,7 +70,7 @@ fn a_fleet_of_hosts_goes_in_waves_and_back() {
     project.0.environment.push(("DOCKER_HOST", "unix:///nowhere".into()));
     let apply = |tag| project.ashore(&format!("apply -e prod --drain 0 --var tag={tag} --rollback-on-failure"));
     apply("v2").ok();
-    assert_eq!(logins(&project), 1);
+    assert_eq!(logins(&project), 2, "one for the plan and one for the apply");
     apply("v3").fails(1, "step-failed");
     project
         .ashore("status . -e prod --var tag=v2")
