@@ -31,6 +31,16 @@ fn resource_of(workload: &WorkloadKind) -> Option<Resource> {
     if workload.is_built_in() { Resource::built_in(&workload.group_kind()) } else { Some(custom()) }
 }
 
+/// A custom kind is looked for only where the cluster has it.
+async fn served_resource(session: &Session, workload: &WorkloadKind) -> Option<Resource> {
+    let resource = resource_of(workload)?;
+    if workload.is_built_in() {
+        return Some(resource);
+    }
+    let served = session.cluster.resources(&resource.api_version).await.ok()?;
+    served.iter().any(|own| own.kind == resource.kind).then_some(resource)
+}
+
 fn template_of(workload: &Value) -> String {
     Hasher::of(&workload["spec"]["template"])
 }
@@ -56,21 +66,6 @@ pub(crate) async fn pending_restarts(session: &Session, plan: &Plan) -> Vec<Pend
     let is_config = |step: &&Step| is_configuration(step.key()) && touches(step, [].into_iter());
     let configs: Vec<_> = plan.steps.iter().filter(is_config).collect();
     let namespaces: BTreeSet<_> = configs.iter().map(|config| config.key().namespace.as_str()).collect();
-    let resources: Vec<_> = join_all(WorkloadKind::all().filter(|_| !configs.is_empty()).map(async |workload| {
-        let resource = resource_of(workload).filter(|_| workload.restart.is_some())?;
-        // A custom kind is looked for only where the cluster has it.
-        let is_served = workload.is_built_in()
-            || session
-                .cluster
-                .resources(&resource.api_version)
-                .await
-                .is_ok_and(|all| all.iter().any(|own| own.kind == resource.kind));
-        is_served.then_some(resource)
-    }))
-    .await
-    .into_iter()
-    .flatten()
-    .collect();
     let planned: std::collections::HashMap<_, _> = plan.steps.iter().map(|step| (step.key(), step)).collect();
     let reader = |workload: &Value| {
         let key = ObjectKey::of(workload)?;
@@ -103,8 +98,13 @@ pub(crate) async fn pending_restarts(session: &Session, plan: &Plan) -> Vec<Pend
         }
         found
     };
-    let lists = resources.iter().flat_map(|resource| namespaces.iter().map(move |namespace| (resource, *namespace)));
-    join_all(lists.map(read)).await.into_iter().flatten().collect()
+    // Each kind goes by itself, so that the built-in ones do not wait for the discovery of a custom one.
+    let read_kind = async |workload: &WorkloadKind| {
+        let Some(resource) = served_resource(session, workload).await else { return Vec::new() };
+        join_all(namespaces.iter().map(|namespace| read((&resource, *namespace)))).await.concat()
+    };
+    let kinds = WorkloadKind::all().filter(|workload| workload.restart.is_some() && !configs.is_empty());
+    join_all(kinds.map(read_kind)).await.concat()
 }
 
 impl Context<'_> {
