@@ -24,4 +24,4 @@ pub use docker::{
 };
 pub use driver::Projects;
 pub use options::Options;
-pub use project::{Project, Settings};
+pub use project::{Project, Settings, local_input::LocalInput};

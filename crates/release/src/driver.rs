@@ -225,10 +225,9 @@ impl Driver for Releases {
     ) -> Result<Vec<Finding>, Failure> {
         if let Some(release) = removals.first().and_then(|member| member.unit.as_ref()) {
             let (target, deployed) = (self.target(release), self.shared.deployed.borrow().get(release).copied());
-            if context.is_preview {
-                return Ok(target.context(context).show_removals(removals).await);
-            }
-            if let Some(number) = deployed.filter(|_| removals.iter().any(|member| member.goes())) {
+            if let Some(number) =
+                deployed.filter(|_| !context.is_preview && removals.iter().any(|member| member.goes()))
+            {
                 target.store()?.check_is_last(number).await?;
             }
             return target.context(context).remove(removals, reason, gone).await;

@@ -28,7 +28,7 @@ impl FleetStacks {
         mut own: impl AsyncFnMut(&WaveTarget, Stack) -> Result<Stack, Failure>,
     ) -> Result<Self, Failure> {
         skipped.iter().try_for_each(|name| layout.find(name).map(drop))?;
-        let (mut stacks, pins) = (Vec::new(), Pins::default());
+        let (mut stacks, pins, compose_inputs) = (Vec::new(), Pins::default(), std::rc::Rc::default());
         for target in &layout.targets {
             if skipped.contains(&target.name) {
                 stacks.push(None);
@@ -37,7 +37,7 @@ impl FleetStacks {
             let reporter = base.reporter.of_target(&target.name);
             match async { own(target, base.at(&target.name, &target.own, &reporter)?).await }.await {
                 Ok(mut stack) => {
-                    stack.pinned = Some(Pinned::new(&pins).into());
+                    stack.pinned = Some(Pinned::new(&pins, std::rc::Rc::clone(&compose_inputs)).into());
                     stacks.push(Some(stack.into()));
                 }
                 // Only its own reporter knows which of its values to mask.

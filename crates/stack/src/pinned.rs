@@ -1,9 +1,11 @@
 //! What the stack of one target keeps from the fleet's check until its turn.
 
-use std::{cell::RefCell, collections::HashMap, path::PathBuf};
+use std::{cell::RefCell, collections::HashMap, path::PathBuf, rc::Rc};
 
 use ashore_helm::{Helmfile, Pins, Release};
 use ashore_report::{Failure, Reporter};
+
+use crate::fleet::compose_inputs::ComposeInputs;
 
 /// In order, and the context that their helmfile names.
 type Releases = (Vec<Release>, Option<String>);
@@ -12,12 +14,13 @@ type HelmfileKey = (PathBuf, Option<String>, Vec<String>);
 
 pub(crate) struct Pinned {
     pub charts: Pins,
+    pub compose: Rc<ComposeInputs>,
     helmfiles: RefCell<HashMap<HelmfileKey, Releases>>,
 }
 
 impl Pinned {
-    pub fn new(of_the_fleet: &Pins) -> Self {
-        Self { charts: of_the_fleet.for_another_target(), helmfiles: RefCell::default() }
+    pub fn new(of_the_fleet: &Pins, compose: Rc<ComposeInputs>) -> Self {
+        Self { charts: of_the_fleet.for_another_target(), compose, helmfiles: RefCell::default() }
     }
 
     /// Those that the helmfile had when it was first read.

@@ -15,6 +15,12 @@ const MOST_FILES: usize = 100_000;
 
 /// `build` is a service's. `None` where that cannot be told, as for a context in a git repository.
 pub(crate) fn hash(build: &Value) -> Option<String> {
+    let is_whole = build["additional_contexts"].is_null() && build["pull"] != true && build["no_cache"] != true;
+    if is_whole { of_context(build) } else { None }
+}
+
+/// Of its settings, its Dockerfile and its own context, whatever else it fetches.
+pub(crate) fn of_context(build: &Value) -> Option<String> {
     let context = Path::new(build["context"].text());
     let dockerfile = context.join(build["dockerfile"].as_str().unwrap_or("Dockerfile"));
     fence::check(context).and(fence::check(&dockerfile)).ok()?;
@@ -25,8 +31,7 @@ pub(crate) fn hash(build: &Value) -> Option<String> {
     // The same checkout is elsewhere on a colleague's machine.
     settings.remove("context");
     let files = of_files(context, |path| ignored.has(path), !ignored.has_exceptions())?;
-    let is_whole = build["additional_contexts"].is_null() && build["pull"] != true && build["no_cache"] != true;
-    is_whole.then(|| Hasher::of(&json!([settings, std::fs::read_to_string(dockerfile).ok(), files])))
+    Some(Hasher::of(&json!([settings, std::fs::read_to_string(dockerfile).ok(), files])))
 }
 
 /// Of the names and the contents below `root`. With `skips_folders`, nothing in a folder that is left out is looked at.

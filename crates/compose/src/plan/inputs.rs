@@ -88,7 +88,6 @@ pub(crate) async fn compare(
         }
     }
     for mount in service.config["volumes"].items().iter().filter(|mount| mount["type"] == "bind") {
-        let is_a_setting = |path: &Path| path.extension().is_some_and(|own| SETTINGS.iter().any(|known| own == *known));
         let ids = behind(mount["source"].text(), &|path| mount["read_only"] == true || is_a_setting(path));
         if !ids.is_empty() {
             stale.push(mount["source"].text().to_owned());
@@ -97,8 +96,12 @@ pub(crate) async fn compare(
     Inputs { changed, stale, ..inputs }
 }
 
+pub(crate) fn is_a_setting(path: &Path) -> bool {
+    path.extension().is_some_and(|own| SETTINGS.iter().any(|known| own == *known))
+}
+
 /// A hash of the files at `root` that `count`, and when the last of them was edited. `None` if there are none, or too many.
-fn hash_files(root: &Path, counts: &dyn Fn(&Path) -> bool) -> Option<(String, Timestamp)> {
+pub(crate) fn hash_files(root: &Path, counts: &dyn Fn(&Path) -> bool) -> Option<(String, Timestamp)> {
     // Those of the system, such as /proc and /var/log, change by themselves.
     let is_the_systems = root.parent().is_none()
         || ["/proc", "/sys", "/dev", "/run", "/var/run", "/var/log"].iter().any(|own| root.starts_with(own));

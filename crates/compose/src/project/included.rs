@@ -16,6 +16,7 @@ use crate::project::env_file::{EnvFile, lookup};
 #[derive(Default)]
 pub(crate) struct Included {
     pub files: Vec<Arc<SourceFile>>,
+    pub paths: Vec<PathBuf>,
     /// What the services name under `env_file`. They need not exist.
     pub env_files: Vec<PathBuf>,
 }
@@ -56,6 +57,7 @@ impl Included {
                 }
             }
             found.files.push(file);
+            found.paths.push(path);
         }
         found.env_files.sort();
         found.env_files.dedup();

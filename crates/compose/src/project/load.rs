@@ -42,7 +42,9 @@ impl Project {
         let texts = files.iter().map(|path| SourceFile::open(path)).collect::<Result<Vec<_>, _>>()?;
         let included = Included::find(&files, &env_files)?;
         let documents: Vec<_> = texts.iter().flat_map(|file| read_documents(file, &mut Vec::new())).flatten().collect();
-        let mut project = Self { settings, files, documents, env_files, ..Self::default() };
+        let read = included.paths.iter().chain(&included.env_files).chain(env_files.iter().map(|file| &file.path));
+        let files_read = read.cloned().collect();
+        let mut project = Self { settings, files, files_read, documents, env_files, ..Self::default() };
         // Before Compose reads them, since its errors quote their lines.
         for path in included.env_files.iter().filter(|path| path.is_file()) {
             if let Some(file) = SourceFile::open(path).ok().filter(|file| !file.text.contains(CIPHERTEXT)) {

@@ -6,6 +6,7 @@ mod fenced;
 pub(crate) mod grants;
 mod included;
 mod load;
+pub(crate) mod local_input;
 mod order;
 pub(crate) mod secrets;
 pub(crate) mod service;
@@ -50,6 +51,8 @@ pub struct Project {
     pub(crate) services: Vec<Service>,
     pub(crate) settings: Settings,
     pub(crate) files: Vec<PathBuf>,
+    /// Its files, those that they include, and its env files.
+    pub(crate) files_read: Vec<PathBuf>,
     pub(crate) documents: Vec<Document>,
     /// The values in `config` that no file shows.
     pub(crate) private: Vec<String>,

@@ -102,12 +102,7 @@ impl Driver for Objects {
         reason: DeleteReason,
         gone: &dyn for<'k> Fn(&'k ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
-        let own = self.destination.context(context);
-        if context.is_preview {
-            Ok(own.show_removals(removals).await)
-        } else {
-            own.remove(removals, reason, gone).await
-        }
+        self.destination.context(context).remove(removals, reason, gone).await
     }
 
     async fn restart(&self, context: &Context<'_>, pending: &[PendingRestart]) -> Result<Effect, Failure> {

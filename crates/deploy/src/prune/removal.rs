@@ -94,12 +94,16 @@ impl Context<'_> {
     }
 
     /// Carries out each fate, in the reverse of a deploy's order. Returns what is still there when patience runs out.
+    /// A preview only shows them.
     pub async fn remove(
         &self,
         removals: &[&Removal],
         reason: DeleteReason,
         gone: &dyn Fn(&ObjectKey),
     ) -> Result<Vec<Finding>, Failure> {
+        if self.engine.is_preview {
+            return Ok(self.show_removals(removals).await);
+        }
         let (reporter, policy) = (&self.session.reporter, &self.options.policy);
         for removal in removals.iter().filter(|removal| !removal.goes()) {
             self.report_removal(removal);

@@ -1,6 +1,7 @@
 //! A stack on many targets. The engine owns their order; here each is opened as a deployment of its own.
 
 mod bake;
+pub(crate) mod compose_inputs;
 mod opening;
 mod pinning;
 pub(crate) mod saved;

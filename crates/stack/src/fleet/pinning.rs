@@ -1,5 +1,6 @@
 //! Reads every chart and its values while a target is checked, even those of the steps that its plan has deferred.
 
+use ashore_compose::LocalInput;
 use ashore_engine::{Kind, Review, ReviewedWork};
 use ashore_helm::{Release, UnpinnedInput};
 use ashore_observe::Session;
@@ -66,6 +67,22 @@ impl Unpinned {
         }
         Ok(())
     }
+}
+
+/// What the Compose steps of a target read from this machine, by its files or by its saved plan.
+pub(super) fn compose_inputs(prepared: &Prepared, review: Option<&Review>) -> Vec<LocalInput> {
+    let mut inputs = Vec::new();
+    for task in prepared.iter().flatten().flatten().filter(|task| task.step.state == State::Present) {
+        if let Some(StepAction::Source(Source::Compose(project))) = &task.action {
+            inputs.extend(LocalInput::all_of(project));
+        }
+    }
+    for work in review.into_iter().flat_map(|review| &review.tasks).flat_map(|task| &task.works) {
+        if let ReviewedWork::Deploy { kind: Kind::Project, unit, .. } = work {
+            inputs.extend(LocalInput::named_by(&unit["config"]));
+        }
+    }
+    inputs
 }
 
 fn releases_of(tasks: &[Task]) -> Vec<Release> {

@@ -5,6 +5,7 @@ use std::{
     rc::Rc,
 };
 
+use ashore_compose::LocalInput;
 use ashore_engine::{Deletion, Member, PlanOutcome, Review, TargetPlan, TargetRevision, WaveDeploy};
 use ashore_observe::Session;
 use ashore_report::{Action, Code, Event, Failure, Finding, ObjectKey, Reporter, Severity, details::Outcome};
@@ -12,7 +13,11 @@ use ashore_system::Stop;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::{bake::BakeRunner, pinning::Unpinned};
+use super::{
+    bake::BakeRunner,
+    compose_inputs::ComposeInputs,
+    pinning::{Unpinned, compose_inputs},
+};
 use crate::{
     Deployment, Setting, Stack, Subject,
     layout::{Wave, WaveTarget},
@@ -32,6 +37,7 @@ pub(super) struct Target {
     /// Its sources as they were when it was checked, since a checkout may move on during a bake.
     prepared: RefCell<Option<Prepared>>,
     unpinned: RefCell<Unpinned>,
+    compose_inputs: RefCell<Vec<LocalInput>>,
     /// The objects that its plan makes.
     pub to_create: RefCell<Vec<ObjectKey>>,
     deployed_at: Cell<Option<Timestamp>>,
@@ -56,8 +62,22 @@ impl Target {
         session: Result<Option<Session>, Failure>,
     ) -> Self {
         let (name, position) = (name.clone(), *position);
-        let (saved, prepared, unpinned, to_create, deployed_at) = Default::default();
-        Self { name, position, wave, stack, gate, setting, session, saved, prepared, unpinned, to_create, deployed_at }
+        let (saved, prepared, unpinned, compose_inputs, to_create, deployed_at) = Default::default();
+        Self {
+            name,
+            position,
+            wave,
+            stack,
+            gate,
+            setting,
+            session,
+            saved,
+            prepared,
+            unpinned,
+            compose_inputs,
+            to_create,
+            deployed_at,
+        }
     }
 
     pub fn connected(&self) -> Option<&Session> {
@@ -97,6 +117,10 @@ impl Target {
 
     fn bake_runner(&self) -> BakeRunner<'_> {
         BakeRunner { wave: &self.wave, stack: &self.stack, gate: self.gate.clone(), session: self.connected() }
+    }
+
+    fn fleets_compose_inputs(&self) -> Rc<ComposeInputs> {
+        self.stack.pinned.as_ref().map(|pinned| pinned.compose.clone()).unwrap_or_default()
     }
 
     async fn check_reach(&self) -> Result<(), Failure> {
@@ -158,8 +182,10 @@ impl Target {
         }
         if !target_plan.is_at_rest {
             let prepared = self.prepare().await?;
+            let review = self.saved.as_ref().map(|saved| &saved.review);
+            self.compose_inputs.replace(compose_inputs(&prepared, review));
+            self.fleets_compose_inputs().remember(&self.compose_inputs.borrow());
             if let Some(to) = deployment.drivers.destination() {
-                let review = self.saved.as_ref().map(|saved| &saved.review);
                 let pinning = Unpinned::after_pinning(&self.stack, &prepared, review, &to.session, &to.home);
                 self.unpinned.replace(self.setting.stop.or(pinning).await?);
             }
@@ -232,6 +258,10 @@ impl Member for Target {
         if let Err(failure) = self.setting.stop.or(unpinned.check_unchanged(self.reporter())).await {
             return (None, Err(failure));
         }
+        let fleets_inputs = self.fleets_compose_inputs();
+        if let Err(failure) = fleets_inputs.check_unchanged(&self.compose_inputs.borrow()) {
+            return (None, Err(failure));
+        }
         let mut setting = self.setting.clone();
         setting.engine.wave_deploy = Some(wave_deploy);
         let mut deployment = match self.open_with(setting).await {
@@ -248,7 +278,8 @@ impl Member for Target {
                 None => engine.apply(graph).await,
             }
         };
-        let mut result = result.await;
+        let runs_programs = self.stack.entries.iter().any(|entry| entry.step.run.is_some());
+        let mut result = if runs_programs { fleets_inputs.while_programs_run(result).await } else { result.await };
         // A cluster that goes away is first missed by the renewal of its lock.
         if result.as_ref().is_err_and(|failure| failure.findings.iter().any(|found| found.code == Code::LockLost)) {
             result = self.check_reach().await.and(result);

@@ -80,3 +80,27 @@ fn a_fleet_of_hosts_goes_in_waves_and_back() {
     project.0.environment.pop();
     assert_eq!([project.states("web"), far.states("web")], [["v2:running"]; 2]);
 }
+
+#[test]
+fn a_later_wave_is_refused_a_project_whose_files_have_changed_since_the_check() {
+    let (project, second) = (Project::new(), Project::new());
+    let host = std::env::var("DOCKER_HOST").unwrap();
+    let target = |name: &str| format!("{{docker_host: '{host}', vars: {{project: {name}}}}}");
+    let targets = format!("first: {}, second: {}", target("$NS"), target(&second.0.namespace));
+    let apply = |before: &str, between: &str| {
+        let waves = format!("[{{targets: [first], gate: [{{run: [sh, -c, '{between}']}}]}}, {{targets: [second]}}]");
+        let steps = format!("{before}- compose: {{files: [compose.yaml], project: '{{{{project}}}}'}}");
+        let stack =
+            format!("name: $NS\nenvironments:\n  prod: {{targets: {{{targets}}}, waves: {waves}}}\nsteps:\n{steps}");
+        project.0.write("ashore.yaml", &stack);
+        project.ashore("apply -e prod --drain 0")
+    };
+    project.write(&web("v1", "env_file: web.env"));
+    project.0.write("web.env", "COLOUR=red\n");
+    apply("", "echo COLOUR=blue >web.env").fails(1, "plan-stale").says("web.env changed after the fleet was checked");
+    assert!(second.states("web").is_empty());
+
+    project.write(&web("v2", "env_file: web.env"));
+    apply("- run: [sh, -c, 'echo \"# $ASHORE_TARGET\" >>web.env']\n", "true").ok();
+    assert_eq!([project.states("web"), second.states("web")], [["v2:running"]; 2]);
+}
