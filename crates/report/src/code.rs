@@ -89,6 +89,10 @@ codes! {
         Superseded = "superseded",
         WrongEnvironment = "wrong-environment",
         DeployIncomplete = "deploy-incomplete",
+        RequestsFail = "requests-fail",
+        CheckFailed = "check-failed",
+        InvalidConfiguration = "invalid-configuration",
+        NotProven = "not-proven",
     }
     AfterGrace {
         ImageNotFound = "image-not-found",
@@ -148,6 +152,8 @@ codes! {
         Orphaned = "orphaned",
         StillInUse = "still-in-use",
         Downtime = "downtime",
+        DroppedRequests = "dropped-requests",
+        NewErrors = "new-errors",
         RotatedSecret = "rotated-secret",
         UnusedValue = "unused-value",
         UnsetVariable = "unset-variable",

@@ -1,10 +1,14 @@
 //! Reads a log as an engineer would: past the stack traces, to the line that states the error.
 
+mod access;
+mod errors;
 mod patterns;
 mod structured;
 
 use std::{collections::BTreeMap, sync::OnceLock};
 
+pub use access::Request;
+pub use errors::{LoggedError, shape};
 use jiff::Timestamp;
 pub use patterns::{CallFailure, Topic};
 use patterns::{PATTERNS, any};
@@ -23,6 +27,8 @@ pub struct Log {
     lines: Vec<String>,
     /// When each was written, where the kubelet has said so.
     times: Vec<Option<Timestamp>>,
+    /// The lines of stack traces, by the position of the line that follows them.
+    frames: BTreeMap<usize, Vec<String>>,
     /// Many rules ask for these two, and the patterns are slow to run.
     error: OnceLock<Option<String>>,
     remarked: OnceLock<Vec<String>>,
@@ -64,8 +70,17 @@ impl<'a> Remark<'a> {
 /// Whether a line, taken alone, calls itself an error.
 pub fn states_an_error(line: &str) -> bool {
     let flat = structured::flatten(line);
-    let is_routine = |flat: &String| ["INFO ", "DEBUG ", "TRACE "].iter().any(|level| flat.starts_with(level));
-    !flat.as_ref().is_some_and(is_routine) && is_outright(flat.as_deref().unwrap_or(line))
+    !flat.as_deref().is_some_and(is_routine) && is_outright(flat.as_deref().unwrap_or(line))
+}
+
+fn is_routine(line: &str) -> bool {
+    ["INFO ", "DEBUG ", "TRACE "].iter().any(|level| line.starts_with(level))
+}
+
+fn without_stamp(line: &str) -> &str {
+    let line = line.trim_start();
+    let stamp = PATTERNS.stamp.as_ref().and_then(|stamp| stamp.0.find(line));
+    &line[stamp.map_or(0, |stamp| stamp.end())..]
 }
 
 /// Whether a line says that the program can do without what failed.
@@ -90,21 +105,37 @@ fn is_outright(line: &str) -> bool {
 impl Log {
     /// A line may start with the time at which the kubelet took it.
     pub fn read(text: &str) -> Self {
+        Self::of_lines(text.lines().map(unstamped))
+    }
+
+    pub fn of_lines<'a>(printed: impl Iterator<Item = (Option<Timestamp>, &'a str)>) -> Self {
         let (mut lines, mut times) = (Vec::<String>::new(), Vec::new());
+        let mut frames = BTreeMap::<_, Vec<_>>::new();
         let (mut in_trace, mut is_continued) = (false, false);
-        for (time, line) in text.lines().map(unstamped).filter(|(_, line)| !line.is_empty()) {
+        for (time, line) in printed.filter(|(_, line)| !line.is_empty()) {
+            let line = &*access::without_colours(line);
             let is_indented = line.starts_with([' ', '\t']);
             let is_inner_error = || PATTERNS.errors.first().is_some_and(|causes| any(causes, line));
             in_trace = !is_continued && (any(&PATTERNS.frames, line) || (in_trace && is_indented && !is_inner_error()));
+            let next = lines.len();
             match lines.last_mut() {
                 Some(last) if is_continued => *last = format!("{last} {}", line.trim_start()),
-                _ if in_trace => {}
+                _ if in_trace => frames.entry(next).or_default().push(line.trim().to_owned()),
                 _ => lines.push(structured::flatten(line).unwrap_or_else(|| line.into())),
             }
             times.resize(lines.len(), time);
             is_continued = any(&PATTERNS.continued, line);
         }
-        Self { lines, times, ..Self::default() }
+        Self { lines, times, frames, ..Self::default() }
+    }
+
+    /// The requests that it says it has answered, oldest first. With no access log, those that ended in an exception.
+    pub fn requests(&self) -> Vec<(Option<Timestamp>, Request)> {
+        let all = |read: fn(&str) -> Option<Request>| {
+            self.lines.iter().zip(&self.times).filter_map(|(line, time)| Some((*time, read(line)?))).collect::<Vec<_>>()
+        };
+        let logged = all(Request::logged);
+        if logged.is_empty() { all(Request::unhandled) } else { logged }
     }
 
     /// Whether what `line` complains of still holds: it was last said at `since` or later, and no success has followed.
@@ -162,9 +193,7 @@ impl Log {
 
     /// The error without its time, which is the same in every pod that has it.
     pub fn headline(&self) -> Option<&str> {
-        let line = self.error()?.trim_start();
-        let stamp = PATTERNS.stamp.as_ref().and_then(|stamp| stamp.0.find(line));
-        Some(&line[stamp.map_or(0, |stamp| stamp.end())..])
+        self.error().map(without_stamp)
     }
 
     /// The last words, with the error among them, and a line that is repeated only once.

@@ -12,6 +12,8 @@ pub(super) static PATTERNS: LazyLock<Patterns> =
 #[derive(Default, Deserialize)]
 pub(super) struct Patterns {
     pub frames: Vec<Pattern>,
+    pub library_frames: Vec<Pattern>,
+    pub invalid_configuration: Vec<Pattern>,
     pub errors: Vec<Vec<Pattern>>,
     pub continued: Vec<Pattern>,
     pub stamp: Option<Pattern>,

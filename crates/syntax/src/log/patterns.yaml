@@ -17,6 +17,17 @@ frames:
   - '^([Ss]tack backtrace:|note: (run with `RUST_BACKTRACE|Some details are omitted))'
   - '^(Node\.js v\d+|node:[\w/]+:\d+$|/\S+\.[cm]?js:\d+$|\s*\^+$|\}$)'   # Node
 
+# Frames that are not in the program's own code.
+library_frames:
+  - '(site|dist)-packages|/lib/python\d|node_modules|node:[a-z]|/gems/|/go/(pkg|src)/|^(net/http|runtime)\b|^at (java|jdk|sun|org\.(apache|springframework)|System|Microsoft)\.'
+
+# A running program rejects a part of its configuration.
+invalid_configuration:
+  - '(?i)\b(invalid|bad|malformed|unknown|unrecognized|unsupported) (configuration|config|directive|setting)\b'
+  - '(?i)\b(error|failed|unable|cannot|could not|couldn.t)( \w+){0,3} (re)?(load|pars|build|apply|read)\w* (\w+ ){0,2}config(uration)?\b'
+  - '(?i)\b(service|middleware|entry ?point|resolver|upstream|backend) \\?"[^"]+" (does not|doesn.t) exist|entryPoint doesn.t exist'
+  - '(?i)\bconflicting server name\b|\bconfig(uration)? (is invalid|error)\b|\bfield \S+ not found in type\b'
+
 # Lines that state an error, the weightiest first.
 errors:
   # The innermost cause of an exception.
@@ -28,6 +39,7 @@ errors:
     - '^Exception in thread '
     - '^Unhandled [Ee]xception'
     - '^\s*(Uncaught )?[\w.$]*(Error|Exception|Exit|Interrupt|gaierror)( \[\w+\])?( \([^)]*\))?(:|$)'
+    - '^[a-z_]\w*(\.\w+)*\.[A-Z][a-z]\w+: '
     - '^\S+:\d+:in .*\([A-Z][\w:]+\)$'
     - '\[(emerg|alert|crit)\]'
     - '\b(FATAL|CRITICAL|PANIC|EMERG)\b|\b[Ff]atal:|level="?(fatal|panic)|^crit: |^F\d{4} '
