@@ -23,7 +23,7 @@ pub use log::{Log, LogEntry, LogPart};
 pub use objects::RawObject;
 pub use request::{Patch, Request};
 pub use resource::{Resource, Selection};
-pub use tunnel::{Broken, Tunnels};
+pub use tunnel::{Broken, NoAnswer, Tunnels};
 pub use watch::Change;
 
 /// How many requests a run keeps in flight. API servers allow 100 streams on a connection by default.

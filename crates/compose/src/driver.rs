@@ -10,6 +10,8 @@ use ashore_engine::{
 };
 use ashore_report::{Code, Event, Failure, Finding, ObjectKey, ObjectReport, Reporter};
 use async_trait::async_trait;
+use futures::future::{LocalBoxFuture, Shared, try_join_all};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
@@ -20,6 +22,7 @@ use crate::{
     orphans::AllOrphans,
     owner,
     project::{API_VERSION, Project, grants, project_key, secrets, snapshot::Snapshot},
+    serving::{self, Proofs},
     teardown,
     unit::ProjectUnit,
 };
@@ -32,15 +35,23 @@ pub struct Projects {
     /// Those that a source has named, or that a removal has been planned for.
     known: RefCell<HashMap<ObjectKey, Rc<Project>>>,
     orphans: AllOrphans,
+    proofs: Proofs,
 }
 
 impl Projects {
     pub fn new(host: Rc<Host>, options: Options) -> Self {
-        Self { host, options, known: RefCell::default(), orphans: AllOrphans::default() }
+        Self { host, options, known: RefCell::default(), orphans: AllOrphans::default(), proofs: Proofs::default() }
     }
 
     pub fn unit(&self, project: Project) -> Box<dyn Unit> {
-        Box::new(ProjectUnit::new(self.host.clone(), self.options, project, None, self.orphans.clone()))
+        Box::new(ProjectUnit::new(
+            self.host.clone(),
+            self.options,
+            project,
+            None,
+            self.orphans.clone(),
+            self.proofs.clone(),
+        ))
     }
 
     /// The same project, for a delete or a look.
@@ -135,7 +146,14 @@ impl Driver for Projects {
         let digest = part.content.as_ref().filter(|_| warnings.is_empty()).map(|content| content.digest.clone());
         let project = Project::from_snapshot(snapshot, &context.reporter).await?;
         context.reporter.found(warnings);
-        Ok(Box::new(ProjectUnit::new(self.host.clone(), self.options, project, digest, self.orphans.clone())))
+        Ok(Box::new(ProjectUnit::new(
+            self.host.clone(),
+            self.options,
+            project,
+            digest,
+            self.orphans.clone(),
+            self.proofs.clone(),
+        )))
     }
 
     async fn unit_of_saved_plan(&self, context: &Context<'_>, saved: Value) -> Result<Box<dyn Unit>, Failure> {
@@ -228,6 +246,25 @@ impl Driver for Projects {
         Ok(Vec::new())
     }
 
+    async fn prove(&self, context: &Context<'_>) -> Result<(), Failure> {
+        self.proofs.prove(context, &self.host, self.options.settle).await
+    }
+
+    async fn bake(
+        &self,
+        context: &Context<'_>,
+        items: &[Named],
+        since_and_length: (Timestamp, Duration),
+        meanwhile: Shared<LocalBoxFuture<'_, ()>>,
+    ) -> Result<(), Failure> {
+        let bake = async |item| {
+            let Some(project) = self.to_inspect(context, item).await? else { return Ok(()) };
+            let client = self.client(&project, context);
+            serving::bake(client, &context.serving, self.options.settle, since_and_length, meanwhile.clone()).await
+        };
+        try_join_all(items.iter().map(bake)).await.map(drop)
+    }
+
     /// The services. Their secrets are masked from now on.
     async fn members(&self, context: &Context<'_>, items: &[Named]) -> Result<Vec<(ObjectKey, String)>, Failure> {
         let mut members = Vec::new();
@@ -261,7 +298,7 @@ impl Driver for Projects {
                 let inspector = Inspector {
                     client: self.client(&project, context),
                     settle: self.options.settle,
-                    watched_since: self.options.watched_since,
+                    watched_since: None,
                 };
                 is_well &= inspector.inspect(explain, was_killed).await?;
             }

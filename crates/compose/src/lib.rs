@@ -14,6 +14,7 @@ mod owner;
 mod plan;
 mod project;
 mod rollout;
+mod serving;
 mod teardown;
 mod unit;
 

@@ -9,6 +9,4 @@ pub struct Options {
     pub drain: Duration,
     /// Whether a plan leaves the registries alone.
     pub skips_registry_check: bool,
-    /// In a bake: a container that has restarted after this is not well, however it is now.
-    pub watched_since: Option<jiff::Timestamp>,
 }

@@ -38,13 +38,16 @@ use crate::{
         snapshot::{DeployedImage, Snapshot},
     },
     rollout::{Rollout, RolloutProgress, recover},
+    serving::Proofs,
     teardown,
 };
 
 pub(crate) struct ProjectUnit {
     host: Rc<Host>,
     options: Options,
-    project: Project,
+    /// Shared only once it has been deployed, with the proof of the whole app.
+    project: Rc<Project>,
+    proofs: Proofs,
     /// For a rollback, that of the revision, however its images have had to be named.
     digest: Option<String>,
     /// Whether it has been planned for a deploy, and so may have pulled and built.
@@ -67,11 +70,13 @@ impl ProjectUnit {
         project: Project,
         digest: Option<String>,
         all_orphans: AllOrphans,
+        proofs: Proofs,
     ) -> Self {
         Self {
             host,
             options,
-            project,
+            project: project.into(),
+            proofs,
             digest,
             has_begun: false,
             all_orphans,
@@ -109,7 +114,9 @@ impl ProjectUnit {
                 chosen.insert(service.name.clone());
             }
         }
-        self.project.services.retain(|service| chosen.contains(&service.name));
+        if let Some(project) = Rc::get_mut(&mut self.project) {
+            project.services.retain(|service| chosen.contains(&service.name));
+        }
         Ok(())
     }
 
@@ -308,7 +315,7 @@ impl Unit for ProjectUnit {
         }
         renamed::create(client, &self.outdated.renamed_networks).await?;
         recreate::reconnect(client, &mut self.steps, &self.outdated, context.stop).await?;
-        let rollout = Rollout::new(client, &events, self.options, context.timeout, context.stop);
+        let rollout = Rollout::new(client, &events, self.options, context);
         rollout.run(&self.steps, &self.orphans, || context.check_locks(), &mut self.progress).await?;
         // They have been replaced, and must not start again beside their successors if a later step fails.
         let is_displaced = |own: &&Container| self.steps.iter().any(|step| ids(&step.displaced).contains(&own.id()));
@@ -322,6 +329,10 @@ impl Unit for ProjectUnit {
     /// Each service was proven before the next began.
     async fn verify(&mut self, _: &Context<'_>) -> Result<(), Failure> {
         Ok(())
+    }
+
+    fn submit_for_proof(&mut self, context: &Context<'_>) {
+        self.proofs.add(context, self.project.clone(), std::mem::take(&mut self.progress.proofs));
     }
 
     async fn finish(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) -> Effect {

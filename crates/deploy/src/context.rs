@@ -14,6 +14,7 @@ pub struct Destination {
     /// The app's namespace, or where there is no app, the default one.
     pub home: String,
     pub app: Option<AppId>,
+    pub proofs: crate::proof::Proofs,
 }
 
 /// The destination as one step of the run sees it, with that step's reporter and timeout.
@@ -27,7 +28,7 @@ pub struct Context<'a> {
 
 impl Destination {
     pub fn context<'a>(&self, engine: &'a ashore_engine::Context<'a>) -> Context<'a> {
-        let Self { session, options, home, app } = self.clone();
+        let Self { session, options, home, app, .. } = self.clone();
         let options = Options { policy: Policy { timeout: engine.timeout, ..options.policy }, ..options };
         Context { session: Session { reporter: engine.reporter.clone(), ..session }, options, home, app, engine }
     }

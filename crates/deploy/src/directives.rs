@@ -1,8 +1,9 @@
 use std::time::Duration;
 
-use ashore_health::{HealthRules, READY_ANNOTATION, WAIT_ANNOTATION};
+use ashore_health::{HealthRules, READY_ANNOTATION, WAIT_ANNOTATION, template_path};
 use ashore_manifest::Manifest;
 use ashore_report::{Code, FieldPath, Finding, text};
+use ashore_serving::{CHECK_ANNOTATION, Checks};
 use serde_json::Value;
 
 use crate::{
@@ -39,6 +40,7 @@ pub struct Directives {
     /// It is a hook that is made anew for each change of the deploy.
     pub is_stamped: bool,
     pub write: WritePolicy,
+    pub checks: Checks,
 }
 
 impl Directives {
@@ -48,6 +50,17 @@ impl Directives {
         HealthRules::check_annotations(&manifest.body)
             .map_err(|problem| invalid(manifest, READY_ANNOTATION, problem))?;
         read(manifest, RESTART, flag)?;
+        let is_on_its_pods = template_path(&manifest.key.kind).filter(|path| !path.0.is_empty()).is_some_and(|path| {
+            path.keys(&["metadata", "annotations", CHECK_ANNOTATION]).get(&manifest.body).is_some()
+        });
+        let is_misplaced = match manifest.annotation(CHECK_ANNOTATION) {
+            Some(_) => !ashore_observe::serves(&manifest.key),
+            None => is_on_its_pods,
+        };
+        if is_misplaced {
+            let fix = "put it in the metadata of the Deployment, StatefulSet, DaemonSet or Pod itself";
+            return Err(invalid(manifest, CHECK_ANNOTATION, fix.into()));
+        }
         Ok(Self {
             after: read(manifest, AFTER, names)?.unwrap_or_default(),
             exempt_from_waiting: read(manifest, WAIT_ANNOTATION, flag)? == Some(false),
@@ -55,6 +68,7 @@ impl Directives {
             replace: read(manifest, REPLACE, flag)? == Some(true) || marks::allows_replacing(&manifest.body),
             ignored: read(manifest, IGNORE, Pattern::list)?.unwrap_or_default(),
             write: WritePolicy::of_manifest(&manifest.body, false),
+            checks: read(manifest, CHECK_ANNOTATION, Checks::parse)?.unwrap_or_default(),
             ..Self::default()
         })
     }

@@ -5,6 +5,7 @@
 
 mod app;
 mod apps;
+mod canary;
 pub mod context;
 pub mod desired;
 pub mod diff;
@@ -25,6 +26,7 @@ pub mod owner;
 mod ownership;
 pub mod plan;
 pub mod plan_warnings;
+mod proof;
 pub mod prune;
 mod record;
 pub mod refusal;

@@ -2,9 +2,14 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use ashore_health::{Resize, is_custom, model::Json, pods_wanted, quota_warnings, template_path, unread_fields};
+use ashore_health::{
+    Resize, is_custom, kinds::service::matches, model::Json, model::Labels, pod_spec, pods_wanted, quota_warnings,
+    template_path, unread_fields,
+};
 use ashore_observe::{Mode, Observer, Session};
-use ashore_report::{Action, Code, Failure, Finding, ObjectKey, Severity};
+use ashore_report::{Action, Code, Failure, Finding, ObjectKey, Severity, text};
+use ashore_serving::PRE_STOP_ADVICE;
+use ashore_syntax::is_a_stores_port;
 use serde_json::Value;
 
 use crate::{
@@ -76,6 +81,40 @@ pub async fn warnings(
     let findings = evaluation.await?.into_iter().filter(|finding| !is_produced(plan, beside, finding));
     let findings = findings.chain(plan.steps.iter().filter_map(lost_address));
     Ok(findings.map(|finding| plan.locate(finding).with_severity(Severity::Warning)).collect())
+}
+
+/// Advice for the workloads whose rollout would drop requests. It is no warning, since their programs may see to that.
+pub(crate) fn pre_stop_advice(plan: &Plan) -> Option<String> {
+    let services = plan
+        .steps
+        .iter()
+        .filter(|step| step.key().is("", "Service") && step.object.body()["spec"]["clusterIP"] != "None");
+    let selectors: Vec<(_, Labels)> =
+        services.map(|step| (step.key(), step.object.body()["spec"]["selector"].typed())).collect();
+    let stops_at_once = |step: &&Step| {
+        let (key, body) = (step.key(), step.object.body());
+        let Some(spec) = pod_spec(key, body).filter(|_| body["spec"]["strategy"]["type"] != "Recreate") else {
+            return false;
+        };
+        let labels = body["spec"]["template"]["metadata"]["labels"].typed();
+        let is_a_store =
+            spec.servers().flat_map(|server| &server.ports).any(|port| is_a_stores_port(port.container_port));
+        !is_a_store
+            && !spec.servers().any(|server| server.lifecycle["preStop"].is_object())
+            && selectors
+                .iter()
+                .any(|(service, selector)| service.namespace == key.namespace && matches(selector, &labels))
+    };
+    let rolled =
+        plan.steps.iter().filter(|step| step.rolls && step.key().is("apps", "Deployment") && !step.live.is_absent());
+    let keys: Vec<_> = rolled
+        .filter(|step| pods_wanted(step.key(), step.object.body()) > 0)
+        .filter(stops_at_once)
+        .map(Step::key)
+        .collect();
+    let names = text::list_at_most(3, &keys);
+    (!keys.is_empty())
+        .then(|| format!("the rollout of {names} may drop requests, for want of a preStop; {PRE_STOP_ADVICE}"))
 }
 
 fn lost_address(step: &Step) -> Option<Finding> {

@@ -45,7 +45,7 @@ fn template_of(workload: &Value) -> String {
     Hasher::of(&workload["spec"]["template"])
 }
 
-fn gets_new_pods(step: &Step) -> bool {
+pub(crate) fn gets_new_pods(step: &Step) -> bool {
     step.rolls || step.action() == Some(Action::Created)
 }
 

@@ -35,6 +35,9 @@ impl Context<'_> {
             self.unblock(plan, wave).await?;
             let tiers: BTreeSet<_> = plan.steps.iter().map(|step| order::tier(&step.object)).collect();
             for tier in tiers {
+                if tier == order::Tier::Workloads {
+                    self.try_canaries(plan, wave).await?;
+                }
                 self.write_all(plan, |step| step.place.wave == wave && order::tier(&step.object) == tier).await?;
             }
             self.write_when_served(plan, wave).await?;

@@ -133,6 +133,9 @@ async fn after_steps(run: &Run<'_>) -> Result<(), Failure> {
     if run.graph.shape == Shape::Lone {
         return Ok(());
     }
+    let proved = run.prove(&context).await;
+    run.progress.borrow_mut().has_failed_a_check |= proved.is_err();
+    proved?;
     if context.is_preview {
         context.stop.or(context.read_record()).await?;
         let removals = pruner.leftovers.find(&context, Extent::Whole, &[]).await?;

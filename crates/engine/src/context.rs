@@ -42,6 +42,7 @@ pub struct Context<'a> {
     pub restart: bool,
     /// Whether the run may remove what has left a source.
     pub prunes: bool,
+    pub serving: ashore_serving::Options,
     pub(crate) ledger: &'a Ledger,
     pub(crate) locks: &'a UnitLocks,
     pub(crate) progress: &'a RefCell<Progress>,

@@ -4,6 +4,8 @@ use std::{collections::HashSet, time::Duration};
 
 use ashore_report::{Failure, Finding, ObjectKey, Reporter};
 use async_trait::async_trait;
+use futures::future::{LocalBoxFuture, Shared};
+use jiff::Timestamp;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
@@ -83,6 +85,14 @@ pub trait Unit {
 
     /// Waits until it is healthy, or fails with the findings that say why it is not.
     async fn verify(&mut self, context: &Context<'_>) -> Result<(), Failure>;
+
+    /// Once it is Ready, and before a later step begins: fails if its new pods do not serve.
+    async fn gate(&mut self, _context: &Context<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Hands its workloads to its driver, for [`Driver::prove`].
+    fn submit_for_proof(&mut self, _context: &Context<'_>) {}
 
     /// It is called last, however the rest went, to account for what was and was not done.
     async fn finish(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) -> Effect;
@@ -185,6 +195,22 @@ pub trait Driver {
     /// As [`Unit::restart`], for the workloads that no unit has seen to. It also waits for what it restarts.
     async fn restart(&self, _context: &Context<'_>, _pending: &[PendingRestart]) -> Result<Effect, Failure> {
         Ok(Effect::default())
+    }
+
+    /// After the last unit: fails if a workload of the app does not serve, whether the run has changed it or not.
+    async fn prove(&self, _context: &Context<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Watches what `items` have off the cluster, from `since`, for `length` from now and until `meanwhile` is over.
+    async fn bake(
+        &self,
+        _context: &Context<'_>,
+        _items: &[Named],
+        _since_and_length: (Timestamp, Duration),
+        _meanwhile: Shared<LocalBoxFuture<'_, ()>>,
+    ) -> Result<(), Failure> {
+        Ok(())
     }
 
     /// The objects on the cluster, or the Compose services, by which `items` are judged, each with its apiVersion.

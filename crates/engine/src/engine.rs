@@ -61,6 +61,12 @@ impl Engine {
             guard,
             restart,
             prunes: pruning != Pruning::Off,
+            // A rollback is in a hurry.
+            serving: if purpose == Purpose::Deploy {
+                self.options.serving.clone()
+            } else {
+                self.options.serving.plain()
+            },
             ledger: &self.ledger,
             locks: &self.locks,
             progress: &self.idle,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ashore_report::{
     Action, Code, Event, Failure, FieldChange, Health, ObjectKey, ObjectReport, details::Compared, differences, text,
 };
+use futures::future::{LocalBoxFuture, Shared};
 use serde_json::Value;
 
 use crate::{
@@ -197,6 +198,20 @@ impl Inventory<'_> {
 
     pub fn has(&self, kind: Kind) -> bool {
         self.items.contains_key(&kind)
+    }
+
+    /// As [`crate::Driver::bake`].
+    pub async fn bake(
+        &self,
+        since: jiff::Timestamp,
+        length: std::time::Duration,
+        meanwhile: Shared<LocalBoxFuture<'_, ()>>,
+    ) -> Result<(), Failure> {
+        let context = self.engine.context(Purpose::Deploy, true);
+        for (kind, items) in &self.items {
+            self.engine.driver(*kind)?.bake(&context, items, (since, length), meanwhile.clone()).await?;
+        }
+        Ok(())
     }
 
     /// Reports how the rest is, and with `explain`, why. True if it is well.

@@ -267,6 +267,7 @@ impl Ledger {
             rollback_to,
             restarts,
             error: None,
+            serving: None,
             has_unlisted_secrets,
             var_files: restored.map_or(&variables.files, |restored| &restored.var_files).clone(),
             var_names: restored.map_or(&variables.names, |restored| &restored.var_names).clone(),

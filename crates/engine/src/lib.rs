@@ -19,6 +19,7 @@ mod mode;
 mod options;
 mod plan;
 mod progress;
+mod proof;
 mod prune;
 mod record;
 mod recorder;
@@ -53,6 +54,7 @@ pub use hash::Hasher;
 pub use history::{Inventory, RecordedEnvironment};
 pub use options::{Options, Prompt, Pruning, WaveDeploy};
 pub use plan::{Displacement, Exclusive, Leaving, MemberHistory, Operation, OperationKind, Plan};
+pub use proof::Unproven;
 pub use record::{
     Amendment, Content, Entry, Kind, Named, Part, PendingRestart, Record, Revision, Rollout,
     environment::{Environment, ExpectedEnvironment},

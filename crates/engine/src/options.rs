@@ -38,6 +38,7 @@ pub struct Options {
     /// Roll the workloads whose configuration has changed.
     pub restart: bool,
     pub rollback_on_failure: bool,
+    pub serving: ashore_serving::Options,
     /// Whether a rollback brings back credentials that have been rotated.
     pub restore_secrets: bool,
     /// Present for a target of a fleet.
@@ -57,6 +58,7 @@ impl Default for Options {
             guard: DataGuard::Closed,
             restart: false,
             rollback_on_failure: false,
+            serving: ashore_serving::Options::default(),
             restore_secrets: false,
             wave_deploy: None,
             variables: GivenVariables::default(),

@@ -67,6 +67,7 @@ pub(crate) struct Progress {
     pub ended_nodes: HashSet<usize>,
     /// Whatever a step's `changed_when` says.
     pub has_written: bool,
+    pub writes: crate::proof::Writes,
     /// Whether a probe, a wait, a metric or a program has failed.
     pub has_failed_a_check: bool,
     /// In a preview: an earlier unit makes the record's home, or it has been seen that a record can be written.

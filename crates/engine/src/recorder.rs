@@ -26,7 +26,7 @@ pub(crate) struct Recorder<'a> {
 
 impl Recorder<'_> {
     pub async fn record_success(&self, outcome: Outcome) -> Result<(), Failure> {
-        self.record(outcome, None, true).await
+        self.record(outcome, None, None, true).await
     }
 
     /// A second error never replaces the first, so it is only noted.
@@ -44,8 +44,10 @@ impl Recorder<'_> {
         let patience = if is_calm { options.timeout.max(LAST_WRITE) } else { LAST_WRITE };
         let _recording = stop.cleaning_up("recording the outcome");
         ledger.record_mut().failed_step = self.failed_step(outcome, error.clone());
-        let recorded =
-            async { if has_a_revision { self.record(outcome, error, false).await } else { ledger.save().await } };
+        let serving = ashore_report::ServingEvidence::of(&failure.findings, reporter);
+        let recorded = async {
+            if has_a_revision { self.record(outcome, error, serving, false).await } else { ledger.save().await }
+        };
         if !matches!(timeout(patience, recorded).await, Ok(Ok(()))) {
             reporter.note(
                 "the outcome could not be recorded; the record still lists every object, and the next run repairs it",
@@ -81,7 +83,13 @@ impl Recorder<'_> {
         !progress.reached.is_empty() && !record.revisions.last().is_none_or(is_proven)
     }
 
-    async fn record(&self, outcome: Outcome, error: Option<String>, is_finished: bool) -> Result<(), Failure> {
+    async fn record(
+        &self,
+        outcome: Outcome,
+        error: Option<String>,
+        serving: Option<ashore_report::ServingEvidence>,
+        is_finished: bool,
+    ) -> Result<(), Failure> {
         let Engine { ledger, reporter, .. } = self.leftovers.engine;
         let parts = self.parts();
         let is_same = |last: &Revision| {
@@ -110,6 +118,9 @@ impl Recorder<'_> {
                     (last.outcome, last.error, last.units) = (outcome, error, parts);
                 } else if outcome != Outcome::Unverified {
                     last.judge_again(outcome, error, &parts);
+                }
+                if last.outcome == outcome && (serving.is_some() || outcome == Outcome::Healthy) {
+                    last.serving = serving;
                 }
                 reporter.emit(Event::Revision(last.revision));
             }

@@ -22,6 +22,9 @@ use crate::{
     step::Stepper,
 };
 
+pub(crate) const OLD_CODE_FAILS_TOO: &str =
+    "nothing was rolled back: the old code fails too, so that would not cure it";
+
 #[derive(Clone, Default)]
 pub struct RollbackRequest {
     /// `None` for the last healthy revision before the current.
@@ -133,6 +136,9 @@ impl Engine {
     pub(crate) async fn roll_back_after(&self, failed: &Run<'_>, failure: &mut Failure) {
         if failed.progress.borrow().reached.is_empty() || self.ledger.check_lock().is_err() {
             return;
+        }
+        if ashore_report::outlasts_a_rollback(&failure.findings) {
+            return self.reporter.note(OLD_CODE_FAILS_TOO);
         }
         let target = match self.way_back(failed) {
             WayBack::InPlace => return,

@@ -28,6 +28,7 @@ pub(crate) struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, graph: Graph<'a>, purpose: Purpose, mode: Mode) -> Self {
         let mut progress = Progress::default();
+        progress.writes.is_of_one_unit = graph.shape == crate::Shape::Lone;
         progress.announced.extend(graph.nodes.iter().flat_map(|node| &node.declares).cloned());
         if let Mode::Reviewed(review) = &mode {
             let review = review.borrow();

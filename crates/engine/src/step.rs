@@ -5,6 +5,7 @@ use ashore_report::{
     details::{Ending, Outcome},
     text,
 };
+use tokio::time::Instant;
 
 use crate::{
     context::Context,
@@ -113,8 +114,13 @@ impl Stepper<'_> {
                 }
                 Work::Remove(items) => self.remove(context, task, items, reviewed.as_deref(), &mut effect).await,
                 Work::Check(check) => {
-                    let checked = check.run(context).await;
-                    self.run.progress.borrow_mut().has_failed_a_check |= checked.is_err();
+                    let (began, checked) = (Instant::now(), check.run(context).await);
+                    let mut progress = self.run.progress.borrow_mut();
+                    progress.has_failed_a_check |= checked.is_err();
+                    if checked.as_ref().is_ok_and(|own| own.changed) {
+                        progress.writes.first = progress.writes.first.or(Some(began));
+                        (progress.writes.last, progress.writes.has_run_a_program) = (Some(Instant::now()), true);
+                    }
                     checked.map(|own| effect = own)
                 }
                 Work::Reviewed => Ok(()),

@@ -130,6 +130,16 @@ impl<'a> View<'a> {
             .then(|| pods.filter(|pod| is_owned(pod, uid)).collect())
     }
 
+    /// The pods of a workload, by way of its ReplicaSets if it has any.
+    pub fn pods_of_workload(&self, workload: &ObjectKey) -> Option<Vec<&'a Pod>> {
+        let mut pods = self.pods_of(workload, "")?;
+        pods.extend(self.snapshot.pods.get(workload).map(Box::as_ref));
+        for set in self.children(workload).filter(|child| child.is("apps", "ReplicaSet")) {
+            pods.extend(self.pods_of(set, "")?);
+        }
+        Some(pods)
+    }
+
     pub(crate) fn departed_pods_of(&self, owner: &ObjectKey, uid: &str) -> Vec<&'a Pod> {
         self.snapshot.departed_pods.get(owner).into_iter().flatten().filter(|pod| is_owned(pod, uid)).collect()
     }

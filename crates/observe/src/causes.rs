@@ -10,7 +10,7 @@ use crate::{Mode, Observer, Session};
 const PATIENCE: Duration = Duration::from_secs(6);
 
 /// `findings` with their root causes first. Whatever goes wrong in looking, they are never lost.
-pub(crate) async fn with_root_causes(session: &Session, findings: Vec<Finding>) -> Vec<Finding> {
+pub async fn with_root_causes(session: &Session, findings: Vec<Finding>) -> Vec<Finding> {
     if !findings.iter().any(|finding| finding.is_error() && may_be_an_effect(finding)) {
         return findings;
     }

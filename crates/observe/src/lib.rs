@@ -15,6 +15,7 @@ pub mod namespace;
 mod observer;
 mod query;
 mod recording;
+mod serving;
 mod until;
 mod wait;
 
@@ -24,6 +25,8 @@ use ashore_cluster::Cluster;
 use ashore_health::HealthRules;
 use ashore_report::Reporter;
 use ashore_system::Stop;
+pub use bake::Bake;
+pub use causes::with_root_causes;
 pub use condition::Condition;
 pub use dump::Dump;
 pub use feed::follow;
@@ -33,6 +36,7 @@ pub use logs::{Extent, Line, LogChoice, Logs, Origin};
 pub use observer::{Mode, Observer};
 pub use query::{Query, Selected, is_a_common_kind, is_called};
 pub use recording::Replay;
+pub use serving::{LivenessProbes, Pods, serves};
 pub use until::{Lingering, lingering, wait_for, wait_until_gone};
 pub use wait::{Wait, wait_until_healthy};
 

@@ -5,8 +5,8 @@ use std::{
 
 use ashore_cluster::{Change, Error, RawObject, Resource};
 use ashore_health::{
-    Access, LogText, Scope, Snapshot, View, Want, annotate_secret,
-    model::{Event, Pod},
+    Access, LogText, PodOwnership, Scope, Snapshot, View, Want, WorkloadKind, annotate_secret,
+    model::{Event, Pod, kind},
 };
 use ashore_report::{Failure, GroupKind, ObjectKey, mask_secret, text};
 use serde_json::Value;
@@ -78,6 +78,21 @@ impl Observer {
     /// Reads this kind at this version, with no discovery.
     pub fn know(&mut self, resource: &Resource) {
         self.resources.insert(resource.kind.clone(), resource.clone());
+    }
+
+    /// Starts the watches that `key` will need.
+    pub(crate) fn expect(&mut self, key: &ObjectKey, resource: &Resource) {
+        self.know(resource);
+        // Outside a namespace, a kind's other objects are someone else's, and CRDs are large.
+        let own = if key.namespace.is_empty() { Scope::one(key) } else { Scope::all(key.kind.clone(), &key.namespace) };
+        let owned = match WorkloadKind::built_in(&key.kind).map(|workload| workload.ownership) {
+            Some(PodOwnership::ThroughReplicaSets) => vec![kind::apps("ReplicaSet"), kind::core("Pod")],
+            Some(_) => vec![kind::core("Pod")],
+            None => Vec::new(),
+        };
+        for scope in owned.into_iter().map(|kind| Scope::all(kind, &key.namespace)).chain([own]) {
+            self.ask(Want::Objects(scope));
+        }
     }
 
     /// Takes `key` to be `object`, or to be absent.

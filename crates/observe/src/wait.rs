@@ -4,10 +4,7 @@ use std::{
 };
 
 use ashore_cluster::Resource;
-use ashore_health::{
-    DeployJudge, Judge, PodOwnership, Policy, Scope, Stage, Target, Verdict, View, Want, WorkloadKind, model::kind,
-    timeline,
-};
+use ashore_health::{DeployJudge, Judge, Policy, Stage, Target, Verdict, View, timeline};
 use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, text};
 use tokio::time::{Instant, sleep_until};
 
@@ -60,28 +57,13 @@ impl<A: Judge> Wait<A> {
     }
 
     pub fn add(&mut self, target: Target, resource: &Resource) {
-        self.expect(&target.key, resource);
+        self.observer.expect(&target.key, resource);
         self.targets.push(target);
     }
 
     /// What it watches, for a caller that has questions of its own.
     pub fn observer(&mut self) -> &mut Observer {
         &mut self.observer
-    }
-
-    /// Starts the watches that `key` will need.
-    fn expect(&mut self, key: &ObjectKey, resource: &Resource) {
-        self.observer.know(resource);
-        // Outside a namespace, a kind's other objects are someone else's, and CRDs are large.
-        let own = if key.namespace.is_empty() { Scope::one(key) } else { Scope::all(key.kind.clone(), &key.namespace) };
-        let owned = match WorkloadKind::built_in(&key.kind).map(|workload| workload.ownership) {
-            Some(PodOwnership::ThroughReplicaSets) => vec![kind::apps("ReplicaSet"), kind::core("Pod")],
-            Some(_) => vec![kind::core("Pod")],
-            None => Vec::new(),
-        };
-        for scope in owned.into_iter().map(|kind| Scope::all(kind, &key.namespace)).chain([own]) {
-            self.observer.ask(Want::Objects(scope));
-        }
     }
 
     /// Prints what the pods of these Jobs print.

@@ -9,10 +9,11 @@ mod forward;
 mod images;
 mod metric;
 mod probe;
+mod ranges;
 mod secret;
 
 pub use forward::{Forward, PortChoice};
 pub use images::{ImageQuery, images};
 pub use metric::{Metric, MetricSource};
-pub use probe::{DEFAULT_IMAGE, Probe, Test};
+pub use probe::{Probe, Test};
 pub use secret::secret;

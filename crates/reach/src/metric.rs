@@ -6,13 +6,19 @@ use ashore_cluster::Request;
 use ashore_health::Expression;
 use ashore_observe::Session;
 use ashore_report::{Code, Failure, Finding, text};
+use ashore_syntax::since;
 use ashore_system::Download;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+use crate::ranges;
+
 const AGAIN: Duration = Duration::from_secs(2);
 const ANSWER_PATIENCE: Duration = Duration::from_secs(15);
+/// A rate needs two scrapes, which are often 30 seconds apart.
+const SHORTEST_RANGE: Duration = Duration::from_secs(65);
 const LARGEST_MIB: u64 = 32;
 const SERIES_QUOTED: usize = 5;
 
@@ -38,6 +44,13 @@ pub enum MetricSource {
     },
 }
 
+#[derive(Clone, Copy)]
+struct Question<'a> {
+    query: &'a str,
+    /// `None` for now.
+    time: Option<Timestamp>,
+}
+
 #[derive(Debug, PartialEq)]
 struct Series {
     labels: BTreeMap<String, String>,
@@ -54,12 +67,44 @@ enum Lack {
 }
 
 impl Metric {
+    /// With `deployed_at`, it is not failed by what the revision before that did.
+    pub async fn check(
+        &self,
+        session: Option<&Session>,
+        patience: Duration,
+        deployed_at: Option<Timestamp>,
+    ) -> Result<(), Failure> {
+        let now = || session.map_or_else(Timestamp::now, |session| session.cluster.now());
+        let is_unmet = |result: &Result<(), Failure>| {
+            result.as_ref().is_err_and(|failure| failure.findings.iter().all(|own| own.code == Code::MetricFailed))
+        };
+        let result = self.evaluate(session, patience, Question { query: &self.query, time: None }).await;
+        let Some((deployed_at, longest)) = deployed_at.zip(ranges::longest(&self.query)) else { return result };
+        if !is_unmet(&result) || since(Some(deployed_at), now()) >= longest {
+            return result;
+        }
+        let then = Question { query: &self.query, time: Some(deployed_at) };
+        if !is_unmet(&self.evaluate(session, Duration::ZERO, then).await) {
+            return result;
+        }
+        // It was bad before this revision ran, and its range still holds that time.
+        sleep(longest.min(SHORTEST_RANGE).saturating_sub(since(Some(deployed_at), now()))).await;
+        let query = ranges::at_most(&self.query, since(Some(deployed_at), now()));
+        self.evaluate(session, patience, Question { query: &query, time: None }).await
+    }
+
     /// No data is no pass. Since a new pod has yet to be scraped, it is asked for again until `patience` is over.
-    pub async fn check(&self, session: Option<&Session>, patience: Duration) -> Result<(), Failure> {
+    async fn evaluate(
+        &self,
+        session: Option<&Session>,
+        patience: Duration,
+        question: Question<'_>,
+    ) -> Result<(), Failure> {
         let deadline = Instant::now() + patience;
         loop {
             let answer_patience = ANSWER_PATIENCE.max(deadline.saturating_duration_since(Instant::now()));
-            match self.ask(session, answer_patience).await.and_then(|(status, body)| self.read(status, &body)) {
+            match self.ask(session, answer_patience, question).await.and_then(|(status, body)| self.read(status, &body))
+            {
                 Ok(series) => return self.judge(&series),
                 Err(Lack::Final(failure)) => return Err(failure),
                 Err(_) if Instant::now() + AGAIN <= deadline => sleep(AGAIN).await,
@@ -83,8 +128,17 @@ impl Metric {
             .quoting([format!("query: {}", self.query.split_whitespace().collect::<Vec<_>>().join(" "))])
     }
 
-    async fn ask(&self, session: Option<&Session>, patience: Duration) -> Result<(u16, Vec<u8>), Lack> {
-        let query = form_urlencoded::Serializer::new(String::new()).append_pair("query", &self.query).finish();
+    async fn ask(
+        &self,
+        session: Option<&Session>,
+        patience: Duration,
+        question: Question<'_>,
+    ) -> Result<(u16, Vec<u8>), Lack> {
+        let time = question.time.map(|time| ("time", time.as_second().to_string()));
+        let query = form_urlencoded::Serializer::new(String::new())
+            .append_pair("query", question.query)
+            .extend_pairs(time)
+            .finish();
         match (&self.source, session) {
             (MetricSource::Url { url, headers }, _) => {
                 let (base, own) =

@@ -16,8 +16,6 @@ use tokio::time::Instant;
 
 use crate::{caller::Caller, curl};
 
-pub const DEFAULT_IMAGE: &str =
-    "curlimages/curl:8.11.1@sha256:c1fe1679c34d9784c1b0d1e5f62ac0a79fca01fb6377cdd33e90473c6f9f9a69";
 const LABEL: &str = "ashore.dev/probe";
 const CONTAINER: &str = "probe";
 /// The pod outlives the wait for it by this much, so that Ashore's own verdict comes first.
@@ -44,10 +42,7 @@ pub struct Probe {
 
 impl Probe {
     pub fn new(test: Test, image: Option<&str>, ca: Option<&Path>) -> Result<Self, Failure> {
-        let image = image
-            .map(str::to_owned)
-            .or_else(|| std::env::var("ASHORE_PROBE_IMAGE").ok().filter(|image| !image.is_empty()));
-        let image = image.unwrap_or_else(|| DEFAULT_IMAGE.into());
+        let image = image.map_or_else(ashore_serving::probe_image, str::to_owned);
         Image::parse(&image).map_err(|problem| {
             Failure::usage(format!("\"{image}\" is not a valid image name"), format!("correct it: {problem}"))
         })?;
@@ -289,14 +284,4 @@ fn certificates_in(path: &Path) -> Result<String, Failure> {
         format!("{} {problem}", file.name),
         "give the certificate of the CA alone",
     ))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_default_image_is_pinned_by_digest() {
-        assert!(Image::parse(DEFAULT_IMAGE).unwrap().digest.is_some());
-    }
 }

@@ -36,6 +36,7 @@ impl HelmHistory {
             options: Default::default(),
             home: app.namespace.clone(),
             app: None,
+            proofs: Default::default(),
         };
         let target = ReleaseTarget::new(&run, release, true);
         let both = async { tokio::try_join!(has_a_record(session, app), async { target.store()?.numbers().await }) };
@@ -148,6 +149,7 @@ fn record(key: &ObjectKey, revisions: &[Stored]) -> Record {
             rollback_to: restored_by(stored),
             restarts: stored.marks.as_ref().is_some_and(|marks| marks.restarts),
             error: None,
+            serving: stored.marks.as_ref().and_then(|marks| marks.serving.clone()),
             has_unlisted_secrets: false,
             var_files: Vec::new(),
             var_names: Vec::new(),

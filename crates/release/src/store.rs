@@ -57,6 +57,9 @@ pub(crate) struct Marks {
     /// The names of its values files.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub values_files: Vec<String>,
+    /// What was seen, if it was Ready and did not serve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serving: Option<ashore_report::ServingEvidence>,
 }
 
 /// A revision, and the object that holds it.

@@ -265,6 +265,9 @@ impl Unit for ReleaseUnit {
         let Self { target, change: Some(change), .. } = self else { return Ok(()) };
         let own = target.context(context);
         self.has_begun = true;
+        let unproven = change.recent.last().filter(|last| !last.status().is_good() || last.is_unverified());
+        change.objects.unproven =
+            unproven.map(|last| ashore_engine::Unproven(last.marks.as_ref().and_then(|marks| marks.serving.clone())));
         if !change.makes_a_revision {
             return change.objects.apply(context, leaving).await;
         }
@@ -273,6 +276,7 @@ impl Unit for ReleaseUnit {
             self.helmfile =
                 context.stop.or(entry.begin("sync", name, namespace, own.session.cluster.connection())).await?;
         }
+        change.objects.read_baseline(context).await?;
         context.may_write()?;
         change.begin(target, &own, leaving).await?;
         self.has_stored = true;
@@ -294,7 +298,20 @@ impl Unit for ReleaseUnit {
         if after.is_empty() || !*makes_a_revision {
             return objects.verify(context).await;
         }
-        waiting::verify(&self.target, &self.target.context(context), objects, after).await
+        let (target, own) = (&self.target, self.target.context(context));
+        objects
+            .while_rolling_out(context, true, async |objects| waiting::verify(target, &own, objects, after).await)
+            .await
+    }
+
+    async fn gate(&mut self, context: &Context<'_>) -> Result<(), Failure> {
+        if let Some(change) = &mut self.change { change.objects.gate(context).await } else { Ok(()) }
+    }
+
+    fn submit_for_proof(&mut self, context: &Context<'_>) {
+        if let Some(change) = &mut self.change {
+            change.objects.submit_for_proof(context);
+        }
     }
 
     async fn finish(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) -> Effect {

@@ -207,7 +207,9 @@ impl Change {
         let is_unfinished = |failure: &Failure| {
             failure.exit != Exit::Failed || !self.before.have_succeeded() || !self.after.have_succeeded()
         };
-        let Marks { is_unfinished_install, is_unverified, was_interrupted, .. } = self.next.marks_mut();
+        let Marks { is_unfinished_install, is_unverified, was_interrupted, serving, .. } = self.next.marks_mut();
+        *serving = failure
+            .and_then(|failure| ashore_report::ServingEvidence::of(&failure.findings, &context.session.reporter));
         *is_unverified = !context.engine.wait;
         *was_interrupted =
             failure.is_some_and(|failure| matches!(failure.exit, Exit::Signalled(_) | Exit::Unreachable));

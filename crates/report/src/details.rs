@@ -156,6 +156,8 @@ pub struct RevisionReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub serving: Option<crate::ServingEvidence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub bake: Option<Bake>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bake_error: Option<String>,

@@ -10,6 +10,8 @@ pub enum Stage {
     Checking,
     Writing,
     Waiting,
+    /// It is Ready, and its requests are being counted.
+    Watching,
     /// A fleet's targets are, each in a stage of its own.
     Deploying,
     Pruning,
@@ -50,6 +52,8 @@ pub enum Event {
     Acted(ObjectReport),
     /// How an object is now.
     Observed(ObjectReport),
+    /// What a workload was seen to serve. Its health is `Unknown` unless that has made it unhealthy.
+    Proved(ObjectReport),
     /// A finding that belongs in the report.
     Found(Finding),
     /// A finding that was just seen and may yet clear.

@@ -62,6 +62,8 @@ pub struct Finding {
     pub effects: Vec<Effect>,
     /// Whether the evidence is the error of a child program, which may echo the values that it was given.
     pub quotes_a_program: bool,
+    /// Present if its workload is Ready, and was seen not to serve.
+    pub serving: Option<crate::ServingFault>,
 }
 
 impl Finding {
@@ -85,6 +87,7 @@ impl Finding {
             caused_by: None,
             effects: Vec::new(),
             quotes_a_program: false,
+            serving: None,
         }
     }
 

@@ -14,6 +14,7 @@ mod path;
 mod redact;
 mod report;
 mod reporter;
+mod serving;
 mod target;
 pub mod text;
 
@@ -28,4 +29,5 @@ pub use path::{FieldPath, Segment};
 pub use redact::{MASK, Redactor, Unknown, changes_a_password, is_secret_name, is_secret_setting, mask_secret};
 pub use report::{Report, TargetReport};
 pub use reporter::{Printer, Reporter, SecretOrigin};
+pub use serving::{Serving, ServingEvidence, ServingFault, Tally, outlasts_a_rollback};
 pub use target::{TargetState, TargetStatus};

@@ -144,6 +144,8 @@ pub struct ObjectReport {
     pub message: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pods: Option<PodCounts>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub serving: Option<crate::Serving>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<FieldChange>,
     /// Whether the change gives the workload new pods.

@@ -64,6 +64,7 @@ impl Report {
                 self.changed |= acted.action.is_some_and(Action::is_change);
                 let entry = self.entry(acted);
                 let seen = std::mem::replace(entry, acted.clone());
+                entry.serving = seen.serving;
                 // It is still new to the cluster, though a later step has changed it.
                 if seen.action == Some(Action::Created) && acted.action == Some(Action::Updated) {
                     entry.action = seen.action;
@@ -84,6 +85,13 @@ impl Report {
                     ..entry.clone()
                 };
                 return std::mem::replace(entry, merged) != *entry;
+            }
+            Event::Proved(proved) => {
+                let entry = self.entry(proved);
+                if proved.health.is_bad() {
+                    entry.health = proved.health;
+                }
+                return std::mem::replace(&mut entry.serving, proved.serving.clone()) != proved.serving;
             }
             Event::Found(finding) => return self.add(finding),
             Event::Suspected(finding) if finding.code.names_its_culprit() => {

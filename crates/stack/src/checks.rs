@@ -136,7 +136,11 @@ impl Check for MetricCheck<'_> {
         let grace = policy(self.drivers, context).unwrap_or_default().grace;
         let session = self.drivers.session(context).ok();
         let checked = async {
-            let mut failure = self.metric.check(session.as_ref(), self.timeout.unwrap_or(grace)).await.err();
+            let mut failure = self
+                .metric
+                .check(session.as_ref(), self.timeout.unwrap_or(grace), context.serving.deployed_at)
+                .await
+                .err();
             let findings = failure.iter_mut().flat_map(|failure| &mut failure.findings);
             findings.for_each(|finding| finding.source = Some(self.place.clone()));
             failure.map_or(Ok(Effect::default()), Err)

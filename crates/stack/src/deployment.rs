@@ -227,7 +227,7 @@ impl Deployment {
         let destination = place.cluster.map(|(session, home)| {
             let app =
                 setting.app.clone().filter(|_| place.is_an_app).map(|name| AppId { name, namespace: home.clone() });
-            Destination { session, options: setting.cluster.clone(), home, app }
+            Destination { session, options: setting.cluster.clone(), home, app, proofs: Default::default() }
         });
         let drivers = Drivers::new(destination, place.is_one_release, setting.host.clone(), setting.compose);
         let announce = |context: &str, namespace: &str| {

@@ -1,8 +1,9 @@
 //! The arguments of the commands that change something, or show what would change.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
-use clap::Args;
+use ashore_report::text::parse_duration;
+use clap::{Args, ValueEnum};
 
 use super::{AppName, Changes, Deleting, Patience, Sources, StackFlags, Waiting};
 
@@ -35,6 +36,40 @@ pub struct Apply {
     pub until_wave: Option<String>,
     #[command(flatten)]
     pub waiting: Waiting,
+    #[command(flatten)]
+    pub proving: Proving,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Requirement {
+    /// Its pods are Ready, and no request is seen to fail
+    Ready,
+    /// It is also seen to answer a user's request or a check
+    Serving,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Proof")]
+pub struct Proving {
+    /// What a workload with new pods must be seen to do [default: ready]
+    #[arg(long, value_name = "PROOF", conflicts_with = "no_wait")]
+    require: Option<Requirement>,
+    /// Watch the app for this long once it is Ready
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "no_wait")]
+    bake: Option<Duration>,
+    /// Try one new pod for this long before its workload is written
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "no_wait")]
+    canary: Option<Duration>,
+    /// First send that pod the GET requests that the old pods have lately answered well
+    #[arg(long, requires = "canary")]
+    replay: bool,
+}
+
+impl Proving {
+    pub fn add_to(&self, options: &mut ashore_serving::Options) {
+        options.requires_serving = self.require == Some(Requirement::Serving);
+        (options.bake, options.canary, options.replay) = (self.bake.unwrap_or_default(), self.canary, self.replay);
+    }
 }
 
 #[derive(Args)]
@@ -47,6 +82,8 @@ pub struct Plan {
     pub review: Review,
     #[command(flatten)]
     pub waiting: Waiting,
+    #[command(flatten)]
+    pub proving: Proving,
 }
 
 #[derive(Args, Default)]

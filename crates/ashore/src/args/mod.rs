@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 pub use completion::completion_script;
-pub use deploy::{Apply, Delete, Diff, History, Plan, Render, Review, Rollback, Test};
+pub use deploy::{Apply, Delete, Diff, History, Plan, Proving, Render, Review, Rollback, Test};
 pub use groups::{
     AppName, Changes, Color, Deleting, Format, Global, Offline, Patience, ReportFile, ReportKind, Targets, Waiting,
 };

@@ -39,7 +39,7 @@ pub struct Probe {
     /// Trust this certificate authority; a command finds it at /ashore/ca.crt
     #[arg(long, value_name = "FILE")]
     pub ca: Option<PathBuf>,
-    #[arg(long, value_name = "REF", help = format!("[default: $ASHORE_PROBE_IMAGE, else {}]", ashore_reach::DEFAULT_IMAGE))]
+    #[arg(long, value_name = "REF", help = format!("[default: $ASHORE_PROBE_IMAGE, else {}]", ashore_serving::PROBE_IMAGE))]
     pub image: Option<String>,
     /// Run this in place of curl
     #[arg(last = true)]

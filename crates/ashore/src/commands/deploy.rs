@@ -12,7 +12,8 @@ use serde_json::json;
 use super::{Done, Invocation};
 use crate::{
     args::{
-        AppName, Apply, Changes, Delete, Deleting, Format, Render, Review, Rollback, Sources, StackFlags, Test, Waiting,
+        AppName, Apply, Changes, Delete, Deleting, Format, Proving, Render, Review, Rollback, Sources, StackFlags,
+        Test, Waiting,
     },
     output::{Shown, has_a_step_summary},
 };
@@ -21,11 +22,12 @@ impl Invocation<'_> {
     pub async fn apply(&self, arguments: &Apply) -> Result<Done, Failure> {
         let Apply { sources, changes, waiting, logs, rollback_on_failure, .. } = arguments;
         if arguments.dry_run {
-            return self.plan(sources, changes, waiting, &Review::default()).await;
+            return self.plan(sources, changes, waiting, &arguments.proving, &Review::default()).await;
         }
         let setting = || {
             let mut setting = self.change_setting(sources, changes, waiting);
             (setting.cluster.logs, setting.engine.rollback_on_failure) = (*logs, *rollback_on_failure);
+            arguments.proving.add_to(&mut setting.engine.serving);
             setting.cluster.preflight =
                 if arguments.no_preflight { Preflight::Skip } else { setting.cluster.preflight };
             setting
@@ -85,10 +87,12 @@ impl Invocation<'_> {
         sources: &Sources,
         changes: &Changes,
         waiting: &Waiting,
+        proving: &Proving,
         review: &Review,
     ) -> Result<Done, Failure> {
         let subject = self.subject(sources, &changes.app).await?;
-        let setting = self.change_setting(sources, changes, waiting);
+        let mut setting = self.change_setting(sources, changes, waiting);
+        proving.add_to(&mut setting.engine.serving);
         let (saved, flags) = self.make_plan(subject, setting, review.out.is_some()).await?;
         let saved = saved.zip(review.out.as_ref());
         let report = self.reporter.report(true);
@@ -248,6 +252,11 @@ impl Invocation<'_> {
             guard: if deleting.delete_data { DataGuard::Open } else { DataGuard::Closed },
             yes: deleting.yes,
             prompt: self.output.prompt(),
+            serving: ashore_serving::Options {
+                tolerate: policy.tolerate.clone(),
+                fail_on: policy.fail_on.clone(),
+                ..Default::default()
+            },
             ..Default::default()
         };
         let compose = ashore_compose::Options { settle: policy.settle, drain: waiting.drain, ..Default::default() };

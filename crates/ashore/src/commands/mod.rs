@@ -107,7 +107,14 @@ impl Invocation<'_> {
         match command {
             Command::Apply(arguments) => self.apply(arguments).await,
             Command::Plan(arguments) => {
-                self.plan(&arguments.sources, &arguments.changes, &arguments.waiting, &arguments.review).await
+                self.plan(
+                    &arguments.sources,
+                    &arguments.changes,
+                    &arguments.waiting,
+                    &arguments.proving,
+                    &arguments.review,
+                )
+                .await
             }
             Command::Delete(arguments) => self.delete(arguments).await,
             Command::Rollback(arguments) => self.rollback(arguments).await,

@@ -106,6 +106,11 @@ impl Plain {
                 let is_new = self.states.insert(object.key().as_arguments(), line.clone()).as_ref() != Some(&line);
                 is_new.then(|| self.timed(line))?
             }
+            Event::Stage(Stage::Watching) => {
+                let stage = "Ready; watching its requests".to_owned();
+                (self.states.insert(self.step.clone(), stage.clone()).as_ref() != Some(&stage))
+                    .then(|| self.timed(stage))?
+            }
             Event::Suspected(found) => {
                 self.told.push(found.clone());
                 self.timed(finding::lines(found, self.stream).join("\n"))

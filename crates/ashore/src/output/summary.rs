@@ -31,10 +31,14 @@ pub fn target(context: &str, namespace: Option<&str>, app: Option<&str>) -> Stri
 /// How an object is, in a few words.
 pub fn state(object: &ObjectReport) -> String {
     let reason = object.reason.as_ref().filter(|_| object.health > Health::Neutral);
-    match (&object.message, reason) {
+    let state = match (&object.message, reason) {
         (Some(message), Some(reason)) if object.kind != "Pod" => format!("{message} ({reason})"),
         (Some(message), None) => message.clone(),
         _ => object.reason.clone().unwrap_or_else(|| object.health.to_string()),
+    };
+    match &object.serving {
+        Some(serving) => format!("{state}; {}", serving.summary),
+        None => state,
     }
 }
 
@@ -89,8 +93,17 @@ fn count_actions(report: &Report) -> BTreeMap<Action, usize> {
 pub fn deploy(report: &Report, stream: Stream) -> String {
     let counts = count_actions(report);
     let mut lines = Vec::new();
+    // What follows is about the revision that has been restored, and would look like success.
+    if let Some(revision) = report.details.rolled_back_to.filter(|_| !report.ok) {
+        let verdict =
+            stream.paint(Tone::Bad, format!("The deploy failed, and was rolled back to revision {revision}."));
+        let error = report.findings.iter().find(|finding| finding.is_error());
+        lines.push(format!("{verdict} {}", error.map_or("", |error| &error.cause)).trim_end().into());
+        lines.push("\nThe app is now as follows.".into());
+    }
     if !counts.is_empty() {
-        let is_whole = !counts.contains_key(&Action::Failed) && (report.ok || !counts.contains_key(&Action::Skipped));
+        let is_restored = report.details.rolled_back_to.is_some();
+        let is_whole = !counts.contains_key(&Action::Failed) && (report.ok || is_restored);
         let revision = report
             .revision
             .map(|revision| stream.paint(Tone::Faint, format!("  (revision {revision})")))

@@ -93,7 +93,13 @@ pub fn history(report: &Report, stream: Stream) -> String {
             (cell(own.time.as_ref()), cell(own.by.as_ref()), cell(own.commit.as_ref()).chars().take(10).collect());
         vec![own.revision.to_string(), outcome(Some(own), stream), time, by, commit, cell(own.objects), remarks(own)]
     };
-    table(&["REVISION", "OUTCOME", "WHEN", "BY", "COMMIT", "OBJECTS", "NOTE"], revisions.iter().map(row), stream)
+    let mut text =
+        table(&["REVISION", "OUTCOME", "WHEN", "BY", "COMMIT", "OBJECTS", "NOTE"], revisions.iter().map(row), stream);
+    for (revision, serving) in revisions.iter().filter_map(|own| Some((own.revision, own.serving.as_ref()?))) {
+        text += &format!("\nRevision {revision}: {}\n", text::escape_controls(&serving.cause));
+        text.extend(serving.evidence.iter().map(|line| format!("  | {}\n", text::escape_controls(line))));
+    }
+    text
 }
 
 pub fn apps(report: &Report, stream: Stream) -> String {

@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream},
     net::TcpStream,
     sync::{mpsc::Receiver, watch},
     time::timeout,
@@ -31,6 +31,30 @@ pub struct Broken {
     pub unseen: Option<Vec<u8>>,
 }
 
+/// The near end of a connection.
+pub trait Client {
+    fn halves(&mut self) -> (impl AsyncRead + Unpin + Send, impl AsyncWrite + Unpin + Send);
+
+    /// Has its end look like a break.
+    fn reset(&self) {}
+}
+
+impl Client for TcpStream {
+    fn halves(&mut self) -> (impl AsyncRead + Unpin + Send, impl AsyncWrite + Unpin + Send) {
+        self.split()
+    }
+
+    fn reset(&self) {
+        drop(self.set_zero_linger());
+    }
+}
+
+impl Client for DuplexStream {
+    fn halves(&mut self) -> (impl AsyncRead + Unpin + Send, impl AsyncWrite + Unpin + Send) {
+        tokio::io::split(self)
+    }
+}
+
 enum End {
     /// By the client or by the pod.
     Closed,
@@ -42,7 +66,7 @@ enum End {
 pub(super) async fn carry(
     link: &Link,
     patience: Duration,
-    client: &mut TcpStream,
+    client: &mut impl Client,
     first: Vec<u8>,
     release: impl FnOnce(),
 ) -> Result<(), Broken> {
@@ -81,11 +105,11 @@ async fn exchange(
     link: &Link,
     number: Number,
     mut inbox: impl Stream<Item = Heard> + Unpin,
-    client: &mut TcpStream,
+    client: &mut impl Client,
     first: Vec<u8>,
     release: &mut Option<impl FnOnce()>,
 ) -> Result<(), Broken> {
-    let (mut from_client, mut to_client) = client.split();
+    let (mut from_client, mut to_client) = client.halves();
     let (mut sent, mut has_answered, pod_spoke_last) = (Some(first.clone()), false, AtomicBool::new(false));
     let (delivering, mut is_delivering) = watch::channel(false);
     let upward = async {
@@ -135,6 +159,7 @@ async fn exchange(
         () = upward => End::Closed,
         end = downward => end,
     };
+    drop((from_client, to_client));
     match end {
         End::Complaint(cause) if !has_answered => {
             Err(Broken { unseen: sent.filter(|_| never_connected(&cause)), cause })
@@ -142,7 +167,7 @@ async fn exchange(
         End::Closed | End::Complaint(_) => Ok(()),
         End::LinkBroke => {
             // The client gets a reset, since an orderly end would pass part of a reply off as the whole.
-            let _ = client.set_zero_linger();
+            client.reset();
             let client_has_gone = release.is_none();
             if client_has_gone {
                 Ok(())

@@ -4,6 +4,7 @@
 
 mod connection;
 mod dialect;
+mod http;
 mod link;
 mod spdy;
 
@@ -12,10 +13,10 @@ use std::{
     time::Duration,
 };
 
+pub use self::http::NoAnswer;
 use ashore_report::ObjectKey;
-pub use connection::Broken;
+pub use connection::{Broken, Client};
 use link::{Link, OPENING};
-use tokio::net::TcpStream;
 
 use crate::{Cluster, Error};
 
@@ -45,7 +46,7 @@ impl Tunnels {
         &self,
         pod: &ObjectKey,
         port: u16,
-        client: &mut TcpStream,
+        client: &mut impl Client,
         mut first: Vec<u8>,
     ) -> Result<(), Broken> {
         if let Some(link) = self.take(pod, port) {

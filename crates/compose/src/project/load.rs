@@ -32,6 +32,7 @@ struct Extension {
     pre_stop: Value,
     rehearse: Option<bool>,
     restart: Option<bool>,
+    check: Value,
 }
 
 impl Project {
@@ -230,11 +231,16 @@ impl Service {
         let extension = Option::<Extension>::deserialize(&config["x-ashore"]).map_err(|error| {
             refuse(
                 format!("x-ashore of {name} cannot be used: {error}"),
-                "it takes run: before or after, pre_stop: COMMAND, rehearse: false and restart: false",
+                "it takes run: before or after, pre_stop: COMMAND, check: PATH, rehearse: false and restart: false",
                 "x-ashore",
             )
         })?;
-        let Extension { run, pre_stop, rehearse, restart } = extension.unwrap_or_default();
+        let Extension { run, pre_stop, rehearse, restart, check } = extension.unwrap_or_default();
+        let checks = match serde_json::from_str(&unescaped(&check.to_string())) {
+            Ok(Value::Null) | Err(_) => Default::default(),
+            Ok(check) => ashore_serving::Checks::read(&check)
+                .map_err(|fix| refuse(format!("the check of {name} cannot be used"), &fix, "x-ashore"))?,
+        };
         let awaits_it =
             |(_, other): &(&String, &Value)| other["depends_on"][name]["condition"] == "service_completed_successfully";
         let awaiting: Vec<_> = project.config["services"]
@@ -276,6 +282,7 @@ impl Service {
             is_pinned: project.is_pinned(),
             may_rehearse: rehearse != Some(false),
             is_exempt_from_restarts: restart == Some(false),
+            checks,
             config: config.clone(),
         })
     }

@@ -32,6 +32,7 @@ pub(crate) struct Service {
     pub may_rehearse: bool,
     /// Whether `--restart` is to pass over it.
     pub is_exempt_from_restarts: bool,
+    pub checks: ashore_serving::Checks,
 }
 
 impl Service {

@@ -10,10 +10,12 @@ mod restore;
 
 use std::time::Duration;
 
+use ashore_engine::Context;
 use ashore_report::{Action, Code, Event, Exit, Failure, ObjectReport, text};
 use ashore_syntax::Json;
 use ashore_system::Stop;
 use futures::future::join_all;
+use tokio::time::Instant;
 
 use crate::{
     client::ProjectClient,
@@ -28,13 +30,17 @@ use crate::{
     options::Options,
     plan::{commands::Commands, step::Step, strategy::Strategy},
     rollout::{drain::Drain, rehearsal::Rehearsal, restore::ContainerBackup},
+    serving::ServiceProof,
 };
+
+const WORTH_ANOTHER_LOOK: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct RolloutProgress {
     /// How many steps are through.
     pub done: usize,
     pub has_changed: bool,
+    pub proofs: Vec<ServiceProof>,
 }
 
 pub(crate) struct Rollout<'a> {
@@ -44,17 +50,13 @@ pub(crate) struct Rollout<'a> {
     rehearsal: Rehearsal<'a>,
     drain: Drain<'a>,
     stop: &'a Stop,
+    context: &'a Context<'a>,
 }
 
 impl<'a> Rollout<'a> {
-    /// `timeout` is for each service.
-    pub fn new(
-        client: ProjectClient<'a>,
-        events: &'a Events,
-        options: Options,
-        timeout: Duration,
-        stop: &'a Stop,
-    ) -> Self {
+    /// The run's timeout is for each service.
+    pub fn new(client: ProjectClient<'a>, events: &'a Events, options: Options, context: &'a Context<'a>) -> Self {
+        let Context { timeout, stop, .. } = *context;
         let waiter = Waiter { client, events, settle: options.settle, timeout };
         Self {
             client,
@@ -63,6 +65,7 @@ impl<'a> Rollout<'a> {
             rehearsal: Rehearsal { client, waiter, stop, timeout },
             drain: Drain { client, events, duration: options.drain, timeout },
             stop,
+            context,
         }
     }
 
@@ -77,7 +80,7 @@ impl<'a> Rollout<'a> {
     ) -> Result<(), Failure> {
         for (step, done) in steps.iter().zip(1..) {
             let rolled = match check_lock() {
-                Ok(()) => self.roll(step).await,
+                Ok(()) => self.roll(step, &mut progress.proofs).await,
                 Err(lost) => Err(lost),
             };
             if let Err(mut failure) = rolled {
@@ -100,7 +103,7 @@ impl<'a> Rollout<'a> {
         Ok(())
     }
 
-    async fn roll(&self, step: &Step) -> Result<(), Failure> {
+    async fn roll(&self, step: &Step, proofs: &mut Vec<ServiceProof>) -> Result<(), Failure> {
         self.stop.check()?;
         self.client.reporter.emit(Event::Acted(ObjectReport {
             action: (step.strategy == Strategy::Unchanged).then_some(Action::Unchanged),
@@ -110,10 +113,14 @@ impl<'a> Rollout<'a> {
             self.client.reporter.stage(format!("{}: {}, as {}", step.service.name, step.strategy.name(), step.reason));
         }
         let _cleanup = self.stop.cleaning_up(format!("leaving {} with one set of containers", step.service.name));
-        let tried = if step.strategy == Strategy::StopFirst && !step.is_displaced {
-            self.rehearsal.preflight(step).await
-        } else {
-            Ok(())
+        let mut proof = self.stop.or(ServiceProof::begin(self.client, self.context, step)).await?;
+        let tried = match step.strategy {
+            Strategy::StopFirst if !step.is_displaced => self.rehearsal.preflight(step, proof.as_mut()).await,
+            // Its new containers would get users' requests at once.
+            Strategy::StartFirst if self.context.serving.replay && step.replaces() && !step.old.is_empty() => {
+                self.rehearsal.rehearse(step, proof.as_mut()).await
+            }
+            _ => Ok(()),
         };
         let command = self.commands.start_command(step).filter(|_| tried.is_ok());
         let mut result = match step.strategy {
@@ -121,12 +128,16 @@ impl<'a> Rollout<'a> {
             Strategy::Unchanged => {
                 return self.stop.or(self.waiter.await_healthy(&step.service, &step.current, &step.current)).await;
             }
-            Strategy::Start => self.bring_up(step, |_| true, &step.current).await,
-            Strategy::Restart | Strategy::Reconnect => self.bring_up(step, |_| true, &[]).await,
+            Strategy::Start => self.bring_up(step, |_| true, &step.current, proof.as_mut()).await,
+            Strategy::Restart | Strategy::Reconnect => self.bring_up(step, |_| true, &[], proof.as_mut()).await,
             Strategy::OneShot => self.run_once(step).await,
-            Strategy::StartFirst => self.start_first(step).await,
-            Strategy::StopFirst => self.stop_first(step).await,
+            Strategy::StartFirst => self.start_first(step, proof.as_mut()).await,
+            Strategy::StopFirst => self.stop_first(step, proof.as_mut()).await,
         };
+        if let Some(mut proof) = proof {
+            proof.old_ones_have_stopped(&self.client.project.key(&step.service.name));
+            proofs.push(proof);
+        }
         if let Err(Failure { exit: Exit::Failed, findings }) = &mut result
             && let Some(first) = findings.first_mut().filter(|first| first.code != Code::ProgramFailed)
         {
@@ -142,11 +153,11 @@ impl<'a> Rollout<'a> {
         result
     }
 
-    async fn start_first(&self, step: &Step) -> Result<(), Failure> {
+    async fn start_first(&self, step: &Step, proof: Option<&mut ServiceProof>) -> Result<(), Failure> {
         let Step { service, current, old, leftovers, .. } = step;
         self.client.remove(leftovers).await?;
         let before = [current.as_slice(), old].concat();
-        if let Err(mut failure) = self.bring_up(step, |container| !container.is_among(old), &before).await {
+        if let Err(mut failure) = self.bring_up(step, |container| !container.is_among(old), &before, proof).await {
             // What a killed run had started is as new as the rest.
             let has_outdated = old.iter().any(|container| {
                 container.is_serving()
@@ -189,12 +200,12 @@ impl<'a> Rollout<'a> {
     }
 
     /// Compose itself replaces the containers, since only that hands their anonymous volumes on.
-    async fn stop_first(&self, step: &Step) -> Result<(), Failure> {
+    async fn stop_first(&self, step: &Step, proof: Option<&mut ServiceProof>) -> Result<(), Failure> {
         self.stop.check()?;
         let backups = ContainerBackup::capture(self.client, &step.service, step.current.iter().chain(&step.old)).await;
         let joiners = restore::back_up_joiners(self.client, &step.service).await?;
         self.prepare_to_stop(step).await;
-        let Err(mut failure) = self.take_over(step, &step.current).await else { return Ok(()) };
+        let Err(mut failure) = self.take_over(step, &step.current, proof).await else { return Ok(()) };
         let before = [step.current.as_slice(), &step.old].concat();
         if clean_up::remove_new_containers(self.client, &step.service, &before, &mut failure).await {
             if let Some(old) = step.old.first().filter(|_| step.image.is_fetched) {
@@ -221,7 +232,8 @@ impl<'a> Rollout<'a> {
             return self.waiter.await_healthy(service, &earlier, &earlier).await;
         }
         self.client.remove(&earlier).await?;
-        let Err(mut failure) = self.take_over(step, &[]).await else { return Ok(()) };
+        self.context.note_program();
+        let Err(mut failure) = self.take_over(step, &[], None).await else { return Ok(()) };
         // A migration that is cut in half is worse than one that nobody watches.
         let mut working = self.client.containers(Some(&service.name)).await.unwrap_or_default();
         working.retain(|container| !container.is_stopped());
@@ -237,9 +249,14 @@ impl<'a> Rollout<'a> {
         Err(failure)
     }
 
-    async fn take_over(&self, step: &Step, known: &[Container]) -> Result<(), Failure> {
+    async fn take_over(
+        &self,
+        step: &Step,
+        known: &[Container],
+        proof: Option<&mut ServiceProof>,
+    ) -> Result<(), Failure> {
         handover::stop_displaced(self.client, step).await?;
-        self.bring_up(step, |_| true, known).await
+        self.bring_up(step, |_| true, known, proof).await
     }
 
     /// Runs the step's command, and waits for the containers that are then `wanted`.
@@ -248,6 +265,7 @@ impl<'a> Rollout<'a> {
         step: &Step,
         wanted: impl Fn(&Container) -> bool,
         known: &[Container],
+        proof: Option<&mut ServiceProof>,
     ) -> Result<(), Failure> {
         // A container that is restarted keeps no trace of how it ended.
         self.waiter.events.listen();
@@ -262,7 +280,17 @@ impl<'a> Rollout<'a> {
         if containers.len() < step.service.replicas() {
             return Err(diagnose::missing_containers(self.client.project, &step.service).into());
         }
-        self.stop.or(self.waiter.await_healthy(&step.service, &containers, known)).await
+        self.stop.or(self.waiter.await_healthy(&step.service, &containers, known)).await?;
+        let Some(proof) = proof else { return Ok(()) };
+        let began = Instant::now();
+        self.stop.or(proof.gate(self.client, &self.context.serving)).await?;
+        if began.elapsed() < WORTH_ANOTHER_LOOK {
+            return Ok(());
+        }
+        // A request may have crashed one.
+        self.stop
+            .or(Waiter { settle: Duration::ZERO, ..self.waiter }.await_healthy(&step.service, &containers, known))
+            .await
     }
 
     /// A container that cannot be told to prepare must still make way.

@@ -12,6 +12,7 @@ use crate::{
     health::{diagnose, wait::Waiter},
     plan::step::Step,
     rollout::image_check,
+    serving::ServiceProof,
 };
 
 /// By these a peer or a proxy would find it, or it would collide with the old one.
@@ -28,12 +29,15 @@ pub(crate) struct Rehearsal<'a> {
 
 impl Rehearsal<'_> {
     /// Fails, with nothing stopped, if the new version is seen not to work.
-    pub async fn preflight(&self, step: &Step) -> Result<(), Failure> {
+    pub async fn preflight(&self, step: &Step, proof: Option<&mut ServiceProof>) -> Result<(), Failure> {
         if !step.replaces() || !step.old.iter().chain(&step.displaced).any(Container::is_serving) {
             return Ok(());
         }
-        let tried =
-            if step.is_rehearsed { self.rehearse(step).await } else { image_check::check(self.client, step).await };
+        let tried = if step.is_rehearsed {
+            self.rehearse(step, proof).await
+        } else {
+            image_check::check(self.client, step).await
+        };
         if tried.as_ref().is_err_and(|failure| failure.exit == Exit::Failed) {
             let serving = step.old.iter().chain(&step.displaced).map(|container| container.label("service"));
             let serving = text::list(serving.collect::<BTreeSet<_>>());
@@ -43,7 +47,7 @@ impl Rehearsal<'_> {
     }
 
     /// As a one-off container, it is on the service's networks under no name of the service.
-    async fn rehearse(&self, Step { service, .. }: &Step) -> Result<(), Failure> {
+    pub async fn rehearse(&self, Step { service, .. }: &Step, proof: Option<&mut ServiceProof>) -> Result<(), Failure> {
         self.client.reporter.stage(format!("{}: rehearsing the new version", service.name));
         let mut own = service.config.as_object().cloned().unwrap_or_default();
         own.retain(|key, _| !PUBLIC.contains(&key.as_str()));
@@ -70,12 +74,13 @@ impl Rehearsal<'_> {
             if started.is_empty() {
                 return Err(diagnose::missing_containers(self.client.project, service).into());
             }
-            self.stop.or(self.waiter.await_healthy(service, &started, &[])).await
+            self.stop.or(self.waiter.await_healthy(service, &started, &[])).await?;
+            if let Some(proof) = proof { self.stop.or(proof.rehearse(self.client)).await } else { Ok(()) }
         };
         let mut result = rehearsal.await;
         if let Err(Failure { exit: Exit::Failed, findings }) = &mut result {
             let advice = "; if it only fails beside its old version, set x-ashore: {rehearse: false}";
-            for finding in findings {
+            for finding in findings.iter_mut().filter(|finding| finding.serving.is_none()) {
                 finding.fix += advice;
             }
         }

@@ -115,6 +115,11 @@ impl Driver for Objects {
         Ok(effect)
     }
 
+    /// Those of releases too.
+    async fn prove(&self, context: &Context<'_>) -> Result<(), Failure> {
+        self.destination.proofs.prove(&self.destination.context(context)).await
+    }
+
     /// A completed Job may rightly be gone, so it is left out.
     async fn members(&self, _: &Context<'_>, items: &[Named]) -> Result<Vec<(ObjectKey, String)>, Failure> {
         let expected = items.iter().filter(|Named { entry, .. }| !entry.complete && entry.uid.is_some());

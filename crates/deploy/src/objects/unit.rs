@@ -3,7 +3,7 @@
 use std::{cell::RefCell, rc::Rc};
 
 use ashore_cluster::Resource;
-use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, PendingRestart, Reviewed, Unit};
+use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, PendingRestart, Reviewed, Unit, Unproven};
 use ashore_health::{Target, is_custom};
 use ashore_manifest::{Bundle, Manifest};
 use ashore_report::{Action, Event, Exit, Failure, Finding, ObjectKey, ObjectReport, text};
@@ -19,6 +19,7 @@ use crate::{
     owner::Owner,
     plan::{Earlier, Plan, Step, StepState},
     plan_warnings,
+    proof::Proof,
     prune::Declared,
     stale,
 };
@@ -51,6 +52,12 @@ pub struct ObjectsUnit {
     /// Those of its release, whose images are asked about with its own.
     pub hooks: Hooks,
     image_check: Option<ImageCheck>,
+    /// Present from its first write, or from its verdict if the rest of the app may bear on it.
+    proof: Option<Proof>,
+    /// Those of its own workloads that have been restarted.
+    restarted_own: Vec<ObjectKey>,
+    /// For a release whose own history says so.
+    pub unproven: Option<Unproven>,
 }
 
 impl ObjectsUnit {
@@ -69,6 +76,9 @@ impl ObjectsUnit {
             may_react: false,
             hooks: Hooks::default(),
             image_check: None,
+            proof: None,
+            restarted_own: Vec::new(),
+            unproven: None,
         }
     }
 
@@ -105,6 +115,10 @@ impl ObjectsUnit {
             context.reporter.emit(Event::Acted(ObjectReport { action: Some(Action::Created), ..namespace }));
         }
         self.plan.steps.iter().for_each(|step| step.show(&context.reporter));
+        own.describe_canaries(&self.plan).await;
+        if let Some(advice) = plan_warnings::pre_stop_advice(&self.plan).filter(|_| context.is_preview) {
+            context.reporter.note(advice);
+        }
         let replaced = self.plan.steps.iter().filter(|step| step.action() == Some(Action::Replaced));
         let replaced = replaced.filter_map(|step| {
             Some((step.object.resource.clone(), step.key(), step.live()?["metadata"]["uid"].as_str()?.to_owned()))
@@ -119,6 +133,46 @@ impl ObjectsUnit {
             controller_conflict::warnings(&own.session, &self.plan)
         );
         Ok([of_images.unwrap_or_default(), predicted?, self.plan.warnings(), lacking, undone].concat())
+    }
+
+    fn proof(&mut self, context: &Context<'_>) -> Proof {
+        self.proof.take().unwrap_or_else(|| {
+            let unproven = self.unproven.clone().or_else(|| context.unproven());
+            Proof::new(&self.destination.context(context), &self.plan, unproven.as_ref())
+        })
+    }
+
+    /// Before anything is written that may harm or end an old pod.
+    pub async fn read_baseline(&mut self, context: &Context<'_>) -> Result<(), Failure> {
+        if !context.wait {
+            return Ok(());
+        }
+        let proof = self.proof(context);
+        self.proof.insert(proof).read_baseline(context).await
+    }
+
+    /// Runs `wait`, and counts its workloads' requests meanwhile. New pods that fail end it, unless a Job that may cure
+    /// them is still to run: one of its own, or with `has_hooks`, one of its release.
+    pub async fn while_rolling_out(
+        &mut self,
+        context: &Context<'_>,
+        has_hooks: bool,
+        wait: impl AsyncFnOnce(&mut Self) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let is_at_rest = self.proof.is_none() && self.unproven.is_none() && context.unproven().is_none();
+        if is_at_rest && context.is_one_unit() && !context.serving.watches_anyway() {
+            return wait(self).await;
+        }
+        let mut proof = self.proof(context);
+        proof.take_writes(context, &self.plan, &self.restarted_own);
+        let result = proof.during(context, !has_hooks && !self.runs_a_job(), wait(self)).await;
+        self.proof = Some(proof);
+        result
+    }
+
+    fn runs_a_job(&self) -> bool {
+        let runs = |step: &Step| step.key().is("batch", "Job") || step.object.directives.must_end;
+        self.plan.steps.iter().any(|step| runs(step) && step.action().is_some_and(Action::is_change))
     }
 
     fn is_home(&self, step: &Step) -> bool {
@@ -269,12 +323,19 @@ impl Unit for ObjectsUnit {
         }
         let settled = self.plan.steps.iter_mut().filter(|step| step.is_in_place() && !step.is_told);
         settled.for_each(|step| step.tell(&context.reporter));
-        let own = self.destination.context(context);
+        let destination = self.destination.clone();
+        let own = destination.context(context);
         let undone =
             context.stop.or(async { Ok(controller_conflict::warnings(&own.session, &self.plan).await) }).await?;
         context.reporter.found(undone);
         self.has_begun = self.plan.has_changes();
         self.may_react = self.has_begun;
+        if self.runs_a_job() {
+            context.note_program();
+        }
+        if self.has_begun {
+            self.read_baseline(context).await?;
+        }
         let written = own.write(&mut self.plan).await;
         context.reporter.found(self.plan.warnings());
         written
@@ -285,6 +346,12 @@ impl Unit for ObjectsUnit {
     }
 
     async fn restart(&mut self, context: &Context<'_>, pending: &[PendingRestart]) -> Result<(), Failure> {
+        self.restarted_own
+            .extend(pending.iter().filter(|own| own.restart && !context.is_preview).map(|own| own.workload.clone()));
+        if !self.restarted_own.is_empty() {
+            context.note_write();
+            self.read_baseline(context).await?;
+        }
         self.restarted = self.destination.context(context).restart_stale(pending, &mut self.plan).await?;
         self.has_changed_others |= !self.restarted.is_empty();
         Ok(())
@@ -292,7 +359,20 @@ impl Unit for ObjectsUnit {
 
     async fn verify(&mut self, context: &Context<'_>) -> Result<(), Failure> {
         let all: Vec<_> = (0..self.plan.steps.len()).collect();
-        self.destination.context(context).verify(&mut self.plan, &all, std::mem::take(&mut self.restarted)).await
+        let wait = async |unit: &mut Self| {
+            unit.destination.context(context).verify(&mut unit.plan, &all, std::mem::take(&mut unit.restarted)).await
+        };
+        self.while_rolling_out(context, false, wait).await
+    }
+
+    async fn gate(&mut self, context: &Context<'_>) -> Result<(), Failure> {
+        if let Some(proof) = &mut self.proof { proof.gate(context).await } else { Ok(()) }
+    }
+
+    fn submit_for_proof(&mut self, _: &Context<'_>) {
+        if let Some(proof) = self.proof.take() {
+            self.destination.proofs.add(proof);
+        }
     }
 
     async fn finish(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) -> Effect {

@@ -54,6 +54,8 @@ pub struct Plan {
     pub unwritten: Vec<ObjectKey>,
     /// The entries of its objects, where a release keeps those and not the app's record.
     pub recorded: Option<HashMap<ObjectKey, Entry>>,
+    /// A workload could not have the canary that was asked for, so its new pods are watched for as long.
+    pub has_gone_without_a_canary: bool,
 }
 
 impl Plan {

@@ -93,7 +93,12 @@ impl<M: Member> Fleet<M> {
         self.offer_to_skip();
         let is_harmed = self.members().any(|(_, state)| state.health().is_bad() && state != TargetState::Unproven);
         if self.options.rollback_on_failure && is_harmed && self.stop.check().is_ok() {
-            self.take_back(&waves, rollout).await;
+            let findings: Vec<_> = self.targets.iter().flat_map(|target| target.member.reporter().findings()).collect();
+            if ashore_report::outlasts_a_rollback(&findings) {
+                self.reporter.note(crate::rollback::OLD_CODE_FAILS_TOO);
+            } else {
+                self.take_back(&waves, rollout).await;
+            }
         }
         Err(if has_written { failure.after_writing() } else { failure })
     }

@@ -43,6 +43,7 @@ impl Revision {
             rollback_to: self.rollback_to,
             rolled_back: false,
             error: self.error.clone(),
+            serving: self.serving.clone(),
             bake: self.bake,
             bake_error: self.bake_error.clone(),
             objects: objects.filter(|_| is_countable && self.helm.is_none()),

@@ -77,6 +77,9 @@ pub struct Revision {
     /// The code of the error that ended it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// What was seen, if it was Ready and did not serve.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serving: Option<ashore_report::ServingEvidence>,
     /// Its objects may hold secrets that its units do not list, since an earlier release deployed them.
     #[serde(default, rename = "decrypted", skip_serializing_if = "std::ops::Not::not")]
     pub has_unlisted_secrets: bool,

@@ -50,7 +50,7 @@ impl UnitRun<'_> {
             return result;
         }
         let (mut result, is_reached) = match self.prepare(unit).await {
-            Ok(leaving) => (self.carry_out(unit, &leaving).await, true),
+            Ok((leaving, has_changes)) => (self.carry_out(unit, &leaving, has_changes).await, true),
             Err(failure) => (Err(failure), false),
         };
         *effect = unit.finish(context, &mut result).await;
@@ -148,8 +148,8 @@ impl UnitRun<'_> {
         }
     }
 
-    /// Plans until the plan is one that the record has not moved under, and writes it ahead.
-    async fn prepare(&self, unit: &mut dyn Unit) -> Result<Leaving, Failure> {
+    /// Plans until the plan is one that the record has not moved under, and writes it ahead. Also returns whether it has changes.
+    async fn prepare(&self, unit: &mut dyn Unit) -> Result<(Leaving, bool), Failure> {
         let (context, ledger, stop) = (self.context, &self.run.engine.ledger, &self.run.engine.stop);
         loop {
             let epoch = ledger.epoch();
@@ -179,7 +179,7 @@ impl UnitRun<'_> {
             if !has_changes
                 && !ledger.record().pending_restarts.iter().any(|pending| pending.restart || context.restart)
             {
-                return Ok(leaving);
+                return Ok((leaving, has_changes));
             }
             context.may_write()?;
             unit.make_home(context).await?;
@@ -190,11 +190,14 @@ impl UnitRun<'_> {
             if let Some(key) = unit.key() {
                 context.lock_unit(unit.kind(), &key).await?;
             }
+            if plan.operations.iter().any(|operation| operation.kind == crate::OperationKind::RunOnce) {
+                context.note_program();
+            }
             if has_changes {
                 self.recording().write_ahead(context, unit).await?;
             }
             context.reporter.found(leaving.downtime().map(|warning| unit.locate(warning)));
-            return Ok(leaving);
+            return Ok((leaving, has_changes));
         }
     }
 
@@ -224,12 +227,29 @@ impl UnitRun<'_> {
         Ok(())
     }
 
-    async fn carry_out(&self, unit: &mut dyn Unit, leaving: &Leaving) -> Result<(), Failure> {
-        let context = self.context;
+    async fn carry_out(&self, unit: &mut dyn Unit, leaving: &Leaving, has_changes: bool) -> Result<(), Failure> {
+        let (context, written_before) = (self.context, self.context.first_write());
+        if has_changes {
+            context.note_write();
+        }
         unit.apply(context, leaving).await?;
         let pending = context.stop.or(async { Ok(unit.pending_restarts(context).await) }).await?;
         self.run.restarts().run_due(context, unit, pending).await?;
-        if context.wait { unit.verify(context).await } else { Ok(()) }
+        if !context.wait {
+            return Ok(());
+        }
+        let verified = unit.verify(context).await;
+        if has_changes || context.first_write() != written_before {
+            self.run.progress.borrow_mut().writes.last = Some(tokio::time::Instant::now());
+        }
+        verified?;
+        // A release stores its verdict as it finishes, so a unit that is the whole app is proved before that.
+        let is_the_app = self.run.graph.shape == Shape::Lone;
+        if !is_the_app {
+            unit.gate(context).await?;
+        }
+        unit.submit_for_proof(context);
+        if is_the_app { self.run.prove(context).await } else { Ok(()) }
     }
 
     fn warn_of_forgotten_variables(&self) {

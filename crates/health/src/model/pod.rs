@@ -131,6 +131,11 @@ impl Pod {
         self.condition("Ready").is_some_and(Condition::is_true)
     }
 
+    /// It may still be unready, for a readiness gate.
+    pub fn has_ready_containers(&self) -> bool {
+        self.condition("ContainersReady").is_some_and(Condition::is_true)
+    }
+
     pub fn is_finished(&self) -> bool {
         matches!(self.status.phase, Phase::Succeeded | Phase::Failed)
     }

@@ -144,7 +144,7 @@ impl Redactor {
             | Event::Note(text)
             | Event::Trace(text) => self.clean([text]),
             Event::Revision(_) | Event::Progress { .. } | Event::Stage(_) => {}
-            Event::Acted(object) | Event::Observed(object) => self.object(object),
+            Event::Acted(object) | Event::Observed(object) | Event::Proved(object) => self.object(object),
             Event::Found(finding) | Event::Suspected(finding) | Event::Cleared(finding) => self.finding(finding),
             Event::Output { origin, line } => self.clean([origin, line]),
             Event::Turn { target, .. } | Event::OfTarget { target, .. } => escape([target]),

@@ -7,11 +7,9 @@ use ashore_observe::Session;
 use ashore_report::{Exit, Failure, Finding, ObjectKey, text};
 use futures::FutureExt;
 use jiff::Timestamp;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use crate::{Deployment, Setting, Source, Stack, Subject, deployment::Place, layout::Wave, step_action::StepAction};
-
-const BETWEEN_LOOKS_AT_DOCKER: Duration = Duration::from_secs(3);
 
 pub(super) struct BakeRunner<'a> {
     pub wave: &'a Wave,
@@ -37,7 +35,7 @@ impl BakeRunner<'_> {
         let rounds = async {
             loop {
                 let (round, end) = (Instant::now(), began + *bake);
-                self.run_gate(&setting).await?;
+                self.run_gate(&setting, since).await?;
                 if round >= end {
                     return Ok(());
                 }
@@ -45,7 +43,7 @@ impl BakeRunner<'_> {
                 setting.stop.or(check_not_superseded()).await?;
             }
         };
-        let watched = self.watch(deployment, since, rounds).await;
+        let watched = self.watch(deployment, since, *bake, rounds).await;
         let when = match Duration::from_secs(began.elapsed().as_secs()) {
             _ if bake.is_zero() => format!("in the gate of wave {}", order.name),
             elapsed if elapsed > *bake => format!("at the end of the bake of wave {}", order.name),
@@ -56,7 +54,7 @@ impl BakeRunner<'_> {
 
     /// For a target that passed its bake at `since`.
     pub async fn look_again(&self, deployment: Deployment, since: Timestamp) -> Result<(), Failure> {
-        let watched = self.watch(deployment, since, async { Ok(()) }).await;
+        let watched = self.watch(deployment, since, Duration::ZERO, async { Ok(()) }).await;
         self.explained(watched, &format!("since it passed the bake of wave {}", self.wave.order.name)).await
     }
 
@@ -65,9 +63,10 @@ impl BakeRunner<'_> {
         &self,
         mut deployment: Deployment,
         since: Timestamp,
+        length: Duration,
         meanwhile: impl Future<Output = Result<(), Failure>>,
     ) -> Result<(), Failure> {
-        let Setting { stop, cluster, reporter, .. } = &deployment.setting.clone();
+        let Setting { stop, cluster, .. } = &deployment.setting.clone();
         let has_a_record = deployment.engine.read_current_revision().await?.is_some();
         let (inventory, objects) =
             if has_a_record { Some(stop.or(deployment.inventory()).await?) } else { None }.unzip();
@@ -79,28 +78,23 @@ impl BakeRunner<'_> {
         let over = meanwhile.map(halt).boxed_local().shared();
         let on_cluster = async {
             let Some((session, subjects)) = objects.flatten() else { return Ok(()) };
-            subjects.bake(session, &cluster.policy, since, over.clone()).await
+            subjects.bake(session, &cluster.policy, since, length, over.clone()).await
         };
         let on_docker = async {
             let Some(inventory) = inventory.filter(|own: &Inventory| own.has(Kind::Project)) else { return Ok(()) };
-            loop {
-                let is_over = timeout(BETWEEN_LOOKS_AT_DOCKER, over.clone()).await.is_ok();
-                if !stop.or(inventory.inspect(true)).await? {
-                    return Err(Failure { exit: Exit::Failed, findings: reporter.take_errors() });
-                } else if is_over {
-                    return Ok(());
-                }
-            }
+            stop.or(inventory.bake(since, length, over.clone())).await
         };
         tokio::join!(over.clone(), on_cluster.map(halt), on_docker.map(halt));
         stop.check()
     }
 
     /// A run of its steps with no record, of which only a failure is told.
-    async fn run_gate(&self, setting: &Setting) -> Result<(), Failure> {
+    async fn run_gate(&self, setting: &Setting, deployed_at: Timestamp) -> Result<(), Failure> {
         let Some(gate) = &self.gate else { return Ok(()) };
         let mut setting = Setting { reporter: setting.reporter.muted(), ..setting.clone() };
         setting.engine.rollback_on_failure = false;
+        setting.engine.serving = setting.engine.serving.plain();
+        setting.engine.serving.deployed_at = Some(deployed_at);
         let session = self.session.map(|shared| shared.for_another(&setting.reporter, &setting.stop));
         let place =
             session.map_or_else(Place::on_docker, |session| Place::on_cluster(session, gate.namespace.as_deref()));

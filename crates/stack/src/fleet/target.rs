@@ -109,10 +109,8 @@ impl Target {
         Deployment::open(Subject::Stack(self.stack.clone()), setting, connect).await
     }
 
-    async fn open_to_watch(&self, since: Timestamp, stop: &Stop) -> Result<Deployment, Failure> {
-        let mut setting = Setting { stop: stop.clone(), ..self.setting.clone() };
-        setting.compose.watched_since = Some(since);
-        self.open_with(setting).await
+    async fn open_to_watch(&self, stop: &Stop) -> Result<Deployment, Failure> {
+        self.open_with(Setting { stop: stop.clone(), ..self.setting.clone() }).await
     }
 
     fn bake_runner(&self) -> BakeRunner<'_> {
@@ -291,11 +289,11 @@ impl Member for Target {
     async fn bake(&self, revision: Option<u64>, stop: &Stop) -> Result<(), Failure> {
         let since = self.deployed_at.get().unwrap_or(self.now());
         let check_not_superseded = async || TargetRevision::check_unmoved(self.standing().await?.as_ref(), revision);
-        self.bake_runner().bake(self.open_to_watch(since, stop).await?, since, check_not_superseded).await
+        self.bake_runner().bake(self.open_to_watch(stop).await?, since, check_not_superseded).await
     }
 
     async fn look_again(&self, since: Timestamp) -> Result<(), Failure> {
-        self.bake_runner().look_again(self.open_to_watch(since, &self.setting.stop).await?, since).await
+        self.bake_runner().look_again(self.open_to_watch(&self.setting.stop).await?, since).await
     }
 
     async fn end_bake(&self, revision: u64, error: Option<Code>) -> Result<(), Failure> {

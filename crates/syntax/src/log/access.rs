@@ -26,6 +26,7 @@ struct Formats {
     method: Pattern,
     monitors: Pattern,
     unhandled: Vec<Pattern>,
+    lost: Vec<Pattern>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +63,12 @@ impl Request {
         let line = without_colours(line);
         let found = FORMATS.as_ref()?.unhandled.iter().find_map(|format| format.0.captures(&line))?;
         Some(Self { method: part(&found, "method"), path: part(&found, "path"), status: 500, is_from_a_monitor: false })
+    }
+
+    /// The request that a worker had when it died, as `line` says it has.
+    pub fn lost(line: &str) -> Option<Self> {
+        let is_lost = FORMATS.as_ref()?.lost.iter().any(|format| format.0.is_match(line));
+        is_lost.then(|| Self { method: String::new(), path: String::new(), status: 502, is_from_a_monitor: false })
     }
 
     /// A 4xx is the caller's fault, and 501 and 505 are how some servers answer a scanner.

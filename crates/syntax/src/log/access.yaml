@@ -33,3 +33,10 @@ unhandled:
   - '\bCompleted 5\d\d [A-Z]'                              # Rails
   - '\bAn unhandled exception (has occurred|was thrown)'   # ASP.NET Core
   - '\[ExceptionsHandler\] '                               # NestJS
+
+# A worker has died with its request, which so gets no line of its own.
+lost:
+  - '\bWORKER TIMEOUT\b|\bWorker (with pid \d+ was terminated due to signal (4|7|8|9|11)\b|\(pid:\d+\) was sent SIG(ILL|BUS|FPE|KILL|SEGV))' # gunicorn
+  - '\bworker process \d+ exited on signal (6|7|9|11)\b'   # nginx
+  - '\bchild \d+ exited on signal (6|7|9|11)\b'            # php-fpm
+  - '\bHARAKIRI ON WORKER\b'                               # uWSGI

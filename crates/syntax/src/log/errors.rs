@@ -23,6 +23,12 @@ impl LoggedError {
     pub fn shape(&self) -> String {
         shape(&self.line)
     }
+
+    /// Whether it is an exception of the program's own making, and not a call that has failed.
+    pub fn is_a_bug(&self) -> bool {
+        let is_a_failed_call = PATTERNS.calls.iter().any(|(_, pattern)| pattern.0.is_match(&self.line));
+        !self.trace.is_empty() && any(&PATTERNS.bugs, &self.line) && !is_a_failed_call
+    }
 }
 
 impl Log {
@@ -67,6 +73,11 @@ impl Log {
         chosen.truncate(TRACE_LINES);
         chosen
     }
+}
+
+/// Whether a line says that the program goes on with something else in place of what failed.
+pub fn names_a_fallback(line: &str) -> bool {
+    any(&PATTERNS.tolerated, line) || crate::says(line, &["default"])
 }
 
 /// What is left of a line once all that varies from one time to the next is taken out.

@@ -8,7 +8,7 @@ mod structured;
 use std::{collections::BTreeMap, sync::OnceLock};
 
 pub use access::Request;
-pub use errors::{LoggedError, shape};
+pub use errors::{LoggedError, names_a_fallback, shape};
 use jiff::Timestamp;
 pub use patterns::{CallFailure, Topic};
 use patterns::{PATTERNS, any};

@@ -1,0 +1,357 @@
+//! Proves that the workloads of one unit serve, and that they can be reached.
+
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    rc::Rc,
+    time::Duration,
+};
+
+use ashore_diagnosis::{Deployed, unreachable};
+use ashore_engine::{Context as Run, Unproven};
+use ashore_health::{
+    Policy, Target, View,
+    kinds::service::matches,
+    model::{Json, Labels},
+    template_changes, template_path,
+};
+use ashore_observe::{Bake, LivenessProbes, Mode, Observer, Pods, Session, serves, with_root_causes};
+use ashore_report::{Action, Code, Exit, Failure, Finding, ObjectKey, SecretOrigin, Severity, text};
+use ashore_serving::{Change, Platform, Subject, Watch};
+use futures::future::try_join_all;
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    context::Context,
+    plan::{Plan, Step, StepState},
+    stale::gets_new_pods,
+};
+
+/// A watch that is over by then has no need to look out for restarts as well.
+const BRIEF: Duration = Duration::from_millis(700);
+const PATIENCE: Duration = Duration::from_secs(6);
+const CHANGES_NAMED: usize = 5;
+
+/// Those of the units that a run has been through, for the look at the whole app.
+#[derive(Clone, Default)]
+pub struct Proofs(Rc<RefCell<Vec<Proof>>>);
+
+pub struct Proof {
+    /// The run that it belongs to, by its start.
+    run: Instant,
+    watch: Watch,
+    pods: Pods,
+    policy: Policy,
+    /// The workloads that get new pods, with what changes in their templates.
+    rolled: HashMap<ObjectKey, Vec<String>>,
+    changed: Vec<ObjectKey>,
+    routes: Vec<ObjectKey>,
+    /// The selector that each Service had before the run, and of those the ones that had pods.
+    selectors: Vec<(ObjectKey, Labels)>,
+    had_endpoints: HashSet<ObjectKey>,
+    has_a_baseline_to_read: bool,
+    /// How long the new pods of a workload that can have no canary are watched instead.
+    at_least: Duration,
+}
+
+fn is_watched(step: &Step) -> bool {
+    let directives = &step.object.directives;
+    serves(step.key())
+        && !directives.exempt_from_waiting
+        && !directives.must_end
+        && !directives.is_stamped
+        && !step.is_left_alone
+}
+
+fn is_a_route(step: &Step) -> bool {
+    let is_one = step.key().is("", "Service") || step.key().is("networking.k8s.io", "Ingress");
+    is_one && !step.object.directives.exempt_from_waiting
+}
+
+pub(crate) fn subject(session: &Session, step: &Step, change: Change) -> Subject {
+    let checks = step.object.directives.checks.clone();
+    for (name, value) in checks.all.iter().flat_map(|check| &check.request.headers) {
+        if !name.eq_ignore_ascii_case("host") {
+            session.reporter.register_variable(name, value);
+        }
+        if name.eq_ignore_ascii_case("authorization") {
+            session.reporter.register_secret(value, SecretOrigin::Found);
+        }
+    }
+    Subject { key: step.key().clone(), api_version: step.object.resource.api_version.clone(), change, checks }
+}
+
+/// What differs between its live pod template and `written`, which the server has answered with.
+pub(crate) fn changes_of(step: &Step, written: &serde_json::Value) -> Vec<String> {
+    let live = step.live();
+    let before = live.as_ref().and_then(|live| template_path(&step.key().kind)?.get(live));
+    before.map(|before| template_changes(before, written)).unwrap_or_default()
+}
+
+impl Proof {
+    /// Before the first write of `plan`. It reads nothing yet.
+    pub fn new(context: &Context, plan: &Plan, unproven: Option<&Unproven>) -> Self {
+        let (mut pods, mut subjects) = (Pods::new(&context.session), Vec::new());
+        for step in plan.steps.iter().filter(|step| is_watched(step)) {
+            let change = match unproven {
+                _ if step.live.is_absent() => Change::Unproven(None),
+                _ if gets_new_pods(step) => Change::NewPods,
+                Some(unproven) => Change::Unproven(unproven.baseline_of(step.key())),
+                None => Change::None,
+            };
+            subjects.push(subject(&context.session, step, change));
+            pods.add(step.target(None), &step.object.resource);
+        }
+        let services = plan.steps.iter().filter(|step| is_a_route(step) && step.key().is("", "Service"));
+        let selectors =
+            services.filter_map(|step| Some((step.key().clone(), step.live()?["spec"]["selector"].typed())));
+        let is_rolled = |subject: &&Subject| subject.change != Change::None;
+        Self {
+            run: context.engine.began(),
+            rolled: subjects.iter().filter(is_rolled).map(|subject| (subject.key.clone(), Vec::new())).collect(),
+            watch: Watch::new(subjects, &context.engine.serving),
+            pods,
+            policy: context.options.policy.clone(),
+            changed: if unproven.is_some() { plan.keys() } else { Vec::new() },
+            routes: plan.steps.iter().filter(|step| is_a_route(step)).map(|step| step.key().clone()).collect(),
+            selectors: selectors.collect(),
+            had_endpoints: HashSet::new(),
+            has_a_baseline_to_read: plan.steps.iter().any(|step| is_watched(step) && !step.live.is_absent()),
+            at_least: Duration::ZERO,
+        }
+    }
+
+    fn time_of(&self, instant: Instant) -> Timestamp {
+        let now = self.pods.now();
+        now.saturating_sub(instant.elapsed()).unwrap_or(now)
+    }
+
+    fn begin(&mut self, run: &Run) {
+        self.watch.begin_at(self.time_of(run.first_write().unwrap_or_else(Instant::now)));
+        self.watch.set_may_be_undone(!run.has_run_a_program());
+    }
+
+    /// Before a write that may end an old pod.
+    pub async fn read_baseline(&mut self, run: &Run<'_>) -> Result<(), Failure> {
+        self.begin(run);
+        if !self.has_a_baseline_to_read {
+            return Ok(());
+        }
+        run.stop.or(self.watch.read_baseline(&mut self.pods, &run.reporter)).await?;
+        let selectors = std::mem::take(&mut self.selectors);
+        let have_pods = |view: &View| {
+            let has_pods = |(key, selector): &&(ObjectKey, Labels)| {
+                let pods = view.pods(&key.namespace).unwrap_or_default();
+                pods.iter().any(|pod| pod.is_ready() && pod.is_active() && matches(selector, &pod.metadata.labels))
+            };
+            selectors.iter().filter(has_pods).map(|(key, _)| key.clone()).collect::<Vec<_>>()
+        };
+        self.had_endpoints.extend(run.stop.or(self.pods.evaluate(have_pods)).await?);
+        Ok(())
+    }
+
+    /// Once `plan` has been written, and its stale workloads restarted.
+    pub fn take_writes(&mut self, run: &Run, plan: &Plan, restarted: &[ObjectKey]) {
+        self.at_least = run.serving.canary.filter(|_| plan.has_gone_without_a_canary).unwrap_or_default();
+        for step in &plan.steps {
+            if step.action().is_some_and(Action::is_change) {
+                self.changed.push(step.key().clone());
+            }
+            if is_watched(step) || is_a_route(step) {
+                self.pods.add_manifest(step.key(), &step.object.manifest);
+            }
+            let StepState::Landed(_, landed) = &step.state else { continue };
+            if !is_watched(step) {
+                continue;
+            }
+            self.pods.add(step.target(Some(&landed.written)), &step.object.resource);
+            if !step.live.is_absent() && (gets_new_pods(step) || restarted.contains(step.key())) {
+                self.watch.expect_new_pods(step.key());
+                let written = landed.written.template.parse().unwrap_or_default();
+                self.rolled.insert(step.key().clone(), changes_of(step, &written));
+            }
+        }
+    }
+
+    /// Keeps reading while `rollout` runs. If it `may_stop` that, it does so once new pods are sure to be worse.
+    pub async fn during(
+        &mut self,
+        run: &Run<'_>,
+        may_stop: bool,
+        rollout: impl Future<Output = Result<(), Failure>>,
+    ) -> Result<(), Failure> {
+        if !self.has_a_baseline_to_read || self.changed.is_empty() {
+            return rollout.await;
+        }
+        self.begin(run);
+        let stopped = async {
+            let failure = self.watch.follow(&mut self.pods, &run.reporter, may_stop).await;
+            // A lost connection is for the rollout's own wait to report.
+            if failure.exit == Exit::Failed { failure } else { std::future::pending().await }
+        };
+        let failure = tokio::select! {
+            rolled_out = rollout => return rolled_out,
+            failure = stopped => failure,
+        };
+        Err(self.explained(failure).await)
+    }
+
+    /// For a step that later steps wait for. It takes no time unless there is traffic.
+    pub async fn gate(&mut self, run: &Run<'_>) -> Result<(), Failure> {
+        if self.rolled.is_empty() {
+            return Ok(());
+        }
+        let result = run.stop.or(self.prove(run, false)).await;
+        self.at_least = Duration::ZERO;
+        self.explain(result).await
+    }
+
+    async fn prove(&mut self, run: &Run<'_>, is_last: bool) -> Result<(), Failure> {
+        if self.watch.keys().is_empty() {
+            return Ok(());
+        }
+        self.begin(run);
+        self.pods.catch_up().await?;
+        let session = Session { reporter: run.reporter.clone(), ..self.pods.session.clone() };
+        let (settled, now) = (self.time_of(run.last_change().unwrap_or_else(Instant::now)), self.pods.now());
+        let (rolled, bake) = (Vec::from_iter(self.rolled.keys().cloned()), run.serving.bake);
+        let is_baked = is_last && !bake.is_zero();
+        let watched = if is_baked { self.watch.keys() } else { rolled.clone() };
+        let targets: Vec<(Target, _)> = watched.iter().filter_map(|key| self.pods.target(key).cloned()).collect();
+        let probes = LivenessProbes::find(&mut self.pods, &rolled).await?;
+        let Self { watch, pods, policy, at_least, .. } = self;
+        let requests = async {
+            match is_last {
+                true => watch.prove(pods, &run.reporter, settled, bake.max(*at_least)).await,
+                false => watch.gate(pods, &run.reporter, settled, *at_least).await,
+            }
+        };
+        let liveness = async {
+            probes.wait_for_those_that_fail(&session, policy.timeout).await;
+            Ok(())
+        };
+        let work = async { tokio::try_join!(requests, liveness).map(drop) };
+        tokio::pin!(work);
+        if is_baked {
+            let mut bake = Bake::new(&session, policy, now, &targets);
+            bake.during(work).await?;
+            return bake.close(&session).await;
+        }
+        tokio::select! {
+            done = &mut work => return done,
+            () = sleep(BRIEF) => {}
+        }
+        // Only a bake that was asked for minds a pod that is unready for a moment.
+        let policy =
+            Policy { tolerate: [policy.tolerate.as_slice(), &[Code::ReadinessProbe]].concat(), ..policy.clone() };
+        Bake::new(&session, &policy, now, &targets).during(work).await
+    }
+
+    async fn explain(&self, result: Result<(), Failure>) -> Result<(), Failure> {
+        match result {
+            Ok(()) => Ok(()),
+            Err(failure) => Err(self.explained(failure).await),
+        }
+    }
+
+    /// With the root causes, what has changed, and the lines.
+    async fn explained(&self, failure: Failure) -> Failure {
+        if failure.exit != Exit::Failed {
+            return failure;
+        }
+        let mut findings = failure.findings;
+        for finding in findings.iter_mut().filter(|finding| finding.changed.is_empty()) {
+            let own = finding.object.as_ref().and_then(|key| self.rolled.get(key));
+            finding.changed = own.cloned().unwrap_or_default();
+            let others = self.changed.iter().filter(|key| Some(*key) != finding.object.as_ref());
+            if finding.serving.is_some() && self.has_a_baseline_to_read && others.clone().next().is_some() {
+                finding
+                    .evidence
+                    .push(format!("this deploy also changed {}", text::list_at_most(CHANGES_NAMED, others)));
+            }
+        }
+        if findings.iter().any(|finding| finding.serving.is_some()) {
+            findings = with_root_causes(&self.pods.session, findings).await;
+        }
+        findings.into_iter().map(|finding| self.pods.locate(finding)).collect::<Vec<_>>().into()
+    }
+}
+
+impl Proofs {
+    pub fn add(&self, proof: Proof) {
+        self.0.borrow_mut().push(proof);
+    }
+
+    /// After the last unit: every workload of the app, changed or not, and the way to each.
+    pub async fn prove(&self, context: &Context<'_>) -> Result<(), Failure> {
+        let (run, mut proofs) = (context.engine, self.0.take());
+        proofs.retain(|proof| proof.run == run.began());
+        let is_due = run.last_change().is_some() || run.serving.watches_anyway();
+        if !is_due && proofs.iter().all(|proof| proof.changed.is_empty()) {
+            return Ok(());
+        }
+        let routes = Routes::of(&proofs);
+        let requests = try_join_all(proofs.iter_mut().map(async |proof| {
+            let result = proof.prove(run, true).await;
+            proof.explain(result).await
+        }));
+        let broken = async { Failure::unless_empty(routes.check(context, &[]).await?) };
+        let mut result = run.stop.or(async { tokio::try_join!(requests, broken).map(drop) }).await;
+        let workloads = proofs.iter().flat_map(|proof| proof.rolled.keys().map(move |key| (proof, key)));
+        let idle: Vec<_> =
+            workloads.filter(|(proof, key)| proof.watch.has_lost_its_traffic(key)).map(|(_, key)| key).collect();
+        if result.is_ok() && !idle.is_empty() {
+            result = run.stop.or(routes.check(context, &idle)).await.and_then(Failure::unless_empty);
+        }
+        let locate = |finding| proofs.iter().fold(finding, |finding, proof: &Proof| proof.pods.locate(finding));
+        result.map_err(|failure| Failure { findings: failure.findings.into_iter().map(locate).collect(), ..failure })
+    }
+}
+
+/// The Services and Ingresses of a whole app.
+struct Routes {
+    keys: Vec<ObjectKey>,
+    changed: HashSet<ObjectKey>,
+    had_endpoints: HashSet<ObjectKey>,
+}
+
+impl Routes {
+    fn of(proofs: &[Proof]) -> Self {
+        let is_on_the_way =
+            |proof: &Proof, key: &ObjectKey| proof.routes.contains(key) || proof.rolled.contains_key(key);
+        let changed = proofs.iter().flat_map(|proof| proof.changed.iter().filter(move |key| is_on_the_way(proof, key)));
+        Self {
+            keys: proofs.iter().flat_map(|proof| &proof.routes).cloned().collect(),
+            changed: changed.cloned().collect(),
+            had_endpoints: proofs.iter().flat_map(|proof| &proof.had_endpoints).cloned().collect(),
+        }
+    }
+
+    /// The errors. `idle` are the workloads that have lost their traffic.
+    async fn check(&self, context: &Context<'_>, idle: &[&ObjectKey]) -> Result<Vec<Finding>, Failure> {
+        if self.keys.is_empty() || self.changed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let deployed = Deployed {
+            routes: &self.keys,
+            is_changed: &|key| self.changed.contains(key),
+            had_endpoints: &|key| self.had_endpoints.contains(key),
+            has_lost_its_traffic: &|key| idle.contains(&key),
+        };
+        // An account that may not list every kind of workload is not told so on each deploy.
+        let session = Session { reporter: context.session.reporter.muted(), ..context.session.clone() };
+        let mut observer = Observer::new(&session, Mode::Once);
+        for key in &self.keys {
+            observer.ask(ashore_health::Want::Objects(ashore_health::Scope::all(key.kind.clone(), &key.namespace)));
+        }
+        let findings = observer.evaluate(PATIENCE, |view| unreachable(view, &deployed)).await?;
+        let (tolerated, errors): (Vec<_>, Vec<_>) =
+            findings.into_iter().partition(|finding| context.options.policy.tolerate.contains(&finding.code));
+        let is_told =
+            |finding: &Finding| context.session.reporter.findings().iter().any(|known| known.is_same_as(finding));
+        let news: Vec<_> = tolerated.into_iter().filter(|finding| !is_told(finding)).collect();
+        context.session.reporter.found(news.into_iter().map(|finding| finding.with_severity(Severity::Warning)));
+        Ok(errors)
+    }
+}

@@ -1,0 +1,85 @@
+//! When a run asks its drivers to prove that the app serves, and what they need to know for that.
+
+use ashore_report::{Failure, ObjectKey, ServingEvidence, Tally, details::Outcome};
+use tokio::time::Instant;
+
+use crate::{context::Context, run::Run};
+
+/// When a run changed things.
+pub(crate) struct Writes {
+    pub began: Instant,
+    pub first: Option<Instant>,
+    /// When the last of them had taken effect: a unit was Ready, or a command had ended.
+    pub last: Option<Instant>,
+    pub has_run_a_program: bool,
+    pub is_of_one_unit: bool,
+}
+
+impl Default for Writes {
+    fn default() -> Self {
+        Self { began: Instant::now(), first: None, last: None, has_run_a_program: false, is_of_one_unit: false }
+    }
+}
+
+/// An earlier run has deployed something, and has not seen it serve. A run with nothing left to write must still do so.
+#[derive(Clone, Debug, Default)]
+pub struct Unproven(pub Option<ServingEvidence>);
+
+impl Unproven {
+    /// What that run held the workload to, if it found it to fall short.
+    pub fn baseline_of(&self, workload: &ObjectKey) -> Option<Tally> {
+        self.0.as_ref().filter(|evidence| evidence.object == *workload)?.baseline
+    }
+}
+
+impl Context<'_> {
+    /// It tells this run from the one that it rolls back.
+    pub fn began(&self) -> Instant {
+        self.progress.borrow().writes.began
+    }
+
+    /// Whether the app is this unit alone.
+    pub fn is_one_unit(&self) -> bool {
+        self.progress.borrow().writes.is_of_one_unit
+    }
+
+    pub fn first_write(&self) -> Option<Instant> {
+        self.progress.borrow().writes.first
+    }
+
+    pub fn last_change(&self) -> Option<Instant> {
+        self.progress.borrow().writes.last
+    }
+
+    /// Whether a Job, a hook or a command has run. A rollback does not undo what that has done.
+    pub fn has_run_a_program(&self) -> bool {
+        self.progress.borrow().writes.has_run_a_program
+    }
+
+    pub fn note_program(&self) {
+        self.progress.borrow_mut().writes.has_run_a_program = true;
+    }
+
+    /// For a write that the unit's plan did not have, such as a restart.
+    pub fn note_write(&self) {
+        self.progress.borrow_mut().writes.first.get_or_insert_with(Instant::now);
+    }
+
+    /// By the last revision of the app before this run's own.
+    pub fn unproven(&self) -> Option<Unproven> {
+        let (record, is_open) = (self.ledger.record(), self.ledger.is_open());
+        let last = record.revisions.iter().rev().nth(usize::from(is_open))?;
+        (last.outcome != Outcome::Healthy).then(|| Unproven(last.serving.clone()))
+    }
+}
+
+impl Run<'_> {
+    /// After the last unit is Ready.
+    pub(crate) async fn prove(&self, context: &Context<'_>) -> Result<(), Failure> {
+        if context.is_preview || !context.wait {
+            return Ok(());
+        }
+        let each = self.engine.drivers.iter().map(|driver| driver.prove(context));
+        futures::future::try_join_all(each).await.map(drop)
+    }
+}
