@@ -4,6 +4,7 @@
 Tools: ashore, no-preflight (Ashore with that flag, create only), kubectl, chart (Ashore with the same objects as
 a chart), helm, floor. With --lookup, each Secret of the chart looks itself up to keep its value. `floor` is curl
 sending the finished apply requests 32 at a time with nothing else to do: what the API server itself costs.
+With --earlier, another build of Ashore runs both of its jobs in the same rounds, as earlier and earlier-chart.
 Steps: create everything; apply it again unchanged; preview a change to 1%; apply that change.
 No tool waits for health. After each write the cluster is read back, so a tool that skips work fails the run.
 """
@@ -21,6 +22,7 @@ from lab import Measure, Object
 
 STEPS = ("create", "unchanged", "preview", "change")
 TOOLS = ("ashore", "no-preflight", "kubectl", "chart", "helm", "floor")
+EARLIER = {"earlier": "ashore", "earlier-chart": "chart"}
 PLURALS = {"ConfigMap": "configmaps", "Secret": "secrets", "Service": "services", "Deployment": "deployments"}
 TOKEN = "c2VjcmV0"
 
@@ -64,6 +66,7 @@ class Race:
     config: Object
     scratch: Path
     lookup: bool
+    earlier: str | None
 
     def text(self, body: Object, *, is_a_template: bool) -> str:
         text = f"---\n{json.dumps(body, indent=1)}\n"
@@ -86,11 +89,13 @@ class Race:
         return ["curl", "--silent", "--parallel", "--parallel-max", "32", "--config", str(self.scratch / "requests")]
 
     def command(self, tool: str, step: str, namespace: str, wanted: list[Object]) -> list[str] | None:
+        ashore = self.earlier if self.earlier and tool in EARLIER else self.ashore
+        tool = EARLIER.get(tool, tool)
         manifest, preview = self.scratch / "chart/templates/all.yaml", step == "preview"
         manifest.write_text("".join(self.text(body, is_a_template=tool in ("chart", "helm")) for body in wanted))
         app = [str(self.scratch / "chart" if tool == "chart" else manifest), "--app", "race", "-n", namespace]
         if tool in ("ashore", "chart"):
-            return [self.ashore, *(["plan"] if preview else ["apply", "--no-wait"]), *app]
+            return [ashore, *(["plan"] if preview else ["apply", "--no-wait"]), *app]
         if tool == "no-preflight" and step == "create":
             return [self.ashore, "apply", "--no-wait", "--no-preflight", *app]
         if tool == "kubectl":
@@ -125,7 +130,7 @@ def report(rounds: list[dict[str, dict[str, Measure]]]) -> None:
     for tool, row in medians.items():
         peak = max(step.peak_mib for each in rounds for step in each[tool].values())
         print(f"{tool:13}", *(f"{step} {seconds:<8.3f}" for step, seconds in row.items()), f"peak {peak:.0f} MiB")
-    for ours, peer in (("ashore", "kubectl"), ("chart", "helm"), ("no-preflight", "floor")):
+    for ours, peer in (("ashore", "kubectl"), ("chart", "helm"), ("no-preflight", "floor"), *((new, old) for old, new in EARLIER.items())):
         if ours in medians and peer in medians:
             ratios = (f"{step} {seconds / medians[ours][step]:.2f}x" for step, seconds in medians[peer].items())
             print(f"{peer} / {ours}:", *ratios)
@@ -137,14 +142,17 @@ def main() -> None:
     parser.add_argument("--rtt", type=int, default=0, help="milliseconds to add to each round trip")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--lookup", action="store_true")
+    parser.add_argument("--earlier", metavar="PROGRAM")
     parser.add_argument("tools", nargs="*", default=TOOLS)
     args = parser.parse_args()
     with lab.distant(args.rtt) as config, tempfile.TemporaryDirectory() as folder:
-        race = Race(args.ashore, args.objects, config, Path(folder), args.lookup)
+        race = Race(args.ashore, args.objects, config, Path(folder), args.lookup, args.earlier)
         (race.scratch / "chart/templates").mkdir(parents=True)
         (race.scratch / "chart/Chart.yaml").write_text("{apiVersion: v2, name: race, version: 1.0.0}")
         (race.scratch / "kubeconfig").write_text(json.dumps(config))
-        rounds = [{tool: race.round_of(tool) for tool in args.tools} for _ in range(args.rounds)]
+        tools = [*args.tools, *(EARLIER if args.earlier else [])]
+        # The server slows down as it fills, so no tool is always the last.
+        rounds = [{tool: race.round_of(tool) for tool in tools[:: (-1) ** n]} for n in range(args.rounds)]
     print(f"{args.objects} objects, {args.rtt} ms round trip, median seconds of {args.rounds}")
     report(rounds)
 

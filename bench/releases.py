@@ -62,6 +62,23 @@ require("http").createServer(async (request, reply) => {
 MORGAN = "console.log(`${request.method} ${request.url} ${reply.statusCode} 2 - 0.4 ms`)"
 PINO = """console.log(JSON.stringify({level: 30, req: {method: request.method, url: request.url},
   res: {statusCode: reply.statusCode}, msg: "request completed"}))"""
+JAVA = """import com.sun.net.httpserver.HttpServer;
+class App {
+  static java.util.Map<String, Integer> prices = java.util.Map.of("rope", 3);
+  public static void main(String[] words) throws Exception {
+    var server = HttpServer.create(new java.net.InetSocketAddress(8000), 0);
+    server.createContext("/", call -> {
+      int status = 200;
+      try { if (!call.getRequestURI().getPath().equals("/healthz")) { HANDLER } }
+      catch (RuntimeException error) { error.printStackTrace(); status = 500; }
+      System.out.printf("%s - - \\"%s %s HTTP/1.1\\" %d 0%n", call.getRemoteAddress(), call.getRequestMethod(), call.getRequestURI(), status);
+      call.sendResponseHeaders(status, -1);
+      call.close();
+    });
+    server.start();
+  }
+}
+"""
 NGINX = """daemon off; user root; error_log stderr; pid /tmp/nginx.pid; events {}
 http { access_log /dev/stdout; server { listen 8000; location = /healthz { return 200; } location / { HANDLER } } }
 """
@@ -113,6 +130,10 @@ def flask(handler: str = "", flags: str = "--access-logfile -", more: str = "", 
 def node(handler: str = "", log: str = MORGAN) -> Program:
     code = NODE.replace("HANDLER", handler).replace("LOG", log)
     return Program("node:18", ["node", "/code/app.js"], {"app.js": code})
+
+
+def java(handler: str = "") -> Program:
+    return Program("java:17", ["java", "/code/App.java"], {"App.java": JAVA.replace("HANDLER", handler)})
 
 
 def nginx(handler: str = "return 200 ok;") -> Program:
@@ -232,6 +253,7 @@ BROKEN = {
     "crash-on-a-request": in_node('if (request.method == "POST") setTimeout(() => prices.anchor.cents)', "TypeError"),
     "bad-json": in_node('JSON.parse("{rope}")', "SyntaxError"),
     "refused-call": in_node('await fetch("http://127.0.0.1:9999")', "fetch failed"),
+    "null-pointer": change(java(), java('prices.get("anchor").intValue();'), "NullPointerException"),
     "upstream-port": in_nginx("proxy_pass http://127.0.0.1:3000;", "127.0.0.1:3000"),
     "document-root": in_nginx("root /srv/www;", "/srv/www"),
     "denied-to-all": in_nginx("deny all;", "access forbidden"),

@@ -51,6 +51,7 @@ mod root_causes;
 mod run_once;
 mod saved_plans;
 mod secrets;
+mod serving;
 mod shop;
 mod sources;
 mod spare;

@@ -11,6 +11,7 @@ mod remote;
 mod revisions;
 mod rollouts;
 mod secrets;
+mod serving;
 
 use std::{
     os::unix::fs::PermissionsExt,
