@@ -1,17 +1,25 @@
 //! Reads a log as an engineer would: past the stack traces, to the line that states the error.
 
 mod access;
+mod advice;
 mod errors;
+mod failure_rate;
 mod patterns;
+mod server_error;
 mod structured;
+mod symptom;
 
 use std::{collections::BTreeMap, sync::OnceLock};
 
 pub use access::Request;
+pub use advice::advice;
+use ashore_report::text;
 pub use errors::{LoggedError, shape};
 use jiff::Timestamp;
 pub use patterns::{CallFailure, Topic};
 use patterns::{PATTERNS, any};
+pub use server_error::ServerError;
+pub use symptom::{Observation, Symptom};
 
 use crate::Address;
 
@@ -20,6 +28,11 @@ const LAST_WORDS: usize = 12;
 const LOOK_BACK: usize = 60;
 /// Of the ranks of errors, those that say outright that they are one.
 const OUTRIGHT: usize = 3;
+/// What a program said before it served this many requests is no longer among its last words.
+const SERVED_SINCE: usize = 40;
+/// Errors state their key fact last, so only one that is mostly data is cut.
+const LONGEST_CAUSE: usize = 800;
+const LONGEST_EVIDENCE: usize = 400;
 
 /// The lines of a log that say something, oldest first.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +42,9 @@ pub struct Log {
     times: Vec<Option<Timestamp>>,
     /// The lines of stack traces, by the position of the line that follows them.
     frames: BTreeMap<usize, Vec<String>>,
-    /// Many rules ask for these two, and the patterns are slow to run.
+    /// Many rules ask for these, and the patterns are slow to run.
+    answered: OnceLock<Vec<Option<Request>>>,
+    ranks: OnceLock<Vec<Option<usize>>>,
     error: OnceLock<Option<String>>,
     remarked: OnceLock<Vec<String>>,
 }
@@ -40,6 +55,8 @@ pub struct FailedCall<'a> {
     pub line: &'a str,
     pub failure: CallFailure,
     pub addresses: Vec<Address>,
+    /// A proxy's access log names the upstream, but also the referrer.
+    pub is_in_access_log: bool,
 }
 
 /// A line on a known topic, and the parts that its pattern names.
@@ -51,6 +68,10 @@ pub struct Remark<'a> {
 }
 
 impl<'a> Remark<'a> {
+    pub fn of(line: &'a str) -> Option<Self> {
+        remark(line)
+    }
+
     pub fn part(&self, name: &str) -> &'a str {
         self.parts.get(name).copied().unwrap_or_default()
     }
@@ -65,6 +86,28 @@ impl<'a> Remark<'a> {
         let is_path = |word: &&str| word.starts_with('/') && word.len() > 1 && !word.contains(":in");
         words.find(is_path).map(|path| path.trim_end_matches([':', '.', ';']))
     }
+}
+
+/// How many lines of a log are read, and how many where stack traces have used those up.
+pub const TAIL: usize = 400;
+pub const LONG_TAIL: usize = 2000;
+
+/// Whether a tail, with the times of its lines, is full and has too little but traces to count requests in.
+pub fn needs_a_longer_tail(text: &str) -> bool {
+    let unindented = text.lines().filter(|line| !unstamped(line).1.starts_with([' ', '\t'])).count();
+    text.lines().count() >= TAIL && unindented < TAIL / 10
+}
+
+/// A line of a log, as evidence.
+pub fn quote(line: &str) -> String {
+    format!("log: {}", text::shorten(line, LONGEST_EVIDENCE))
+}
+
+/// A line of a log, as a part of a cause: without its time, and for logfmt, only its message and its error.
+pub fn gist(line: &str) -> String {
+    let line = without_stamp(line);
+    let said = structured::logfmt_message(line).unwrap_or_else(|| line.into());
+    text::shorten(&said, LONGEST_CAUSE)
 }
 
 /// Whether a line, taken alone, calls itself an error.
@@ -86,6 +129,10 @@ fn without_stamp(line: &str) -> &str {
 /// Whether a line says that the program can do without what failed.
 pub fn is_tolerated(line: &str) -> bool {
     any(&PATTERNS.tolerated, line) && !is_outright(line)
+}
+
+pub fn rejects_configuration(line: &str) -> bool {
+    any(&PATTERNS.invalid_configuration, line) && !is_routine(line)
 }
 
 /// Whether a line tells of what a line break in a token or an address leads to.
@@ -131,11 +178,30 @@ impl Log {
 
     /// The requests that it says it has answered, oldest first. With no access log, those that ended in an exception.
     pub fn requests(&self) -> Vec<(Option<Timestamp>, Request)> {
-        let all = |read: fn(&str) -> Option<Request>| {
-            self.lines.iter().zip(&self.times).filter_map(|(line, time)| Some((*time, read(line)?))).collect::<Vec<_>>()
-        };
-        let logged = all(Request::logged);
-        if logged.is_empty() { all(Request::unhandled) } else { logged }
+        let logged =
+            self.answered().iter().zip(&self.times).filter_map(|(request, time)| Some((*time, request.clone()?)));
+        if self.has_an_access_log() {
+            return logged.collect();
+        }
+        self.lines.iter().zip(&self.times).filter_map(|(line, time)| Some((*time, Request::unhandled(line)?))).collect()
+    }
+
+    pub fn has_an_access_log(&self) -> bool {
+        self.answered().iter().any(Option::is_some)
+    }
+
+    /// For each line, the request that it records.
+    fn answered(&self) -> &[Option<Request>] {
+        self.answered.get_or_init(|| self.lines.iter().map(|line| Request::logged(line)).collect())
+    }
+
+    fn ranks(&self) -> &[Option<usize>] {
+        self.ranks.get_or_init(|| self.lines.iter().map(|line| rank(line)).collect())
+    }
+
+    /// The request of a line that records one, and states no error besides.
+    fn access_record(&self, position: usize) -> Option<&Request> {
+        self.answered()[position].as_ref().filter(|_| self.ranks()[position].is_none_or(|rank| rank >= OUTRIGHT))
     }
 
     /// Whether what `line` complains of still holds: it was last said at `since` or later, and no success has followed.
@@ -157,27 +223,48 @@ impl Log {
 
     /// Its latest error, if its last words have several.
     pub fn keeps_erring(&self) -> Option<&str> {
-        let mut errors = self.last(LAST_WORDS).iter().rev().filter(|line| is_outright(line));
-        errors.next().filter(|_| errors.next().is_some()).map(String::as_str)
+        let mut errors = self.last(LAST_WORDS).into_iter().rev().filter(|line| is_outright(line));
+        errors.next().filter(|_| errors.next().is_some())
     }
 
     /// Whether its last words come back to `topic`.
     pub fn dwells_on(&self, topic: Topic) -> bool {
-        self.last(LAST_WORDS).iter().filter_map(|line| remark(line)).filter(|found| found.topic == topic).count() > 1
+        self.last(LAST_WORDS).into_iter().filter_map(remark).filter(|found| found.topic == topic).count() > 1
+    }
+
+    pub fn began(&self) -> Option<Timestamp> {
+        *self.times.first()?
     }
 
     pub fn is_empty(&self) -> bool {
         self.lines.is_empty()
     }
 
-    fn last(&self, count: usize) -> &[String] {
-        &self.lines[self.lines.len().saturating_sub(count)..]
+    /// Its last lines but for those of the access log, with which probes alone would soon push out any error.
+    fn last(&self, count: usize) -> Vec<&str> {
+        let (mut lines, mut served) = (Vec::new(), 0);
+        for (position, line) in self.lines.iter().enumerate().rev() {
+            match self.access_record(position) {
+                Some(request) => served += usize::from(!request.has_failed() && !request.is_from_a_monitor),
+                None => lines.push(line.as_str()),
+            }
+            if lines.len() == count || served == SERVED_SINCE {
+                break;
+            }
+        }
+        lines.reverse();
+        lines
+    }
+
+    fn tail(&self) -> &[String] {
+        &self.lines[self.lines.len().saturating_sub(LAST_WORDS)..]
     }
 
     /// The line that best states what went wrong: the weightiest of the last words, and of those the latest.
     pub fn error(&self) -> Option<&str> {
         let best = |count, ranks| {
-            let ranked = self.last(count).iter().rev().filter_map(|line| Some((rank(line)?, line.as_str())));
+            let telling = self.last(count).into_iter().rev().filter(|line| !any(&PATTERNS.closing, line));
+            let ranked = telling.filter_map(|line| Some((rank(line)?, line)));
             ranked.filter(|(rank, _)| *rank < ranks).min_by_key(|(rank, _)| *rank).map(|(_, line)| line)
         };
         let find = || {
@@ -186,9 +273,25 @@ impl Log {
         self.error.get_or_init(|| find().map(str::to_owned)).as_deref()
     }
 
+    /// The error, or where no line reads like one, the last that it said.
+    pub fn last_words(&self) -> Option<&str> {
+        self.error().or_else(|| self.last(LAST_WORDS).into_iter().rfind(|line| !any(&PATTERNS.closing, line)))
+    }
+
+    /// What follows "exited with code 1" in a cause.
+    pub fn exit_reason(&self) -> Option<String> {
+        let Some(error) = self.error() else {
+            return Some(format!(", after it logged: {}", gist(self.last_words()?)));
+        };
+        let position = self.lines.iter().rposition(|line| line == error)?;
+        let detail = self.lines.get(position + 1).filter(|_| error.ends_with(':'));
+        Some(format!(": {}{}", gist(error), detail.map(|line| format!(" {}", gist(line))).unwrap_or_default()))
+    }
+
     /// Whether the error is one that nothing outside its pod accounts for.
     pub fn blames_itself(&self) -> bool {
         self.error().is_some_and(|line| any(&PATTERNS.bugs, line) || remark(line).is_some())
+            || self.last_words().and_then(remark).is_some_and(|remark| remark.topic == Topic::Variable)
     }
 
     /// The error without its time, which is the same in every pod that has it.
@@ -196,10 +299,13 @@ impl Log {
         self.error().map(without_stamp)
     }
 
-    /// The last words, with the error among them, and a line that is repeated only once.
+    /// The end of the log, with the error, and a line that is repeated only once.
     pub fn excerpt(&self) -> Vec<&str> {
-        let last = self.last(LAST_WORDS).iter().map(String::as_str);
-        let earlier = self.error().filter(|error| !last.clone().any(|line| line == *error));
+        self.with_the_error(self.tail().iter().map(String::as_str).collect())
+    }
+
+    fn with_the_error<'a>(&'a self, last: Vec<&'a str>) -> Vec<&'a str> {
+        let earlier = self.error().filter(|error| !last.contains(error));
         let mut lines = Vec::new();
         for line in earlier.into_iter().chain(last) {
             lines.retain(|known| *known != line);
@@ -210,29 +316,38 @@ impl Log {
 
     /// The same, but only the error where a long shutdown has followed it.
     pub fn up_to_the_error(&self) -> Vec<&str> {
-        let is_buried = |error: &&str| !self.last(LAST_WORDS).iter().any(|line| line == error);
+        let is_buried = |error: &&str| !self.tail().iter().any(|line| line == error);
         self.error().filter(is_buried).map_or_else(|| self.excerpt(), |error| vec![error])
     }
 
-    /// The lines of [`Self::excerpt`] that tell of a failed call, newest first.
+    /// Those of its last words that tell of a failed call, newest first, and then what a proxy's access log tells.
     pub fn failed_calls(&self) -> Vec<FailedCall<'_>> {
-        let failed = |line| {
-            let addresses = addresses_in(line);
-            let known =
-                PATTERNS.calls.iter().find(|(_, pattern)| pattern.0.is_match(line)).map(|(failure, _)| *failure);
-            let is_named = || {
-                rank(line).is_some() && !addresses.is_empty() && remark(line).is_none() && !any(&PATTERNS.bugs, line)
+        let said = self.with_the_error(self.last(LAST_WORDS)).into_iter().rev().filter_map(failed_call);
+        let recent = (0..self.lines.len()).rev().take(SERVED_SINCE);
+        let passed_on = recent.filter_map(|position| {
+            let failure = match self.access_record(position).filter(|request| request.has_failed())?.status {
+                502 => CallFailure::Other,
+                504 => CallFailure::Timeout,
+                _ => CallFailure::Answer,
             };
-            let failure = known.or_else(|| is_named().then_some(CallFailure::Named))?;
-            Some(FailedCall { line, failure, addresses })
-        };
-        self.excerpt().into_iter().rev().filter_map(failed).collect()
+            let line = &self.lines[position];
+            Some(FailedCall { line, failure, addresses: addresses_in(line), is_in_access_log: true })
+        });
+        said.chain(passed_on.filter(|call| !call.addresses.is_empty()).take(LAST_WORDS)).collect()
     }
 
-    /// What the lines of [`Self::excerpt`] tell, newest first.
+    /// What its last words tell, newest first.
     pub fn remarks(&self) -> Vec<Remark<'_>> {
-        let find = || self.excerpt().into_iter().rev().filter_map(remark).map(|found| found.line.to_owned()).collect();
+        let find = || {
+            let lines = self.with_the_error(self.last(LAST_WORDS)).into_iter().rev();
+            lines.filter(|line| remark(line).is_some()).map(str::to_owned).collect()
+        };
         self.remarked.get_or_init(find).iter().filter_map(|line| remark(line)).collect()
+    }
+
+    /// The latest of its last words that a server has sent it.
+    pub fn server_error(&self) -> Option<(&str, ServerError)> {
+        self.remarks().into_iter().find_map(|remark| Some((remark.line, ServerError::in_clients_line(remark.line)?)))
     }
 
     /// Where the program said that it listens, however long ago.
@@ -244,6 +359,15 @@ impl Log {
 fn unstamped(line: &str) -> (Option<Timestamp>, &str) {
     let stamped = line.split_once(' ').and_then(|(time, rest)| Some((time.parse().ok()?, rest)));
     stamped.map_or((None, line.trim_end()), |(time, rest)| (Some(time), rest.trim_end()))
+}
+
+fn failed_call(line: &str) -> Option<FailedCall<'_>> {
+    let addresses = addresses_in(line);
+    let known = PATTERNS.calls.iter().find(|(_, pattern)| pattern.0.is_match(line)).map(|(failure, _)| *failure);
+    let is_named =
+        || rank(line).is_some() && !addresses.is_empty() && remark(line).is_none() && !any(&PATTERNS.bugs, line);
+    let failure = known.or_else(|| is_named().then_some(CallFailure::Named))?;
+    Some(FailedCall { line, failure, addresses, is_in_access_log: false })
 }
 
 fn remark(line: &str) -> Option<Remark<'_>> {

@@ -15,11 +15,16 @@ pub(super) struct Patterns {
     pub library_frames: Vec<Pattern>,
     pub invalid_configuration: Vec<Pattern>,
     pub errors: Vec<Vec<Pattern>>,
+    pub closing: Vec<Pattern>,
     pub continued: Vec<Pattern>,
     pub stamp: Option<Pattern>,
     pub calls: Vec<(CallFailure, Pattern)>,
     pub tolerated: Vec<Pattern>,
     pub bugs: Vec<Pattern>,
+    pub missing_code: Vec<Pattern>,
+    pub workers: Vec<(WorkerLoss, Pattern)>,
+    pub servers: Vec<(u16, Pattern)>,
+    pub servers_own: Vec<Pattern>,
     pub padding: Vec<Pattern>,
     pub recoveries: Vec<Pattern>,
     pub hosts: Vec<Pattern>,
@@ -64,6 +69,16 @@ pub enum Topic {
     ReadOnly,
     DiskFull,
     NoConnections,
+    /// A server is at its own limit of memory, and refuses writes.
+    NoMemory,
+    /// A server refuses writes that it could not save.
+    NotSaving,
+    /// A server has no such database or user.
+    NoDatabase,
+    /// A server's user lacks a privilege.
+    NoGrant,
+    /// A server takes no connections from the client's address.
+    NotAdmitted,
     Permission,
     NoFile,
     Variable,
@@ -72,6 +87,16 @@ pub enum Topic {
     /// The database lacks a table or a column.
     Schema,
     Listening,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum WorkerLoss {
+    /// Its manager ended it, since a request took too long.
+    TimedOut,
+    /// By SIGKILL.
+    Killed,
+    Crashed,
 }
 
 pub(super) struct Pattern(pub Regex);

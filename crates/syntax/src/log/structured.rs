@@ -56,3 +56,13 @@ fn plain(value: &Value) -> String {
     let line = if text.starts_with("Traceback") { text.lines().last() } else { text.lines().next() };
     line.unwrap_or_default().into()
 }
+
+/// `Cannot start: bad key`, from `level=error msg="Cannot start" err="bad key"`. Nothing unless the line has both.
+pub(super) fn logfmt_message(line: &str) -> Option<String> {
+    let quoted = |name: &str| {
+        let start = line.find(&format!(" {name}=\""))? + name.len() + 2;
+        let text = serde_json::Deserializer::from_str(&line[start..]).into_iter::<String>().next()?.ok()?;
+        Some(text.lines().map(str::trim).collect::<Vec<_>>().join(" "))
+    };
+    Some(format!("{}: {}", quoted("msg")?, quoted("err").or_else(|| quoted("error"))?))
+}

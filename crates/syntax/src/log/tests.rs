@@ -120,6 +120,24 @@ fn a_complaint_ends_with_time_or_with_a_success() {
 }
 
 #[test]
+fn a_longer_tail_is_read_only_where_traces_fill_it() {
+    let tail = |frames: usize| {
+        let failure =
+            "2026-01-01T10:00:00Z a.BException\n".to_owned() + &"2026-01-01T10:00:00Z \tat a.B.c()\n".repeat(frames);
+        failure.repeat(TAIL.div_ceil(frames + 1))
+    };
+    assert_eq!([0, 5, 120].map(|frames| needs_a_longer_tail(&tail(frames))), [false, false, true]);
+}
+
+#[test]
+fn a_cause_has_the_key_fact_wherever_that_stands() {
+    let reason = |text: &str| Log::read(text).exit_reason().unwrap();
+    assert!(reason(&format!("FATAL {}: no shard 7", "cannot start: ".repeat(30))).ends_with("no shard 7"));
+    assert_eq!(reason("Error: bad settings:\nport is missing"), ": Error: bad settings: port is missing");
+    assert_eq!(reason("starting\nthe licence ran out"), ", after it logged: the licence ran out");
+}
+
+#[test]
 fn errors_are_new_only_if_none_came_before() {
     let change = "2026-01-01T10:00:00Z".parse().unwrap();
     let after = "2026-01-01T10:00:05Z ERROR a\n2026-01-01T10:00:06Z ERROR b";
