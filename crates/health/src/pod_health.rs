@@ -5,7 +5,7 @@ use std::time::Duration;
 use ashore_report::{Health, text};
 use jiff::Timestamp;
 
-use crate::model::{Condition, Container, ContainerStatus, Json, Phase, Pod, Role, Waiting, since};
+use crate::model::{Condition, Container, ContainerStatus, Exit, Json, Phase, Pod, Role, Waiting, since};
 
 const FIVE_MINUTES: Duration = Duration::from_secs(300);
 const TEN_MINUTES: Duration = Duration::from_secs(600);
@@ -73,6 +73,11 @@ pub(crate) fn has_recovered(status: &ContainerStatus, now: Timestamp) -> bool {
         .is_some_and(|start| since(Some(start), now) >= FIVE_MINUTES || since(exited, start) > TEN_MINUTES)
 }
 
+/// Whether a container has run far longer than it did before `exit`.
+pub(crate) fn has_outlasted(status: &ContainerStatus, exit: &Exit, now: Timestamp) -> bool {
+    since(status.running_since(), now) > exit.lasted().unwrap_or_default() * 2 + Duration::from_secs(30)
+}
+
 pub(crate) fn is_only_slow(message: &str) -> bool {
     SLOWNESS.iter().any(|words| message.contains(words))
 }
@@ -126,12 +131,32 @@ impl Facts<'_> {
     }
 
     fn has_crash_loop(&self) -> bool {
-        self.any(|_, _, status| self.is_crash_looping(status))
+        self.any(|container, role, status| {
+            self.is_crash_looping(status) || self.exits_cleanly_in_a_loop(container, role, status)
+        })
+    }
+
+    /// A program that handles SIGTERM exits with 0 each time that its liveness probe has it killed.
+    fn exits_cleanly_in_a_loop(&self, container: &Container, role: Role, status: &ContainerStatus) -> bool {
+        let Some(exit) = status.last_exit().filter(|exit| exit.is_success()) else { return false };
+        let must_stay_up = role != Role::Init && matches!(self.pod.spec.restart_policy.as_str(), "Always" | "");
+        let is_by_its_probe = container
+            .liveness_probe
+            .as_ref()
+            .zip(exit.lasted())
+            .is_some_and(|(probe, lasted)| probe.would_kill_after(lasted));
+        let is_again = status.restart_count > 1 && exit.lasted().is_some_and(|lasted| lasted < FIVE_MINUTES);
+        let is_past = has_recovered(status, self.now) || has_outlasted(status, exit, self.now);
+        must_stay_up
+            && status.restart_count > 0
+            && (is_again || is_by_its_probe)
+            && !is_past
+            && !self.pod.is_terminating()
     }
 
     fn is_out_of_memory(&self) -> bool {
         self.any(|container, role, status| {
-            let killed = |exit: &Option<crate::model::Exit>| exit.as_ref().is_some_and(|exit| exit.is_out_of_memory());
+            let killed = |exit: &Option<Exit>| exit.as_ref().is_some_and(|exit| exit.is_out_of_memory());
             let finished =
                 role != Role::Regular && status.state.terminated.as_ref().is_some_and(|exit| exit.is_success());
             let proven = status.ready && container.readiness_probe.is_some();

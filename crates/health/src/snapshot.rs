@@ -56,6 +56,14 @@ pub struct LogRequest {
     pub running: bool,
 }
 
+impl LogRequest {
+    /// What the log is kept under. A restarted container has two: that of the run that failed, and that of this one.
+    pub fn name(&self) -> String {
+        let is_a_later_run = self.restarts > 0 && self.running && !self.previous;
+        if is_a_later_run { format!("{}/running", self.container) } else { self.container.clone() }
+    }
+}
+
 /// Something that a rule looked for and the snapshot does not hold yet.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Want {

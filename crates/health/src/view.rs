@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{
     Access, HealthRules, LogRequest, Scope, Snapshot, Want,
-    model::{Amounts, Event, Json, Pod, kind, selects},
+    model::{Amounts, ContainerStatus, Event, Json, Pod, kind, selects},
     references,
 };
 
@@ -181,11 +181,23 @@ impl<'a> View<'a> {
     }
 
     /// The latest log that was fetched for this container, which may be that of an earlier run.
-    pub(crate) fn log(&self, request: LogRequest) -> &'a Log {
+    /// Whoever quotes it must call [`Self::knows_secrets_of`] too.
+    pub fn log_of(&self, pod: &Pod, status: &ContainerStatus, of_the_failed_run: bool) -> &'a Log {
+        let request = LogRequest {
+            pod: pod.key(),
+            uid: pod.metadata.uid.clone(),
+            container: status.name.clone(),
+            restarts: status.restart_count,
+            previous: of_the_failed_run && status.state.terminated.is_none(),
+            running: status.is_running(),
+        };
         static EMPTY: std::sync::LazyLock<Log> = std::sync::LazyLock::new(Log::default);
-        let held = self.snapshot.logs.get(&request.uid).and_then(|logs| logs.get(&request.container));
+        let held = |name: &str| Some(self.snapshot.logs.get(&request.uid)?.get(name)?.read());
+        // An older dump has one log for each container, which may be of either run.
+        let is_of_this_run = |log: &&Log| log.began().is_none_or(|began| Some(began) >= status.running_since());
+        let log = held(&request.name()).or_else(|| held(&request.container).filter(is_of_this_run));
         self.want(Want::Log(request));
-        held.map_or(&EMPTY, |held| held.read())
+        log.unwrap_or(&EMPTY)
     }
 
     pub(crate) fn node_usage(&self) -> Option<&'a HashMap<String, Amounts>> {

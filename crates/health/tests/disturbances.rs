@@ -150,3 +150,20 @@ fn a_canary_is_not_judged_by_a_phase_that_is_older_than_the_revision() {
         assert_eq!(health_once_written(vec![canary, deployment, set]), health, "{phase} {revision_age}");
     }
 }
+
+#[test]
+fn a_normal_start_draws_no_warning() {
+    let warns = |age: i64, said: &str| {
+        let running = json!({"name": "app", "state": {"running": {"startedAt": ago(age)}}});
+        let mut starting = pod(age, json!({"phase": "Running", "containerStatuses": [running]}));
+        starting["spec"]["containers"][0]["readinessProbe"] = json!({"httpGet": {"port": 80}, "periodSeconds": 1});
+        let event = json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": {"name": "e", "namespace": "shop", "uid": "e"},
+            "involvedObject": {"uid": age.to_string(), "fieldPath": "spec.containers{app}"},
+            "reason": "Unhealthy", "message": format!("Readiness probe failed: {said}"),
+        });
+        judged(vec![starting, event], json!([])).1 == [(Code::ReadinessProbe, Ends::AtTimeout)]
+    };
+    assert_eq!([warns(5, "connection refused"), warns(5, "statuscode: 503")], [false, false]);
+    assert_eq!([warns(15, "connection refused"), warns(5, "statuscode: 404")], [true, true]);
+}

@@ -95,3 +95,15 @@
    containers: [{state: *done}]}
 - {about: long past its deletion, ready: true, deleted: -601s, level: healthy, displayed: degraded, reason: Terminating, containers: [*serving]}
 - {about: being stuck lowers nothing, deleted: -601s, level: unhealthy, reason: CrashLoopBackOff, containers: [*looping]}
+
+# A program that handles SIGTERM exits with 0
+- {about: clean exits in a loop, ready: true, level: degraded, reason: CrashLoopBackOff,
+   containers: [{ready: true, restartCount: 4, state: {running: {startedAt: -15s}},
+                 lastState: &clean {terminated: {exitCode: 0, reason: Completed, startedAt: -60s, finishedAt: -35s}}}]}
+- {about: one clean exit, ready: true, level: healthy, reason: Running,
+   containers: [{ready: true, restartCount: 1, state: {running: {startedAt: -15s}}, lastState: *clean}]}
+- {about: one clean exit just as its liveness probe runs out of tries, ready: true, level: degraded, reason: CrashLoopBackOff,
+   containers: [{spec: {livenessProbe: {tcpSocket: {port: 80}}}, ready: true, restartCount: 1, state: {running: {startedAt: -15s}}, lastState: *clean}]}
+- {about: a clean exit every hour, ready: true, level: healthy, reason: Running,
+   containers: [{ready: true, restartCount: 40, state: {running: {startedAt: -15s}},
+                 lastState: {terminated: {exitCode: 0, reason: Completed, startedAt: -3620s, finishedAt: -20s}}}]}

@@ -177,6 +177,19 @@ impl Probe {
         Duration::from_secs(tries.saturating_add(self.initial_delay_seconds.into()))
     }
 
+    /// How long a new container may fail it before that is worth a word. Few programs are up within a short allowance.
+    pub fn normal_start(&self) -> Duration {
+        self.allowance().max(Duration::from_secs(10))
+    }
+
+    /// Whether a run that never passed it would have been killed after this long. The first try comes up to a period late.
+    pub fn would_kill_after(&self, lasted: Duration) -> bool {
+        let period = Duration::from_secs(self.period_seconds.unwrap_or(10).into());
+        let slack = Duration::from_secs(2);
+        (self.allowance().saturating_sub(period + slack).max(slack)..=self.allowance() + period + slack)
+            .contains(&lasted)
+    }
+
     pub fn path(&self) -> &str {
         self.dials["path"].text()
     }
@@ -232,6 +245,18 @@ fn amounts<'a>(quantities: impl IntoIterator<Item = (&'a String, &'a Quantity)>)
 }
 
 impl PodSpec {
+    /// The one volume that `container` can write to, if it has only one.
+    pub fn data_mount<'a>(&self, container: &'a Container) -> Option<&'a Mount> {
+        let is_given = |volume: &Volume| {
+            volume.secret.is_some() || volume.config_map.is_some() || volume.projected.sources.is_some()
+        };
+        let is_writable = |mount: &&Mount| {
+            !mount.read_only && !self.volumes.iter().any(|volume| volume.name == mount.name && is_given(volume))
+        };
+        let mut writable = container.volume_mounts.iter().filter(is_writable);
+        writable.next().filter(|_| writable.next().is_none())
+    }
+
     /// Init containers first.
     pub fn all_containers(&self) -> impl Iterator<Item = (&Container, Role)> {
         let role =

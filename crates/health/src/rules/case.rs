@@ -1,23 +1,16 @@
 use std::time::Duration;
 
 use ashore_report::{Code, FieldPath, Finding, ObjectKey, text};
-use ashore_syntax::log::Log;
+use ashore_syntax::log::{Log, quote};
 use serde_json::Value;
 
 use crate::{
-    Depth, LogRequest, View,
+    Depth, View,
     kinds::Subject,
     model::{Container, ContainerStatus, Event, Exit, Pod, Role, since},
-    pod_health::has_recovered,
+    pod_health::{has_outlasted, has_recovered},
     template_path,
 };
-
-const LONGEST_LOG_LINE: usize = 400;
-
-/// A line of a log, as evidence.
-pub fn quote(line: &str) -> String {
-    format!("log: {}", text::shorten(line, LONGEST_LOG_LINE))
-}
 
 /// The object whose pods are being diagnosed.
 pub struct Workload<'a> {
@@ -127,8 +120,7 @@ impl<'a> ContainerCase<'a> {
             Role::Regular => matches!(pod.spec.restart_policy.as_str(), "Always" | ""),
         };
         // A run that has far outlasted the last one is unready for some other reason.
-        let outlasted =
-            since(self.status.running_since(), now) > exit.lasted().unwrap_or_default() * 2 + Duration::from_secs(30);
+        let outlasted = has_outlasted(self.status, exit, now);
         let past = has_recovered(self.status, now) || (outlasted && (!self.status.ready || exit.is_success()));
         ((must_stay_up || !exit.is_success()) && !past).then_some(exit)
     }
@@ -148,17 +140,8 @@ impl<'a> ContainerCase<'a> {
 
     /// The log of the run that failed, or else of the one now running.
     pub fn log(&self) -> &'a Log {
-        let (view, pod) = (self.case.view, self.case.pod);
-        view.knows_secrets_of(pod);
-        let failed = self.bad_exit().is_some();
-        view.log(LogRequest {
-            pod: pod.key(),
-            uid: pod.metadata.uid.clone(),
-            container: self.spec.name.clone(),
-            restarts: self.status.restart_count,
-            previous: failed && self.status.state.terminated.is_none(),
-            running: self.status.is_running(),
-        })
+        self.case.view.knows_secrets_of(self.case.pod);
+        self.case.view.log_of(self.case.pod, self.status, self.bad_exit().is_some())
     }
 
     pub(crate) fn log_evidence(&self) -> Vec<String> {

@@ -12,20 +12,23 @@ use crate::{
 /// A fix, and the field of the container that it is about.
 pub type Advice = (String, &'static [&'static str]);
 
-pub(super) fn advice(container: &ContainerCase) -> Option<Advice> {
-    let log = container.log();
-    if let Some(link) = service_link(container, log.error()?) {
+/// For `error`, a line of the container's log.
+pub fn advice(container: &ContainerCase, error: Option<&str>) -> Option<Advice> {
+    let error = error?;
+    if let Some(link) = service_link(container, error) {
         return Some((link, &["env"]));
     }
-    let is_unexpanded = |name: &&str| log.error().is_some_and(|error| error.contains(&format!("$({name})")));
+    let is_unexpanded = |name: &&str| error.contains(&format!("$({name})"));
     if let Some(name) = container.spec.env.iter().map(|variable| variable.name.as_str()).find(is_unexpanded) {
         return Some((format!("$({name}) is filled in only after {name}; move {name} up in env"), &["env"]));
     }
-    about(container, &log.remarks().into_iter().find(|remark| Some(remark.line) == log.error())?)
+    about(container, &Remark::of(error)?)
 }
 
 pub fn about(container: &ContainerCase, remark: &Remark) -> Option<Advice> {
-    let mount = remark.path().and_then(|path| container.spec.mount_of(path));
+    // A database names its files by relative paths.
+    let of_its_data = || container.case.pod.spec.data_mount(container.spec).filter(|_| remark.topic == Topic::DiskFull);
+    let mount = remark.path().map_or_else(of_its_data, |path| container.spec.mount_of(path));
     let volume =
         mount.and_then(|mount| container.case.pod.spec.volumes.iter().find(|volume| volume.name == mount.name));
     let place = remark.path().unwrap_or("the path above");

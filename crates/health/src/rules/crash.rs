@@ -1,12 +1,12 @@
-use ashore_report::{Code, Finding, text};
+use ashore_report::{Code, Finding};
+use ashore_syntax::log;
 
 use super::{ContainerCase, complaint};
 
-const LONGEST_HEADLINE: usize = 160;
-
 pub(super) fn exits_immediately(container: &ContainerCase) -> Option<Finding> {
     let exit = container.bad_exit().filter(|exit| exit.is_success())?;
-    let cause = format!("{} exits with code 0, and is restarted each time", container.title());
+    let said = container.log().error().map(|line| format!(": {}", log::gist(line))).unwrap_or_default();
+    let cause = format!("{} exits with code 0, and is restarted each time{said}", container.title());
     let fix = "keep the program in the foreground; if it is meant to finish, make it a Job or an init container";
     Some(container.finding(Code::ExitsImmediately, field(container), cause, fix).quoting(container.exit_evidence(exit)))
 }
@@ -15,6 +15,7 @@ pub(super) fn crashed(container: &ContainerCase) -> Option<Finding> {
     let exit = container.bad_exit()?;
     let soon =
         if exit.lasted().is_some_and(|lasted| lasted.as_secs() < 10) { " within seconds of starting" } else { "" };
+    let by_its_words = log::advice(container.log(), container.log().last_words(), &container.spec.image);
     let (how, advice) = match exit.code {
         137 => (", killed from outside", "it was not out of memory; look for a failing probe, or pressure on the node"),
         139 => (", a segmentation fault", "look for a native library that does not suit the image or the processor"),
@@ -22,14 +23,15 @@ pub(super) fn crashed(container: &ContainerCase) -> Option<Finding> {
         _ if container.log().is_empty() => {
             ("", "no log was found; run the image with the same command and settings to see why it stops")
         }
-        _ => ("", "correct what the log above reports"),
+        _ => ("", &*by_its_words),
     };
     // What a program said before it was killed is not why it stopped.
     let own_end = how.is_empty();
-    let headline = container.log().headline().filter(|_| own_end);
-    let said = headline.map_or(soon.into(), |line| format!(": {}", text::shorten(line, LONGEST_HEADLINE)));
+    let said = container.log().exit_reason().filter(|_| own_end).unwrap_or(soon.into());
     let cause = format!("{} exited with code {}{how}{said}", container.title(), exit.code);
-    let (advice, field) = complaint::advice(container).filter(|_| own_end).unwrap_or((advice.into(), field(container)));
+    let (advice, field) = complaint::advice(container, container.log().last_words())
+        .filter(|_| own_end)
+        .unwrap_or((advice.into(), field(container)));
     let fix = match container.status.ready && container.status.is_running() {
         true => format!("it is serving again, so watch whether it lasts; if not, {advice}"),
         false => advice,

@@ -16,7 +16,7 @@ mod memory;
 pub(crate) mod node;
 mod platform;
 pub mod port;
-mod probe;
+pub mod probe;
 pub(crate) mod pull;
 pub(crate) mod reference;
 mod runtime;
@@ -26,8 +26,9 @@ pub mod stalled;
 pub(crate) mod terminating;
 
 use ashore_report::Finding;
+pub use ashore_syntax::log::quote;
 use ashore_syntax::{pattern, says};
-pub use case::{ContainerCase, PodCase, Workload, quote};
+pub use case::{ContainerCase, PodCase, Workload};
 pub(crate) use group::diagnose_pods;
 
 /// Causes that are about the pod as a whole. The first that matches wins.

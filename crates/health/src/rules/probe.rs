@@ -5,8 +5,9 @@ use ashore_report::{Code, Ends, Finding, text};
 use super::{ContainerCase, PodCase, says};
 use crate::model::{Event, Exit, Probe, Role, since};
 
-/// A probe nearly always fails once or twice while a program starts.
+/// A probe nearly always fails while a program starts. One that looks mistaken gets this long, and any other at most that.
 const QUIET_START: Duration = Duration::from_secs(3);
+const LONGEST_QUIET_START: Duration = Duration::from_secs(30);
 
 /// With fewer cores than this, a program is slow to start and to answer.
 const LITTLE_CPU: f64 = 0.1;
@@ -27,7 +28,13 @@ pub(super) fn killed_by_probe(container: &ContainerCase) -> Option<Finding> {
         let killing = format!("failed {kind} probe");
         let kill = container
             .events()
-            .find(|event| event.reason == "Killing" && says(&event.message, &[&killing]) && explains(event, exit))?;
+            .find(|event| event.reason == "Killing" && says(&event.message, &[&killing]) && explains(event, exit));
+        // Events expire, and may be forbidden. A stop by SIGTERM just when the probe runs out of tries then has to do.
+        let is_on_time =
+            || matches!(exit.code, 0 | 143) && exit.lasted().is_some_and(|lasted| probe.would_kill_after(lasted));
+        if kill.is_none() && !(container.case.events().next().is_none() && is_on_time()) {
+            return None;
+        }
         let failure = last_failure(container, kind);
         let slow = match code {
             Code::LivenessProbe => "; if it is only slow to start, add a startupProbe",
@@ -37,11 +44,13 @@ pub(super) fn killed_by_probe(container: &ContainerCase) -> Option<Finding> {
         let finding = container
             .finding(code, &[&format!("{kind}Probe")], cause, advice(container, probe, failure) + slow)
             .quoting(throttle(container));
-        Some(
-            finding
-                .quoting(failure.into_iter().chain([kill]).map(Event::to_string))
-                .quoting(container.exit_evidence(exit)),
-        )
+        let finding = match kill {
+            Some(kill) => finding.quoting(failure.into_iter().chain([kill]).map(Event::to_string)),
+            None => finding
+                .quoting(["no events were found; it stopped just when this probe would run out of tries"])
+                .likely(),
+        };
+        Some(finding.quoting(container.exit_evidence(exit)))
     })
 }
 
@@ -57,7 +66,9 @@ pub(super) fn not_passing(case: &PodCase) -> Option<Finding> {
                 None => ("readiness", Code::ReadinessProbe, container.spec.readiness_probe.as_deref()?),
             };
         let failure = last_failure(&container, kind);
-        if !thorough && (failure.is_none() || since(container.status.running_since(), case.view.now) < QUIET_START) {
+        let is_mistaken = looks_mistaken(&container, probe, failure.map_or("", Event::text));
+        let quiet = if is_mistaken { QUIET_START } else { probe.normal_start().min(LONGEST_QUIET_START) };
+        if !thorough && (failure.is_none() || since(container.status.running_since(), case.view.now) < quiet) {
             return None;
         }
         let cause = format!("{} runs, but has not passed its {kind} probe", container.title());
@@ -65,6 +76,13 @@ pub(super) fn not_passing(case: &PodCase) -> Option<Finding> {
         let finding = finding.quoting(throttle(&container));
         Some(finding.ending(Ends::AtTimeout).quoting(failure.map(Event::to_string)).quoting(container.log_evidence()))
     })
+}
+
+/// Whether the probe's answer, which is `said`, or its port shows that waiting will not help.
+pub fn looks_mistaken(container: &ContainerCase, probe: &Probe, said: &str) -> bool {
+    let (port, ports) = (&probe.dials["port"], &container.spec.ports);
+    let is_declared = ports.iter().any(|known| *port == known.name || *port == known.container_port);
+    said.contains("statuscode: 4") || said.contains("HTTPS") || !(is_declared || port.is_null() || ports.is_empty())
 }
 
 fn throttle(container: &ContainerCase) -> Option<String> {
