@@ -1,8 +1,8 @@
 //! A Ready program that fails those who call it. This is said only where nothing else is wrong with it.
 
 use ashore_health::rules::quote;
-use ashore_report::{Code, FieldPath, Finding};
-use ashore_syntax::log::CallFailure;
+use ashore_report::{Code, FieldPath, Finding, Severity};
+use ashore_syntax::log::{CallFailure, advice, gist};
 use jiff::SignedDuration;
 
 use super::{
@@ -23,33 +23,56 @@ pub(super) fn blame<'a>(
     caller_fails: bool,
 ) -> Option<Finding> {
     let heard = call.heard.as_ref()?;
-    let errors = callee.each_container(world.view, |container| {
-        container.log().keeps_erring().filter(|line| calls::is_current(&container, line)).map(quote)
-    });
-    let own_error = errors.into_iter().flatten().next();
+    let own_error = own_error(world, callee);
     let is_an_answer = matches!(heard.failure, CallFailure::Answer | CallFailure::Named);
     let is_to_blame = match heard.failure {
         CallFailure::Answer => caller_fails || own_error.is_some(),
         CallFailure::Timeout | CallFailure::Other => caller_fails && own_error.is_some(),
         _ => false,
     };
-    let (code, cause, fix) = if is_an_answer && began_with_its_rollout(world, caller, call, callee) {
-        (
-            Code::ErrorsSinceChange,
-            format!("the calls of {} have failed since the last rollout of {}", caller.key, callee.key),
-            format!("check that rollout, and if it was wrong: kubectl rollout undo {}", callee.key.as_arguments()),
-        )
+    let finding = if is_an_answer && began_with_its_rollout(world, caller, call, callee) {
+        let cause = format!("the calls of {} have failed since the last rollout of {}", caller.key, callee.key);
+        let fix =
+            format!("check that rollout, and if it was wrong: kubectl rollout undo {}", callee.key.as_arguments());
+        let finding = callee.finding(Code::ErrorsSinceChange, &FieldPath::default(), cause, fix);
+        finding.quoting(own_error.map(|error| quote(&error.line))).likely()
     } else if is_to_blame {
-        (
-            Code::AnswersWithErrors,
-            format!("{} is Ready, and calls to it fail", callee.key),
-            format!("correct what its log reports: ashore logs {} --errors", callee.key.as_arguments()),
-        )
+        calls_fail(callee, own_error)
     } else {
         return None;
     };
-    let theirs = format!("{} {}", caller.key, quote(&heard.line));
-    Some(callee.finding(code, &FieldPath::default(), cause, fix).quoting(own_error).quoting([theirs]).likely())
+    Some(finding.quoting([format!("{} {}", caller.key, quote(&heard.line))]))
+}
+
+/// For what a proxy calls whose requests fail: one that keeps logging errors, and has no access log to clear it.
+pub(super) fn of_an_upstream<'a>(world: &World<'a>, callee: &Peer<'a>) -> Option<Finding> {
+    let is_counted = callee.each_container(world.view, |container| container.log().has_an_access_log()).contains(&true);
+    let error = own_error(world, callee).filter(|_| !is_counted && !callee.is_a_store(world.view))?;
+    Some(calls_fail(callee, Some(error)).with_severity(Severity::Error))
+}
+
+struct OwnError {
+    line: String,
+    advice: String,
+}
+
+fn own_error<'a>(world: &World<'a>, callee: &Peer<'a>) -> Option<OwnError> {
+    let errors = callee.each_container(world.view, |container| {
+        let log = container.log();
+        let line = log.keeps_erring().and(log.error()).filter(|line| calls::is_current(&container, line))?;
+        Some(OwnError { line: line.into(), advice: advice(log, Some(line), &container.spec.image) })
+    });
+    errors.into_iter().flatten().next()
+}
+
+fn calls_fail(callee: &Peer, error: Option<OwnError>) -> Finding {
+    let said = error.as_ref().map(|error| format!(": {}", gist(&error.line))).unwrap_or_default();
+    let cause = format!("{} is Ready, and calls to it fail{said}", callee.key);
+    let silent =
+        format!("its log states no error; send it such a request: ashore forward {}", callee.key.as_arguments());
+    let fix = error.as_ref().map_or(silent, |error| error.advice.clone());
+    let finding = callee.finding(Code::AnswersWithErrors, &FieldPath::default(), cause, fix);
+    finding.quoting(error.map(|error| quote(&error.line))).likely()
 }
 
 /// The caller is older than that rollout, logged no error before it, and still does now that it is over.

@@ -40,12 +40,12 @@ enum CallEvidence {
 }
 
 /// The severity of a break before its effects are counted, or None if it is no finding.
-fn weigh(break_kind: BreakKind, sign: CallEvidence, is_configured: bool, is_the_only_call: bool) -> Option<Severity> {
+fn weigh(break_kind: BreakKind, sign: CallEvidence, is_needed: bool, is_the_only_call: bool) -> Option<Severity> {
     let is_there = break_kind != BreakKind::Absent;
     match sign {
         CallEvidence::FailsOfIt if is_there => Some(Severity::Error),
-        CallEvidence::Complains if is_there && is_configured => Some(Severity::Error),
-        CallEvidence::Complains if !is_there && !is_configured => None,
+        CallEvidence::Complains if is_there && is_needed => Some(Severity::Error),
+        CallEvidence::Complains if !is_there && !is_needed => None,
         CallEvidence::ComplainsOfSomeCall if break_kind == BreakKind::Mistake && is_the_only_call => {
             Some(Severity::Error)
         }
@@ -77,7 +77,11 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>, reads_logs: bool) 
     }
     let summaries: BTreeMap<_, _> = BTreeMap::from_iter(peer.each_container(world.view, |container| {
         let unnamed = calls::listen(world, peer, &container, &mut calls);
-        let (states_an_error, blames_itself) = (container.log().error().is_some(), container.log().blames_itself());
+        // Where requests fail with no error to go with them, whatever else it logs is beside the point.
+        let is_silent =
+            container.bad_exit().is_none() && case.heard.get(&peer.key).is_some_and(|heard| heard.errors.is_empty());
+        let log = container.log();
+        let (states_an_error, blames_itself) = (log.error().is_some() && !is_silent, log.blames_itself() && !is_silent);
         (container.spec.name.clone(), LogSummary { unnamed, states_an_error, blames_itself })
     }));
     proxy::check(case, peer, &calls);
@@ -138,7 +142,10 @@ fn judge<'a>(case: &mut Case<'a>, peer: &Peer<'a>, call: &Call, sign: CallEviden
         !matches!(sign, CallEvidence::None | CallEvidence::FailsUnexplained),
     ) {
         Reach::Broken(break_kind, finding) => {
-            let Some(severity) = weigh(break_kind, sign, call.setting.is_some(), is_the_only_call) else { return };
+            // A policy is meant to stop a program that calls home, and not one that calls inside the cluster.
+            let is_blocked_inside = finding.code == Code::NetworkPolicy && path::stays_inside(&case.world, peer, call);
+            let is_needed = call.setting.is_some() || is_blocked_inside;
+            let Some(severity) = weigh(break_kind, sign, is_needed, is_the_only_call) else { return };
             let is_sure = certainty == Certainty::Certain && finding.certainty != Some(Certainty::Likely);
 
             let finding = with_grounds(*finding, peer, call).with_severity(severity);
@@ -163,11 +170,17 @@ fn judge<'a>(case: &mut Case<'a>, peer: &Peer<'a>, call: &Call, sign: CallEviden
             if matches!(sign, CallEvidence::FailsSilently | CallEvidence::FailsOfSomeCall)
                 || (is_the_only_call && sign == CallEvidence::FailsUnexplained) =>
         {
-            for callee in &callees {
+            let fails_requests = case.graph.findings_of(&peer.key).any(|found| found.code == Code::RequestsFail);
+            for callee in callees.iter().filter(|callee| is_a_callee(&callee.key)) {
                 case.consult(&callee.key);
+                // A proxy passes on a server error without a word.
+                let is_passed_on = fails_requests && sign == CallEvidence::FailsSilently;
+                let otherwise =
+                    is_passed_on.then(|| answers_with_errors::of_an_upstream(&case.world, callee)).flatten();
+                case.graph
+                    .link(Link { otherwise: otherwise.map(Box::new), ..link(Cause::Failing(callee.key.clone())) });
             }
-            let others = callees.iter().filter(|callee| is_a_callee(&callee.key));
-            others.map(|callee| Cause::Failing(callee.key.clone())).collect()
+            return;
         }
         Reach::Local if sign == CallEvidence::FailsOfIt => within_the_pod(case, peer, call).into_iter().collect(),
         Reach::Open(_) | Reach::Down(..) | Reach::Local | Reach::Unknown => Vec::new(),

@@ -53,8 +53,12 @@ pub(crate) struct Heard {
 }
 
 impl Call {
+    pub fn to(address: Address) -> Self {
+        Self { address, container: None, setting: None, heard: None, is_asked: false }
+    }
+
     pub fn asked(address: Address) -> Self {
-        Self { address, container: None, setting: None, heard: None, is_asked: true }
+        Self { is_asked: true, ..Self::to(address) }
     }
 
     pub fn failure(&self) -> Option<CallFailure> {
@@ -217,7 +221,7 @@ pub(crate) fn listen(world: &World, peer: &Peer, container: &ContainerCase, call
             is_known = true;
         }
         match named.into_iter().next().or_else(|| service_mentioned(world, peer, failed.line)) {
-            _ if is_known || failed.failure == CallFailure::Named => {}
+            _ if is_known || failed.failure == CallFailure::Named || failed.is_in_access_log => {}
             Some(address) => {
                 calls.push(Call { address, container: own.clone(), setting: None, heard: Some(heard), is_asked: false })
             }

@@ -90,6 +90,15 @@ pub(super) fn rolled_out_at(world: &World, peer: &Peer) -> Option<jiff::Timestam
     revision["metadata"]["creationTimestamp"].time().filter(|made| is_recent(Some(*made), world.view.now))
 }
 
+/// What its latest rollout changed, if that was just before.
+pub(super) fn last_changes(world: &World, peer: &Peer) -> Option<String> {
+    let [.., (_, before), (_, after)] = revisions(world, peer)[..] else { return None };
+    let mut changes = template_changes(before, after);
+    // To undo a restart would only restart it again.
+    changes.retain(|change| !change.ends_with("/restartedAt"));
+    (rolled_out_at(world, peer).is_some() && !changes.is_empty()).then(|| text::list_at_most(3, changes))
+}
+
 pub(super) fn rollout(world: &World, peer: &Peer, with_changes: bool) -> Option<String> {
     let [.., (earlier, before), (revision, after)] = revisions(world, peer)[..] else { return None };
     let write = managed_fields::last_to_write(peer.object, &FieldPath::parse("spec.template"));

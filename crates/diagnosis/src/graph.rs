@@ -18,6 +18,7 @@ pub(crate) const SYMPTOMS: &[Code] = &[
     Code::ProgressDeadline,
     Code::ResourceNotReady,
     Code::Timeout,
+    Code::RequestsFail,
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,6 +11,7 @@ mod changes;
 mod entry;
 mod errors_since_change;
 mod exhausted;
+mod fixes;
 mod graph;
 mod guesses;
 mod login;
@@ -27,24 +28,33 @@ mod quiet;
 mod quoted;
 mod recovery;
 mod replica;
+mod server_errors;
 mod stale_config;
 mod starting;
+mod status;
 mod stray_whitespace;
+mod symptoms;
 mod volume_shared;
 
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
+    rc::Rc,
+};
 
 use ashore_health::{Depth, Target, View, assess};
-use ashore_report::{Code, Finding, ObjectKey, Severity, text};
+use ashore_report::{Code, Effect, Finding, ObjectKey, Severity, text};
 use ashore_syntax::Address;
 use graph::{Cause, Graph, Link, SYMPTOMS};
 use path::Reach;
-use peers::{Basis, World};
+use peers::{Basis, Peer, World};
 pub use plan_warnings::plan_warnings;
+pub use status::{Glance, glance};
 
 /// How many workloads with no finding have their settings read, and how many of those their logs without a reason to.
 const WELL_EXAMINED: usize = 150;
 const WELL_HEARD: usize = 30;
+/// How many errors that are no finding are quoted.
+const MOST_NOTED: usize = 5;
 
 /// What is to be explained.
 #[derive(Clone, Debug)]
@@ -92,6 +102,8 @@ pub fn investigate<'a>(
         well: 0,
         notes: Vec::new(),
         recovered: Vec::new(),
+        heard: HashMap::new(),
+        repeated_errors: Vec::new(),
     };
     let are_wanted = !matches!(question, Question::Path(_));
     for finding in findings {
@@ -111,24 +123,36 @@ pub fn investigate<'a>(
     while let Some(key) = case.queue.pop_front() {
         case.examine(&key);
     }
-    let Case { world, graph, subjects, mut notes, well, recovered, .. } = case;
+    let Case { world, graph, subjects, mut notes, well, recovered, heard, mut repeated_errors, .. } = case;
     if well > WELL_EXAMINED {
         notes.push(format!(
             "the calls of {} that look well were not followed; name one to have that done",
             text::count(well - WELL_EXAMINED, "workload")
         ));
+    } else if well > WELL_HEARD {
+        notes.push(symptoms::unread_note(well - WELL_HEARD));
     }
     let is_asked = matches!(question, Question::Namespace(_) | Question::Subjects);
     let mut findings = graph.rank(|key| is_asked && subjects.contains(key));
     if is_asked {
         notes.extend(starting::set_aside(&world, &mut findings));
     }
+    if is_asked && !findings.iter().any(Finding::is_error) {
+        let effects =
+            findings.iter().flat_map(|root| &root.effects).flat_map(Effect::walk).map(|effect| &effect.object);
+        let told: HashSet<_> = effects.chain(findings.iter().flat_map(|finding| &finding.object)).collect();
+        repeated_errors.retain(|(key, _)| !told.contains(key));
+        let more = repeated_errors.len().saturating_sub(MOST_NOTED);
+        notes.extend(repeated_errors.into_iter().take(MOST_NOTED).map(|(_, note)| note));
+        notes.extend((more > 0).then(|| format!("errors are repeated in {} too", text::count(more, "other log"))));
+    }
     for root in findings.iter_mut().filter(|finding| finding.caused_by.is_none()) {
+        let is_deploying = matches!(question, Question::Findings);
+        fixes::improve(&world, root, root.object.as_ref().and_then(|key| heard.get(key)), is_deploying);
         let lines = [
-            quoted::settings(&world, root),
             Vec::from_iter(preempted::largest_user(&world, root)),
             origin::of(&world, root),
-            changes::before(&world, root, !matches!(question, Question::Findings)),
+            changes::before(&world, root, !is_deploying),
         ];
         root.evidence.extend(lines.concat());
     }
@@ -147,6 +171,10 @@ struct Case<'a> {
     well: usize,
     recovered: Vec<ObjectKey>,
     notes: Vec<String>,
+    /// What the logs of each Ready workload have shown.
+    heard: HashMap<ObjectKey, symptoms::Heard<'a>>,
+    /// The note for each workload that repeats an error, for when no error is found.
+    repeated_errors: Vec<(ObjectKey, String)>,
 }
 
 impl Case<'_> {
@@ -160,9 +188,7 @@ impl Case<'_> {
         if let (Question::Path(address), true) = (&self.question, self.subjects.contains(key)) {
             return callers::asked(self, &peer, &calls::Call::asked(address.clone()));
         }
-        if recovery::check(self, &peer) {
-            return;
-        }
+        let only_waited = !matches!(self.question, Question::Findings) && recovery::check(self, &peer);
         let is_well = self.graph.findings_of(key).next().is_none();
         if is_well && peer.active().next().is_none() {
             return;
@@ -172,6 +198,10 @@ impl Case<'_> {
             return;
         }
         let reads_logs = !is_well || self.well <= WELL_HEARD || !self.subjects.contains(key);
+        let peer: Rc<Peer> = if reads_logs { symptoms::check(self, peer) } else { peer };
+        if only_waited && !self.heard.contains_key(key) {
+            return;
+        }
         callers::check(self, &peer, reads_logs);
         if reads_logs {
             permission::check(self, &peer);
@@ -181,6 +211,7 @@ impl Case<'_> {
             replica::check(self, &peer);
             blocked_by_setting::check(self, &peer);
             exhausted::check(self, &peer);
+            server_errors::check(self, &peer);
             errors_since_change::check(self, &peer);
         }
         stale_config::check(self, &peer);

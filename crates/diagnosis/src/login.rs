@@ -1,14 +1,8 @@
 //! A password that the other end refuses, and the Secret that it comes from.
 
-use ashore_health::{
-    Reference, User,
-    kinds::service::matches,
-    model::{Json, kind},
-    references,
-    rules::quote,
-};
+use ashore_health::{Reference, User, model::Json, references, rules::quote};
 use ashore_report::{Code, FieldPath, Finding, Severity, text};
-use ashore_syntax::{is_a_stores_port, log::Topic, says};
+use ashore_syntax::{log::Topic, says};
 
 use super::{
     Case, calls, changes,
@@ -24,11 +18,11 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
     let refusals = peer.each_container(case.world.view, |container| {
         let refusal = calls::complaint(&container, Topic::Login)?;
         let is_by_a_store = !refusal.part("store").is_empty() && container.log().dwells_on(Topic::Login);
-        Some((container.spec.name.clone(), quote(refusal.line), is_by_a_store && !is_a_store(&case.world, peer)))
+        Some((container.spec.name.clone(), quote(refusal.line), is_by_a_store && !peer.is_a_store(case.world.view)))
     });
     for (container, line, is_the_client) in refusals.into_iter().flatten() {
-        let is_its_own = is_the_client || case.has_symptoms(&peer.key, Some(&container));
-        let Some(finding) = explain(&case.world, peer, &container, is_its_own) else { continue };
+        let fails = case.has_symptoms(&peer.key, Some(&container));
+        let Some(finding) = explain(&case.world, peer, &container, fails, is_the_client) else { continue };
         let echo = is_the_client.then(|| other_end(&case.world, peer)).flatten();
         let finding = if echo.is_some() { finding.with_severity(Severity::Error) } else { finding };
         let finding = Finding { container: Some(container.clone()), ..finding.quoting([line]).quoting(echo) };
@@ -37,17 +31,9 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
     }
 }
 
-fn is_a_store(world: &World, peer: &Peer) -> bool {
-    let declared = peer.spec.servers().flat_map(|server| &server.ports).map(|port| port.container_port);
-    let services = world.view.held(kind::core("Service"), peer.namespace()).into_iter();
-    let own = services.filter(|(_, service)| matches(&service["spec"]["selector"].typed(), &peer.labels));
-    let offered = own.flat_map(|(_, service)| service["spec"]["ports"].items()).map(|port| port["port"].count());
-    declared.chain(offered).any(is_a_stores_port)
-}
-
 /// What a database or broker beside it says of the logins that it refuses.
 fn other_end<'a>(world: &World<'a>, client: &Peer) -> Option<String> {
-    world.peers(client.namespace()).iter().filter(|peer| is_a_store(world, peer)).find_map(|store| {
+    world.peers(client.namespace()).iter().filter(|peer| peer.is_a_store(world.view)).find_map(|store| {
         let lines = store.each_container(world.view, |own| Some(quote(calls::complaint(&own, Topic::Login)?.line)));
         Some(format!("{} {}", store.key, lines.into_iter().flatten().next()?))
     })
@@ -71,8 +57,14 @@ fn title(source: &Reference) -> String {
     source.keys().next().map_or(format!("Secret {}", source.name), |key| format!("key {key} of Secret {}", source.name))
 }
 
-/// A program may log the logins that it refuses in the same words, so unless the login `is_its_own`, the server must have changed.
-fn explain<'a>(world: &World<'a>, peer: &Peer<'a>, container: &str, is_its_own: bool) -> Option<Finding> {
+/// A program may log the logins that it refuses in the same words, so unless it `fails` or `is_the_client`, the server must have changed.
+fn explain<'a>(
+    world: &World<'a>,
+    peer: &Peer<'a>,
+    container: &str,
+    fails: bool,
+    is_the_client: bool,
+) -> Option<Finding> {
     let own = logins(peer, Some(container));
     let running_since = peer.sample?.statuses().filter_map(|status| status.running_since()).min();
     let mut has_changed = false;
@@ -105,7 +97,7 @@ fn explain<'a>(world: &World<'a>, peer: &Peer<'a>, container: &str, is_its_own: 
             since.unwrap_or_default()
         ));
     }
-    if !is_its_own && !has_changed {
+    if !fails && !is_the_client && !has_changed {
         return None;
     }
     let Some(source) = own.first() else {
@@ -116,7 +108,7 @@ fn explain<'a>(world: &World<'a>, peer: &Peer<'a>, container: &str, is_its_own: 
             cause,
             "give it the password that the server asks for",
         );
-        return has_changed.then(|| finding.quoting(evidence).likely());
+        return (has_changed || (fails && is_the_client)).then(|| finding.quoting(evidence).likely());
     };
     let cause = format!("the login of {} is refused; it takes it from {}", peer.key, title(source));
     let fix = "make that value and the server's agree; a database keeps the password that it was first set up with";

@@ -9,7 +9,7 @@ use std::{
 use ashore_health::{
     Depth, Scope, View, WORKLOADS, WorkloadKind,
     kinds::service::matches,
-    model::{Json, Labels, Meta, Phase, Pod, PodSpec, kind},
+    model::{Container, Json, Labels, Meta, Mount, Phase, Pod, PodSpec, kind},
     rules::{ContainerCase, PodCase, Workload},
     template_path,
 };
@@ -17,6 +17,7 @@ use ashore_report::{Code, FieldPath, Finding, GroupKind, ObjectKey};
 use serde_json::Value;
 
 /// A workload that no other stands for, or a pod of its own.
+#[derive(Clone)]
 pub(crate) struct Peer<'a> {
     pub key: ObjectKey,
     /// Null for a pod.
@@ -27,6 +28,8 @@ pub(crate) struct Peer<'a> {
     /// Those of that pod, or else of the template.
     pub labels: Labels,
     pub spec: PodSpec,
+    /// Whether the trouble is in the sample's present run, whatever became of those before.
+    is_about_this_run: bool,
 }
 
 impl<'a> Peer<'a> {
@@ -46,7 +49,18 @@ impl<'a> Peer<'a> {
             Some(pod) => (pod.metadata.labels.clone(), pod.spec.clone()),
             None => (template["metadata"]["labels"].typed(), template["spec"].typed()),
         };
-        Self { key, object, pods, sample, labels, spec }
+        Self { key, object, pods, sample, labels, spec, is_about_this_run: false }
+    }
+
+    /// The same workload, as the present run of `pod` tells of it.
+    pub fn with_sample(&self, pod: &'a Pod) -> Self {
+        Self {
+            sample: Some(pod),
+            labels: pod.metadata.labels.clone(),
+            spec: pod.spec.clone(),
+            is_about_this_run: true,
+            ..self.clone()
+        }
     }
 
     pub fn namespace(&self) -> &str {
@@ -65,6 +79,29 @@ impl<'a> Peer<'a> {
         WorkloadKind::of(&self.key.kind).is_some_and(|workload| workload.runs_to_completion)
     }
 
+    /// Those that its containers declare, and those of the Services that select it.
+    pub fn ports(&self, view: &View) -> Vec<u64> {
+        let declared = self.spec.servers().flat_map(|server| &server.ports).map(|port| port.container_port);
+        let services = view.held(kind::core("Service"), self.namespace()).into_iter();
+        let own = services.filter(|(_, service)| matches(&service["spec"]["selector"].typed(), &self.labels));
+        let offered = own.flat_map(|(_, service)| service["spec"]["ports"].items()).map(|port| port["port"].count());
+        declared.chain(offered).collect()
+    }
+
+    /// The claim or the volume that `path` is in. A server names its files by relative paths, so with none, its only one.
+    pub fn storage_of(&self, container: &Container, path: Option<&str>) -> String {
+        let volume = |mount: &Mount| self.spec.volumes.iter().find(|volume| volume.name == mount.name);
+        let mount = path.map_or_else(|| self.spec.data_mount(container), |path| container.mount_of(path));
+        let claim = mount.and_then(volume).and_then(|volume| volume.persistent_volume_claim.as_ref());
+        let claim = claim.map(|claim| format!("claim {}", claim.name));
+        claim.or(mount.map(|mount| format!("volume {}", mount.name))).unwrap_or("its disk".into())
+    }
+
+    /// Whether it is a database or a broker.
+    pub fn is_a_store(&self, view: &View) -> bool {
+        self.ports(view).into_iter().any(ashore_syntax::is_a_stores_port)
+    }
+
     /// Whether it is meant to run nothing now.
     pub fn is_parked(&self) -> bool {
         self.object["spec"]["replicas"] == 0 || self.object["spec"]["suspend"] == true
@@ -79,6 +116,14 @@ impl<'a> Peer<'a> {
     /// Looks at each container of the sample that runs, or that failed.
     pub fn each_container<T>(&self, view: &'a View<'a>, look: impl FnMut(ContainerCase) -> T) -> Vec<T> {
         let Some(pod) = self.sample else { return Vec::new() };
+        let without_history = (self.is_about_this_run && pod.restarts() > 0).then(|| {
+            let mut pod = pod.clone();
+            for status in pod.status.container_statuses.iter_mut().chain(&mut pod.status.init_container_statuses) {
+                status.last_state = Default::default();
+            }
+            pod
+        });
+        let pod = without_history.as_ref().unwrap_or(pod);
         let workload = Workload { view, key: &self.key, object: self.object, depth: Depth::Everything };
         let case = PodCase { workload: &workload, view, pod };
         case.containers()

@@ -1,7 +1,8 @@
-//! The settings that an error speaks of: by a variable's name or value, by a flag, or by the name of a mounted file.
+//! The settings that an error speaks of: by a variable's name or value, by a flag, or by a mounted file's name or words.
 
-use ashore_health::{User, references, rules::ContainerCase};
-use ashore_report::{Finding, text};
+use ashore_health::{User, model::Container, references, rules::ContainerCase};
+use ashore_report::text;
+use ashore_syntax::log::rejects_configuration;
 
 use super::{
     calls::{self, mentions},
@@ -12,28 +13,13 @@ use super::{
 const SHORTEST_VALUE: usize = 3;
 const MOST_NAMED: usize = 3;
 
-/// Evidence for a root cause that only a log explains.
-pub(super) fn settings(world: &World, root: &Finding) -> Vec<String> {
-    let Some(peer) = root.object.as_ref().and_then(|key| world.peer(key)) else { return Vec::new() };
-    if !super::graph::SYMPTOMS.contains(&root.code) {
-        return Vec::new();
-    }
-    let places = peer.each_container(world.view, |container| {
-        let error =
-            (root.container.as_ref() == Some(&container.spec.name)).then(|| container.log().headline()).flatten()?;
-        Some(
-            [
-                variables(world, &peer, &container, error),
-                flags(&container, error),
-                files(world, &peer, &container, error),
-            ]
-            .concat(),
-        )
-    });
-    let places: Vec<_> = places.into_iter().flatten().flatten().collect();
-    Vec::from_iter(
-        (!places.is_empty()).then(|| format!("the error speaks of {}", text::list_at_most(MOST_NAMED, places))),
-    )
+/// Where the settings are that `error`, a line of the container's log, speaks of.
+pub(super) fn settings(world: &World, peer: &Peer, container: &ContainerCase, error: &str) -> Option<String> {
+    let files = files(world, peer, container.spec, error);
+    // A flag that the error names beside a file only says where that file is.
+    let flags = if files.is_empty() { flags(container, error) } else { Vec::new() };
+    let places = [variables(world, peer, container, error), flags, files].concat();
+    (!places.is_empty()).then(|| text::list_at_most(MOST_NAMED, places))
 }
 
 fn variables(world: &World, peer: &Peer, container: &ContainerCase, error: &str) -> Vec<String> {
@@ -62,16 +48,27 @@ fn flags(container: &ContainerCase, error: &str) -> Vec<String> {
     flags.filter(is_named).map(|flag| format!("its argument {flag}")).collect()
 }
 
-fn files(world: &World, peer: &Peer, container: &ContainerCase, error: &str) -> Vec<String> {
+pub(super) fn files(world: &World, peer: &Peer, container: &Container, error: &str) -> Vec<String> {
     let words = error.replace('/', " ");
+    // A word of a file is in many an error by chance, unless that error is about configuration.
+    let names = if rejects_configuration(error) { quoted_names(error) } else { Vec::new() };
+    let is_named = |key: &str, text: &str| {
+        ((key.contains('.') || error.contains(&format!("/{key}"))) && mentions(&words, key))
+            || names.iter().any(|name| mentions(text, name))
+    };
     let mut places = Vec::new();
     for source in references(&peer.spec) {
-        if container.spec.volume_mounts.iter().any(|mount| source.user == User::Volume(&mount.name)) {
-            let keys = calls::data(world, &source.key(peer.namespace())).map(|(key, _)| key);
-            let named =
-                keys.filter(|key| (key.contains('.') || error.contains(&format!("/{key}"))) && mentions(&words, key));
-            places.extend(named.map(|key| format!("key {key} of {} {}", source.kind, source.name)));
+        let mounts_it = container.volume_mounts.iter().any(|mount| source.user == User::Volume(&mount.name));
+        if mounts_it {
+            let named = calls::data(world, &source.key(peer.namespace())).filter(|(key, text)| is_named(key, text));
+            places.extend(named.map(|(key, _)| format!("key {key} of {} {}", source.kind, source.name)));
         }
     }
     places
+}
+
+/// The single words that stand in quotes, without a qualifier such as `@file`.
+fn quoted_names(error: &str) -> Vec<&str> {
+    let parts = error.split(['"', '\'', '`']).skip(1).filter_map(|part| part.trim_end_matches('\\').split('@').next());
+    parts.filter(|part| part.len() >= SHORTEST_VALUE && !part.contains([' ', '='])).collect()
 }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use ashore_health::model::{Container, ContainerStatus, Role, since};
-use ashore_report::{Code, Severity};
-use ashore_syntax::log::CallFailure;
+use ashore_report::{Code, Finding, Severity};
+use ashore_syntax::{Address, log::CallFailure};
 
 use super::{
-    Case, Question,
+    Case,
     calls::{self, Call},
     path,
     peers::{Peer, World},
@@ -19,36 +19,56 @@ const LONG_PROOF: Duration = Duration::from_secs(30);
 /// With more restarts and no explanation, one longer run proves little.
 const FEW_RESTARTS: u32 = 3;
 
+/// How a crash loop has ended.
+pub(super) enum Recovery {
+    /// It only waited for what it calls at this address.
+    Explained(Address),
+    Unexplained,
+}
+
 /// Makes its crash loop a note if it only waited for what it calls, or else a warning. True for a note.
 pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) -> bool {
-    let mut findings = case.graph.findings_of(&peer.key).peekable();
+    let Some(recovery) = of(&case.world, peer, case.graph.findings_of(&peer.key)) else { return false };
+    case.recovered.push(peer.key.clone());
+    match recovery {
+        Recovery::Explained(address) => {
+            case.graph.withdraw(&peer.key, Code::CrashLoop);
+            case.notes.push(format!("{} crashed until {address} was up, and has run since", peer.key));
+            true
+        }
+        Recovery::Unexplained => {
+            case.graph.reweigh(&peer.key, Severity::Warning);
+            false
+        }
+    }
+}
+
+/// Nothing, unless `findings` are only of crashes, and those are over.
+pub(super) fn of<'a, 'f>(
+    world: &World<'a>,
+    peer: &Peer<'a>,
+    findings: impl Iterator<Item = &'f Finding>,
+) -> Option<Recovery> {
+    let mut findings = findings.peekable();
     let has_only_crashed = findings.peek().is_some() && findings.all(|found| found.code == Code::CrashLoop);
-    drop(findings);
     let is_whole = peer.active().count() as u64 >= peer.object["spec"]["replicas"].as_u64().unwrap_or(1);
     let serves = is_whole && !peer.is_batch() && peer.active().all(|pod| pod.is_ready());
-    if !has_only_crashed || !serves || matches!(case.question, Question::Findings) {
-        return false;
+    if !has_only_crashed || !serves {
+        return None;
     }
-    let now = case.world.view.now;
     let is_over = |was_shut_out: bool| {
         restarted(peer).all(|(container, status)| {
             let proof = if was_shut_out || container.readiness_probe.is_some() { PROOF } else { LONG_PROOF };
             let lasted = status.last_exit().and_then(|exit| exit.lasted()).unwrap_or_default();
-            since(status.running_since(), now) >= lasted * 2 + proof
+            since(status.running_since(), world.view.now) >= lasted * 2 + proof
         })
     };
     let was_shut_out = |call: &Call| matches!(call.failure(), Some(CallFailure::Refused | CallFailure::Lookup));
-    if let Some(call) = awaited(&case.world, peer).filter(|call| is_over(was_shut_out(call))) {
-        case.graph.withdraw(&peer.key, Code::CrashLoop);
-        case.recovered.push(peer.key.clone());
-        case.notes.push(format!("{} crashed until {} was up, and has run since", peer.key, call.address));
-        return true;
+    if let Some(call) = awaited(world, peer).filter(|call| is_over(was_shut_out(call))) {
+        return Some(Recovery::Explained(call.address));
     }
-    if is_over(false) && restarted(peer).all(|(_, status)| status.restart_count <= FEW_RESTARTS) {
-        case.graph.reweigh(&peer.key, Severity::Warning);
-        case.recovered.push(peer.key.clone());
-    }
-    false
+    (is_over(false) && restarted(peer).all(|(_, status)| status.restart_count <= FEW_RESTARTS))
+        .then_some(Recovery::Unexplained)
 }
 
 fn restarted<'a>(peer: &Peer<'a>) -> impl Iterator<Item = (&'a Container, &'a ContainerStatus)> {

@@ -1,7 +1,11 @@
 //! A young pod that has no known trouble, and harms nothing, needs no explanation.
 
-use ashore_health::{model::since, rules::ContainerCase};
+use ashore_health::{
+    model::{Probe, since},
+    rules::{ContainerCase, probe::looks_mistaken},
+};
 use ashore_report::{Code, Finding};
+use ashore_syntax::{Address, log::Remark};
 
 use super::peers::World;
 
@@ -28,9 +32,9 @@ fn within_allowance(world: &World, finding: &Finding) -> Option<String> {
             Code::ReadinessProbe => ("readiness", container.spec.readiness_probe.as_deref()?),
             _ => return None,
         };
-        let is_early = since(container.status.running_since(), world.view.now) < probe.allowance();
+        let is_early = since(container.status.running_since(), world.view.now) < probe.normal_start();
         let is_the_one = finding.container.as_ref() == Some(&container.spec.name);
-        (is_the_one && is_early && !looks_wrong(&container, finding, &probe.dials["port"])).then(|| {
+        (is_the_one && is_early && !looks_wrong(&container, finding, probe)).then(|| {
             format!("{} of {} is starting, within the time that its {kind} probe allows", container.title(), peer.key)
         })
     });
@@ -38,13 +42,15 @@ fn within_allowance(world: &World, finding: &Finding) -> Option<String> {
 }
 
 /// Whether anything says that waiting will not help.
-fn looks_wrong(container: &ContainerCase, finding: &Finding, port: &serde_json::Value) -> bool {
-    let (log, ports) = (container.log(), &container.spec.ports);
-    let is_declared = ports.iter().any(|known| *port == known.name || *port == known.container_port);
-    let is_rejected = finding.evidence.iter().any(|line| line.contains("statuscode: 4") || line.contains("HTTPS"));
+fn looks_wrong(container: &ContainerCase, finding: &Finding, probe: &Probe) -> bool {
+    let (log, port) = (container.log(), container.spec.port_number(&probe.dials["port"]));
+    // A server such as gunicorn listens first, and loads the program afterwards.
+    let is_where_it_is_probed = |listener: &Remark| {
+        listener.port().map(u64::from) == port && !Address::new(listener.part("host"), None).is_loopback()
+    };
+    let listeners = log.listeners();
     container.status.restart_count > 0
-        || is_rejected
+        || looks_mistaken(container, probe, &finding.evidence.join("\n"))
         || log.error().is_some()
-        || !log.listeners().is_empty()
-        || !(is_declared || port.is_null() || ports.is_empty())
+        || !(listeners.is_empty() || listeners.iter().any(is_where_it_is_probed))
 }

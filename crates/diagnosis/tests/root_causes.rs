@@ -1,7 +1,7 @@
 //! Root causes that need nothing of a real kubelet.
 #![cfg(test)]
 
-use ashore_diagnosis::{Question, investigate};
+use ashore_diagnosis::{Glance, Question, glance, investigate};
 use ashore_health::{Access, Depth, HealthRules, LogText, Scope, Snapshot, View, assess, top_level};
 use ashore_report::{Code, Finding, GroupKind, Health, Severity};
 use jiff::{SignedDuration, Timestamp};
@@ -40,23 +40,29 @@ fn url(value: &str) -> Value {
     json!([{"name": "API_URL", "value": value}])
 }
 
-/// `logs` are by the name of the pod.
-fn why(objects: Vec<Value>, logs: &[(&str, &str)]) -> Vec<Finding> {
+/// `logs` are by the name of the pod, and after a space that of the log.
+fn snapshot(objects: Vec<Value>, logs: &[(&str, &str)]) -> Snapshot {
     let mut snapshot = Snapshot::default();
-    snapshot.is_final = true;
+    (snapshot.is_final, snapshot.keeps_authors) = (true, true);
     let rbac = "rbac.authorization.k8s.io";
     for (group, kind) in [("", "Pod"), ("", "Service"), ("", "Node"), ("apps", "DaemonSet"), (rbac, "Role")] {
         snapshot.access.insert(Scope::all(GroupKind::new(group, kind), ""), Access::Read);
     }
     let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
     snapshot.insert(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}, "status": status}));
+    snapshot.access.insert(Scope::all(GroupKind::new("networking.k8s.io", "NetworkPolicy"), ""), Access::Read);
     for object in objects {
         snapshot.insert(object);
     }
     for (pod, text) in logs {
-        snapshot.logs.entry((*pod).into()).or_default().insert("app".into(), LogText::new((*text).into()));
+        let (pod, name) = pod.split_once(' ').unwrap_or((pod, "app"));
+        snapshot.logs.entry(pod.into()).or_default().insert(name.into(), LogText::new((*text).into()));
     }
-    let rules = HealthRules::default();
+    snapshot
+}
+
+fn why(objects: Vec<Value>, logs: &[(&str, &str)]) -> Vec<Finding> {
+    let (snapshot, rules) = (snapshot(objects, logs), HealthRules::default());
     let view = View::new(&snapshot, &rules, NOW);
     let mut targets = top_level(&snapshot);
     targets.retain(|target| target.key.namespace == "shop");
@@ -65,6 +71,34 @@ fn why(objects: Vec<Value>, logs: &[(&str, &str)]) -> Vec<Finding> {
     let findings: Vec<_> = unwell.flat_map(own).collect();
     let subjects: Vec<_> = targets.iter().map(|target| target.key.clone()).collect();
     investigate(&view, &Question::Namespace("shop".into()), &subjects, &findings).findings
+}
+
+fn status(objects: Vec<Value>, logs: &[(&str, &str)]) -> Glance {
+    let (snapshot, rules) = (snapshot(objects, logs), HealthRules::default());
+    let (view, targets) = (View::new(&snapshot, &rules, NOW), top_level(&snapshot));
+    glance(&view, &Vec::from_iter(targets.iter().map(|target| (target, assess(&view, target, Depth::Health)))))
+}
+
+/// A real program's log from `tests/logs`, without its times.
+fn recorded(name: &str) -> String {
+    let text = std::fs::read_to_string(format!("{}/../../tests/logs/{name}.log", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    text.lines().flat_map(|line| [line.split_once(' ').unwrap().1, "\n"]).collect()
+}
+
+/// The servers that the recorded programs called, at the addresses that they had.
+fn servers() -> Vec<Value> {
+    let server = |(name, port, address)| {
+        let spec = json!({"selector": {"app": name}, "clusterIP": address, "ports": [{"port": port}]});
+        [object("v1", "Service", name, spec), ready(name, json!([]))]
+    };
+    [("db", 5432, "10.96.0.5"), ("cache", 6379, "10.96.0.6"), ("api", 8000, "10.96.0.7")]
+        .into_iter()
+        .flat_map(server)
+        .collect()
+}
+
+fn from_a_secret() -> Value {
+    json!([{"name": "DSN", "valueFrom": {"secretKeyRef": {"name": "login", "key": "dsn"}}}])
 }
 
 #[track_caller]
@@ -167,7 +201,10 @@ fn a_crash_that_is_over_is_no_error() {
             "name": "app", "ready": true, "restartCount": restarts,
             "state": {"running": {"startedAt": ago(60)}}, "lastState": {"terminated": exit},
         });
-        let found = why(vec![service("broker"), broker, web], &[("web", "AMQPConnectionError: Connection refused")]);
+        let (objects, logs) =
+            (vec![service("broker"), broker, web], [("web", "AMQPConnectionError: Connection refused")]);
+        let found = why(objects.clone(), &logs);
+        assert_eq!(status(objects, &logs).recovered.is_empty(), found.iter().any(Finding::is_error), "status agrees");
         found.iter().map(|finding| finding.severity).collect::<Vec<_>>()
     };
     assert_eq!(severities(65, 2, 5), [], "it waited for the broker");
@@ -198,4 +235,141 @@ fn a_claim_for_one_pod_is_traced_to_the_pod_that_has_it() {
     let verdict = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": said});
     second["status"] = json!({"phase": "Pending", "conditions": [verdict]});
     is_first(&why(vec![claim, first, second], &[]), Code::VolumeShared, "Pod/backup and Pod/db share claim data");
+}
+
+#[test]
+fn failing_requests_lead_to_the_server_that_sent_the_error() {
+    for (log, code, words) in [
+        (
+            "psycopg2-too-many-clients",
+            Code::Exhausted,
+            "Pod/db has no connections left; they are likely held by Pod/reports",
+        ),
+        ("psycopg2-missing-table", Code::RequestsFail, "the migration that creates it in Pod/db"),
+        ("psycopg2-wrong-password", Code::LoginRefused, "key dsn of Secret login"),
+        ("redis-py-no-password", Code::LoginRefused, "Authentication required"),
+        ("redis-py-out-of-memory", Code::Exhausted, "Pod/cache is at its maxmemory"),
+        ("redis-py-max-clients", Code::Exhausted, "Pod/cache has no connections left"),
+        ("redis-py-read-only", Code::AnswersWithErrors, "Pod/cache is read-only"),
+        ("redis-py-protected-mode", Code::AnswersWithErrors, "Pod/cache is in protected mode"),
+        ("flask-one-route", Code::RequestsFail, "KeyError: 'total'"),
+        ("gunicorn-worker-killed", Code::OutOfMemory, "lost 3 workers"),
+    ] {
+        let objects = [servers(), vec![ready("web", from_a_secret()), ready("reports", from_a_secret())]].concat();
+        let logs = [("web", &*recorded(log))];
+        let found = why(objects.clone(), &logs);
+        is_first(&found, code, words);
+        assert!(found[0].is_error() && found[1..].iter().all(|other| other.caused_by.is_some()), "{found:#?}");
+        assert_eq!(status(objects, &logs).failing.len(), 1, "{log}");
+    }
+}
+
+#[test]
+fn noise_is_no_finding() {
+    for (pod, log) in [
+        ("api", "flask-few-percent"),
+        ("api", "flask-burst-over"),
+        ("api", "flask-no-access-log"),
+        ("api", "nginx-not-found"),
+        ("db", "postgres-missing-table"),
+        ("db", "postgres-too-many-clients"),
+    ] {
+        let logs = [(pod, &*recorded(log))];
+        assert_eq!(why(servers(), &logs), [], "{log}");
+        assert_eq!(status(servers(), &logs).failing, [], "{log}");
+    }
+}
+
+#[test]
+fn a_proxy_that_passes_errors_on_is_an_effect() {
+    let passed_on = recorded("nginx-not-found") + &"10.0.0.1 - - \"GET /cart HTTP/1.1\" 500 265\n".repeat(9);
+    let objects = [servers(), vec![ready("a-proxy", url("http://api:8000"))]].concat();
+    for (log, code) in [("flask-one-route", Code::RequestsFail), ("flask-no-access-log", Code::AnswersWithErrors)] {
+        let found = why(objects.clone(), &[("a-proxy", &passed_on), ("api", &recorded(log))]);
+        is_first(&found, code, "KeyError: 'total'");
+        assert!(found[0].is_error() && found[0].effects.len() == 1, "{found:#?}");
+    }
+}
+
+#[test]
+fn a_deploys_own_finding_gets_its_cause_and_no_twin() {
+    let objects = [servers(), vec![ready("web", from_a_secret())]].concat();
+    let key = GroupKind::new("", "Pod").named("shop", "web");
+    let given =
+        [Finding { container: Some("app".into()), ..Finding::new(Code::RequestsFail, "worse", "undo").on(&key) }];
+    // One failure is too few for `why` alone.
+    let once = "redis.exceptions.ResponseError: OOM command not allowed when used memory > 'maxmemory'.".to_owned();
+    for (log, codes) in [
+        (recorded("psycopg2-too-many-clients"), &[Code::Exhausted, Code::RequestsFail][..]),
+        (recorded("gunicorn-worker-killed"), &[Code::OutOfMemory, Code::RequestsFail]),
+        (recorded("psycopg2-missing-table"), &[Code::RequestsFail]),
+        (once, &[Code::Exhausted, Code::RequestsFail]),
+    ] {
+        let (snapshot, rules) = (snapshot(objects.clone(), &[("web", &log)]), HealthRules::default());
+        let found =
+            investigate(&View::new(&snapshot, &rules, NOW), &Question::Findings, std::slice::from_ref(&key), &given);
+        assert_eq!(Vec::from_iter(found.findings.iter().map(|finding| finding.code)), codes);
+        assert_eq!(found.findings.last().unwrap().cause, "worse");
+    }
+}
+
+#[test]
+fn a_policy_that_blocks_a_failing_call_is_an_error_unless_the_call_leaves_the_cluster() {
+    let spec = json!({"podSelector": {"matchLabels": {"app": "web"}}, "policyTypes": ["Egress"], "egress": [{"ports": [{"port": 53, "protocol": "UDP"}]}]});
+    let policy = object("networking.k8s.io/v1", "NetworkPolicy", "closed", spec);
+    let mut objects = [servers(), vec![ready("web", from_a_secret()), policy]].concat();
+    objects[1]["status"]["podIP"] = "10.244.0.9".into();
+    for (address, severity) in [
+        ("10.96.0.5:5432", Severity::Error),
+        ("10.244.0.9:5432", Severity::Error),
+        ("stats.example.com:443", Severity::Warning),
+    ] {
+        let found = why(objects.clone(), &[("web", &format!("ERROR dial tcp {address}: i/o timeout"))]);
+        assert_eq!((found[0].code, found[0].severity), (Code::NetworkPolicy, severity), "{address}");
+    }
+}
+
+#[test]
+fn requests_that_failed_until_their_callee_was_up_are_over() {
+    let codes = |up: i64| {
+        let mut objects = [servers(), vec![ready("web", from_a_secret())]].concat();
+        objects[1]["status"]["conditions"][0]["lastTransitionTime"] = json!(NOW - SignedDuration::from_secs(up));
+        let time = NOW - SignedDuration::from_secs(60);
+        let log: String = recorded("psycopg2-refused").lines().map(|line| format!("{time} {line}\n")).collect();
+        why(objects, &[("web", &log)]).iter().filter(|found| found.is_error()).count()
+    };
+    assert_eq!((codes(50), codes(500)), (0, 1));
+}
+
+#[test]
+fn a_crash_that_is_over_does_not_hide_requests_that_fail_now() {
+    let ago = |seconds| json!(NOW - SignedDuration::from_secs(seconds));
+    let mut web = ready("web", from_a_secret());
+    web["status"]["containerStatuses"][0] = json!({
+        "name": "app", "ready": true, "restartCount": 1, "state": {"running": {"startedAt": ago(60)}},
+        "lastState": {"terminated": {"exitCode": 1, "startedAt": ago(72), "finishedAt": ago(70)}},
+    });
+    let objects = [servers(), vec![web]].concat();
+    let logs = [("web", "FATAL not yet"), ("web app/running", &recorded("redis-py-out-of-memory"))];
+    is_first(&why(objects.clone(), &logs), Code::Exhausted, "maxmemory");
+    assert_eq!(status(objects, &logs).failing.len(), 1);
+}
+
+#[test]
+fn a_rejected_file_is_an_error_until_it_is_edited() {
+    let errors = |edited: i64| {
+        let mut proxy = ready("edge", json!([]));
+        proxy["spec"]["volumes"] = json!([{"name": "routes", "configMap": {"name": "routes"}}]);
+        proxy["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "routes", "mountPath": "/routes"}]);
+        let mut routes = object("v1", "ConfigMap", "routes", Value::Null);
+        routes["data"] = json!({"routes.yaml": "service: apii"});
+        let time = NOW - SignedDuration::from_secs(edited);
+        routes["metadata"]["managedFields"] =
+            json!([{"manager": "a", "time": time, "fieldsV1": {"f:data": {"f:routes.yaml": {}}}}]);
+        let time = NOW - SignedDuration::from_hours(1);
+        let log: String = recorded("traefik-unknown-service").lines().map(|line| format!("{time} {line}\n")).collect();
+        why(vec![proxy, routes], &[("edge", &log)]).into_iter().filter(Finding::is_error).collect::<Vec<_>>()
+    };
+    is_first(&errors(7200), Code::InvalidConfiguration, "correct key routes.yaml of ConfigMap routes");
+    assert_eq!(errors(60), []);
 }

@@ -7,13 +7,12 @@ use ashore_health::{
     LogRequest, Scope, Want,
     model::{Amounts, Json, Pod},
 };
+use ashore_syntax::log::{LONG_TAIL, TAIL, needs_a_longer_tail};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::{sync::mpsc::UnboundedSender, time::sleep};
 
 /// For an account that may read an object but not watch it.
 const POLL: Duration = Duration::from_secs(2);
-/// Enough to reach the head of a long stack trace.
-const LOG_LINES: usize = 400;
 
 pub(crate) enum Update {
     Objects(Resource, Change),
@@ -84,7 +83,11 @@ impl Feed {
     /// The container may have restarted since its status was read, so the other run is tried where one has nothing.
     async fn log(&self, request: &LogRequest) -> Result<Update, Error> {
         let tail = async |previous| {
-            let text = self.cluster.log_tail(&request.pod, &request.container, previous, LOG_LINES, true).await?;
+            let read = |lines| self.cluster.log_tail(&request.pod, &request.container, previous, lines, true);
+            let mut text = read(TAIL).await?;
+            if needs_a_longer_tail(&text) {
+                text = read(LONG_TAIL).await.unwrap_or(text);
+            }
             // The kubelet answers with its own trouble in place of a log, and with no error.
             let is_an_excuse = ["unable to retrieve container logs", "failed to try resolving symlinks"]
                 .iter()

@@ -6,12 +6,12 @@ use std::{
 };
 
 use ashore_cluster::Resource;
-use ashore_diagnosis::{Conclusions, Question, investigate};
+use ashore_diagnosis::{Conclusions, Glance, Question, glance, investigate};
 use ashore_health::{
     Depth, HealthRules, Scope, Target, View, WORKLOADS, Want, WorkloadKind, along_route, assess, top_level,
 };
 use ashore_report::{Code, Event, Failure, Finding, GroupKind, Health, ObjectReport, Reporter, text};
-use ashore_syntax::Address;
+use ashore_syntax::{Address, log::Symptom};
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -20,6 +20,9 @@ use crate::{Dump, Mode, Observer, Query, Selected, Session, dump, namespace};
 
 /// Each request has a shorter deadline of its own.
 const PATIENCE: Duration = Duration::from_secs(600);
+
+/// No watch tells of a new line in a log.
+const BETWEEN_LOG_READS: Duration = Duration::from_secs(15);
 
 /// What is looked at when no target is named. Pods come first, as the one kind that must be readable.
 fn namespace_kinds() -> impl Iterator<Item = GroupKind> {
@@ -51,6 +54,18 @@ struct Seen {
     has_a_workload: bool,
     /// Whether a subject that was named does not exist.
     lacks_one: bool,
+}
+
+impl Seen {
+    fn corrected_by(mut self, Glance { failing, mut recovered, notes }: Glance) -> Self {
+        for (key, reason, message) in failing {
+            recovered.retain(|other| *other != key);
+            if let Some(object) = self.objects.iter_mut().find(|object| object.key() == key) {
+                (object.health, object.reason, object.message) = (Health::Degraded, Some(reason.into()), Some(message));
+            }
+        }
+        Self { conclusions: Conclusions { notes, recovered, ..self.conclusions }, ..self }
+    }
 }
 
 /// What to look at.
@@ -138,6 +153,7 @@ impl Subjects {
     fn assess<'a>(&self, view: &'a View<'a>, inquiry: &Inquiry) -> Seen {
         let (depth, mut seen) = (inquiry.depth(), Seen::default());
         let targets = self.targets(view, if matches!(inquiry, Inquiry::Why) { depth } else { Depth::Health });
+        let mut assessed = Vec::new();
         for target in &targets {
             let mut assessment = assess(view, target, Depth::Health);
             if depth > Depth::Health && assessment.health > Health::Neutral {
@@ -151,11 +167,14 @@ impl Subjects {
                 seen.objects.push(assessment.report(target));
             }
             seen.has_a_workload |= runs_pods;
+            if matches!(inquiry, Inquiry::Status) && runs_pods {
+                assessed.push((target, assessment.clone()));
+            }
             seen.conclusions.findings.extend(assessment.into_findings(target, depth));
         }
         seen.lacks_one = seen.conclusions.findings.iter().any(|finding| finding.code == Code::NotFound);
         let question = match (inquiry, self) {
-            (Inquiry::Status, _) => return seen,
+            (Inquiry::Status, _) => return seen.corrected_by(glance(view, &assessed)),
             (Inquiry::Path(address), _) => Question::Path(address.clone()),
             (Inquiry::Why, Self::Namespace(namespace)) => Question::Namespace(namespace.clone()),
             (Inquiry::Why, _) => Question::Subjects,
@@ -173,6 +192,7 @@ pub struct Inspection {
     /// What it is an error not to be able to read.
     essential: Vec<Selected>,
     inquiry: Inquiry,
+    logs_read_at: Instant,
 }
 
 impl Inspection {
@@ -212,7 +232,7 @@ impl Inspection {
                 Vec::new()
             }
         };
-        Self { session: session.clone(), observer, subjects, essential, inquiry }
+        Self { session: session.clone(), observer, subjects, essential, inquiry, logs_read_at: Instant::now() }
     }
 
     /// Keeps what is read from now on, for [`Self::dump`].
@@ -242,6 +262,10 @@ impl Inspection {
 
     /// Returns when something has changed, or after a while, since health also changes with time.
     pub async fn changed(&mut self) -> Result<(), Failure> {
+        if self.logs_read_at.elapsed() >= BETWEEN_LOG_READS {
+            self.observer.read_logs_again();
+            self.logs_read_at = Instant::now();
+        }
         self.observer.next_update(Instant::now() + Duration::from_secs(5)).await.map(drop)
     }
 
@@ -314,12 +338,17 @@ fn emit(
         .chain(errors().flat_map(|root| &root.object))
         .collect();
     for mut object in objects {
-        // Its pods are Ready, which is all that `status` goes by.
+        // Its pods are Ready, and only a log shows the harm.
         if object.health <= Health::Neutral
             && harmed.contains(&object.key())
             && object.pods.is_some_and(|pods| pods.desired > 0)
         {
-            (object.health, object.reason) = (Health::Degraded, Some("CallsFail".into()));
+            let key = Some(object.key());
+            let own = findings
+                .iter()
+                .filter(|finding| finding.object == key)
+                .find_map(|finding| Symptom::reason(finding.code));
+            (object.health, object.reason) = (Health::Degraded, Some(own.unwrap_or("CallsFail").into()));
         }
         reporter.emit(Event::Observed(object));
     }

@@ -139,6 +139,11 @@ impl Observer {
         }
     }
 
+    /// Each log is fetched anew when the rules next want it.
+    pub(crate) fn read_logs_again(&mut self) {
+        self.asked.retain(|want| !matches!(want, Want::Log(_)));
+    }
+
     /// Whether every object that was asked for has been answered.
     pub fn is_current(&self) -> bool {
         !self.pending.iter().any(|want| matches!(want, Want::Objects(_)))
@@ -189,7 +194,7 @@ impl Observer {
                 _ = self.snapshot.names.insert(scope, names)
             }
             (Want::Log(request), Update::Log(text)) if !text.trim().is_empty() => {
-                self.snapshot.logs.entry(request.uid).or_default().insert(request.container, LogText::new(text));
+                self.snapshot.logs.entry(request.uid.clone()).or_default().insert(request.name(), LogText::new(text));
             }
             (_, Update::NodeUsage(usage)) => self.snapshot.node_usage = Some(usage),
             (Want::Objects(_) | Want::Labelled(..), Update::Failed(error)) if error.is_connection() => {

@@ -6,7 +6,7 @@ use super::stream::{Stream, Tone};
 
 /// Of the effects of one cause, so that a failed node does not fill the screen.
 const MOST_BRANCHES: usize = 12;
-const LONGEST_SYMPTOM: usize = 200;
+const LONGEST_SYMPTOM: usize = 400;
 
 fn name(object: &ObjectKey, above: Option<&ObjectKey>) -> String {
     match above.is_some_and(|above| above.namespace == object.namespace) || object.namespace.is_empty() {

@@ -177,7 +177,12 @@ pub fn why(report: &Report, stream: Stream) -> String {
     if troubled == 0 && report.ok && report.findings.is_empty() {
         lines.push(match report.objects.len() {
             0 => "There is nothing here to look at. Check the context and the namespace, or pass -A.".into(),
-            count => format!("Nothing is wrong with the {} looked at.", text::count(count, "object")),
+            count if report.notes.is_empty() => {
+                format!("Nothing is wrong with the {} looked at.", text::count(count, "object"))
+            }
+            count => {
+                format!("No failure was found in the {} looked at.", text::count(count, "object"))
+            }
         });
     }
     lines.into_iter().map(|line| line + "\n").collect()

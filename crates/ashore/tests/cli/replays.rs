@@ -38,5 +38,11 @@ fn replay(case: &Path) -> String {
         let is_mentioned = first.to_string().replace("\\\"", "\"").to_lowercase().contains(&word.to_lowercase());
         assert!(is_mentioned, "{name} never says {word:?}: {why}");
     }
+    if expect["words"].is_null() {
+        let status: Value = run(&mut lab.bare("status -n incident --dump dump.json --json")).stdout.parse().unwrap();
+        assert!(status["ok"] == true || report["ok"] == false, "{name}: status fails, and why does not: {why}");
+        let fails_requests = report["findings"].as_array().unwrap().iter().any(|own| own["code"] == "requests-fail");
+        assert!(status["ok"] == false || !fails_requests, "{name}: status misses it: {why}");
+    }
     strings("hidden").fold(why, |why, value| why.never_says(value)).to_string()
 }

@@ -133,6 +133,12 @@ pub(crate) fn callees<'a>(world: &World<'a>, caller: &Peer<'a>, call: &Call) -> 
     if let Reach::Open(callees) = follow(world, caller, call, false) { callees } else { Vec::new() }
 }
 
+/// Whether the call is for something in the cluster. A private address may be that of a pod in another namespace.
+pub(crate) fn stays_inside(world: &World, caller: &Peer, call: &Call) -> bool {
+    matches!(call.address.ip(), Some(std::net::IpAddr::V4(ip)) if ip.is_private())
+        || matches!(name::resolve(world, caller.namespace(), &call.address), Name::Service { .. } | Name::Pod(_))
+}
+
 /// The port of a pod that a Service's port leads to: a number or a name.
 fn target_of(port: &Value) -> &Value {
     if port["targetPort"].is_null() { &port["port"] } else { &port["targetPort"] }
