@@ -12,7 +12,10 @@ use crate::project::{Project, service::Service};
 
 /// Whether the cause may lie outside the service's own container.
 pub(crate) fn may_be_an_effect(finding: &Finding) -> bool {
-    matches!(finding.code, Code::CrashLoop | Code::ReadinessProbe | Code::JobFailed | Code::NotFound | Code::Timeout)
+    matches!(
+        finding.code,
+        Code::CrashLoop | Code::ReadinessProbe | Code::JobFailed | Code::NotFound | Code::Timeout | Code::RequestsFail
+    )
 }
 
 pub(crate) fn answers_to(service: &str, config: &Value, host: &str) -> bool {
@@ -28,6 +31,15 @@ pub(crate) fn addresses(service: &Service) -> Vec<Address> {
     let words = service.config["command"].items().iter().map(|word| ("", word.text()));
     let settings: Vec<_> = variables.map(|(name, value)| (name.as_str(), value.text())).chain(words).collect();
     addresses_of(&settings).into_iter().map(|(_, address)| address).collect()
+}
+
+/// The ports that it exposes or publishes, or that others give with its name.
+pub(crate) fn ports(project: &Project, service: &Service) -> Vec<u64> {
+    let published = service.config["ports"].items().iter().map(|port| port["target"].count());
+    let exposed = service.config["expose"].items().iter().filter_map(|port| port.text().parse().ok());
+    let called = project.services.iter().flat_map(addresses);
+    let called = called.filter(|address| answers_to(&service.name, &service.config, &address.host));
+    published.chain(exposed).chain(called.filter_map(|address| address.port.map(u64::from))).collect()
 }
 
 /// One with a `network_mode` has no list, and may be on any.

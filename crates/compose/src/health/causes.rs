@@ -9,7 +9,7 @@ use crate::{
     docker::container::Container,
     health::{
         calls::{addresses, answers_to, may_be_an_effect},
-        diagnose,
+        diagnose, server_errors,
     },
     project::{Project, service::Service},
 };
@@ -37,19 +37,33 @@ pub(crate) async fn rank(
     containers: &[Container],
 ) -> Vec<Finding> {
     let services = &client.project.services;
-    let has_problem: Vec<_> =
-        services.iter().map(|own| problems.iter().any(|(other, _)| other.name == own.name)).collect();
+    let any_problem = !problems.is_empty();
     let read = async |service: &Service| {
         let own = containers.iter().filter(|container| container.label("service") == service.name);
-        let worst = own.min_by_key(|container| container.is_serving()).filter(|_| has_problem.contains(&true));
+        let worst = own.min_by_key(|container| container.is_serving()).filter(|_| any_problem);
         if let Some(container) = worst { diagnose::read_log(client, container).await } else { Log::default() }
     };
     let logs = join_all(services.iter().map(read)).await;
-    let mut nodes = Vec::new();
+    let mut sent = Vec::new();
     for (service, log) in services.iter().zip(&logs) {
+        let fails = problems.iter().any(|(own, finding)| own.name == service.name && may_be_an_effect(finding));
+        let found = fails.then(|| server_errors::blame(client.project, service, log)).flatten();
+        sent.push(found.map(|(to, finding, line)| {
+            if problems.iter().all(|(own, _)| own.name != services[to].name) {
+                problems.push((&services[to], finding));
+            }
+            Link { to, how: format!("calls {}", services[to].name), error_line: Some(line.into()) }
+        }));
+    }
+    let has_problem: Vec<_> =
+        services.iter().map(|own| problems.iter().any(|(other, _)| other.name == own.name)).collect();
+    let mut nodes = Vec::new();
+    for ((service, log), sent) in services.iter().zip(&logs).zip(sent) {
         let finding = problems.extract_if(.., |(own, _)| own.name == service.name).next().map(|(_, finding)| finding);
         let is_open = finding.as_ref().is_none_or(may_be_an_effect);
-        let link = find_link(client.project, service, log, &has_problem, finding.is_some()).filter(|_| is_open);
+        let link = sent
+            .or_else(|| find_link(client.project, service, log, &has_problem, finding.is_some()))
+            .filter(|_| is_open);
         nodes.push(Node { service, finding, link });
     }
     chains(client.project, nodes)

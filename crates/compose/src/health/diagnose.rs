@@ -1,7 +1,10 @@
 //! Why a container is not healthy, in the codes of a Kubernetes deploy.
 
 use ashore_report::{Code, Finding, text};
-use ashore_syntax::{Json, log::Log};
+use ashore_syntax::{
+    Json,
+    log::{LONG_TAIL, Log, TAIL, advice, needs_a_longer_tail, quote},
+};
 use ashore_system::ProgramError;
 
 use crate::{
@@ -16,8 +19,6 @@ use crate::{
     project::{Project, service::Service},
 };
 
-/// Enough to reach back over a long stack trace.
-const LOG_LINES: &str = "--tail=400";
 const COMMAND: &[&str] = &["command", "entrypoint", "image", "build"];
 
 /// One finding for `failed`, with the evidence of the first. A read that fails becomes a note.
@@ -112,12 +113,14 @@ pub(crate) async fn unhealthy(
         ),
         (_, Some(ContainerExit { code, .. })) => {
             let fix = if log.is_empty() {
-                "it logged nothing; run the image by hand to see why it stops"
+                "it logged nothing; run the image by hand to see why it stops".into()
             } else {
-                "correct what the log above reports"
+                advice(&log, log.last_words(), container.image())
             };
+            // What a program said before it was killed is not why it stopped.
+            let said = log.exit_reason().filter(|_| !matches!(code, Some(137 | 143))).unwrap_or_default();
             let how = code.map_or_else(|| "and was restarted".into(), |code| format!("with code {code}"));
-            finding(Code::CrashLoop, format!("{name} exited {how}"), fix, COMMAND)
+            finding(Code::CrashLoop, format!("{name} exited {how}{said}"), &fix, COMMAND)
         }
     };
     if service.one_shot.is_some() && matches!(found.code, Code::CrashLoop | Code::OutOfMemory) {
@@ -138,7 +141,7 @@ pub(crate) async fn unhealthy(
         format!("healthcheck, exit {}: {}", check["ExitCode"], text::shorten(check["Output"].text(), 400))
     });
     found.evidence.insert(0, head);
-    let quoted = lines.iter().map(|line| format!("log: {}", text::shorten(line, 400)));
+    let quoted = lines.iter().map(|line| quote(line));
     let found = found.quoting(exit).quoting(check).quoting(quoted);
     calls::unknown_host(client.project, service, &log, &found).unwrap_or(found)
 }
@@ -191,17 +194,18 @@ fn cannot_start(project: &Project, service: &Service, said: &str) -> Finding {
 
 /// The two streams arrive apart, so their timestamps put them back in order.
 pub(crate) async fn read_log(client: ProjectClient<'_>, container: &Container) -> Log {
-    let log = client
-        .docker
-        .command(["logs", "--timestamps", LOG_LINES, container.id()])
-        .within(EVIDENCE_TIMEOUT)
-        .all_text()
-        .await
-        .unwrap_or_else(|error| {
+    let tail = async |lines: usize| {
+        let command = client.docker.command(["logs", "--timestamps", &format!("--tail={lines}"), container.id()]);
+        command.within(EVIDENCE_TIMEOUT).all_text().await.unwrap_or_else(|error| {
             client.reporter.note(format!("the log of {} could not be read: {}", container.name(), error.reason()));
             String::new()
-        });
+        })
+    };
+    let mut log = tail(TAIL).await;
+    if needs_a_longer_tail(&log) {
+        log = tail(LONG_TAIL).await;
+    }
     let mut lines: Vec<_> = log.lines().filter_map(|line| line.split_once(' ')).collect();
     lines.sort_by_key(|(time, _)| *time);
-    Log::read(&lines.into_iter().flat_map(|(_, line)| [line, "\n"]).collect::<String>())
+    Log::of_lines(lines.into_iter().map(|(time, line)| (time.parse().ok(), line.trim_end())))
 }

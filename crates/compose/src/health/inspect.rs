@@ -1,15 +1,15 @@
 //! `status` and `why`.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use ashore_report::{Code, Failure, Finding};
-use ashore_syntax::since;
+use ashore_report::{Code, Event, Failure, Finding, Health};
+use ashore_syntax::{log::Symptom, since};
 use jiff::Timestamp;
 
 use crate::{
     client::ProjectClient,
     docker::container::{Container, ContainerState},
-    health::{causes, diagnose, status},
+    health::{causes, diagnose, status, symptoms},
     networks::attachment,
     project::{Project, grants, service::Service},
 };
@@ -32,6 +32,11 @@ impl Inspector<'_> {
         let all = self.client.containers(None).await?;
         let mut is_well = true;
         let mut problems = Vec::new();
+        // A bake compares with the revision before, and must not be failed by what that one logged.
+        let heard = match self.watched_since {
+            None => symptoms::read(self.client, &all).await,
+            Some(_) => BTreeMap::new(),
+        };
         for service in &self.client.project.services {
             let containers: Vec<_> =
                 all.iter().filter(|container| container.label("service") == service.name).cloned().collect();
@@ -60,7 +65,16 @@ impl Inspector<'_> {
                 .iter()
                 .filter(|container| verdict(container) == Some(false) && ready < service.replicas())
                 .collect();
-            status::report(self.client, service, &containers, ready, failed.first().copied());
+            let heard = heard.get(&service.name);
+            let symptom = heard.and_then(|heard| heard.finding.as_ref());
+            let harm = symptom.filter(|found| found.is_error());
+            let mut row = status::row(self.client, service, &containers, ready, failed.first().copied());
+            if let Some(harm) = harm.filter(|_| !row.health.is_bad()) {
+                (row.health, row.reason) =
+                    (Health::Degraded, Some(Symptom::reason(harm.code).unwrap_or("CallsFail").into()));
+            }
+            self.client.reporter.emit(Event::Observed(row));
+            is_well &= harm.is_none();
             if !failed.is_empty() || containers.len() < service.replicas() {
                 is_well = false;
                 if was_killed && service.is_down(&containers) {
@@ -71,6 +85,11 @@ impl Inspector<'_> {
                     problems.push((service, detached));
                 } else if explain {
                     problems.push((service, diagnose::unhealthy(self.client, None, service, &failed).await));
+                }
+            } else if explain {
+                problems.extend(symptom.map(|found| (service, found.clone())));
+                if let Some(note) = heard.and_then(|heard| heard.note.as_ref()) {
+                    self.client.reporter.note(note);
                 }
             }
         }

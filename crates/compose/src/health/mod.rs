@@ -5,5 +5,7 @@ mod causes;
 pub(crate) mod diagnose;
 pub(crate) mod inspect;
 mod last_exit;
+mod server_errors;
 mod status;
+mod symptoms;
 pub(crate) mod wait;

@@ -11,6 +11,16 @@ pub(crate) fn report(
     ready: usize,
     failed: Option<&Container>,
 ) {
+    client.reporter.emit(Event::Observed(row(client, service, containers, ready, failed)));
+}
+
+pub(crate) fn row(
+    client: ProjectClient<'_>,
+    service: &Service,
+    containers: &[Container],
+    ready: usize,
+    failed: Option<&Container>,
+) -> ObjectReport {
     let wanted = service.replicas();
     let word = if service.one_shot.is_some() { "complete" } else { "ready" };
     let health = match failed {
@@ -22,7 +32,7 @@ pub(crate) fn report(
         None if containers.len() < wanted => Health::Unhealthy,
         None => Health::Progressing,
     };
-    client.reporter.emit(Event::Observed(ObjectReport {
+    ObjectReport {
         health,
         reason: failed.map(|container| container.state().to_string()),
         message: Some(format!("{ready}/{wanted} {word}")),
@@ -32,5 +42,5 @@ pub(crate) fn report(
             restarts: containers.iter().map(Container::restarts).sum(),
         }),
         ..client.project.report(&service.name)
-    }));
+    }
 }
