@@ -146,6 +146,27 @@ real() { # real NAME IMAGE CONTAINER_FIELDS [POD_FIELDS]: a Deployment that runs
     spec: {terminationGracePeriodSeconds: 1, containers: [{name: $1, image: 'registry.lab:5000/$2', $3}], ${4:-}}}}"
 }
 
+real_server() { # real_server NAME IMAGE PORT CONTAINER_FIELDS [POD_FIELDS]: the same behind a Service, once it is Ready
+  real "$1" "$2" "ports: [{containerPort: $3}], readinessProbe: {tcpSocket: {port: $3}, periodSeconds: 1}, $4" "${5:-}"
+  service "$1" "selector: {app: $1}, ports: [{port: $3}]"
+  HAS_SERVICE[$NS/$1]=yes
+  ready "$1"
+}
+
+real_postgres() { # the Deployment db, and the Secret db-login with its DATABASE_URL
+  secret db-login --from-literal POSTGRES_PASSWORD=Vq8sLm2xTr --from-literal DATABASE_URL=postgres://postgres:Vq8sLm2xTr@db/postgres
+  real_server db postgres:15 5432 'envFrom: [{secretRef: {name: db-login}}]'
+  await sql 'select 1'
+}
+
+sql() { k exec deployment/db -- psql -U postgres -c "$1"; }
+
+real_api() { # the shop's API, without its migration
+  real_server api shop:1 8000 'envFrom: [{secretRef: {name: db-login}}], env: [{name: CACHE_URL, value: "redis://cache"}]'
+}
+
+visitor() { app visitor <<<"while tick; do wget -qO /dev/null -T 5 $1 2>/dev/null; done"; } # visitor URL: a request a second
+
 autoscaler() { # autoscaler NAME DEPLOYMENT: by its use of CPU
   object autoscaling/v2 HorizontalPodAutoscaler "$1" "spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: $2},
     maxReplicas: 4, metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 70}}}]}"
