@@ -130,7 +130,12 @@ def report(rounds: list[dict[str, dict[str, Measure]]]) -> None:
     for tool, row in medians.items():
         peak = max(step.peak_mib for each in rounds for step in each[tool].values())
         print(f"{tool:13}", *(f"{step} {seconds:<8.3f}" for step, seconds in row.items()), f"peak {peak:.0f} MiB")
-    for ours, peer in (("ashore", "kubectl"), ("chart", "helm"), ("no-preflight", "floor"), *((new, old) for old, new in EARLIER.items())):
+    for ours, peer in (
+        ("ashore", "kubectl"),
+        ("chart", "helm"),
+        ("no-preflight", "floor"),
+        *((new, old) for old, new in EARLIER.items()),
+    ):
         if ours in medians and peer in medians:
             ratios = (f"{step} {seconds / medians[ours][step]:.2f}x" for step, seconds in medians[peer].items())
             print(f"{peer} / {ours}:", *ratios)

@@ -121,7 +121,9 @@ class Broken:
     stays: bool = False
 
 
-def flask(handler: str = "", flags: str = "--access-logfile -", more: str = "", prefix: str = "", **env: str) -> Program:
+def flask(
+    handler: str = "", flags: str = "--access-logfile -", more: str = "", prefix: str = "", **env: str
+) -> Program:
     code = FLASK.replace("HANDLER", handler).replace("PREFIX", prefix) + more
     command = ["gunicorn", "--chdir", "/code", "-b", "0.0.0.0:8000", "--preload", *flags.split(), "app:app"]
     return Program("python:3", command, {"app.py": code}, {"PYTHONUNBUFFERED": "1", **env})
@@ -163,7 +165,9 @@ def with_cache(url: str = "redis://cache", flags: tuple[str, ...] = ()) -> Relea
 def with_database(handler: str = 'query("select total from orders")', url: str = DATABASE, then: str = "") -> Release:
     login = {"POSTGRES_USER": "shop", "POSTGRES_PASSWORD": "sesame-street", "POSTGRES_DB": "shop"}
     db = store("postgres:15", ["start-postgres"], 5432, **login)
-    return Release(flask(handler, DATABASE_URL=url), {"db": db}, "create table if not exists orders (total int);" + then)
+    return Release(
+        flask(handler, DATABASE_URL=url), {"db": db}, "create table if not exists orders (total int);" + then
+    )
 
 
 def change(before: Program, after: Program, cause: str, has_traffic: bool = True) -> Broken:
@@ -198,7 +202,9 @@ def on_loopback() -> Program:
 
 
 def development_server(handler: str) -> Program:
-    return replace(flask(handler), command=["python3", "-m", "flask", "--app", "/code/app.py", "run", "-h0.0.0.0", "-p8000"])
+    return replace(
+        flask(handler), command=["python3", "-m", "flask", "--app", "/code/app.py", "run", "-h0.0.0.0", "-p8000"]
+    )
 
 
 def behind_a_proxy(api: Program) -> Release:
@@ -243,10 +249,15 @@ BROKEN = {
     "missing-table": Broken(with_database(), with_database('query("select * from invoices")'), "invoices"),
     "leaked-connections": Broken(with_database(), with_database("held.append(database())"), "too many clients"),
     "dropped-column": Broken(
-        with_database(), with_database(then="alter table orders drop column total"), '"total" does not exist', stays=True
+        with_database(),
+        with_database(then="alter table orders drop column total"),
+        '"total" does not exist',
+        stays=True,
     ),
     "renamed-api": Broken(calling(node()), calling(node("reply.statusCode = 404", log="")), "404"),
-    "quiet-api-behind-nginx": Broken(behind_a_proxy(node(log="")), behind_a_proxy(node("reply.statusCode = 500", "")), "500"),
+    "quiet-api-behind-nginx": Broken(
+        behind_a_proxy(node(log="")), behind_a_proxy(node("reply.statusCode = 500", "")), "500"
+    ),
     "type-error": in_node("prices.anchor.cents", "TypeError"),
     "type-error-json": in_node("prices.anchor.cents", "TypeError", PINO),
     "type-error-no-access-log": in_node("prices.anchor.cents", "TypeError", ""),
@@ -259,7 +270,9 @@ BROKEN = {
     "denied-to-all": in_nginx("deny all;", "access forbidden"),
     "rewrite-cycle": in_nginx("try_files $uri /missing.html;", "redirection cycle"),
     "loopback": change(flask(), on_loopback(), "localhost only", False),
-    "liveness-path": change(flask(prefix="/a"), liveness(flask(prefix="/a"), httpGet={"port": 8000, "path": "/live"}), "liveness", False),
+    "liveness-path": change(
+        flask(prefix="/a"), liveness(flask(prefix="/a"), httpGet={"port": 8000, "path": "/live"}), "liveness", False
+    ),
     "liveness-port": change(nginx(), liveness(nginx(), tcpSocket={"port": 8080}), "liveness", False),
     "ingress-service": rerouted("Service wbe", backend={"name": "wbe"}),
     "ingress-port": rerouted("port 80 ", backend={"port": {"number": 80}}),

@@ -48,7 +48,10 @@ class Site:
         commands = {
             "ashore": [[self.ashore, "apply", str(file), "--app", "app", "--json", "--prune-all", *flags]],
             "helm": [["helm", "upgrade", "--install", "app", str(self.folder), "--wait", "--timeout", "2m"]],
-            "kubectl": [["kubectl", "apply", "-f", str(file)], ["kubectl", "rollout", "status", *workloads, "--timeout=2m"]],
+            "kubectl": [
+                ["kubectl", "apply", "-f", str(file)],
+                ["kubectl", "rollout", "status", *workloads, "--timeout=2m"],
+            ],
         }
         for command in commands[self.tool]:
             done = subprocess.run([*command, "-n", self.namespace], capture_output=True, text=True, check=False)
@@ -135,7 +138,10 @@ class Bench:
                 if tool != "ashore":
                     return [has_failed, has_failed and case.cause in site.report["findings"][0], seconds]
                 is_right = case.cause in site.first_error() and ("rolledBackTo" in site.report) != case.stays
-                print(f"  {'ok  ' if is_right else 'MISS'} {name:28} {seconds:4.0f}s {site.first_error()[:230]}", flush=True)
+                print(
+                    f"  {'ok  ' if is_right else 'MISS'} {name:28} {seconds:4.0f}s {site.first_error()[:230]}",
+                    flush=True,
+                )
                 return [has_failed, is_right, seconds]
 
         failed, right, _ = (sum(column) for column in zip(*self.each(run, names), strict=True))
@@ -181,7 +187,9 @@ class Bench:
         for flags in ["", "--canary 1m", "--canary 1m --replay"]:
             counts = self.each(run, [f"{name} {flags}" for name in names])
             failed, sent = (sum(column) for column in zip(*counts, strict=True))
-            print(f"{flags or 'kubectl, undone after a minute':32} {failed:.0f} of {sent:.0f} requests failed", flush=True)
+            print(
+                f"{flags or 'kubectl, undone after a minute':32} {failed:.0f} of {sent:.0f} requests failed", flush=True
+            )
 
 
 def main() -> None:
@@ -194,7 +202,9 @@ def main() -> None:
     args = parser.parse_args()
     lab.kubeconfig()
     bench, parts = Bench(args.ashore, args.at_once), args.parts or ["broken", "noisy", "canary"]
-    broken, noisy, canaries = ([name for name in own if name in (args.only or own)] for own in (BROKEN, NOISY, FOR_CANARIES))
+    broken, noisy, canaries = (
+        [name for name in own if name in (args.only or own)] for own in (BROKEN, NOISY, FOR_CANARIES)
+    )
     for tool in args.tool or TOOLS:
         if "broken" in parts and broken:
             bench.broken(tool, broken)

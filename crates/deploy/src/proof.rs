@@ -166,10 +166,15 @@ impl Proof {
                 continue;
             }
             self.pods.add(step.target(Some(&landed.written)), &step.object.resource);
-            if !step.live.is_absent() && (gets_new_pods(step) || restarted.contains(step.key())) {
+            // With no dry run, only the server's answer shows that the template has changed.
+            let changes = match step.action() {
+                Some(Action::Unchanged) => Vec::new(),
+                _ => changes_of(step, &landed.written.template.parse().unwrap_or_default()),
+            };
+            if !step.live.is_absent() && (gets_new_pods(step) || restarted.contains(step.key()) || !changes.is_empty())
+            {
                 self.watch.expect_new_pods(step.key());
-                let written = landed.written.template.parse().unwrap_or_default();
-                self.rolled.insert(step.key().clone(), changes_of(step, &written));
+                self.rolled.insert(step.key().clone(), changes);
             }
         }
     }

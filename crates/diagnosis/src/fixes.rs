@@ -25,7 +25,8 @@ pub(super) fn improve<'a>(world: &World<'a>, root: &mut Finding, heard: Option<&
         }
         let log = container.log();
         let last = if container.bad_exit().is_some() { log.last_words() } else { log.error() };
-        let error = heard.map(|(_, line)| line).or(last.filter(|_| root.code != Code::RequestsFail));
+        let is_its_error = |line: &&str| root.code != Code::RequestsFail || root.cause.ends_with(&log::gist(line));
+        let error = heard.map(|(_, line)| line).or(last.filter(is_its_error));
         let settings = error.and_then(|error| quoted::settings(world, &peer, &container, error));
         root.evidence.extend(settings.as_ref().map(|settings| format!("the error speaks of {settings}")));
         let by_its_words = log::advice(log, error, &container.spec.image);

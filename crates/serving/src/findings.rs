@@ -10,14 +10,16 @@ use crate::{
     workload::Workload,
 };
 
-const LONGEST_HEADLINE: usize = 240;
-const LONGEST_LINE: usize = 400;
 const ROUTES_SHOWN: usize = 3;
 const REPEATED: usize = 3;
 /// An error that has not come for this long was part of the start.
 const LATELY: SignedDuration = SignedDuration::from_secs(3);
 /// A smaller share of failed requests is not worth a warning.
 const NOTABLE: f64 = 0.1;
+
+/// It gives way to what the error in the log suggests.
+pub(crate) const NO_BETTER_FIX: &str =
+    "its log gives no reason; send one of those requests to the new version, or look at what has changed";
 
 fn percent(tally: Tally) -> String {
     match tally.share() * 100.0 {
@@ -29,7 +31,7 @@ fn percent(tally: Tally) -> String {
 fn quote(error: &LoggedError) -> Vec<String> {
     let frames = error.trace.iter().map(|frame| format!("  {frame}"));
     let lines = [error.line.clone()].into_iter().chain(frames);
-    lines.map(|line| format!("log: {}", text::shorten(&line, LONGEST_LINE))).collect()
+    lines.map(|line| log::quote(&line)).collect()
 }
 
 /// Adds the error that best explains it, if the log has one, to the cause and to the evidence.
@@ -39,7 +41,12 @@ pub(crate) fn with_error(mut finding: Finding, workload: &Workload) -> Finding {
     let loss = loss.map(|line| LoggedError { time: None, line, rank: 0, trace: Vec::new() });
     let logged = workload.errors(finding.container.as_deref()).into_iter().next().map(|(group, _)| group.example);
     let Some(error) = logged.or(loss) else { return finding };
-    finding.cause += &format!(": {}", text::shorten(&error.line, LONGEST_HEADLINE));
+    finding.cause += &format!(": {}", log::gist(&error.line));
+    let mut containers = workload.judged().flat_map(|seen| &seen.instance.containers);
+    let container = containers.find(|own| finding.container.as_ref().is_none_or(|name| *name == own.name));
+    if let Some(container) = container.filter(|_| finding.fix == NO_BETTER_FIX) {
+        finding.fix = error.advice(&container.image);
+    }
     finding.quoting(quote(&error))
 }
 
@@ -91,7 +98,7 @@ pub(crate) fn regression(
         Blame::NewPods if routes.first().is_some_and(|(_, _, status)| *status < 500) => {
             "the new version refuses what the old one served; check its routes, its document root and its access rules"
         }
-        Blame::NewPods => "correct what this deploy has changed in it, or roll back",
+        Blame::NewPods => NO_BETTER_FIX,
     };
     let mut evidence = Vec::new();
     if !counts_exceptions {
@@ -126,13 +133,10 @@ pub(crate) fn invalid_configuration(workload: &Workload, noun: &str) -> Option<F
         && log::states_an_error(line)
         && !log::names_a_fallback(line);
     let key = workload.key();
-    let cause = format!(
-        "the new {noun}s of {key} reject a part of their configuration: {}",
-        text::shorten(line, LONGEST_HEADLINE)
-    );
+    let cause = format!("the new {noun}s of {key} reject a part of their configuration: {}", log::gist(line));
     let finding =
         Finding::new(Code::InvalidConfiguration, cause, "correct that setting; the program runs on without it");
-    let finding = finding.on(key).quoting([format!("log: {}", text::shorten(line, LONGEST_LINE))]);
+    let finding = finding.on(key).quoting([log::quote(line)]);
     let finding = Finding { container: Some(container.clone()), serving: Some(ServingFault::default()), ..finding };
     Some(finding.with_severity(if is_sure { Severity::Error } else { Severity::Warning }))
 }
@@ -164,7 +168,7 @@ pub(crate) fn warning(workload: &Workload, began: Timestamp, now: Timestamp, nou
             .is_some_and(|(first, last)| last.duration_since(*first).as_secs() >= 1);
         *is_new && group.since.len() >= REPEATED && is_ongoing && is_spread
     })?;
-    let headline = text::shorten(&group.example.line, LONGEST_HEADLINE);
+    let headline = log::gist(&group.example.line);
     let cause = format!("the new {noun}s of {key} keep logging an error that the old ones did not: {headline}");
     let finding = Finding::new(Code::NewErrors, cause, "no request is known to fail of it; check whether it matters");
     let is_comparable = workload.side(true).next().is_some() && workload.side(false).next().is_some();

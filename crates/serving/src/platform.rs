@@ -43,6 +43,7 @@ pub struct Instance {
 #[derive(Clone, Debug, Default)]
 pub struct Container {
     pub name: String,
+    pub image: String,
     pub started: Option<Timestamp>,
     /// What its probes or its healthcheck ask for.
     pub probe_paths: Vec<String>,

@@ -114,7 +114,7 @@ impl<'a, P: Platform> Recipient<'a, P> {
         lines.truncate(SHOWN);
         let (noun, all) = (self.platform.noun(), text::count(bad.len() + answered, "replayed request"));
         let cause = format!("a new {noun} of {} fails {} of {all} that an old one answers", self.workload, bad.len());
-        self.failed(Code::RequestsFail, cause, "correct what this deploy has changed in it", lines)
+        self.failed(Code::RequestsFail, cause, crate::findings::NO_BETTER_FIX, lines)
     }
 }
 

@@ -53,7 +53,7 @@ impl Platform for Simulation {
             name: name.into(),
             is_ready: true,
             is_current: name == "new",
-            containers: vec![Container { name: "app".into(), started: Some(time(started)), probe_paths: Vec::new() }],
+            containers: vec![Container { name: "app".into(), started: Some(time(started)), ..Container::default() }],
             ports: vec![8000],
             ..Instance::default()
         };
@@ -208,7 +208,7 @@ async fn a_first_install_fails_only_if_most_requests_do() {
 
 #[tokio::test(start_paused = true)]
 async fn a_healthy_deploy_is_watched_briefly_and_a_fast_log_is_sampled() {
-    for (rate, longest) in [(0.0, 0.5), (0.1, 8.5), (20.0, 8.5), (10_000.0, 3.5)] {
+    for (rate, longest) in [(0.0, 0.8), (0.1, 8.5), (20.0, 8.5), (10_000.0, 3.5)] {
         let ending = upgrade(rate, failing(0.0), failing(0.0)).await;
         assert!(ending.error.is_none() && ending.seconds <= longest, "{rate}: {}", ending.seconds);
         assert!(ending.most_lines_read <= 15_000);

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Options, Platform, Subject,
+    Options, PRE_STOP_ADVICE, Platform, Subject,
     comparison::{Blame, Regression, Verdict},
     findings,
     workload::Workload,
@@ -24,7 +24,7 @@ const ENOUGH: usize = 200;
 const SHORTEST: Duration = Duration::from_secs(3);
 const LONGEST: Duration = Duration::from_secs(8);
 /// How long a new pod with no known traffic is given to show a first request, or to reject its configuration.
-const LINGER: Duration = Duration::from_millis(450);
+const LINGER: Duration = Duration::from_millis(750);
 /// How long failures that are not yet clear prolong it, and how long a first request is waited for if one is required.
 const IN_DOUBT: Duration = Duration::from_secs(20);
 const UNDER_SUSPICION: Duration = Duration::from_secs(45);
@@ -91,7 +91,7 @@ impl Watch {
                 return failure;
             }
             let rolling = self.workloads.iter().filter(|workload| !workload.is_rolled_out).count();
-            let verdicts = self.judge();
+            let verdicts = self.judge(None);
             let is_sure = |(index, _, verdict): &&(usize, String, Verdict)| {
                 let is_alone = rolling <= usize::from(!self.workloads[*index].is_rolled_out);
                 is_alone && matches!(verdict, Verdict::Confirmed(Regression { blame: Blame::NewPods, .. }))
@@ -148,7 +148,7 @@ impl Watch {
         self.read(platform, reporter, |_, _| true).await?;
         self.run_checks(platform, reporter).await?;
         loop {
-            let verdicts = self.judge();
+            let verdicts = self.judge(Some(settled));
             let mut errors = self.errors(&verdicts, noun);
             let rejected = self.workloads.iter().filter_map(|own| findings::invalid_configuration(own, noun));
             errors.extend(rejected.filter(|finding| self.fails(finding)));
@@ -170,14 +170,14 @@ impl Watch {
     }
 
     /// For each container, the position of its workload, its name and its verdict.
-    fn judge(&mut self) -> Vec<(usize, String, Verdict)> {
+    fn judge(&mut self, settled: Option<Timestamp>) -> Vec<(usize, String, Verdict)> {
         let Some(began) = self.began else { return Vec::new() };
         let mut unsettled: Vec<_> = self.workloads.iter().map(|workload| workload.last_unsettled).zip(0..).collect();
         unsettled.sort_unstable();
         let mut verdicts = Vec::new();
         for (workload, index) in self.workloads.iter_mut().zip(0_usize..) {
             let others_settled = unsettled.iter().rfind(|(_, other)| *other != index).and_then(|(time, _)| *time);
-            let own = workload.judge(began, others_settled);
+            let own = workload.judge(began, others_settled.max(settled));
             verdicts.extend(own.into_iter().map(|(container, verdict)| (index, container, verdict)));
         }
         verdicts
@@ -270,7 +270,7 @@ impl Watch {
             let rejected = findings::invalid_configuration(workload, noun);
             warnings.extend(open.or(rejected).or_else(|| findings::warning(workload, self.began?, now, noun)));
         }
-        warnings.extend(self.dropped_requests());
+        warnings.extend(self.dropped_requests(reporter));
         let fatal = warnings.iter().filter(|warning| self.options.fail_on.contains(&warning.code));
         let errors: Vec<_> = fatal.map(|warning| warning.clone().with_severity(Severity::Error)).collect();
         if !errors.is_empty() {
@@ -284,14 +284,20 @@ impl Watch {
         Ok(())
     }
 
-    fn dropped_requests(&self) -> Option<Finding> {
+    /// A warning if a proxy of the app has seen it happen. Where the proxy is elsewhere, a note.
+    fn dropped_requests(&self, reporter: &Reporter) -> Option<Finding> {
         let left_abruptly = |workload: &&Workload| {
-            let has_left = workload.side(false).any(|seen| !seen.is_serving() && !seen.instance.has_pre_stop);
+            let has_left = workload.side(false).any(|seen| seen.has_stopped_at_once() && !seen.instance.has_pre_stop);
             has_left && self.began.is_some_and(|began| workload.had_traffic(began))
         };
-        let leaver = self.workloads.iter().find(left_abruptly)?;
-        let has_dropped = |workload: &&Workload| workload.key() != leaver.key() && workload.gateway_failures() > 0;
-        Some(findings::dropped_requests(leaver.key(), self.workloads.iter().find(has_dropped)?))
+        let leaver = self.workloads.iter().find(left_abruptly)?.key();
+        let caller = self.workloads.iter().find(|own| own.key() != leaver && own.gateway_failures() > 0);
+        if caller.is_none() {
+            reporter.note(format!(
+                "the old pods of {leaver} stopped at once under traffic, which drops requests; {PRE_STOP_ADVICE}"
+            ));
+        }
+        Some(findings::dropped_requests(leaver, caller?))
     }
 
     async fn fail(&self, platform: &mut impl Platform, reporter: &Reporter, errors: Vec<Finding>) -> Failure {

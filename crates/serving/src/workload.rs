@@ -15,6 +15,9 @@ use crate::{
 /// A workload that had this many requests in the time before the deploy is waited for until it has some again.
 const TRAFFIC: (usize, SignedDuration) = (5, SignedDuration::from_secs(15));
 
+/// A kubelet takes a second or two to report a pod that has stopped on its signal.
+const AT_ONCE: SignedDuration = SignedDuration::from_secs(3);
+
 /// A workload to watch.
 #[derive(Clone, Debug)]
 pub struct Subject {
@@ -36,10 +39,13 @@ pub enum Change {
     Unproven(Option<Tally>),
 }
 
+#[derive(Default)]
 pub(crate) struct Seen {
     pub instance: Instance,
     pub is_new: bool,
-    pub is_gone: bool,
+    /// When it was last seen to serve, and when it was first seen to have gone.
+    last_serving: Timestamp,
+    gone: Option<Timestamp>,
     /// Whether its logs are among those that are read.
     pub is_sampled: bool,
     /// By container.
@@ -49,7 +55,11 @@ pub(crate) struct Seen {
 
 impl Seen {
     pub fn is_serving(&self) -> bool {
-        !self.is_gone && !self.instance.is_leaving
+        self.gone.is_none() && !self.instance.is_leaving
+    }
+
+    pub fn has_stopped_at_once(&self) -> bool {
+        self.gone.is_some_and(|gone| gone.duration_since(self.last_serving) < AT_ONCE)
     }
 }
 
@@ -105,7 +115,10 @@ impl Workload {
         for seen in &mut self.instances {
             match present.remove(&seen.instance.id) {
                 Some(instance) => seen.instance = instance,
-                None => seen.is_gone = true,
+                None => seen.gone = seen.gone.or(Some(now)),
+            }
+            if seen.is_serving() {
+                seen.last_serving = now;
             }
         }
         // A pod that an earlier write has made may only be starting.
@@ -116,9 +129,7 @@ impl Workload {
                 Change::NewPods => !is_first,
                 Change::Unproven(_) => instance.is_current,
             };
-            let activities = BTreeMap::new();
-            let (is_gone, is_sampled, has_passed_its_checks) = (false, false, false);
-            self.instances.push(Seen { instance, is_new, is_gone, is_sampled, activities, has_passed_its_checks });
+            self.instances.push(Seen { instance, is_new, last_serving: now, ..Seen::default() });
         }
         for is_new in [false, true] {
             let side = self.instances.iter_mut().filter(|seen| seen.is_new == is_new && seen.is_serving());
@@ -250,7 +261,10 @@ impl Workload {
         let mut errors: Vec<_> = merged.into_iter().map(|(shape, group)| (group, !is_known(shape))).collect();
         errors.sort_by_key(|(group, is_new)| {
             let is_rare = group.since.len() * 4 < most;
-            (is_rare && !is_new, !is_new, is_rare, group.example.rank, std::cmp::Reverse(group.since.len()))
+            // Of the exceptions of one chain, which come equally often, the longest names the most.
+            let is_commonest = group.since.len() * 5 >= most * 4;
+            let weight = (group.example.rank, !is_commonest, std::cmp::Reverse(group.example.line.len()));
+            (is_rare && !is_new, !is_new, is_rare, weight)
         });
         errors
     }

@@ -23,7 +23,7 @@ pub struct Apply {
     #[arg(long)]
     pub dry_run: bool,
     /// Write without a dry run first
-    #[arg(long, conflicts_with_all = ["full", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["full", "dry_run", "canary"])]
     pub no_preflight: bool,
     /// Stream the logs of the deploy's Jobs and hooks
     #[arg(long, conflicts_with = "no_wait")]

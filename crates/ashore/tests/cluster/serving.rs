@@ -258,6 +258,8 @@ fn a_bake_sees_a_fault_that_begins_later_alone_and_in_a_fleet() {
     lab.write("ashore.yaml", &format!("name: shop\nnamespace: $NS\n{waves}steps:\n- {{manifest: web.yaml}}\n"));
     lab.ashore("apply -e prod --json").ok();
     under_traffic(&site(&lab), || {
+        lab.write("web.yaml", &app(BROKEN));
+        lab.ashore("apply -e prod --json --canary 1h --replay").fails(1, "requests-fail").says("was not written");
         lab.write("web.yaml", &spoils(1));
         lab.ashore("apply -e prod --json --bake 1h --rollback-on-failure")
             .fails(1, "requests-fail")

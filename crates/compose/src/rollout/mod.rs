@@ -117,7 +117,12 @@ impl<'a> Rollout<'a> {
         let tried = match step.strategy {
             Strategy::StopFirst if !step.is_displaced => self.rehearsal.preflight(step, proof.as_mut()).await,
             // Its new containers would get users' requests at once.
-            Strategy::StartFirst if self.context.serving.replay && step.replaces() && !step.old.is_empty() => {
+            Strategy::StartFirst
+                if self.context.serving.replay
+                    && step.service.may_rehearse
+                    && step.replaces()
+                    && !step.old.is_empty() =>
+            {
                 self.rehearsal.rehearse(step, proof.as_mut()).await
             }
             _ => Ok(()),

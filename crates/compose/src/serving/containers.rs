@@ -60,7 +60,12 @@ impl<'a> Containers<'a> {
             is_ready: container.is_serving(),
             is_current: container.is_serving() && !self.old.iter().any(|id| id == container.id()),
             is_leaving: false,
-            containers: vec![ashore_serving::Container { name: service.name.clone(), started, probe_paths }],
+            containers: vec![ashore_serving::Container {
+                name: service.name.clone(),
+                image: container.image().into(),
+                started,
+                probe_paths,
+            }],
             ports: published.chain(probed).chain(exposed.filter_map(|port| number(port))).collect(),
             // The drain does that work.
             has_pre_stop: true,

@@ -52,7 +52,9 @@ impl ServiceProof {
             return Ok(None);
         }
         let has_old = step.current.iter().chain(&step.old).any(|container| !container.is_stopped());
-        let change = if has_old { Change::NewPods } else { Change::Unproven(None) };
+        // Current containers beside old ones are those of a run that was killed before it had proved them.
+        let is_resumed = !step.current.is_empty() && !step.old.is_empty();
+        let change = if has_old && !is_resumed { Change::NewPods } else { Change::Unproven(None) };
         let mut watch = Watch::new(vec![subject(client.project, &step.service, change)], &context.serving);
         watch.begin_at(time_of(context.first_write()));
         let old = step.old.iter().map(|container| container.id().to_owned()).collect();
@@ -100,7 +102,7 @@ pub(crate) struct ProjectProof {
     project: Rc<Project>,
     changed: Vec<ServiceProof>,
     unproven: Option<Unproven>,
-    /// How long the run had lasted beyond the last service's proof.
+    /// When its rollout was over.
     ended: Timestamp,
 }
 

@@ -69,6 +69,10 @@ impl Watch {
             let workload = &mut self.workloads[read.workload];
             match log {
                 Ok(lines) => take(workload, read, &lines, began, now),
+                // One read that fails does not end a watch that has worked.
+                Err(why) if workload.instances.iter().any(|seen| !seen.activities.is_empty()) => {
+                    reporter.note(format!("{why}, so some requests may not have been counted"));
+                }
                 Err(why) => {
                     reporter.note(format!("{why}, so only readiness is proved"));
                     workload.obstacle = Some(why);

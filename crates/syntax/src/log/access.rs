@@ -26,7 +26,6 @@ struct Formats {
     method: Pattern,
     monitors: Pattern,
     unhandled: Vec<Pattern>,
-    lost: Vec<Pattern>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,7 +66,7 @@ impl Request {
 
     /// The request that a worker had when it died, as `line` says it has.
     pub fn lost(line: &str) -> Option<Self> {
-        let is_lost = FORMATS.as_ref()?.lost.iter().any(|format| format.0.is_match(line));
+        let is_lost = super::symptom::worker_loss(line).is_some();
         is_lost.then(|| Self { method: String::new(), path: String::new(), status: 502, is_from_a_monitor: false })
     }
 

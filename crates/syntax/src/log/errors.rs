@@ -24,6 +24,13 @@ impl LoggedError {
         shape(&self.line)
     }
 
+    /// What to do about it, in a container of `image`.
+    pub fn advice(&self, image: &str) -> String {
+        let frames = [(usize::from(!is_pythons(&self.trace)), self.trace.clone())].into();
+        let log = Log { lines: vec![self.line.clone()], times: vec![self.time], frames, ..Log::default() };
+        super::advice(&log, Some(&self.line), image)
+    }
+
     /// Whether it is an exception of the program's own making, and not a call that has failed.
     pub fn is_a_bug(&self) -> bool {
         let is_a_failed_call = PATTERNS.calls.iter().any(|(_, pattern)| pattern.0.is_match(&self.line));
@@ -55,7 +62,6 @@ impl Log {
     /// Python prints its frames before the error, the innermost last. The others print them after it, the innermost first.
     fn trace(&self, position: usize) -> Vec<String> {
         let before = |position| self.frames.get(&position).map_or(&[][..], Vec::as_slice);
-        let is_pythons = |frames: &[String]| frames.iter().any(|frame| frame.starts_with("File \""));
         let is_innermost_last = is_pythons(before(position));
         let frames = match before(position + 1) {
             _ if is_innermost_last => before(position),
@@ -73,6 +79,10 @@ impl Log {
         chosen.truncate(TRACE_LINES);
         chosen
     }
+}
+
+fn is_pythons(frames: &[String]) -> bool {
+    frames.iter().any(|frame| frame.starts_with("File \""))
 }
 
 /// Whether a line says that the program goes on with something else in place of what failed.

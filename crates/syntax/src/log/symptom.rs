@@ -288,7 +288,7 @@ impl<'a> Observation<'a> {
     }
 }
 
-fn worker_loss(line: &str) -> Option<WorkerLoss> {
+pub(super) fn worker_loss(line: &str) -> Option<WorkerLoss> {
     PATTERNS.workers.iter().find(|(_, pattern)| pattern.0.is_match(line)).map(|(loss, _)| *loss)
 }
 
