@@ -45,6 +45,8 @@ pub struct Proof {
     policy: Policy,
     /// The workloads that get new pods, with what changes in their templates.
     rolled: HashMap<ObjectKey, Vec<String>>,
+    /// What the run has written, and that with all that an earlier run may have.
+    written: Vec<ObjectKey>,
     changed: Vec<ObjectKey>,
     routes: Vec<ObjectKey>,
     /// The selector that each Service had before the run, and of those the ones that had pods.
@@ -113,6 +115,7 @@ impl Proof {
             watch: Watch::new(subjects, &context.engine.serving),
             pods,
             policy: context.options.policy.clone(),
+            written: Vec::new(),
             changed: if unproven.is_some() { plan.keys() } else { Vec::new() },
             routes: plan.steps.iter().filter(|step| is_a_route(step)).map(|step| step.key().clone()).collect(),
             selectors: selectors.collect(),
@@ -156,6 +159,7 @@ impl Proof {
         self.at_least = run.serving.canary.filter(|_| plan.has_gone_without_a_canary).unwrap_or_default();
         for step in &plan.steps {
             if step.action().is_some_and(Action::is_change) {
+                self.written.push(step.key().clone());
                 self.changed.push(step.key().clone());
             }
             if is_watched(step) || is_a_route(step) {
@@ -269,7 +273,7 @@ impl Proof {
         for finding in findings.iter_mut().filter(|finding| finding.changed.is_empty()) {
             let own = finding.object.as_ref().and_then(|key| self.rolled.get(key));
             finding.changed = own.cloned().unwrap_or_default();
-            let others = self.changed.iter().filter(|key| Some(*key) != finding.object.as_ref());
+            let others = self.written.iter().filter(|key| Some(*key) != finding.object.as_ref());
             if finding.serving.is_some() && self.has_a_baseline_to_read && others.clone().next().is_some() {
                 finding
                     .evidence
@@ -278,6 +282,9 @@ impl Proof {
         }
         if findings.iter().any(|finding| finding.serving.is_some()) {
             findings = with_root_causes(&self.pods.session, findings).await;
+            for root in findings.iter_mut().filter(|root| root.changed.is_empty() && !root.effects.is_empty()) {
+                root.changed = root.object.as_ref().and_then(|key| self.rolled.get(key)).cloned().unwrap_or_default();
+            }
         }
         findings.into_iter().map(|finding| self.pods.locate(finding)).collect::<Vec<_>>().into()
     }
@@ -297,6 +304,10 @@ impl Proofs {
             return Ok(());
         }
         let routes = Routes::of(&proofs);
+        let written: Vec<_> = proofs.iter().flat_map(|proof| proof.written.clone()).collect();
+        for proof in &mut proofs {
+            proof.written.clone_from(&written);
+        }
         let requests = try_join_all(proofs.iter_mut().map(async |proof| {
             let result = proof.prove(run, true).await;
             proof.explain(result).await

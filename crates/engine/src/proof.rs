@@ -1,6 +1,6 @@
 //! When a run asks its drivers to prove that the app serves, and what they need to know for that.
 
-use ashore_report::{Failure, ObjectKey, ServingEvidence, Tally, details::Outcome};
+use ashore_report::{Failure, ObjectKey, ServingEvidence, Tally, details::Outcome, text};
 use tokio::time::Instant;
 
 use crate::{context::Context, run::Run};
@@ -78,6 +78,9 @@ impl Run<'_> {
     pub(crate) async fn prove(&self, context: &Context<'_>) -> Result<(), Failure> {
         if context.is_preview || !context.wait {
             return Ok(());
+        }
+        if !context.serving.bake.is_zero() {
+            context.reporter.stage(format!("baking for {}", text::duration(context.serving.bake)));
         }
         let each = self.engine.drivers.iter().map(|driver| driver.prove(context));
         futures::future::try_join_all(each).await.map(drop)

@@ -161,7 +161,7 @@ impl Watch {
                 let errors: Vec<_> = unproven.map(findings::not_proven).filter(|own| self.fails(own)).collect();
                 return if errors.is_empty() { Ok(verdicts) } else { Err(self.fail(platform, reporter, errors).await) };
             };
-            if wanted > LINGER {
+            if wanted > LINGER && at_least.is_zero() {
                 reporter.stage(Stage::Watching);
             }
             sleep(poll_interval(start).min(left)).await;

@@ -80,6 +80,10 @@ fn served(run: &Run, object: &str) -> u64 {
     run.object(object)["serving"]["requests"].as_u64().unwrap()
 }
 
+fn jobs_and_pods(lab: &Lab) -> usize {
+    lab.kubectl("get jobs,pods -o name").lines().count()
+}
+
 /// The built-in role, in the test's namespace.
 fn as_an_editor(lab: &Lab) -> &'static str {
     lab.kubectl("create rolebinding editor --clusterrole edit --user editor");
@@ -89,10 +93,10 @@ fn as_an_editor(lab: &Lab) -> &'static str {
 #[test]
 fn a_release_that_fails_its_requests_is_rolled_back_and_the_history_keeps_the_evidence() {
     let lab = Lab::new();
-    lab.apply(&app(GOOD), "--app shop").ok().says("no traffic was seen");
+    lab.apply(&app(GOOD), "").ok().says("no traffic was seen");
     under_traffic(&site(&lab), || {
         let leaks = "throw new TypeError('cannot log in with ' + process.env.PASSWORD)";
-        let run = lab.apply(&app(leaks), "--app shop --rollback-on-failure").fails(1, "requests-fail");
+        let run = lab.apply(&app(leaks), "--rollback-on-failure").fails(1, "requests-fail");
         let run = run
             .says("against 0% before the deploy: TypeError: cannot log in")
             .has("/rolledBackTo", 1)
@@ -146,13 +150,11 @@ fn a_check_needs_no_traffic_and_is_a_proof() {
     let lab = Lab::new();
     let check = "{path: /orders, method: POST, headers: {X-Tenant: a}, text: rope}";
     let asks_for_it = "if (request.method != 'POST' || request.headers['x-tenant'] != 'a') reply.statusCode = 400";
-    let run = lab.apply(&app_of(&checked(deployment("web", asks_for_it), check)), "--app shop --require serving").ok();
+    let run = lab.apply(&app_of(&checked(deployment("web", asks_for_it), check)), "--require serving").ok();
     assert_eq!(run.object("Deployment/web")["serving"]["summary"], "passed 1 check");
-    let run = lab.apply(&app_of(&checked(deployment("web", BROKEN), check)), "--app shop").fails(1, "check-failed");
+    let run = lab.apply(&app_of(&checked(deployment("web", BROKEN), check)), "").fails(1, "check-failed");
     run.says("POST /orders on port 8000 of Deployment/web answers 500: TypeError");
-    lab.apply(&app_of(&checked(deployment("web", GOOD), "orders")), "--app shop")
-        .fails(2, "invalid-manifest")
-        .changed(false);
+    lab.apply(&app_of(&checked(deployment("web", GOOD), "orders")), "").fails(2, "invalid-manifest").changed(false);
 }
 
 #[test]
@@ -172,18 +174,18 @@ fn only_a_run_that_asks_for_the_proof_fails_without_one() {
 #[test]
 fn a_release_that_cannot_be_reached_fails_with_no_traffic() {
     let lab = Lab::new();
-    lab.apply(&app(GOOD), "--app shop").ok();
+    lab.apply(&app(GOOD), "").ok();
     let misnamed = app(GOOD).replace("service: {name: web", "service: {name: wbe");
-    lab.apply(&misnamed, "--app shop").fails(1, "missing-service");
-    lab.apply(&misnamed, "--app shop").fails(1, "missing-service");
-    lab.apply(&misnamed, "--app shop --tolerate missing-service").ok();
-    lab.apply(&app(GOOD).replace("selector: {app: web}", "selector: {app: wbe}"), "--app shop")
+    lab.apply(&misnamed, "").fails(1, "missing-service");
+    lab.apply(&misnamed, "").fails(1, "missing-service");
+    lab.apply(&misnamed, "--tolerate missing-service").ok();
+    lab.apply(&app(GOOD).replace("selector: {app: web}", "selector: {app: wbe}"), "")
         .fails(1, "selector-matches-nothing");
 
     let mut local = deployment("web", GOOD);
     container(&mut local)["env"] = json!([{"name": "ADDRESS", "value": "127.0.0.1"}]);
     container(&mut local)["readinessProbe"] = json!({"exec": {"command": ["wget", "-qO-", "http://127.0.0.1:8000/healthz"]}, "periodSeconds": 1, "timeoutSeconds": 10});
-    lab.apply(&app_of(&local), "--app shop").fails(1, "not-listening").says("localhost only");
+    lab.apply(&app_of(&local), "").fails(1, "not-listening").says("localhost only");
 }
 
 #[test]
@@ -196,8 +198,8 @@ fn a_liveness_probe_that_will_kill_the_pod_fails_the_deploy_and_one_that_passes_
             json!({"httpGet": {"port": port, "path": "/live"}, "initialDelaySeconds": delay, "periodSeconds": 2});
         app_of(&web)
     };
-    lab.apply(&with_probe(8000, 3000), "--app shop").ok().never_says("fails its liveness probe");
-    lab.apply(&with_probe(8080, 12), "--app shop").fails(1, "liveness-probe");
+    lab.apply(&with_probe(8000, 3000), "").ok().never_says("fails its liveness probe");
+    lab.apply(&with_probe(8080, 12), "").fails(1, "liveness-probe");
 }
 
 #[test]
@@ -210,39 +212,38 @@ fn a_replay_stops_a_broken_chart_before_any_user_meets_it_with_the_built_in_role
         run.fails(1, "requests-fail").says("replayed request").says("TypeError").says("was not written");
     });
     assert_eq!((failed, &lab.get("deployment/web")["metadata"]["generation"]), (0, &json!(1)));
-    eventually("the canary has gone", || lab.names("jobs,pods").len() == 1);
+    eventually("the canary has gone", || jobs_and_pods(&lab) == 1);
 }
 
 #[test]
 #[ignore = "scripts/test --all"]
 fn a_canary_that_takes_traffic_ends_at_the_first_harm_and_a_good_one_lets_the_rollout_begin() {
     let lab = Lab::new();
-    lab.apply(&app(GOOD), "--app shop").ok();
+    lab.apply(&app(GOOD), "").ok();
     under_traffic(&site(&lab), || {
-        lab.apply(&app(BROKEN), "--app shop --canary 1h").fails(1, "requests-fail").says("was not written");
-        let run =
-            lab.apply(&app("process.exit(3)").replace("node:18", "node:nowhere"), "--app shop --canary 1h --grace 1s");
+        lab.apply(&app(BROKEN), "--canary 1h").fails(1, "requests-fail").says("was not written");
+        let run = lab.apply(&app("process.exit(3)").replace("node:18", "node:nowhere"), "--canary 1h --grace 1s");
         assert!(run.fails(1, "image-not-found").findings()[0]["source"]["line"].is_u64());
         assert_eq!(lab.get("deployment/web")["metadata"]["generation"], 1);
-        lab.apply(&app("/* 2 */"), "--app shop --canary 3s --replay").ok().says("the canary of Deployment/web: served");
+        lab.apply(&app("/* 2 */"), "--canary 3s --replay").ok().says("the canary of Deployment/web: served");
     });
-    eventually("the canary has gone", || lab.names("jobs").is_empty());
+    eventually("the canary has gone", || jobs_and_pods(&lab) == 1);
     let mut once = deployment("web", "/* 3 */");
     once["spec"]["strategy"] = json!({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
-    lab.plan(&app_of(&once), "--app shop --canary 3s --strict").ok().says("gets no canary, since its maxSurge is 0");
+    lab.plan(&app_of(&once), "--canary 3s --strict").ok().says("gets no canary, since its maxSurge is 0");
 }
 
 #[test]
 #[ignore = "scripts/test --all"]
 fn a_canary_goes_by_itself_after_a_kill() {
     let lab = Lab::new();
-    lab.apply(&app(GOOD), "--app shop").ok();
+    lab.apply(&app(GOOD), "").ok();
     lab.write("next.yaml", &app("/* 2 */"));
     let mut running = lab.start("apply next.yaml --app shop --canary 1h");
     running.until("watching the canary");
-    assert_eq!(lab.names("jobs,pods").len(), 3);
+    assert_eq!(jobs_and_pods(&lab), 3);
     running.kill();
-    eventually("the canary has gone", || lab.names("jobs,pods").len() == 1);
+    eventually("the canary has gone", || jobs_and_pods(&lab) == 1);
     assert_eq!(lab.get("deployment/web")["metadata"]["generation"], 1);
 }
 
