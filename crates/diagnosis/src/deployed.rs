@@ -5,11 +5,11 @@ use ashore_health::{
     kinds::{ingress, service},
     model::{Json, kind},
 };
-use ashore_report::{Certainty, Code, Finding, ObjectKey, Severity};
+use ashore_report::{Certainty, Code, FieldPath, Finding, ObjectKey, Severity};
 use serde_json::Value;
 
 use crate::{
-    path::{BreakKind, CallSymptom, Reach, backends},
+    path::{BreakKind, CallSymptom, Reach, backends, target_of},
     peers::{Basis, World},
 };
 
@@ -22,7 +22,20 @@ pub struct Deployed<'a> {
     pub had_endpoints: &'a dyn Fn(&ObjectKey) -> bool,
     /// Whether the old pods of a workload had traffic, and its new ones have none.
     pub has_lost_its_traffic: &'a dyn Fn(&ObjectKey) -> bool,
+    /// How a port of a pod answers. The caller may find that out later, and then ask again.
+    pub dial: &'a dyn Fn(ObjectKey, u16) -> Dialled,
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialled {
+    Open,
+    LocalhostOnly,
+    Refused,
+    Unknown,
+}
+
+/// A port with one of these numbers is dialled even if nothing speaks against it.
+const HTTP_PORTS: [u64; 5] = [80, 3000, 5000, 8000, 8080];
 
 /// The errors in what the run has touched. A fault that it did not touch, or that is only a guess, is left to `why`.
 pub fn unreachable<'a>(view: &'a View<'a>, deployed: &Deployed) -> Vec<Finding> {
@@ -78,31 +91,69 @@ fn of_a_service<'a>(
     if !is_touched || object["spec"]["clusterIP"] == "None" {
         return None;
     }
-    let has_lost_its_traffic = behind.iter().any(|peer| (deployed.has_lost_its_traffic)(&peer.key));
-    let is_alone = behind.iter().all(|peer| peer.spec.servers().count() == 1);
-    let fault = |port: &Value| {
-        // Asked as if a call had been refused, it goes by what the program says that it listens on.
-        let Reach::Broken(BreakKind::Mistake, finding) = backends::reach(world, object, &[port], CallSymptom::Refused)
-        else {
-            return None;
+    let is_entered = |port: &Value| {
+        let is_it = |wanted: &Value| {
+            wanted["number"] == port["port"] || (port["name"].is_string() && wanted["name"] == port["name"])
         };
-        let is_sure = match finding.code {
-            Code::NotListening => is_alone && finding.object.as_ref() != Some(key),
-            Code::WrongPort => {
-                finding.certainty != Some(Certainty::Likely) && (is_alone || port["targetPort"].is_string())
-            }
-            _ => return None,
-        };
-        (is_sure || has_lost_its_traffic).then_some(*finding)
+        entries.iter().any(|entry| is_it(entry.port))
     };
-    let ports = object["spec"]["ports"].items().iter().filter(|port| port["protocol"] != "UDP");
-    let faults: Vec<_> = ports.map(|port| (port, fault(port))).collect();
+    let ports = object["spec"]["ports"].items().iter().filter(|port| matches!(port["protocol"].text(), "TCP" | ""));
+    let faults: Vec<_> =
+        ports.map(|port| (port, of_a_port(world, key, object, port, is_entered(port), deployed))).collect();
     // Charts offer ports that nothing is meant to listen on, such as that of TLS when it is off.
     let are_all_broken = faults.iter().all(|(_, fault)| fault.is_some());
-    let is_entered = |port: &Value| {
-        entries.iter().any(|entry| {
-            entry.port["number"] == port["port"] || (port["name"].is_string() && entry.port["name"] == port["name"])
-        })
-    };
     faults.into_iter().filter(|(port, _)| are_all_broken || is_entered(port)).find_map(|(_, fault)| fault)
+}
+
+/// Many programs say that they listen on localhost while they listen everywhere, so a log alone is no proof.
+fn of_a_port<'a>(
+    world: &World<'a>,
+    key: &ObjectKey,
+    service: &'a Value,
+    port: &Value,
+    is_entered: bool,
+    deployed: &Deployed,
+) -> Option<Finding> {
+    let fault = |symptom| match backends::reach(world, service, &[port], symptom) {
+        Reach::Broken(BreakKind::Mistake, finding) => {
+            Some(*finding).filter(|own| matches!(own.code, Code::NotListening | Code::WrongPort))
+        }
+        _ => None,
+    };
+    let by_its_settings = fault(CallSymptom::None).filter(|finding| finding.certainty != Some(Certainty::Likely));
+    let behind = world.behind(service);
+    let numbered = behind.iter().find_map(|peer| Some((peer, peer.spec.port_number(target_of(port))?)));
+    let Some((peer, number)) = numbered else { return by_its_settings };
+    if peer.spec.servers().any(|server| server.probed_ports().any(|probed| probed == number)) {
+        return by_its_settings;
+    }
+    let (suspicion, has_lost_its_traffic) = (fault(CallSymptom::Refused), (deployed.has_lost_its_traffic)(&peer.key));
+    let speaks_http = is_entered || port["name"].text().starts_with("http") || HTTP_PORTS.contains(&number);
+    if suspicion.is_none() && !has_lost_its_traffic && !speaks_http {
+        return None;
+    }
+    let pod = peer.active().filter(|pod| pod.is_ready()).max_by_key(|pod| pod.metadata.creation_timestamp)?;
+    let found = |what: &str, fix: &str| {
+        let finding =
+            peer.finding(Code::NotListening, &FieldPath::parse("containers"), format!("{} {what}", peer.key), fix);
+        finding.quoting([format!("{} refuses a connection to its own address on port {number}", pod.key())])
+    };
+    // Some network plugins enforce a policy by refusing the connection.
+    let has_no_policy =
+        || world.view.all(kind::networking("NetworkPolicy"), &key.namespace).is_some_and(|all| all.is_empty());
+    match (deployed.dial)(pod.key(), number.try_into().ok()?) {
+        Dialled::Open => None,
+        Dialled::LocalhostOnly => suspicion.filter(|own| own.code == Code::NotListening).or_else(|| {
+            let what = format!("listens on port {number} of localhost only, where {key} cannot reach it");
+            has_no_policy().then(|| found(&what, "make it listen on 0.0.0.0, and not on 127.0.0.1"))
+        }),
+        // With no probe on that port, it may only be slow to start.
+        Dialled::Refused => {
+            suspicion.filter(|own| own.certainty != Some(Certainty::Likely) || has_lost_its_traffic).or_else(|| {
+                let what = format!("does not listen on port {number}, to which {key} sends");
+                has_lost_its_traffic.then(|| found(&what, "make it listen on that port, or correct targetPort"))
+            })
+        }
+        Dialled::Unknown => by_its_settings.or(suspicion.filter(|_| has_lost_its_traffic)),
+    }
 }

@@ -45,7 +45,7 @@ use std::{
 use ashore_health::{Depth, Target, View, assess};
 use ashore_report::{Code, Effect, Finding, ObjectKey, Severity, text};
 use ashore_syntax::Address;
-pub use deployed::{Deployed, unreachable};
+pub use deployed::{Deployed, Dialled, unreachable};
 use graph::{Cause, Graph, Link, SYMPTOMS};
 use path::Reach;
 use peers::{Basis, Peer, World};

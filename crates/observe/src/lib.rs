@@ -36,7 +36,7 @@ pub use logs::{Extent, Line, LogChoice, Logs, Origin};
 pub use observer::{Mode, Observer};
 pub use query::{Query, Selected, is_a_common_kind, is_called};
 pub use recording::Replay;
-pub use serving::{LivenessProbes, Pods, serves};
+pub use serving::{LivenessProbes, Pods, dial, serves};
 pub use until::{Lingering, lingering, wait_for, wait_until_gone};
 pub use wait::{Wait, wait_until_healthy};
 

@@ -19,7 +19,7 @@ pub fn server(handler: &str) -> String {
            try {{ if (request.url != '/healthz') {{ {handler} }} }} \
            catch (error) {{ console.error(error); reply.statusCode = 500 }} \
            reply.end('rope'); console.log(request.method, request.url, reply.statusCode, '1 ms') \
-         }}).listen(8000, process.env.ADDRESS, () => console.log('listening on', (process.env.ADDRESS || '0.0.0.0') + ':8000'))"
+         }}).listen(8000, process.env.INTERFACE, () => console.log(process.env.SAYS ?? ''))"
     )
 }
 
@@ -181,11 +181,20 @@ fn a_release_that_cannot_be_reached_fails_with_no_traffic() {
     lab.apply(&misnamed, "--tolerate missing-service").ok();
     lab.apply(&app(GOOD).replace("selector: {app: web}", "selector: {app: wbe}"), "")
         .fails(1, "selector-matches-nothing");
+}
 
-    let mut local = deployment("web", GOOD);
-    container(&mut local)["env"] = json!([{"name": "ADDRESS", "value": "127.0.0.1"}]);
-    container(&mut local)["readinessProbe"] = json!({"exec": {"command": ["wget", "-qO-", "http://127.0.0.1:8000/healthz"]}, "periodSeconds": 1, "timeoutSeconds": 10});
-    lab.apply(&app_of(&local), "").fails(1, "not-listening").says("localhost only");
+#[test]
+fn a_server_on_localhost_fails_it_and_one_that_only_says_so_does_not() {
+    let lab = Lab::new();
+    let with = |name: &str, value: &str| {
+        let (mut web, command) = (deployment("web", GOOD), ["wget", "-qO-", "http://127.0.0.1:8000/healthz"]);
+        container(&mut web)["env"] = json!([{"name": name, "value": value}]);
+        container(&mut web)["readinessProbe"] =
+            json!({"exec": {"command": command}, "periodSeconds": 1, "timeoutSeconds": 10});
+        app_of(&web)
+    };
+    lab.apply(&with("SAYS", "listening on http://localhost:8000"), "").ok().says("no traffic was seen");
+    lab.apply(&with("INTERFACE", "127.0.0.1"), "").fails(1, "not-listening").says("localhost only");
 }
 
 #[test]

@@ -140,7 +140,7 @@ pub(crate) fn stays_inside(world: &World, caller: &Peer, call: &Call) -> bool {
 }
 
 /// The port of a pod that a Service's port leads to: a number or a name.
-fn target_of(port: &Value) -> &Value {
+pub(crate) fn target_of(port: &Value) -> &Value {
     if port["targetPort"].is_null() { &port["port"] } else { &port["targetPort"] }
 }
 

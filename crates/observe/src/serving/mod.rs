@@ -1,5 +1,6 @@
 //! The pods of some workloads, as a watch of their requests sees them.
 
+mod dial;
 mod liveness;
 
 use std::{collections::HashMap, time::Duration};
@@ -13,6 +14,7 @@ use ashore_manifest::Manifest;
 use ashore_report::{Failure, Finding, ObjectKey, text};
 use ashore_serving::{Answer, Container, HttpRequest, Instance, LogPart, Platform, USER_AGENT, WorkloadState};
 use async_trait::async_trait;
+pub use dial::dial;
 use jiff::Timestamp;
 pub use liveness::LivenessProbes;
 use tokio::time::{Instant, timeout};

@@ -1,5 +1,7 @@
 //! Proves that the workloads of one unit serve, and that they can be reached.
 
+mod routes;
+
 use std::{
     cell::RefCell,
     collections::{HashMap, HashSet},
@@ -7,7 +9,6 @@ use std::{
     time::Duration,
 };
 
-use ashore_diagnosis::{Deployed, unreachable};
 use ashore_engine::{Context as Run, Unproven};
 use ashore_health::{
     Policy, Target, View,
@@ -15,13 +16,14 @@ use ashore_health::{
     model::{Json, Labels},
     template_changes, template_path,
 };
-use ashore_observe::{Bake, LivenessProbes, Mode, Observer, Pods, Session, serves, with_root_causes};
-use ashore_report::{Action, Code, Exit, Failure, Finding, ObjectKey, SecretOrigin, Severity, text};
+use ashore_observe::{Bake, LivenessProbes, Pods, Session, serves, with_root_causes};
+use ashore_report::{Action, Code, Exit, Failure, Finding, ObjectKey, SecretOrigin, text};
 use ashore_serving::{Change, Platform, Subject, Watch};
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
+use self::routes::Routes;
 use crate::{
     context::Context,
     plan::{Plan, Step, StepState},
@@ -30,7 +32,6 @@ use crate::{
 
 /// A watch that is over by then has no need to look out for restarts as well.
 const BRIEF: Duration = Duration::from_millis(700);
-const PATIENCE: Duration = Duration::from_secs(6);
 const CHANGES_NAMED: usize = 5;
 
 /// Those of the units that a run has been through, for the look at the whole app.
@@ -322,52 +323,5 @@ impl Proofs {
         }
         let locate = |finding| proofs.iter().fold(finding, |finding, proof: &Proof| proof.pods.locate(finding));
         result.map_err(|failure| Failure { findings: failure.findings.into_iter().map(locate).collect(), ..failure })
-    }
-}
-
-/// The Services and Ingresses of a whole app.
-struct Routes {
-    keys: Vec<ObjectKey>,
-    changed: HashSet<ObjectKey>,
-    had_endpoints: HashSet<ObjectKey>,
-}
-
-impl Routes {
-    fn of(proofs: &[Proof]) -> Self {
-        let is_on_the_way =
-            |proof: &Proof, key: &ObjectKey| proof.routes.contains(key) || proof.rolled.contains_key(key);
-        let changed = proofs.iter().flat_map(|proof| proof.changed.iter().filter(move |key| is_on_the_way(proof, key)));
-        Self {
-            keys: proofs.iter().flat_map(|proof| &proof.routes).cloned().collect(),
-            changed: changed.cloned().collect(),
-            had_endpoints: proofs.iter().flat_map(|proof| &proof.had_endpoints).cloned().collect(),
-        }
-    }
-
-    /// The errors. `idle` are the workloads that have lost their traffic.
-    async fn check(&self, context: &Context<'_>, idle: &[&ObjectKey]) -> Result<Vec<Finding>, Failure> {
-        if self.keys.is_empty() || self.changed.is_empty() {
-            return Ok(Vec::new());
-        }
-        let deployed = Deployed {
-            routes: &self.keys,
-            is_changed: &|key| self.changed.contains(key),
-            had_endpoints: &|key| self.had_endpoints.contains(key),
-            has_lost_its_traffic: &|key| idle.contains(&key),
-        };
-        // An account that may not list every kind of workload is not told so on each deploy.
-        let session = Session { reporter: context.session.reporter.muted(), ..context.session.clone() };
-        let mut observer = Observer::new(&session, Mode::Once);
-        for key in &self.keys {
-            observer.ask(ashore_health::Want::Objects(ashore_health::Scope::all(key.kind.clone(), &key.namespace)));
-        }
-        let findings = observer.evaluate(PATIENCE, |view| unreachable(view, &deployed)).await?;
-        let (tolerated, errors): (Vec<_>, Vec<_>) =
-            findings.into_iter().partition(|finding| context.options.policy.tolerate.contains(&finding.code));
-        let is_told =
-            |finding: &Finding| context.session.reporter.findings().iter().any(|known| known.is_same_as(finding));
-        let news: Vec<_> = tolerated.into_iter().filter(|finding| !is_told(finding)).collect();
-        context.session.reporter.found(news.into_iter().map(|finding| finding.with_severity(Severity::Warning)));
-        Ok(errors)
     }
 }
