@@ -69,8 +69,7 @@ pub(super) fn read<'a>(view: &'a View<'a>, mut pods: Vec<&'a Pod>, position: usi
     let replicas = |container: &'a Container| {
         let logs = pods.iter().filter_map(|pod| Some((*pod, running_log(view, pod, &container.name)?)));
         let (pods, logs) = logs.unzip();
-        let probes = [&container.readiness_probe, &container.liveness_probe, &container.startup_probe];
-        let probed = probes.into_iter().flatten().map(|probe| probe.path()).collect();
+        let probed = container.probed_paths();
         let mut ports = container.ports.iter().map(|port| port.container_port).chain(container.probed_ports());
         let observation = Observation { logs, probed, is_a_store: ports.any(is_a_stores_port), now: view.now };
         Replicas { container, pods, observation }

@@ -1,6 +1,6 @@
 //! What the log of one container has shown so far.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use ashore_report::Tally;
 use ashore_syntax::log::{self, Log, LoggedError, Request};
@@ -64,8 +64,8 @@ pub(crate) struct Activity {
     pub invalid_configuration: BTreeMap<String, String>,
     /// The GET and HEAD requests that it has answered with success, oldest first.
     pub replayable: VecDeque<Request>,
-    /// Whether its log has shown a probe by its user agent, so that no path needs to stand for one.
-    names_its_callers: bool,
+    /// The paths on which its log has told a probe by its user agent. The other requests there are users'.
+    named_on: HashSet<String>,
     on_probe_paths: VecDeque<Timestamp>,
     /// The paths of Ashore's own requests that its log has yet to show.
     own_requests: Vec<String>,
@@ -155,10 +155,15 @@ impl Activity {
 
     fn is_a_users(&mut self, time: Timestamp, request: &Request, probe_paths: &[String]) -> bool {
         if request.is_from_a_monitor {
-            self.names_its_callers = true;
+            if self.named_on.len() < MOST_SHAPES {
+                self.named_on.insert(request.path_without_query().into());
+            }
             return false;
         }
-        if let Some(own) = self.own_requests.iter().position(|path| *path == request.path && !self.names_its_callers) {
+        if self.named_on.contains(request.path_without_query()) {
+            return true;
+        }
+        if let Some(own) = self.own_requests.iter().position(|path| *path == request.path) {
             self.own_requests.swap_remove(own);
             return false;
         }
@@ -212,12 +217,47 @@ impl Activity {
     pub fn slots(&self, from: Timestamp, until: Timestamp) -> Vec<Outcome> {
         let Some((read_from, read_until)) = self.read_from.zip(self.read_until) else { return Vec::new() };
         let number = |time: Timestamp| time.as_millisecond().div_euclid(SLOT.as_millis() as i64);
-        let failed: std::collections::HashSet<_> = self.exceptions.iter().map(|time| number(*time)).collect();
+        let failed: HashSet<_> = self.exceptions.iter().map(|time| number(*time)).collect();
         let slot = |number: i64| {
             let class = if failed.contains(&number) { Class::Failed } else { Class::Good };
             let time = Timestamp::from_millisecond(number * SLOT.as_millis() as i64).ok()?;
             Some(Outcome { time, route: String::new(), status: 500, class })
         };
         (number(from.max(read_from))..number(until.min(read_until))).filter_map(slot).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of `lines`, which come `millis` apart, count as users' requests to a server whose probe asks for `/`.
+    fn counted(lines: &[&str], millis: i64, own: &[&str]) -> u64 {
+        let time = |number: i64| Timestamp::from_millisecond(number * millis).unwrap();
+        let lines: Vec<_> = lines.iter().zip(1..).map(|(line, number)| (time(number), (*line).to_owned())).collect();
+        let (mut activity, probe_paths, from) = (Activity::default(), ["/".to_owned()], time(0));
+        own.iter().for_each(|path| activity.expect_own_request(path));
+        let reading = Reading {
+            lines: &lines,
+            from,
+            until: time(99),
+            is_cut: false,
+            started: None,
+            probe_paths: &probe_paths,
+            began: from,
+        };
+        activity.take(&reading);
+        activity.take(&reading);
+        activity.served.total
+    }
+
+    #[test]
+    fn probes_and_own_requests_are_told_from_users_and_no_line_counts_twice() {
+        let (probe, user) =
+            (r#""GET / HTTP/1.1" 200 1 "-" "kube-probe/1.34""#, r#""GET / HTTP/1.1" 200 1 "-" "curl/8""#);
+        assert_eq!(counted(&[probe, user, probe, user], 1000, &[]), 2);
+        assert_eq!(counted(&["GET / 200"; 10], 1000, &[]), 0);
+        assert_eq!(counted(&["GET / 200"; 10], 50, &[]), 7);
+        assert_eq!(counted(&["GET /a 200"; 3], 1000, &["/a"]), 2);
     }
 }

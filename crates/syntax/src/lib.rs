@@ -4,6 +4,7 @@
 
 mod address;
 mod certificate;
+mod command;
 mod image;
 mod json;
 pub mod log;
@@ -14,6 +15,7 @@ mod text;
 
 pub use address::{Address, is_a_stores_port};
 pub use certificate::Certificate;
+pub use command::urls_in_command;
 pub use image::Image;
 pub use json::{Json, read, since};
 pub use padding::{is_padded, is_padded_when_decoded};

@@ -49,6 +49,11 @@ impl Container {
         self.0["Config"]["Image"].text()
     }
 
+    /// The ports and the paths that its healthcheck asks for.
+    pub fn healthcheck_urls(&self) -> Vec<(Option<u16>, &str)> {
+        ashore_syntax::urls_in_command(&self.0["Config"]["Healthcheck"]["Test"])
+    }
+
     pub fn restarts(&self) -> u64 {
         self.0["RestartCount"].count()
     }

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use ashore_report::Finding;
 use ashore_syntax::{
-    Json, is_a_stores_port,
+    is_a_stores_port,
     log::{Log, Observation},
 };
 use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
-use serde_json::Value;
 
 use crate::{
     client::ProjectClient,
@@ -45,7 +44,7 @@ fn judge(project: &Project, service: &Service, containers: &[&Container], logs: 
     let Some(first) = containers.first() else { return Heard::default() };
     let observation = Observation {
         logs: logs.iter().collect(),
-        probed: probed_paths(&first.0["Config"]["Healthcheck"]["Test"]),
+        probed: first.healthcheck_urls().into_iter().map(|(_, path)| path).collect(),
         is_a_store: calls::ports(project, service).into_iter().any(is_a_stores_port),
         now,
     };
@@ -59,16 +58,6 @@ fn judge(project: &Project, service: &Service, containers: &[&Container], logs: 
     let finding = project.locate(finding, &service.name, &[]);
     let misspelt = logs.get(symptom.replica).and_then(|log| calls::unknown_host(project, service, log, &finding));
     Heard { finding: Some(misspelt.unwrap_or(finding)), note: None }
-}
-
-/// The path of each URL in a healthcheck, which may be written with no scheme.
-fn probed_paths(test: &Value) -> Vec<&str> {
-    let words = test.items().iter().flat_map(|part| part.text().split([' ', '"', '\'', '(', ')']));
-    let urls = words.filter_map(|word| match word.split_once("://") {
-        Some((_, rest)) => Some(rest),
-        None => (word.starts_with("localhost") || word.starts_with("127.0.0.1")).then_some(word),
-    });
-    urls.map(|url| url.find('/').map_or("/", |start| &url[start..])).collect()
 }
 
 #[cfg(test)]

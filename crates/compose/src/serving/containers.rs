@@ -1,13 +1,12 @@
 //! The containers of a project's services, as a watch of their requests sees them.
 
-use std::{cell::RefCell, sync::LazyLock, time::Duration};
+use std::{cell::RefCell, time::Duration};
 
 use ashore_report::{Failure, Finding, ObjectKey, text};
 use ashore_serving::{Answer, HttpRequest, Instance, LogPart, Platform, WorkloadState};
-use ashore_syntax::{Json, pattern};
+use ashore_syntax::Json;
 use async_trait::async_trait;
 use jiff::Timestamp;
-use regex::Regex;
 use tokio::sync::Notify;
 
 use super::curl;
@@ -19,11 +18,6 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_LINE: usize = 8 << 10;
-
-/// The URL in a healthcheck's command.
-static LOCAL_URL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::(?<port>[0-9]{2,5}))?(?<path>/[^ \t"'|;&)]*)?"#)
-});
 
 pub(super) struct Containers<'a> {
     client: ProjectClient<'a>,
@@ -42,15 +36,12 @@ impl<'a> Containers<'a> {
     }
 
     fn instance(&self, service: &Service, container: &Container) -> Instance {
-        let test: Vec<_> = container.0["Config"]["Healthcheck"]["Test"].items().iter().map(Json::text).collect();
-        let test = test.join(" ");
-        let urls: Vec<_> = LOCAL_URL.captures_iter(&test).collect();
-        let probe_paths =
-            urls.iter().map(|url| url.name("path").map_or("/", |path| path.as_str()).to_owned()).collect();
+        let urls = container.healthcheck_urls();
+        let probe_paths = urls.iter().map(|(_, path)| (*path).to_owned()).collect();
         let number = |text: &str| text.strip_suffix("/tcp").unwrap_or(text).parse::<u16>().ok();
         let published = service.config["ports"].items().iter().filter(|port| port["protocol"] != "udp");
         let published = published.filter_map(|port| port["target"].as_u64()?.try_into().ok());
-        let probed = urls.iter().filter_map(|url| number(url.name("port")?.as_str()));
+        let probed = urls.iter().filter_map(|(port, _)| *port);
         let exposed = container.0["Config"]["ExposedPorts"].as_object().into_iter().flat_map(|all| all.keys());
         let started = container.started();
         Instance {

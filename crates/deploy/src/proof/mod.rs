@@ -17,7 +17,7 @@ use ashore_health::{
     template_changes, template_path,
 };
 use ashore_observe::{Bake, LivenessProbes, Pods, Session, serves, with_root_causes};
-use ashore_report::{Action, Code, Exit, Failure, Finding, ObjectKey, SecretOrigin, text};
+use ashore_report::{Action, Code, Exit, Failure, ObjectKey, SecretOrigin, text};
 use ashore_serving::{Change, Platform, Subject, Watch};
 use futures::future::try_join_all;
 use jiff::Timestamp;

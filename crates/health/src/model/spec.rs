@@ -159,6 +159,7 @@ pub struct Resources {
 pub struct Probe {
     #[serde(alias = "httpGet", alias = "tcpSocket", alias = "grpc")]
     pub dials: Value,
+    exec: Option<Box<Value>>,
     pub failure_threshold: Option<u32>,
     initial_delay_seconds: u32,
     period_seconds: Option<u32>,
@@ -210,6 +211,17 @@ impl Container {
     pub fn probed_ports(&self) -> impl Iterator<Item = u64> {
         let probes = [&self.readiness_probe, &self.liveness_probe, &self.startup_probe].into_iter().flatten();
         probes.filter_map(|probe| self.port_number(&probe.dials["port"]))
+    }
+
+    /// The paths that its probes ask for, by themselves or in their commands.
+    pub fn probed_paths(&self) -> Vec<&str> {
+        let mut paths = Vec::new();
+        for probe in [&self.readiness_probe, &self.liveness_probe, &self.startup_probe].into_iter().flatten() {
+            paths.extend(probe.dials["path"].as_str());
+            let urls = probe.exec.iter().flat_map(|exec| ashore_syntax::urls_in_command(&exec["command"]));
+            paths.extend(urls.map(|(_, path)| path));
+        }
+        paths
     }
 
     /// The number of a port that is given as one, or by its name.

@@ -110,8 +110,7 @@ fn instance(pod: &Pod, is_current: bool) -> Instance {
     let mut containers: Vec<_> = running.collect();
     containers.sort_by_key(|(_, role, _)| *role != ashore_health::model::Role::Regular);
     let containers = containers.into_iter().map(|(spec, _, status)| {
-        let probes = [&spec.readiness_probe, &spec.liveness_probe, &spec.startup_probe].into_iter().flatten();
-        let probe_paths = probes.map(|probe| probe.path().to_owned()).filter(|path| !path.is_empty()).collect();
+        let probe_paths = spec.probed_paths().into_iter().map(str::to_owned).collect();
         Container { name: spec.name.clone(), image: spec.image.clone(), started: status.running_since(), probe_paths }
     });
     let mut declared: Vec<_> = pod
