@@ -165,7 +165,7 @@ real_api() { # the shop's API, without its migration
   real_server api shop:1 8000 'envFrom: [{secretRef: {name: db-login}}], env: [{name: CACHE_URL, value: "redis://cache"}]'
 }
 
-visitor() { app visitor <<<"while tick; do wget -qO /dev/null -T 5 $1 2>/dev/null; done"; } # visitor URL: a request a second
+visitor() { app visitor <<<"while tick; do timeout 5 wget -qO /dev/null $1 2>/dev/null; done"; } # visitor URL: a request a second
 
 autoscaler() { # autoscaler NAME DEPLOYMENT: by its use of CPU
   object autoscaling/v2 HorizontalPodAutoscaler "$1" "spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: $2},
