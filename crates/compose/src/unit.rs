@@ -332,7 +332,7 @@ impl Unit for ProjectUnit {
     }
 
     fn submit_for_proof(&mut self, context: &Context<'_>) {
-        self.proofs.add(context, self.project.clone(), std::mem::take(&mut self.progress.proofs));
+        self.proofs.add(context, self.project.clone(), &self.steps, std::mem::take(&mut self.progress.proofs));
     }
 
     async fn finish(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) -> Effect {

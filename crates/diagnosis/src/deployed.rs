@@ -128,6 +128,8 @@ fn of_a_port<'a>(
         return by_its_settings;
     }
     let (suspicion, has_lost_its_traffic) = (fault(CallSymptom::Refused), (deployed.has_lost_its_traffic)(&peer.key));
+    // With no readiness probe at all, it is Ready long before it listens.
+    let has_started = peer.spec.servers().any(|server| server.readiness_probe.is_some());
     let speaks_http = is_entered || port["name"].text().starts_with("http") || HTTP_PORTS.contains(&number);
     if suspicion.is_none() && !has_lost_its_traffic && !speaks_http {
         return None;
@@ -147,13 +149,13 @@ fn of_a_port<'a>(
             let what = format!("listens on port {number} of localhost only, where {key} cannot reach it");
             has_no_policy().then(|| found(&what, "make it listen on 0.0.0.0, and not on 127.0.0.1"))
         }),
-        // With no probe on that port, it may only be slow to start.
-        Dialled::Refused => {
-            suspicion.filter(|own| own.certainty != Some(Certainty::Likely) || has_lost_its_traffic).or_else(|| {
+        Dialled::Refused => suspicion
+            .filter(|own| own.certainty != Some(Certainty::Likely) || (has_lost_its_traffic && has_started))
+            .or_else(|| {
                 let what = format!("does not listen on port {number}, to which {key} sends");
-                has_lost_its_traffic.then(|| found(&what, "make it listen on that port, or correct targetPort"))
-            })
-        }
+                (has_lost_its_traffic && has_started)
+                    .then(|| found(&what, "make it listen on that port, or correct targetPort"))
+            }),
         Dialled::Unknown => by_its_settings.or(suspicion.filter(|_| has_lost_its_traffic)),
     }
 }

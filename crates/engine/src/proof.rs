@@ -1,6 +1,7 @@
 //! When a run asks its drivers to prove that the app serves, and what they need to know for that.
 
 use ashore_report::{Failure, ObjectKey, ServingEvidence, Tally, details::Outcome, text};
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use crate::{context::Context, run::Run};
@@ -23,12 +24,28 @@ impl Default for Writes {
 
 /// An earlier run has deployed something, and has not seen it serve. A run with nothing left to write must still do so.
 #[derive(Clone, Debug, Default)]
-pub struct Unproven(pub Option<ServingEvidence>);
+pub struct Unproven {
+    /// When the first such run began. What was last written before that has been proved.
+    pub since: Option<Timestamp>,
+    pub evidence: Option<ServingEvidence>,
+}
 
 impl Unproven {
+    /// Whether it is about an object that was last written at this time.
+    pub fn covers(&self, key: &ObjectKey, written: Option<Timestamp>) -> bool {
+        // The server cuts the time of a write to a whole second.
+        let is_since =
+            written.zip(self.since).is_none_or(|(written, since)| since.duration_since(written).as_secs() < 2);
+        is_since || self.has_failed(key)
+    }
+
+    pub fn has_failed(&self, key: &ObjectKey) -> bool {
+        self.evidence.as_ref().is_some_and(|evidence| evidence.object == *key)
+    }
+
     /// What that run held the workload to, if it found it to fall short.
     pub fn baseline_of(&self, workload: &ObjectKey) -> Option<Tally> {
-        self.0.as_ref().filter(|evidence| evidence.object == *workload)?.baseline
+        self.evidence.as_ref().filter(|evidence| evidence.object == *workload)?.baseline
     }
 }
 
@@ -65,11 +82,12 @@ impl Context<'_> {
         self.progress.borrow_mut().writes.first.get_or_insert_with(Instant::now);
     }
 
-    /// By the last revision of the app before this run's own.
+    /// By the app's revisions before this run's own.
     pub fn unproven(&self) -> Option<Unproven> {
         let (record, is_open) = (self.ledger.record(), self.ledger.is_open());
-        let last = record.revisions.iter().rev().nth(usize::from(is_open))?;
-        (last.outcome != Outcome::Healthy).then(|| Unproven(last.serving.clone()))
+        let earlier = record.revisions.iter().rev().skip(usize::from(is_open));
+        let unproven: Vec<_> = earlier.take_while(|revision| revision.outcome != Outcome::Healthy).collect();
+        Some(Unproven { since: unproven.last()?.time, evidence: unproven.first()?.serving.clone() })
     }
 }
 

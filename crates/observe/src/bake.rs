@@ -60,7 +60,13 @@ impl Subjects {
         for (target, resource) in members.iter().filter(|(target, _)| serves(&target.key)) {
             pods.add(target.clone(), resource);
             let (key, api_version) = (target.key.clone(), target.api_version.clone());
-            subjects.push(Subject { key, api_version, change: Change::Baking, checks: Checks::default() });
+            subjects.push(Subject {
+                key,
+                api_version,
+                change: Change::Baking,
+                checks: Checks::default(),
+                has_failed: false,
+            });
         }
         let mut watch = Watch::new(subjects, &Options { tolerate: policy.tolerate.clone(), ..Options::default() });
         watch.begin_at(since);

@@ -265,9 +265,12 @@ impl Unit for ReleaseUnit {
         let Self { target, change: Some(change), .. } = self else { return Ok(()) };
         let own = target.context(context);
         self.has_begun = true;
-        let unproven = change.recent.last().filter(|last| !last.status().is_good() || last.is_unverified());
-        change.objects.unproven =
-            unproven.map(|last| ashore_engine::Unproven(last.marks.as_ref().and_then(|marks| marks.serving.clone())));
+        let revisions = change.recent.revisions.iter().rev();
+        let unproven: Vec<_> = revisions.take_while(|own| !own.status().is_good() || own.is_unverified()).collect();
+        change.objects.unproven = unproven.first().zip(unproven.last()).map(|(last, first)| ashore_engine::Unproven {
+            since: first.revision.info.last_deployed.parse().ok(),
+            evidence: last.marks.as_ref().and_then(|marks| marks.serving.clone()),
+        });
         if !change.makes_a_revision {
             return change.objects.apply(context, leaving).await;
         }

@@ -15,6 +15,8 @@ const MOST_REPLAYABLE: usize = 500;
 const PROBE_SPACING: SignedDuration = SignedDuration::from_millis(800);
 /// With no access log, each stretch of this length stands for one request, which fails if an exception falls in it.
 const SLOT: SignedDuration = SignedDuration::from_millis(250);
+/// The start of a log, of which an old and a new pod must give equally much.
+pub(crate) const FIRST_LINES: usize = 200;
 const STARTUP: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +64,7 @@ pub(crate) struct Activity {
     pub errors: BTreeMap<String, ErrorGroup>,
     /// What it has said against its configuration as it started, by shape.
     pub invalid_configuration: BTreeMap<String, String>,
+    start_lines_left: usize,
     /// The GET and HEAD requests that it has answered with success, oldest first.
     pub replayable: VecDeque<Request>,
     /// The paths on which its log has told a probe by its user agent. The other requests there are users'.
@@ -100,6 +103,14 @@ impl Activity {
         self.read_from = self.read_from.or(first_line.max(reading.started).max(Some(reading.from)));
         self.read_until = Some(reading.until);
         let (last_line, mut others) = (self.last_line, Vec::new());
+        if last_line.is_none() && !reading.is_cut && reading.started.is_some_and(|started| started >= reading.from) {
+            self.start_lines_left = FIRST_LINES;
+        }
+        let start: Vec<_> =
+            reading.lines.iter().filter(|(time, _)| Some(*time) > last_line).take(self.start_lines_left).collect();
+        self.start_lines_left -= start.len();
+        let is_early = |time: &Timestamp| reading.started.is_some_and(|started| time.duration_since(started) < STARTUP);
+        self.take_start(start.into_iter().filter(|(time, _)| is_early(time)));
         for (time, line) in reading.lines.iter().filter(|(time, _)| Some(*time) > last_line) {
             self.last_line = self.last_line.max(Some(*time));
             let request = Request::logged(line);
@@ -197,16 +208,18 @@ impl Activity {
                 group.example = error;
             }
         }
-        let first_line = reading.lines.first().map(|(time, _)| *time);
-        if first_line.zip(reading.started).is_some_and(|(first, started)| first.duration_since(started) < STARTUP) {
-            self.take_start(log);
-        }
     }
 
-    pub fn take_start(&mut self, log: &Log) {
+    pub fn take_start<'a>(&mut self, lines: impl Iterator<Item = &'a (Timestamp, String)>) {
+        let log = Log::of_lines(lines.map(|(time, line)| (Some(*time), line.as_str())));
         for line in log.invalid_configuration().into_iter().take(MOST_SHAPES) {
             self.invalid_configuration.entry(log::shape(line)).or_insert_with(|| line.into());
         }
+    }
+
+    /// A worker's log may have only those of its probes.
+    pub fn logs_requests(&self) -> bool {
+        self.has_an_access_log && self.first_request.is_some()
     }
 
     pub fn has_exceptions_since(&self, time: Timestamp) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ashore_report::{Reporter, SecretOrigin};
 use http::{HeaderName, HeaderValue, Method, uri::PathAndQuery};
 use serde::Deserialize;
 use serde_json::Value;
@@ -97,6 +98,18 @@ impl Check {
         };
         let headers = headers.into_iter().map(header).collect::<Result<_, _>>()?;
         Ok(Self { request: HttpRequest { method, path, headers, body }, port: port.map(Into::into), status, text })
+    }
+
+    /// A program may echo a header that it refuses.
+    pub(crate) fn register_secrets(&self, reporter: &Reporter) {
+        let is_plain =
+            |name: &str| ["host", "accept", "content-type", "user-agent"].contains(&name.to_lowercase().as_str());
+        for (_, value) in self.request.headers.iter().filter(|(name, _)| !is_plain(name)) {
+            // The token may be quoted without the word Bearer before it.
+            for part in [value.as_str(), value.rsplit(' ').next().unwrap_or_default()] {
+                reporter.register_secret(part, SecretOrigin::Found);
+            }
+        }
     }
 
     /// `GET /orders`, without a query, which may hold a token.

@@ -118,7 +118,7 @@ impl Sides<'_> {
     }
 
     fn samples(&self) -> Samples {
-        let counts_exceptions = !self.judged().iter().any(|activity| activity.has_an_access_log);
+        let counts_exceptions = !self.judged().iter().any(|activity| activity.logs_requests());
         let baseline = match counts_exceptions {
             true => self.old.iter().flat_map(|own| own.slots(later(self.began, -BASELINE), self.began)).collect(),
             false => self.baseline(),
@@ -184,7 +184,7 @@ impl Routes {
             counts.iter().filter(|(_, counts)| holds(**counts)).map(|(route, _)| (*route).clone()).collect()
         };
         Self {
-            broken: those(|[good, refused, failed]| failed > good + refused),
+            broken: those(|[good, refused, failed]| failed >= 3 && failed > good + refused),
             good: those(|[good, refused, failed]| good >= 3 && good >= 9 * (refused + failed)),
         }
     }
@@ -297,4 +297,21 @@ fn pause(samples: &Samples, blame: Blame, since: Timestamp, suspected: Tally) ->
     let beside = tally(samples.control.iter().filter(|own| own.outcome.time >= since));
     let old_ones_serve = beside.total >= FEWEST_REQUESTS && evidence(suspected, beside) >= WEAK;
     if blame == Blame::NewPods && (old_ones_serve || !had_served_well) { SHORT_PAUSE } else { LONG_PAUSE }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_route_is_broken_only_once_it_has_failed_several_times() {
+        let failed = |route: &str| Outcome {
+            time: Timestamp::UNIX_EPOCH,
+            route: route.into(),
+            status: 500,
+            class: Class::Failed,
+        };
+        let routes = Routes::of(&["GET /legacy", "GET /red-shoes", "GET /legacy", "GET /legacy"].map(failed));
+        assert_eq!(Vec::from_iter(routes.broken), ["GET /legacy"]);
+    }
 }

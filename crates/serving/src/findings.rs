@@ -191,6 +191,14 @@ pub(crate) fn not_proven(workload: &Workload) -> Finding {
             format!("{key} is Ready, and cannot be seen to serve: {obstacle}"),
             "put that right, or ask for no such proof",
         ),
+        None if workload.has_the_pods_that_failed() => Finding {
+            serving: Some(ServingFault { baseline: workload.recorded_baseline(), outlasts_a_rollback: false }),
+            ..Finding::new(
+                Code::NotProven,
+                format!("{key} failed its requests in the last run, is unchanged, and has had none since"),
+                "deploy a fix or roll back; if it has been cured otherwise, send it a request, or declare a check",
+            )
+        },
         None => Finding::new(
             Code::NotProven,
             format!("{key} is Ready, and no traffic was seen"),

@@ -116,7 +116,8 @@ async fn deploy(rate: f64, old: Option<Behaviour>, new: Behaviour, seed: u64, op
     let reporter = Reporter::new("apply", Redactor::default(), Box::new(Silent));
     let change = if old.is_some() { Change::NewPods } else { Change::Unproven(None) };
     let mut simulation = Simulation { began: Instant::now(), rate, old, new, seed, lines_read: RefCell::default() };
-    let subject = Subject { key: key(), api_version: "apps/v1".into(), change, checks: Checks::default() };
+    let subject =
+        Subject { key: key(), api_version: "apps/v1".into(), change, checks: Checks::default(), has_failed: false };
     let mut watch = Watch::new(vec![subject], options);
     watch.read_baseline(&mut simulation, &reporter).await.unwrap();
     tokio::select! {
@@ -224,6 +225,25 @@ async fn a_bake_sees_what_begins_later_and_a_required_proof_needs_a_request() {
     let required = Options { requires_serving: true, ..Options::default() };
     assert_eq!(deploy(0.0, None, failing(0.0), 1, &required).await.error.unwrap().code, Code::NotProven);
     assert_eq!(deploy(5.0, None, failing(0.0), 1, &required).await.error, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn pods_that_have_failed_are_held_to_their_baseline_again_and_must_show_a_request() {
+    for (rate, share, code) in
+        [(20.0, 0.3, Some(Code::RequestsFail)), (0.0, 0.3, Some(Code::NotProven)), (20.0, 0.0, None)]
+    {
+        let reporter = Reporter::new("apply", Redactor::default(), Box::new(Silent));
+        let (old, new, lines_read) = (None, failing(share), RefCell::default());
+        let mut simulation = Simulation { began: Instant::now(), rate, old, new, seed: 1, lines_read };
+        sleep(Duration::from_secs(100)).await;
+        let change = Change::Unproven(Some(Tally { failed: 0, total: 500 }));
+        let subject =
+            Subject { key: key(), api_version: String::new(), change, checks: Checks::default(), has_failed: true };
+        let result = Watch::new(vec![subject], &Options::default())
+            .prove(&mut simulation, &reporter, time(100.0), Duration::ZERO)
+            .await;
+        assert_eq!(result.err().map(|failure| failure.findings[0].code), code);
+    }
 }
 
 /// The rate that docs/serving.md states.

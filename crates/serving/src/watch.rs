@@ -43,13 +43,16 @@ pub struct Watch {
     began: Option<Timestamp>,
     /// Whether the run has run no Job, hook or command.
     may_be_undone: bool,
+    /// Whether any workload of the app gets new pods.
+    has_changed_workloads: bool,
 }
 
 impl Watch {
     pub fn new(mut subjects: Vec<Subject>, options: &Options) -> Self {
         subjects.sort_by_key(|subject| subject.change == crate::Change::None);
-        let workloads = subjects.into_iter().map(Workload::new).collect();
-        Self { workloads, options: options.clone(), began: None, may_be_undone: false }
+        let workloads: Vec<_> = subjects.into_iter().map(Workload::new).collect();
+        let has_changed_workloads = workloads.iter().any(Workload::is_changed);
+        Self { workloads, options: options.clone(), began: None, may_be_undone: false, has_changed_workloads }
     }
 
     pub fn keys(&self) -> Vec<ObjectKey> {
@@ -66,10 +69,16 @@ impl Watch {
         self.may_be_undone = may_be_undone;
     }
 
+    /// Another unit of the app gets new pods, so a proof is not required of the workloads here that keep theirs.
+    pub fn others_are_changed(&mut self) {
+        self.has_changed_workloads = true;
+    }
+
     /// For a workload that turns out to be restarted.
     pub fn expect_new_pods(&mut self, key: &ObjectKey) {
         for workload in self.workloads.iter_mut().filter(|workload| workload.key() == key) {
             workload.subject.change = crate::Change::NewPods;
+            self.has_changed_workloads = true;
         }
     }
 
@@ -238,8 +247,7 @@ impl Watch {
 
     /// It is asked of the workloads that get new pods, or if none does, of all.
     fn lacks_required_proof(&self, workload: &Workload, turn: Turn) -> bool {
-        let is_asked = workload.is_changed()
-            || (self.options.requires_serving && !self.workloads.iter().any(Workload::is_changed));
+        let is_asked = workload.is_changed() || (self.options.requires_serving && !self.has_changed_workloads);
         let served = workload.served();
         let has_served = served.total > served.failed || workload.passed_checks + workload.replayed > 0;
         match workload.obstacle {
@@ -247,7 +255,9 @@ impl Watch {
             Some(_) => self.options.insists(),
             // The way to it may be a later step's to make.
             None => {
-                turn == Turn::Last && self.options.requires_serving && workload.judged().any(|seen| seen.is_serving())
+                turn == Turn::Last
+                    && (self.options.requires_serving || workload.has_the_pods_that_failed())
+                    && workload.judged().any(|seen| seen.is_serving())
             }
         }
     }

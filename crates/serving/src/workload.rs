@@ -25,6 +25,8 @@ pub struct Subject {
     pub api_version: String,
     pub change: Change,
     pub checks: Checks,
+    /// The last run found it Ready and not serving.
+    pub has_failed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +102,15 @@ impl Workload {
         &self.subject.key
     }
 
+    /// Whether it has the very pods that the last run saw fail their requests.
+    pub fn has_the_pods_that_failed(&self) -> bool {
+        self.subject.has_failed && self.recorded_baseline().is_some()
+    }
+
+    pub fn recorded_baseline(&self) -> Option<Tally> {
+        if let Change::Unproven(recorded) = self.subject.change { recorded } else { None }
+    }
+
     pub fn is_changed(&self) -> bool {
         !matches!(self.subject.change, Change::None | Change::Baking)
     }
@@ -160,7 +171,7 @@ impl Workload {
             1 if self.judged().all(|own| own.activities.len() <= 1) => seen.activities.values().next(),
             _ => seen.activities.get(container),
         });
-        let recorded = if let Change::Unproven(recorded) = self.subject.change { recorded } else { None };
+        let recorded = self.recorded_baseline();
         let new = self.side(true).filter_map(|seen| seen.activities.get(container));
         Sides { old: old.collect(), new: new.collect(), began, recorded }
     }
@@ -233,7 +244,7 @@ impl Workload {
 
     pub fn has_exceptions_since(&self, time: Timestamp) -> bool {
         let mut activities = self.judged().flat_map(|seen| seen.activities.values());
-        activities.any(|activity| !activity.has_an_access_log && activity.has_exceptions_since(time))
+        activities.any(|activity| !activity.logs_requests() && activity.has_exceptions_since(time))
     }
 
     /// Whether a run can ask it to prove that it serves. A database logs no requests.

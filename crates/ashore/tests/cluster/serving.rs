@@ -148,12 +148,13 @@ fn a_step_that_breaks_an_unchanged_workload_fails_the_stack_and_nothing_is_rolle
 #[test]
 fn a_check_needs_no_traffic_and_is_a_proof() {
     let lab = Lab::new();
-    let check = "{path: /orders, method: POST, headers: {X-Tenant: a}, text: rope}";
+    let check = "{path: /orders, method: POST, headers: {X-Tenant: a, X-Key: open-sesame-1234}, text: rope}";
+    let echoes = "throw new TypeError('refused ' + request.headers['x-key'])";
     let asks_for_it = "if (request.method != 'POST' || request.headers['x-tenant'] != 'a') reply.statusCode = 400";
     let run = lab.apply(&app_of(&checked(deployment("web", asks_for_it), check)), "--require serving").ok();
     assert_eq!(run.object("Deployment/web")["serving"]["summary"], "passed 1 check");
-    let run = lab.apply(&app_of(&checked(deployment("web", BROKEN), check)), "").fails(1, "check-failed");
-    run.says("POST /orders on port 8000 of Deployment/web answers 500: TypeError");
+    let run = lab.apply(&app_of(&checked(deployment("web", echoes), check)), "").fails(1, "check-failed");
+    run.never_says("refused open-sesame").says("POST /orders on port 8000 of Deployment/web answers 500: TypeError");
     lab.apply(&app_of(&checked(deployment("web", GOOD), "orders")), "").fails(2, "invalid-manifest").changed(false);
 }
 
@@ -179,6 +180,10 @@ fn a_release_that_cannot_be_reached_fails_with_no_traffic() {
     lab.apply(&misnamed, "").fails(1, "missing-service");
     lab.apply(&misnamed, "").fails(1, "missing-service");
     lab.apply(&misnamed, "--tolerate missing-service").ok();
+    // A run that was not proved answers only for what it wrote.
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    lab.apply(&(misnamed.clone() + &config("a", "")), "--no-wait").ok();
+    lab.apply(&(misnamed + &config("a", "")), "").ok();
     lab.apply(&app(GOOD).replace("selector: {app: web}", "selector: {app: wbe}"), "")
         .fails(1, "selector-matches-nothing");
 }

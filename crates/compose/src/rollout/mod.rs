@@ -114,6 +114,21 @@ impl<'a> Rollout<'a> {
         }
         let _cleanup = self.stop.cleaning_up(format!("leaving {} with one set of containers", step.service.name));
         let mut proof = self.stop.or(ServiceProof::begin(self.client, self.context, step)).await?;
+        if step.strategy == Strategy::StopFirst
+            && step.replaces()
+            && !step.old.is_empty()
+            && self.context.serving.canary.is_some()
+        {
+            let name = &step.service.name;
+            let replay = if self.context.serving.replay && !step.is_rehearsed {
+                ", and with no rehearsal nothing is replayed"
+            } else {
+                ""
+            };
+            self.client.reporter.note(format!(
+                "{name} cannot run twice, so it is watched once its old containers have stopped{replay}"
+            ));
+        }
         let tried = match step.strategy {
             Strategy::StopFirst if !step.is_displaced => self.rehearsal.preflight(step, proof.as_mut()).await,
             // Its new containers would get users' requests at once.

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     client::ProjectClient,
-    docker::host::Host,
+    docker::{container::Container, host::Host},
     health::inspect::Inspector,
     plan::{step::Step, strategy::Strategy},
     project::{API_VERSION, Project, service::Service},
@@ -24,7 +24,13 @@ use crate::{
 const BETWEEN_LOOKS: Duration = Duration::from_secs(3);
 
 fn subject(project: &Project, service: &Service, change: Change) -> Subject {
-    Subject { key: project.key(&service.name), api_version: API_VERSION.into(), change, checks: service.checks.clone() }
+    Subject {
+        key: project.key(&service.name),
+        api_version: API_VERSION.into(),
+        change,
+        checks: service.checks.clone(),
+        has_failed: false,
+    }
 }
 
 fn runs_on(service: &Service) -> bool {
@@ -78,7 +84,13 @@ impl ServiceProof {
         let at_least = options.canary.filter(|_| !self.old.is_empty()).unwrap_or_default();
         self.settled = Timestamp::now();
         let result = self.watch.gate(&mut containers, client.reporter, self.settled, at_least).await;
-        located(result, &containers)
+        // They are removed if they fail, so a later run has nothing to hold the old ones to.
+        located(result, &containers).map_err(|mut failure| {
+            for fault in failure.findings.iter_mut().filter_map(|finding| finding.serving.as_mut()) {
+                fault.baseline = None;
+            }
+            failure
+        })
     }
 
     /// A proxy may go on sending to the old containers for as long as they are there.
@@ -101,7 +113,8 @@ pub(crate) struct ProjectProof {
     run: Instant,
     project: Rc<Project>,
     changed: Vec<ServiceProof>,
-    unproven: Option<Unproven>,
+    /// What an earlier run has left unproven, and the services that that is about.
+    unproven: Option<(Unproven, Vec<ObjectKey>)>,
     /// When its rollout was over.
     ended: Timestamp,
 }
@@ -110,8 +123,14 @@ pub(crate) struct ProjectProof {
 pub(crate) struct Proofs(Rc<RefCell<Vec<ProjectProof>>>);
 
 impl Proofs {
-    pub fn add(&self, context: &Context<'_>, project: Rc<Project>, changed: Vec<ServiceProof>) {
-        let (run, unproven, ended) = (context.began(), context.unproven(), Timestamp::now());
+    pub fn add(&self, context: &Context<'_>, project: Rc<Project>, steps: &[Step], changed: Vec<ServiceProof>) {
+        let unproven = context.unproven().map(|unproven| {
+            let started = |step: &Step| step.containers().filter_map(Container::started).max();
+            let keys = steps.iter().map(|step| (project.key(&step.service.name), started(step)));
+            let covered = keys.filter(|(key, started)| unproven.covers(key, *started)).map(|(key, _)| key).collect();
+            (unproven, covered)
+        });
+        let (run, ended) = (context.began(), Timestamp::now());
         self.0.borrow_mut().push(ProjectProof { run, project, changed, unproven, ended });
     }
 
@@ -135,13 +154,20 @@ impl ProjectProof {
         let others =
             self.project.services.iter().filter(|own| runs_on(own) && !changed.contains(&self.project.key(&own.name)));
         let others = others.map(|service| {
-            let baseline =
-                self.unproven.as_ref().map(|unproven| unproven.baseline_of(&self.project.key(&service.name)));
-            subject(&self.project, service, baseline.map_or(Change::None, Change::Unproven))
+            let own = subject(&self.project, service, Change::None);
+            match self.unproven.as_ref().filter(|(_, covered)| covered.contains(&own.key)) {
+                Some((unproven, _)) => Subject {
+                    change: Change::Unproven(unproven.baseline_of(&own.key)),
+                    has_failed: !context.is_rollback() && unproven.has_failed(&own.key),
+                    ..own
+                },
+                None => own,
+            }
         });
-        let mut options = context.serving.clone();
-        options.requires_serving &= changed.is_empty();
-        let mut watch = Watch::new(others.collect(), &options);
+        let mut watch = Watch::new(others.collect(), &context.serving);
+        if !changed.is_empty() {
+            watch.others_are_changed();
+        }
         watch.begin_at(time_of(context.first_write()));
         // The drain of the last service has already shown how the others do.
         let last_change = time_of(context.last_change());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ashore_cluster::Resource;
 use ashore_health::{Target, pods_wanted};
 use ashore_observe::{Bake, Pods, Session, with_root_causes};
-use ashore_report::{Action, Code, Exit, Failure, FieldPath, Finding, ObjectKey, text};
+use ashore_report::{Action, Code, Exit, Failure, FieldPath, Finding, ObjectKey, ServingFault, text};
 use ashore_serving::{Change, Platform, Watch};
 use futures::future::join_all;
 use job::{CanaryJob, Traffic};
@@ -43,6 +43,10 @@ impl Context<'_> {
         }
         if strategy["rollingUpdate"]["maxSurge"] == 0 || strategy["rollingUpdate"]["maxSurge"] == "0%" {
             return Some("its maxSurge is 0".into());
+        }
+        let apart = &body["spec"]["template"]["spec"]["affinity"]["podAntiAffinity"];
+        if apart["requiredDuringSchedulingIgnoredDuringExecution"].as_array().is_some_and(|terms| !terms.is_empty()) {
+            return Some("its anti-affinity may leave no node for one more pod".into());
         }
         for taken in exclusive::of(key, body) {
             let ashore_engine::Exclusive::Claim(claim) = &taken else { return Some(format!("its pods take {taken}")) };
@@ -135,7 +139,7 @@ impl Canary<'_> {
         let mut pods = Pods::new(self.session);
         pods.add(self.step.target(None), &self.step.object.resource);
         pods.add_manifest(key, &self.step.object.manifest);
-        let mut watch = Watch::new(vec![proof::subject(self.session, self.step, Change::NewPods)], options);
+        let mut watch = Watch::new(vec![proof::subject(self.step, Change::NewPods)], options);
         self.session.stop.or(watch.read_baseline(&mut pods, reporter)).await?;
         self.session.stop.or(job::remove_leftovers(self.session, key)).await?;
         let has_requests = options.replay || !self.step.object.directives.checks.all.is_empty();
@@ -199,6 +203,8 @@ impl Canary<'_> {
             if finding.object.as_ref() == Some(key) && finding.code != Code::Forbidden {
                 finding.changed = proof::changes_of(self.step, self.template);
             }
+            // The workload still has its old pods, so a later run has nothing to hold them to.
+            finding.serving = finding.serving.map(|fault| ServingFault { baseline: None, ..fault });
             pods.locate(finding)
         };
         self.session.reporter.note(format!("its canary has failed, so {key} was not written"));

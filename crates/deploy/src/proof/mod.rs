@@ -17,7 +17,7 @@ use ashore_health::{
     template_changes, template_path,
 };
 use ashore_observe::{Bake, LivenessProbes, Pods, Session, serves, with_root_causes};
-use ashore_report::{Action, Code, Exit, Failure, ObjectKey, SecretOrigin, text};
+use ashore_report::{Action, Code, Exit, Failure, ObjectKey, text};
 use ashore_serving::{Change, Platform, Subject, Watch};
 use futures::future::try_join_all;
 use jiff::Timestamp;
@@ -72,17 +72,16 @@ fn is_a_route(step: &Step) -> bool {
     is_one && !step.object.directives.exempt_from_waiting
 }
 
-pub(crate) fn subject(session: &Session, step: &Step, change: Change) -> Subject {
-    let checks = step.object.directives.checks.clone();
-    for (name, value) in checks.all.iter().flat_map(|check| &check.request.headers) {
-        if !name.eq_ignore_ascii_case("host") {
-            session.reporter.register_variable(name, value);
-        }
-        if name.eq_ignore_ascii_case("authorization") {
-            session.reporter.register_secret(value, SecretOrigin::Found);
-        }
-    }
-    Subject { key: step.key().clone(), api_version: step.object.resource.api_version.clone(), change, checks }
+pub(crate) fn subject(step: &Step, change: Change) -> Subject {
+    let (key, api_version) = (step.key().clone(), step.object.resource.api_version.clone());
+    Subject { key, api_version, change, checks: step.object.directives.checks.clone(), has_failed: false }
+}
+
+/// When anyone but a controller last wrote it.
+fn last_written(step: &Step) -> Option<Timestamp> {
+    let live = step.live()?;
+    let writes = live["metadata"]["managedFields"].items().iter().filter(|entry| entry["subresource"].is_null());
+    writes.filter_map(|entry| entry["time"].time()).max()
 }
 
 /// What differs between its live pod template and `written`, which the server has answered with.
@@ -96,14 +95,18 @@ impl Proof {
     /// Before the first write of `plan`. It reads nothing yet.
     pub fn new(context: &Context, plan: &Plan, unproven: Option<&Unproven>) -> Self {
         let (mut pods, mut subjects) = (Pods::new(&context.session), Vec::new());
+        let unproven_of = |step: &Step| unproven.filter(|unproven| unproven.covers(step.key(), last_written(step)));
+        // A rollback must not be held up for want of traffic.
+        let has_failed =
+            |step: &Step| !context.engine.is_rollback() && unproven.is_some_and(|own| own.has_failed(step.key()));
         for step in plan.steps.iter().filter(|step| is_watched(step)) {
-            let change = match unproven {
+            let change = match unproven_of(step) {
                 _ if step.live.is_absent() => Change::Unproven(None),
                 _ if gets_new_pods(step) => Change::NewPods,
                 Some(unproven) => Change::Unproven(unproven.baseline_of(step.key())),
                 None => Change::None,
             };
-            subjects.push(subject(&context.session, step, change));
+            subjects.push(Subject { has_failed: has_failed(step), ..subject(step, change) });
             pods.add(step.target(None), &step.object.resource);
         }
         let services = plan.steps.iter().filter(|step| is_a_route(step) && step.key().is("", "Service"));
@@ -117,10 +120,15 @@ impl Proof {
             pods,
             policy: context.options.policy.clone(),
             written: Vec::new(),
-            changed: if unproven.is_some() { plan.keys() } else { Vec::new() },
+            changed: plan
+                .steps
+                .iter()
+                .filter(|step| unproven_of(step).is_some())
+                .map(|step| step.key().clone())
+                .collect(),
             routes: plan.steps.iter().filter(|step| is_a_route(step)).map(|step| step.key().clone()).collect(),
             selectors: selectors.collect(),
-            had_endpoints: HashSet::new(),
+            had_endpoints: plan.steps.iter().filter(|step| has_failed(step)).map(|step| step.key().clone()).collect(),
             has_a_baseline_to_read: plan.steps.iter().any(|step| is_watched(step) && !step.live.is_absent()),
             at_least: Duration::ZERO,
         }
@@ -306,7 +314,11 @@ impl Proofs {
         }
         let routes = Routes::of(&proofs);
         let written: Vec<_> = proofs.iter().flat_map(|proof| proof.written.clone()).collect();
+        let has_new_pods = proofs.iter().any(|proof| !proof.rolled.is_empty());
         for proof in &mut proofs {
+            if has_new_pods {
+                proof.watch.others_are_changed();
+            }
             proof.written.clone_from(&written);
         }
         let requests = try_join_all(proofs.iter_mut().map(async |proof| {

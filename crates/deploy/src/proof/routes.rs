@@ -9,7 +9,7 @@ use std::{
 use ashore_diagnosis::{Deployed, Dialled, unreachable};
 use ashore_health::{Scope, Want};
 use ashore_observe::{Mode, Observer, Session, dial};
-use ashore_report::{Failure, Finding, ObjectKey, Severity};
+use ashore_report::{Failure, Finding, ObjectKey, ServingFault, Severity};
 use futures::future::join_all;
 
 use super::Proof;
@@ -69,6 +69,6 @@ impl Routes {
             |finding: &Finding| context.session.reporter.findings().iter().any(|known| known.is_same_as(finding));
         let news: Vec<_> = tolerated.into_iter().filter(|finding| !is_told(finding)).collect();
         context.session.reporter.found(news.into_iter().map(|finding| finding.with_severity(Severity::Warning)));
-        Ok(errors)
+        Ok(errors.into_iter().map(|error| Finding { serving: Some(ServingFault::default()), ..error }).collect())
     }
 }

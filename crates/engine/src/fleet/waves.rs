@@ -93,8 +93,13 @@ impl<M: Member> Fleet<M> {
         self.offer_to_skip();
         let is_harmed = self.members().any(|(_, state)| state.health().is_bad() && state != TargetState::Unproven);
         if self.options.rollback_on_failure && is_harmed && self.stop.check().is_ok() {
-            let findings: Vec<_> = self.targets.iter().flat_map(|target| target.member.reporter().findings()).collect();
-            if ashore_report::outlasts_a_rollback(&findings) {
+            let mut failed = self
+                .targets
+                .iter()
+                .map(|target| target.member.reporter().findings())
+                .filter(|own| own.iter().any(|finding| finding.is_error()))
+                .peekable();
+            if failed.peek().is_some() && failed.all(|findings| ashore_report::outlasts_a_rollback(&findings)) {
                 self.reporter.note(crate::rollback::OLD_CODE_FAILS_TOO);
             } else {
                 self.take_back(&waves, rollout).await;

@@ -6,7 +6,11 @@ use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 
 use super::Watch;
-use crate::{Change, LogPart, Platform, activity::Reading, workload::Workload};
+use crate::{
+    Change, LogPart, Platform,
+    activity::{FIRST_LINES, Reading},
+    workload::Workload,
+};
 
 pub(super) const MOST_WORKLOADS: usize = 100;
 /// Of each workload this many old and new pods are read, and fewer where there are many workloads.
@@ -15,7 +19,6 @@ const MOST_CONTAINERS: usize = 4;
 const READS_AT_ONCE: usize = 32;
 /// The lines of one read. A faster log is sampled.
 const LINES: usize = 1000;
-const FIRST_LINES: usize = 200;
 /// How far the first read of an old pod reaches back, and that of a pod which an earlier run has started.
 const HISTORY: SignedDuration = SignedDuration::from_secs(600);
 const UNPROVEN_HISTORY: SignedDuration = SignedDuration::from_secs(30);
@@ -54,7 +57,7 @@ impl Watch {
             };
             let is_first = !workload.has_been_looked_at;
             workload.update(state, if index < MOST_WORKLOADS { sample } else { 0 }, now);
-            if workload.obstacle.is_none() && (is_first || wanted(workload, began)) {
+            if is_first || wanted(workload, began) {
                 reads.extend(reads_of(workload, index, began, is_first));
             }
         }
@@ -65,10 +68,15 @@ impl Watch {
             platform.read_log(workload.key(), instance, &instance.containers[read.container].name, read.part).await
         };
         let logs: Vec<_> = stream::iter(reads.iter().map(read)).buffered(READS_AT_ONCE).collect().await;
-        for (read, log) in reads.iter().zip(logs) {
+        let mut logs: Vec<_> = reads.iter().zip(logs).collect();
+        logs.sort_by_key(|(_, log)| log.is_err());
+        for (read, log) in logs {
             let workload = &mut self.workloads[read.workload];
             match log {
-                Ok(lines) => take(workload, read, &lines, began, now),
+                Ok(lines) => {
+                    workload.obstacle = None;
+                    take(workload, read, &lines, began, now);
+                }
                 // One read that fails does not end a watch that has worked.
                 Err(why) if workload.instances.iter().any(|seen| !seen.activities.is_empty()) => {
                     reporter.note(format!("{why}, so some requests may not have been counted"));
@@ -101,7 +109,10 @@ fn reads_of(workload: &Workload, index: usize, began: Timestamp, is_first: bool)
             true => judged_from(workload, true, began),
             false => Timestamp::MIN,
         });
-        let reads_its_start = !seen.is_new && std::mem::take(&mut wants_an_old_start);
+        let reads_its_start = match seen.is_new {
+            true => is_first && workload.subject.has_failed,
+            false => std::mem::take(&mut wants_an_old_start),
+        };
         for (own, container) in seen.instance.containers.iter().zip(0..).take(MOST_CONTAINERS) {
             let time = seen.activities.get(&own.name).and_then(|activity| activity.next_read()).unwrap_or(earliest);
             reads.push(Read { workload: index, instance, container, part: LogPart::Since { time, lines: LINES } });
@@ -123,6 +134,9 @@ fn take(workload: &mut Workload, read: &Read, lines: &[(Timestamp, String)], beg
             let is_cut = lines.len() >= most;
             let reading = Reading { lines, from: time, until: now, is_cut, started, probe_paths, began };
             seen.activities.entry(container.name.clone()).or_default().take(&reading);
+        }
+        LogPart::Start { .. } if seen.is_new => {
+            seen.activities.entry(container.name.clone()).or_default().take_start(lines.iter())
         }
         LogPart::Start { .. } => {
             // A log that has been rotated begins later.

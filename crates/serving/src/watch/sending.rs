@@ -40,6 +40,9 @@ impl Watch {
     ) -> Result<(), Failure> {
         let mut due = Vec::new();
         for (workload, index) in self.workloads.iter().zip(0..).filter(|(own, _)| !own.subject.checks.all.is_empty()) {
+            for check in &workload.subject.checks.all {
+                check.register_secrets(reporter);
+            }
             let has_new = workload.side(true).next().is_some();
             let is_due = |seen: &Seen| {
                 let is_meant = seen.is_new == has_new && seen.instance.is_current && seen.is_serving();
