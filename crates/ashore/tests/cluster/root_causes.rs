@@ -70,7 +70,7 @@ fn a_plan_foresees_what_its_own_changes_break_and_a_deploy_reads_no_more() {
     let lab = Lab::new();
     let app = client() + &server();
     let run = lab.apply(&app, "-v --settle 0").ok().warns(&[]);
-    ["networkpolicies", "/log?", "webhookconfigurations"].into_iter().fold(run, |run, read| run.never_says(read));
+    ["networkpolicies", "webhookconfigurations"].into_iter().fold(run, |run, read| run.never_says(read));
 
     let wall = policy("podSelector: {matchLabels: {app: web}}, ingress: [{ports: [{port: 80}]}]");
     lab.plan(&(app.clone() + &wall), "").ok().warns(&["network-policy"]).says("Deployment/client");

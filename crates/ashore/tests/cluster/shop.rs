@@ -19,6 +19,7 @@ fn printed(lab: &Lab, line: &str) -> String {
     for (pattern, stand_in) in [
         (r"\d{4}-\d\d-\d\d[ T][\d:]+Z?", "DATE"),
         (r"\b[0-9a-f]{12}\b", "ID"),
+        (r"served \d+ requests", "served N requests"),
         (r"deployer@\S+", "USER"),
         (r"(\S) {2,}", "$1  "),
     ] {
@@ -45,7 +46,7 @@ fn live(lab: &Lab, site: &Site, [install, upgrade, broken, app]: [&str; 4]) -> S
     run(format!("status {app}"));
     run(format!("apply {broken}"));
     assert!(serves(2));
-    run(format!("rollback 1 {app}"));
+    site.during(|| run(format!("rollback 1 {app}")));
     eventually("version 1 is served again", || serves(1));
     run(format!("history {app}"));
     assert_eq!(site.get("/orders").as_deref(), Ok(r#"{"orders":1}"#));

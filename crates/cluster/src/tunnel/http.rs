@@ -11,8 +11,6 @@ use tokio::{io::DuplexStream, time::timeout};
 use super::{Broken, Tunnels};
 
 const BUFFER: usize = 64 << 10;
-/// A node says this soon that nothing listens.
-const REFUSAL: Duration = Duration::from_millis(300);
 
 #[derive(Debug)]
 pub enum NoAnswer {
@@ -53,10 +51,10 @@ impl Tunnels {
         answer.map_err(|error| NoAnswer::Other(error.to_string()))
     }
 
-    /// Whether a connection is taken. Nothing is sent on it.
-    pub async fn connects(&self, pod: &ObjectKey, port: u16) -> bool {
+    /// Whether a connection is taken. Nothing is sent on it. A node tells only of a refusal, so one that is taken costs all of `patience`.
+    pub async fn connects(&self, pod: &ObjectKey, port: u16, patience: Duration) -> bool {
         let (_near, mut far) = tokio::io::duplex(BUFFER);
-        let carried = timeout(REFUSAL, self.carry(pod, port, &mut far, Vec::new())).await;
+        let carried = timeout(patience, self.carry(pod, port, &mut far, Vec::new())).await;
         !matches!(carried.map(|carried| carried.map_err(NoAnswer::from)), Ok(Err(NoAnswer::Refused)))
     }
 }

@@ -11,7 +11,26 @@ use crate::Session;
 /// Where a firewall keeps the API server from the pods, no answer comes.
 const PATIENCE: Duration = Duration::from_millis(700);
 
+/// A busy node may take this long to say that nothing listens.
+const REFUSAL: Duration = Duration::from_secs(5);
+
 pub async fn dial(session: &Session, pod: &ObjectKey, port: u16) -> Dialled {
+    let first = at_its_own_address(session, pod, port).await;
+    let tunnels = Tunnels::new(session.cluster.clone());
+    if first != Dialled::Refused
+        || tunnels.prepare(pod, port).await.is_err()
+        || !tunnels.connects(pod, port, REFUSAL).await
+    {
+        return first;
+    }
+    // It may have begun to listen only just now.
+    match at_its_own_address(session, pod, port).await {
+        Dialled::Refused => Dialled::LocalhostOnly,
+        second => second,
+    }
+}
+
+async fn at_its_own_address(session: &Session, pod: &ObjectKey, port: u16) -> Dialled {
     // As a TLS handshake, it is no request to a program that speaks plain HTTP.
     let path = format!("{}/https:{}:{port}/proxy/", Resource::pods().collection_path(&pod.namespace), pod.name);
     let error = match session.cluster.send(&Request::get(path).within(PATIENCE).once()).await {
@@ -19,11 +38,11 @@ pub async fn dial(session: &Session, pod: &ObjectKey, port: u16) -> Dialled {
         Err(error) => error,
     };
     let said = error.status().filter(|status| !status.is_permission()).map_or("", |status| &status.message);
-    if !said.contains("connection refused") {
-        let has_connected = ashore_syntax::says(said, &["tls", "https client", "eof", "reset by peer"]);
-        return if has_connected { Dialled::Open } else { Dialled::Unknown };
+    if said.contains("connection refused") {
+        Dialled::Refused
+    } else if ashore_syntax::says(said, &["tls", "https client", "eof", "reset by peer"]) {
+        Dialled::Open
+    } else {
+        Dialled::Unknown
     }
-    let tunnels = Tunnels::new(session.cluster.clone());
-    let is_on_localhost = tunnels.prepare(pod, port).await.is_ok() && tunnels.connects(pod, port).await;
-    if is_on_localhost { Dialled::LocalhostOnly } else { Dialled::Refused }
 }

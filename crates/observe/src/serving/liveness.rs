@@ -14,6 +14,8 @@ use tokio::time::{Instant, sleep};
 use super::{Pods, open_tunnel, send};
 use crate::Session;
 
+/// A node that is not overloaded says this soon that nothing listens.
+const REFUSAL: Duration = Duration::from_millis(700);
 const AGAIN: Duration = Duration::from_secs(1);
 /// How long the kubelet may take to show a restart, beyond the time that the pod is given to stop.
 const REPORTING: Duration = Duration::from_secs(10);
@@ -80,7 +82,7 @@ impl Trial {
     async fn passes(&self, tunnels: &Tunnels) -> bool {
         match &self.request {
             Some(request) => send(tunnels, &self.pod, self.port, request).await.is_success(),
-            None => tunnels.connects(&self.pod, self.port).await,
+            None => tunnels.connects(&self.pod, self.port, REFUSAL).await,
         }
     }
 
@@ -94,7 +96,7 @@ impl Trial {
         }
         // A program that listens on its pod's address alone refuses whatever comes through the tunnel.
         if let Some(port) = self.proven_port
-            && !tunnels.connects(&self.pod, port).await
+            && !tunnels.connects(&self.pod, port, REFUSAL).await
         {
             return;
         }
