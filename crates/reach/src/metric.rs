@@ -19,6 +19,8 @@ const AGAIN: Duration = Duration::from_secs(2);
 const ANSWER_PATIENCE: Duration = Duration::from_secs(15);
 /// A rate needs two scrapes, which are often 30 seconds apart.
 const SHORTEST_RANGE: Duration = Duration::from_secs(65);
+/// The old pods are still scraped as they stop.
+const HANDOVER: Duration = Duration::from_secs(10);
 const LARGEST_MIB: u64 = 32;
 const SERIES_QUOTED: usize = 5;
 
@@ -88,8 +90,8 @@ impl Metric {
             return result;
         }
         // It was bad before this revision ran, and its range still holds that time.
-        sleep(longest.min(SHORTEST_RANGE).saturating_sub(since(Some(deployed_at), now()))).await;
-        let query = ranges::at_most(&self.query, since(Some(deployed_at), now()));
+        sleep((longest.min(SHORTEST_RANGE) + HANDOVER).saturating_sub(since(Some(deployed_at), now()))).await;
+        let query = ranges::at_most(&self.query, since(Some(deployed_at), now()).saturating_sub(HANDOVER));
         self.evaluate(session, patience, Question { query: &query, time: None }).await
     }
 

@@ -43,6 +43,19 @@ fn a_metric_that_turns_bad_in_the_bake_stops_the_fleet_and_a_good_one_lets_it_pa
 
 #[test]
 #[ignore = "scripts/test --all"]
+fn a_hotfix_is_not_judged_by_the_errors_of_the_revision_before_it() {
+    let metric = "{service: 'prometheus:9090', query: 'max_over_time(error_ratio[30s])', condition: value < 0.05}";
+    let fleet = Fleet::new(AT_ONCE);
+    start_prometheus(&fleet.lab);
+    fleet.pods_then("[ $TAG = v1 ] && R=0.4 || R=0.01; echo error_ratio $R >/www/metrics; sleep 9999");
+    let fleet = fleet.then(&format!("[{{targets: [canary], gate: [{{metric: {metric}}}]}}, {{targets: [eu, us]}}]"));
+    let ask = "get --raw /api/v1/namespaces/$NS/services/prometheus:9090/proxy/api/v1/query?query=error_ratio";
+    eventually("it is scraped", || fleet.kubectl("canary", ask).contains("\"0.4\""));
+    fleet.ashore("apply --var tag=v2").ok().ends(["done"; 3]);
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
 fn only_data_that_meets_the_condition_is_a_pass_by_a_service_and_by_a_url() {
     let lab = Lab::new();
     start_prometheus(&lab);

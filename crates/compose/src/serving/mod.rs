@@ -2,11 +2,12 @@
 
 mod containers;
 mod curl;
+mod listeners;
 
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use ashore_engine::{Context, Unproven};
-use ashore_report::{Exit, Failure, ObjectKey};
+use ashore_report::{Code, Exit, Failure, ObjectKey};
 use ashore_serving::{Change, Options, Platform, Subject, Watch};
 use containers::Containers;
 use futures::future::try_join_all;
@@ -79,7 +80,18 @@ impl ServiceProof {
     }
 
     /// Once its new containers are healthy, and where they can run side by side, before the old ones stop.
-    pub async fn gate(&mut self, client: ProjectClient<'_>, options: &Options) -> Result<(), Failure> {
+    pub async fn gate(
+        &mut self,
+        client: ProjectClient<'_>,
+        service: &Service,
+        new: &[Container],
+        options: &Options,
+    ) -> Result<(), Failure> {
+        if let Some(container) = new.first().filter(|_| !options.tolerate.contains(&Code::NotListening))
+            && let Some(finding) = listeners::localhost_only(client, service, container).await
+        {
+            return Err(finding.into());
+        }
         let mut containers = Containers::new(client, &self.old);
         let at_least = options.canary.filter(|_| !self.old.is_empty()).unwrap_or_default();
         self.settled = Timestamp::now();

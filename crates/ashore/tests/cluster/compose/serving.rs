@@ -39,6 +39,15 @@ fn a_service_that_fails_its_requests_is_put_back_and_a_replay_spares_its_users()
 }
 
 #[test]
+fn a_server_on_localhost_fails_it_only_if_its_port_is_meant_to_be_reached() {
+    let project = Project::new();
+    let local =
+        |expose: &[u16]| node("web", GOOD, json!({"environment": {"INTERFACE": "127.0.0.1"}, "expose": expose}));
+    project.apply(&local(&[]), "").ok();
+    project.apply(&local(&[8000]), "").fails(1, "not-listening").says("port 8000 of localhost only");
+}
+
+#[test]
 #[ignore = "scripts/test --all"]
 fn a_check_is_sent_to_each_new_container() {
     let project = Project::new();
