@@ -312,7 +312,7 @@ impl Proofs {
         if !is_due && proofs.iter().all(|proof| proof.changed.is_empty()) {
             return Ok(());
         }
-        let routes = Routes::of(&proofs);
+        let routes = routes_of(&proofs);
         let written: Vec<_> = proofs.iter().flat_map(|proof| proof.written.clone()).collect();
         let has_new_pods = proofs.iter().any(|proof| !proof.rolled.is_empty());
         for proof in &mut proofs {
@@ -335,5 +335,15 @@ impl Proofs {
         }
         let locate = |finding| proofs.iter().fold(finding, |finding, proof: &Proof| proof.pods.locate(finding));
         result.map_err(|failure| Failure { findings: failure.findings.into_iter().map(locate).collect(), ..failure })
+    }
+}
+
+fn routes_of(proofs: &[Proof]) -> Routes {
+    let is_on_the_way = |proof: &Proof, key: &ObjectKey| proof.routes.contains(key) || proof.rolled.contains_key(key);
+    let changed = proofs.iter().flat_map(|proof| proof.changed.iter().filter(move |key| is_on_the_way(proof, key)));
+    Routes {
+        keys: proofs.iter().flat_map(|proof| &proof.routes).cloned().collect(),
+        changed: changed.cloned().collect(),
+        had_endpoints: proofs.iter().flat_map(|proof| &proof.had_endpoints).cloned().collect(),
     }
 }

@@ -12,7 +12,6 @@ use ashore_observe::{Mode, Observer, Session, dial};
 use ashore_report::{Failure, Finding, ObjectKey, ServingFault, Severity};
 use futures::future::join_all;
 
-use super::Proof;
 use crate::context::Context;
 
 const PATIENCE: Duration = Duration::from_secs(6);
@@ -20,23 +19,12 @@ const MOST_DIALLED: usize = 50;
 
 /// The Services and Ingresses of a whole app.
 pub(super) struct Routes {
-    keys: Vec<ObjectKey>,
-    changed: HashSet<ObjectKey>,
-    had_endpoints: HashSet<ObjectKey>,
+    pub keys: Vec<ObjectKey>,
+    pub changed: HashSet<ObjectKey>,
+    pub had_endpoints: HashSet<ObjectKey>,
 }
 
 impl Routes {
-    pub fn of(proofs: &[Proof]) -> Self {
-        let is_on_the_way =
-            |proof: &Proof, key: &ObjectKey| proof.routes.contains(key) || proof.rolled.contains_key(key);
-        let changed = proofs.iter().flat_map(|proof| proof.changed.iter().filter(move |key| is_on_the_way(proof, key)));
-        Self {
-            keys: proofs.iter().flat_map(|proof| &proof.routes).cloned().collect(),
-            changed: changed.cloned().collect(),
-            had_endpoints: proofs.iter().flat_map(|proof| &proof.had_endpoints).cloned().collect(),
-        }
-    }
-
     /// The errors. `idle` are the workloads that have lost their traffic.
     pub async fn check(&self, context: &Context<'_>, idle: &[&ObjectKey]) -> Result<Vec<Finding>, Failure> {
         if self.keys.is_empty() || self.changed.is_empty() {
