@@ -154,6 +154,9 @@ impl<'a> Rollout<'a> {
             Strategy::StartFirst => self.start_first(step, proof.as_mut()).await,
             Strategy::StopFirst => self.stop_first(step, proof.as_mut()).await,
         };
+        if step.strategy == Strategy::OneShot {
+            proofs.iter_mut().for_each(ServiceProof::count_from_now);
+        }
         if let Some(mut proof) = proof {
             proof.old_ones_have_stopped(&self.client.project.key(&step.service.name));
             proofs.push(proof);

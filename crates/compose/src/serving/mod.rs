@@ -105,10 +105,15 @@ impl ServiceProof {
         })
     }
 
+    /// What it has served so far says nothing about what a one-shot service has just done.
+    pub fn count_from_now(&mut self) {
+        self.settled = Timestamp::now();
+    }
+
     /// A proxy may go on sending to the old containers for as long as they are there.
     pub fn old_ones_have_stopped(&mut self, key: &ObjectKey) {
         if self.watch.has_lost_its_traffic(key) {
-            self.settled = Timestamp::now();
+            self.count_from_now();
         }
     }
 }
@@ -183,7 +188,7 @@ impl ProjectProof {
         watch.begin_at(time_of(context.first_write()));
         // The drain of the last service has already shown how the others do.
         let last_change = time_of(context.last_change());
-        let is_last = last_change.duration_since(self.ended).as_secs() < 1 && !context.has_run_a_program();
+        let is_last = last_change.duration_since(self.ended).as_secs() < 1;
         let settled = self.changed.iter().map(|proof| proof.settled).max().filter(|_| is_last).unwrap_or(last_change);
         self.changed.push(ServiceProof { watch, old: Vec::new(), settled });
         let (bake, now) = (context.serving.bake, Timestamp::now());
