@@ -306,3 +306,36 @@ has_no_pods() { [[ -z $(k get pods -l "app=$1" -o name) ]]; }
 gone() { await has_no_pods "$1"; }
 
 aged() { k get "$1" -o json | jq -e "any(.items[] | $2; now - fromdate >= $3)"; } # aged KIND TIME_FIELD SECONDS
+
+real_connection_holder() { # real_connection_holder MOST: an API under traffic, and a program that keeps connections to its database
+  real_postgres
+  sql 'create table orders (id int)'
+  real_api
+  config reports --from-literal 'main.py=import os, time, psycopg2
+held = []
+while True:
+    try:
+        if len(held) < '"$1"':
+            held.append(psycopg2.connect(os.environ["DATABASE_URL"]))
+            continue
+    except psycopg2.OperationalError:
+        pass
+    print("waiting", flush=True)
+    time.sleep(0.5)'
+  real reports python:3 'command: [python3, /app/main.py], envFrom: [{secretRef: {name: db-login}}],
+    volumeMounts: [{name: app, mountPath: /app}]' 'volumes: [{name: app, configMap: {name: reports}}]'
+  ready reports
+  logged reports waiting 1
+  visitor http://api:8000/orders
+}
+
+real_traefik() { # real_traefik SERVICE: Traefik in front of catalog, with a router that names SERVICE
+  app catalog --port 8080
+  # shellcheck disable=SC2016 # the backticks are Traefik's
+  config routes --from-literal 'routes.yaml=http:
+  routers: {shop: {rule: "PathPrefix(`/`)", service: '"$1"'}}
+  services: {catalog: {loadBalancer: {servers: [{url: "http://catalog:8080"}]}}}'
+  ready catalog
+  real_server edge traefik:3 8000 'args: ["--entrypoints.web.address=:8000", --providers.file.filename=/routes/routes.yaml, --accesslog,
+    --global.checknewversion=false], volumeMounts: [{name: routes, mountPath: /routes}]' 'volumes: [{name: routes, configMap: {name: routes}}]'
+}

@@ -9,18 +9,22 @@ use ashore_report::{Code, FieldPath, Finding, ObjectKey, text};
 use serde_json::Value;
 
 use super::{
+    calls,
     managed_fields::{self, ago, is_an_edit, is_recent},
+    path,
     peers::{Peer, World},
 };
 
 /// Evidence for a root cause. A deploy knows of its own rollout, and leaves that out.
-pub(super) fn before(world: &World, root: &Finding, with_rollout: bool) -> Vec<String> {
+pub(super) fn before(world: &World<'_>, root: &Finding, with_rollout: bool) -> Vec<String> {
     let Some(key) = root.object.as_ref().filter(|_| !matches!(root.code, Code::ScaledToZero | Code::StaleConfig))
     else {
         return Vec::new();
     };
     let Some(peer) = world.peer(key) else { return edit_of(world, key).filter(|_| with_rollout).into_iter().collect() };
     let rolled_out = with_rollout.then(|| rollout(world, &peer, root.changed.is_empty())).flatten();
+    let rolled_out =
+        rolled_out.or_else(|| of_a_callee(world, &peer).filter(|_| with_rollout && root.code == Code::RequestsFail));
     let (spec, status) = (&peer.object["spec"], &peer.object["status"]);
     let is_held_back = spec["paused"] == true && status["updatedReplicas"].count() < status["replicas"].count();
     let paused = is_held_back.then(|| {
@@ -30,6 +34,13 @@ pub(super) fn before(world: &World, root: &Finding, with_rollout: bool) -> Vec<S
         )
     });
     rolled_out.into_iter().chain(paused).chain(settings(world, &peer)).chain(security_level(world, root)).collect()
+}
+
+/// An unchanged workload may fail on what another now answers.
+fn of_a_callee<'a>(world: &World<'a>, peer: &Peer<'a>) -> Option<String> {
+    let calls = calls::configured(world, peer);
+    let mut callees = calls.iter().flat_map(|call| path::callees(world, peer, call));
+    callees.find_map(|callee| Some(format!("of {}, which it calls, {}", callee.key, rollout(world, &callee, true)?)))
 }
 
 fn security_level(world: &World, root: &Finding) -> Option<String> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use ashore_cluster::Resource;
 use ashore_health::{BakeJudge, Policy, Target, Verdict};
 use ashore_report::Failure;
-use ashore_serving::{Change, Checks, Options, Subject, Watch};
+use ashore_serving::{Timing, Watch};
 use jiff::Timestamp;
 
 use crate::{Mode, Pods, Session, Subjects, Wait, causes::with_root_causes, serves};
@@ -56,22 +56,17 @@ impl Subjects {
         length: Duration,
         meanwhile: impl Future<Output = ()>,
     ) -> Result<(), Failure> {
-        let (members, mut pods, mut subjects) = (self.named_members(), Pods::new(session), Vec::new());
-        for (target, resource) in members.iter().filter(|(target, _)| serves(&target.key)) {
+        let (members, mut pods) = (self.named_members(), Pods::new(session));
+        let serving = members.iter().filter(|(target, _)| serves(&target.key));
+        for (target, resource) in serving.clone() {
             pods.add(target.clone(), resource);
-            let (key, api_version) = (target.key.clone(), target.api_version.clone());
-            subjects.push(Subject {
-                key,
-                api_version,
-                change: Change::Baking,
-                checks: Checks::default(),
-                has_failed: false,
-            });
         }
-        let mut watch = Watch::new(subjects, &Options { tolerate: policy.tolerate.clone(), ..Options::default() });
-        watch.begin_at(since);
+        let workloads = serving.map(|(target, _)| (target.key.clone(), target.api_version.clone()));
+        let mut watch = Watch::baking(workloads, &policy.tolerate, since);
         let requests = async {
-            let Err(failure) = watch.prove(&mut pods, &session.reporter, since, length).await else { return Ok(()) };
+            let Err(failure) = watch.prove(&mut pods, &session.reporter, Timing::new(since, length)).await else {
+                return Ok(());
+            };
             Err(Failure { findings: with_root_causes(session, failure.findings).await, ..failure })
         };
         let meanwhile = async {

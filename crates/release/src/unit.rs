@@ -270,6 +270,7 @@ impl Unit for ReleaseUnit {
         change.objects.unproven = unproven.first().zip(unproven.last()).map(|(last, first)| ashore_engine::Unproven {
             since: first.revision.info.last_deployed.parse().ok(),
             evidence: last.marks.as_ref().and_then(|marks| marks.serving.clone()),
+            is_being_rolled_back: context.is_rollback(),
         });
         if !change.makes_a_revision {
             return change.objects.apply(context, leaving).await;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use ashore_report::Tally;
-use ashore_syntax::log::{self, Log, LoggedError, Request};
+use ashore_syntax::log::{self, AccessLog, Log, LoggedError, Request};
 use jiff::{SignedDuration, Timestamp};
 
 /// Of what came after the deploy began, only this much is kept, however long the watch.
@@ -17,12 +17,15 @@ const PROBE_SPACING: SignedDuration = SignedDuration::from_millis(800);
 const SLOT: SignedDuration = SignedDuration::from_millis(250);
 /// The start of a log, of which an old and a new pod must give equally much.
 pub(crate) const FIRST_LINES: usize = 200;
+/// A log with this many lines in this time is that of a program at work. Probes and heartbeats give fewer.
+const BUSY: (usize, SignedDuration) = (20, SignedDuration::from_secs(5));
+const FIRST_BURST: SignedDuration = SignedDuration::from_secs(5);
 const STARTUP: SignedDuration = SignedDuration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
     Good,
-    /// A 4xx that says that there is no such thing, or that the caller may not have it.
+    /// A 4xx that the same request would get again.
     Refused,
     Failed,
 }
@@ -56,7 +59,10 @@ pub(crate) struct Activity {
     /// Of all that have come since the deploy began.
     pub served: Tally,
     pub first_request: Option<Timestamp>,
+    access_log: AccessLog,
     pub has_an_access_log: bool,
+    /// When the last few lines before the deploy came that tell of no request.
+    lines_before: VecDeque<Timestamp>,
     /// When a request or a job ended in an exception.
     exceptions: VecDeque<Timestamp>,
     /// The last line about a worker that has died.
@@ -113,7 +119,12 @@ impl Activity {
         self.take_start(start.into_iter().filter(|(time, _)| is_early(time)));
         for (time, line) in reading.lines.iter().filter(|(time, _)| Some(*time) > last_line) {
             self.last_line = self.last_line.max(Some(*time));
-            let request = Request::logged(line);
+            let request = self.access_log.read(line);
+            let is_early = reading.started.is_some_and(|started| time.duration_since(started) < FIRST_BURST);
+            if request.is_none() && *time < reading.began && !is_early && !line.starts_with([' ', '\t']) {
+                self.lines_before.push_back(*time);
+                self.lines_before.drain(..self.lines_before.len().saturating_sub(BUSY.0));
+            }
             // A record of a failed request may have its error too.
             if request.as_ref().is_none_or(Request::has_failed) {
                 others.push((Some(*time), line.as_str()));
@@ -148,7 +159,7 @@ impl Activity {
         }
         let class = match request.status {
             _ if request.has_failed() => Class::Failed,
-            400 | 401 | 403..=405 | 410 => Class::Refused,
+            400 | 401 | 403..=406 | 410 | 411 | 413..=415 | 422 | 431 => Class::Refused,
             _ => Class::Good,
         };
         let outcome = Outcome { time, route: request.route(), status: request.status, class };
@@ -220,6 +231,16 @@ impl Activity {
     /// A worker's log may have only those of its probes.
     pub fn logs_requests(&self) -> bool {
         self.has_an_access_log && self.first_request.is_some()
+    }
+
+    /// Whether it was at work just before the deploy, by a log that tells of no requests.
+    pub fn was_busy(&self, began: Timestamp) -> bool {
+        let (lines, within) = BUSY;
+        let seconds: HashSet<_> = self.lines_before.iter().map(|time| time.as_second()).collect();
+        let is_recent = self.lines_before.front().is_some_and(|first| began.duration_since(*first) <= within);
+        let is_steady =
+            seconds.len() > 1 || self.lines_before.back().is_some_and(|last| began.duration_since(*last).as_secs() < 1);
+        !self.logs_requests() && self.lines_before.len() == lines && is_recent && is_steady
     }
 
     pub fn has_exceptions_since(&self, time: Timestamp) -> bool {

@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     activity::{Activity, Class, Outcome},
+    routes::Routes,
     statistics::{STRONG, WEAK, evidence, is_back_to_normal},
 };
 
@@ -27,8 +28,6 @@ const BASELINE_REQUESTS: usize = 100;
 const FEWEST_REQUESTS: u64 = 5;
 /// With no baseline, only most requests failing is an error.
 const ASSUMED: Tally = Tally { failed: 5, total: 20 };
-/// 4xx answers are failures only if this share of what used to succeed gets one.
-const MOSTLY: f64 = 0.8;
 
 /// The activities of the containers of one name.
 pub(crate) struct Sides<'a> {
@@ -37,6 +36,8 @@ pub(crate) struct Sides<'a> {
     pub began: Timestamp,
     /// That of an earlier run, whose old pods are gone.
     pub recorded: Option<Tally>,
+    /// The routes that any workload beside it answered well.
+    pub elsewhere: &'a HashSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,13 +118,24 @@ impl Sides<'_> {
         all.split_off(too_old.min(all.len().saturating_sub(BASELINE_REQUESTS)))
     }
 
+    pub fn good_routes(&self) -> HashSet<String> {
+        Routes::of(&self.baseline(), self.elsewhere).good
+    }
+
+    /// The routes that were served and now are refused, each with its status, however few the requests to them.
+    pub fn refused_routes(&self) -> Vec<(String, u16)> {
+        let since: Vec<_> = self.judged().iter().flat_map(|activity| &activity.since).collect();
+        let refused = Routes::of(&self.baseline(), self.elsewhere).refused(&since);
+        refused.into_iter().map(|(route, status)| (route.into(), status)).collect()
+    }
+
     fn samples(&self) -> Samples {
         let counts_exceptions = !self.judged().iter().any(|activity| activity.logs_requests());
         let baseline = match counts_exceptions {
             true => self.old.iter().flat_map(|own| own.slots(later(self.began, -BASELINE), self.began)).collect(),
             false => self.baseline(),
         };
-        let routes = Routes::of(&baseline);
+        let routes = Routes::of(&baseline, self.elsewhere);
         let since = |activity: &Activity| match counts_exceptions {
             true => activity
                 .slots(self.began.max(later(activity.read_until.unwrap_or(self.began), -BASELINE)), Timestamp::MAX),
@@ -140,7 +152,11 @@ impl Sides<'_> {
                 }
             }
             samples.sort_by_key(|sample| sample.outcome.time);
-            routes.count_refusals(&mut samples);
+            let outcomes: Vec<_> = samples.iter().map(|sample| &sample.outcome).collect();
+            let lost = routes.lost(&outcomes);
+            for sample in &mut samples {
+                sample.has_failed |= lost.covers(&sample.outcome);
+            }
             samples
         };
         let has_new = !self.new.is_empty();
@@ -163,40 +179,6 @@ impl Sides<'_> {
             _ if evidence(end, whole - end) >= STRONG => Some(end),
             FEWEST_REQUESTS.. => Some(whole),
             _ => self.recorded,
-        }
-    }
-}
-
-/// How each route did before the deploy.
-struct Routes {
-    /// These are left out on both sides, so that more calls to them are not taken for more failures.
-    broken: HashSet<String>,
-    good: HashSet<String>,
-}
-
-impl Routes {
-    fn of(baseline: &[Outcome]) -> Self {
-        let mut counts = HashMap::<_, [u64; 3]>::new();
-        for outcome in baseline.iter().filter(|outcome| !outcome.route.is_empty()) {
-            counts.entry(&outcome.route).or_default()[outcome.class as usize] += 1;
-        }
-        let those = |holds: fn([u64; 3]) -> bool| {
-            counts.iter().filter(|(_, counts)| holds(**counts)).map(|(route, _)| (*route).clone()).collect()
-        };
-        Self {
-            broken: those(|[good, refused, failed]| failed >= 3 && failed > good + refused),
-            good: those(|[good, refused, failed]| good >= 3 && good >= 9 * (refused + failed)),
-        }
-    }
-
-    /// A release that answers "not found" or "forbidden" to nearly all that used to succeed serves nothing.
-    fn count_refusals(&self, samples: &mut [Sample]) {
-        let mut known: Vec<_> = samples.iter_mut().filter(|own| self.good.contains(&own.outcome.route)).collect();
-        let refused = known.iter().filter(|own| own.outcome.class == Class::Refused).count();
-        if refused as f64 >= MOSTLY * known.len() as f64 {
-            for sample in known.iter_mut().filter(|own| own.outcome.class == Class::Refused) {
-                sample.has_failed = true;
-            }
         }
     }
 }
@@ -297,21 +279,4 @@ fn pause(samples: &Samples, blame: Blame, since: Timestamp, suspected: Tally) ->
     let beside = tally(samples.control.iter().filter(|own| own.outcome.time >= since));
     let old_ones_serve = beside.total >= FEWEST_REQUESTS && evidence(suspected, beside) >= WEAK;
     if blame == Blame::NewPods && (old_ones_serve || !had_served_well) { SHORT_PAUSE } else { LONG_PAUSE }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_route_is_broken_only_once_it_has_failed_several_times() {
-        let failed = |route: &str| Outcome {
-            time: Timestamp::UNIX_EPOCH,
-            route: route.into(),
-            status: 500,
-            class: Class::Failed,
-        };
-        let routes = Routes::of(&["GET /legacy", "GET /red-shoes", "GET /legacy", "GET /legacy"].map(failed));
-        assert_eq!(Vec::from_iter(routes.broken), ["GET /legacy"]);
-    }
 }

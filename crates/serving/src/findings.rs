@@ -86,7 +86,11 @@ pub(crate) fn regression(
         (false, None) => format!("{whose} fail {} of their requests", percent(*now)),
     };
     let outlasts_a_rollback = *blame == Blame::OldPodsToo && (is_schema || !may_be_undone || workload.is_changed());
+    let status = routes.first().map_or(500, |(_, _, status)| *status);
     let fix = match blame {
+        _ if status < 400 => {
+            "every page now redirects; behind a proxy, check that the program trusts X-Forwarded-Proto"
+        }
         _ if is_schema && outlasts_a_rollback => {
             "repair the database's schema, or deploy code that fits it; the old code fails on it too"
         }
@@ -94,8 +98,11 @@ pub(crate) fn regression(
         Blame::OldPodsToo if outlasts_a_rollback => {
             "the old code fails too, so look at what it depends on: a migration, a database, or a service that it calls"
         }
+        Blame::OldPodsToo if status < 500 => {
+            "it refuses what was served before; check the routes that send these requests to it, and its access rules"
+        }
         Blame::OldPodsToo => "look at what else this deploy has changed that it depends on, or roll back",
-        Blame::NewPods if routes.first().is_some_and(|(_, _, status)| *status < 500) => {
+        Blame::NewPods if status < 500 => {
             "the new version refuses what the old one served; check its routes, its document root and its access rules"
         }
         Blame::NewPods => NO_BETTER_FIX,
@@ -157,6 +164,13 @@ pub(crate) fn warning(workload: &Workload, began: Timestamp, now: Timestamp, nou
         let fix = "this deploy is not known to have caused that; ashore why looks for what has";
         let finding = Finding::new(Code::RequestsFail, cause, fix).on(key).with_severity(Severity::Warning);
         return Some(with_error(finding, workload));
+    }
+    let mut refused =
+        workload.container_names().into_iter().flat_map(|name| workload.sides(&name, began).refused_routes());
+    if let Some((route, status)) = refused.next().filter(|_| workload.is_changed()) {
+        let cause = format!("{key} answers {route} with {status}, and served it before the deploy");
+        let fix = "if that route is not meant to go, check its path and its access rules";
+        return Some(Finding::new(Code::RequestsFail, cause, fix).on(key).with_severity(Severity::Warning));
     }
     let (group, _) = workload.errors(None).into_iter().find(|(group, is_new)| {
         let is_ongoing = group.since.iter().any(|time| now.duration_since(*time) < LATELY);
@@ -227,6 +241,9 @@ pub(crate) fn serving(workload: &Workload, began: Timestamp, noun: &str) -> Serv
             Some(_) => "its traffic could not be seen".into(),
             None if workload.is_changed() && workload.had_traffic(began) => {
                 format!("no traffic was seen, though the old {noun}s had some")
+            }
+            None if workload.was_busy(began) || workload.has_exceptions_since(began) => {
+                "its log shows no requests".into()
             }
             None => "no traffic was seen".into(),
         });

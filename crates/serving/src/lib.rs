@@ -9,6 +9,7 @@ mod findings;
 mod options;
 mod platform;
 mod requests;
+mod routes;
 mod statistics;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,7 @@ pub use options::Options;
 pub use platform::{
     Answer, Container, HttpRequest, Instance, LogPart, PROBE_IMAGE, Platform, USER_AGENT, WorkloadState, probe_image,
 };
-pub use watch::Watch;
+pub use watch::{Timing, Watch};
 pub use workload::{Change, Subject};
 
 /// For a workload whose pods stop before those who send them requests have heard of it.

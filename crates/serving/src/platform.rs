@@ -132,7 +132,7 @@ pub trait Platform {
     /// Has the workload's secrets masked, before its log or its answers are quoted.
     async fn register_secrets(&mut self, workload: &ObjectKey);
 
-    /// Points a warning at its line.
+    /// Points a finding at its line.
     fn locate(&self, finding: Finding) -> Finding;
 }
 

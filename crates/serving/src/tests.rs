@@ -25,6 +25,8 @@ struct Simulation {
     old: Option<Behaviour>,
     new: Behaviour,
     seed: u64,
+    /// Of each revision.
+    pods: usize,
     lines_read: RefCell<HashMap<String, usize>>,
 }
 
@@ -58,7 +60,11 @@ impl Platform for Simulation {
             ..Instance::default()
         };
         let old = (now < OLD_UNTIL && self.old.is_some()).then(|| pod("old", -HISTORY));
-        let instances = old.into_iter().chain((now >= NEW_FROM).then(|| pod("new", NEW_FROM))).collect();
+        let revisions = old.into_iter().chain((now >= NEW_FROM).then(|| pod("new", NEW_FROM)));
+        let copies = |pod: Instance| {
+            (0..self.pods).map(move |number| Instance { id: format!("{}-{number}", pod.id), ..pod.clone() })
+        };
+        let instances = revisions.flat_map(copies).collect();
         Ok(vec![Some(WorkloadState { instances, is_rolled_out: now >= OLD_UNTIL })])
     }
 
@@ -83,7 +89,7 @@ impl Platform for Simulation {
         };
         let log: Vec<_> =
             (count.saturating_sub(lines)..count).filter(|number| time(at(number)) >= since).map(line).collect();
-        *self.lines_read.borrow_mut().entry(pod.name.clone()).or_default() += log.len();
+        *self.lines_read.borrow_mut().entry(pod.id.clone()).or_default() += log.len();
         Ok(log)
     }
 
@@ -115,7 +121,8 @@ struct Ending {
 async fn deploy(rate: f64, old: Option<Behaviour>, new: Behaviour, seed: u64, options: &Options) -> Ending {
     let reporter = Reporter::new("apply", Redactor::default(), Box::new(Silent));
     let change = if old.is_some() { Change::NewPods } else { Change::Unproven(None) };
-    let mut simulation = Simulation { began: Instant::now(), rate, old, new, seed, lines_read: RefCell::default() };
+    let mut simulation =
+        Simulation { began: Instant::now(), rate, old, new, seed, pods: 1, lines_read: RefCell::default() };
     let subject =
         Subject { key: key(), api_version: "apps/v1".into(), change, checks: Checks::default(), has_failed: false };
     let mut watch = Watch::new(vec![subject], options);
@@ -124,7 +131,7 @@ async fn deploy(rate: f64, old: Option<Behaviour>, new: Behaviour, seed: u64, op
         _ = watch.follow(&mut simulation, &reporter, false) => {}
         () = sleep(Duration::from_secs_f64(OLD_UNTIL)) => {}
     }
-    let result = watch.prove(&mut simulation, &reporter, time(OLD_UNTIL), options.bake).await;
+    let result = watch.prove(&mut simulation, &reporter, Timing::new(time(OLD_UNTIL), options.bake)).await;
     Ending {
         error: result.err().map(|failure| failure.findings[0].clone()),
         warnings: reporter.findings().iter().map(|finding| finding.code).collect(),
@@ -234,16 +241,70 @@ async fn pods_that_have_failed_are_held_to_their_baseline_again_and_must_show_a_
     {
         let reporter = Reporter::new("apply", Redactor::default(), Box::new(Silent));
         let (old, new, lines_read) = (None, failing(share), RefCell::default());
-        let mut simulation = Simulation { began: Instant::now(), rate, old, new, seed: 1, lines_read };
+        let mut simulation = Simulation { began: Instant::now(), rate, old, new, seed: 1, pods: 1, lines_read };
         sleep(Duration::from_secs(100)).await;
         let change = Change::Unproven(Some(Tally { failed: 0, total: 500 }));
         let subject =
             Subject { key: key(), api_version: String::new(), change, checks: Checks::default(), has_failed: true };
         let result = Watch::new(vec![subject], &Options::default())
-            .prove(&mut simulation, &reporter, time(100.0), Duration::ZERO)
+            .prove(&mut simulation, &reporter, Timing::new(time(100.0), Duration::ZERO))
             .await;
         assert_eq!(result.err().map(|failure| failure.findings[0].code), code);
     }
+}
+
+fn under_traffic(rate: f64, pods: usize, new: Behaviour) -> (Simulation, Watch, Reporter) {
+    let (old, lines_read) = (Some(failing(0.0)), RefCell::default());
+    let subject = Subject::new(key(), "apps/v1".into(), Change::NewPods);
+    (
+        Simulation { began: Instant::now(), rate, old, new, seed: 1, pods, lines_read },
+        Watch::new(vec![subject], &Options::default()),
+        Reporter::new("apply", Redactor::default(), Box::new(Silent)),
+    )
+}
+
+/// The gates of a stack whose steps all change, and then its last watch. Returns the seconds that they took.
+async fn stack(steps: Vec<Behaviour>) -> Result<f64, Failure> {
+    let (mut spent, mut watches) = (Duration::ZERO, Vec::new());
+    for new in steps {
+        let (mut simulation, mut watch, reporter) = under_traffic(10.0, 1, new);
+        watch.read_baseline(&mut simulation, &reporter).await?;
+        sleep(Duration::from_secs_f64(OLD_UNTIL)).await;
+        let (began, timing) = (Instant::now(), Timing { settled: simulation.now(), at_least: Duration::ZERO, spent });
+        watch.gate(&mut simulation, &reporter, timing).await?;
+        spent += began.elapsed();
+        watches.push((simulation, watch, reporter));
+    }
+    let began = Instant::now();
+    let last = watches.iter_mut().map(async |(simulation, watch, reporter)| {
+        let timing = Timing { settled: simulation.now(), at_least: Duration::ZERO, spent };
+        watch.prove(simulation, reporter, timing).await
+    });
+    futures::future::try_join_all(last).await?;
+    Ok((spent + began.elapsed()).as_secs_f64())
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_steps_of_a_stack_share_one_allowance_and_the_last_of_many_is_still_proved() {
+    for count in [1, 2, 5, 30] {
+        let good = || Vec::from_iter((0..count).map(|_| failing(0.0)));
+        let seconds = stack(good()).await.unwrap();
+        assert!((8.0..=9.1).contains(&seconds), "{count} steps: {seconds}");
+        let mut steps = good();
+        steps.push(failing(0.3));
+        assert_eq!(stack(steps).await.unwrap_err().findings[0].code, Code::RequestsFail, "{count} steps");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_a_thousand_pods_five_old_and_five_new_ones_are_read() {
+    let (mut simulation, mut watch, reporter) = under_traffic(10_000.0, 1000, failing(1.0));
+    watch.read_baseline(&mut simulation, &reporter).await.unwrap();
+    sleep(Duration::from_secs_f64(OLD_UNTIL)).await;
+    let result = watch.prove(&mut simulation, &reporter, Timing::new(time(OLD_UNTIL), Duration::ZERO)).await;
+    assert_eq!(result.unwrap_err().findings[0].code, Code::RequestsFail);
+    let lines_read = simulation.lines_read.take();
+    assert!(lines_read.len() == 10 && lines_read.values().all(|lines| *lines <= 30_000), "{lines_read:?}");
 }
 
 /// The rate that docs/serving.md states.

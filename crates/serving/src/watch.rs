@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use crate::{
-    Options, PRE_STOP_ADVICE, Platform, Subject,
+    Change, Options, PRE_STOP_ADVICE, Platform, Subject,
     comparison::{Blame, Regression, Verdict},
     findings,
     workload::Workload,
@@ -28,6 +28,43 @@ const LINGER: Duration = Duration::from_millis(750);
 /// How long failures that are not yet clear prolong it, and how long a first request is waited for if one is required.
 const IN_DOUBT: Duration = Duration::from_secs(20);
 const UNDER_SUSPICION: Duration = Duration::from_secs(45);
+
+/// What all the watches of one run may take while nothing fails.
+const ALLOWANCE: Duration = Duration::from_secs(9);
+
+/// The times that bound one watch.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    /// Since when the workloads have been Ready.
+    pub settled: Timestamp,
+    /// From now, whatever is seen.
+    pub at_least: Duration,
+    /// What the run's earlier gates have taken.
+    pub spent: Duration,
+}
+
+impl Timing {
+    pub fn new(settled: Timestamp, at_least: Duration) -> Self {
+        Self { settled, at_least, spent: Duration::ZERO }
+    }
+
+    /// Each gate gets half of what is left, less what is kept for the last watch, which sees every workload again.
+    fn allowance(&self, turn: Turn) -> Duration {
+        let left = ALLOWANCE.saturating_sub(self.spent).max(SHORTEST);
+        match turn {
+            Turn::Gate => (left - SHORTEST) / 2,
+            Turn::Last => left,
+        }
+    }
+}
+
+/// The verdict on one container of a workload.
+struct Judged {
+    /// Its position among the watch's.
+    workload: usize,
+    container: String,
+    verdict: Verdict,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Turn {
@@ -49,10 +86,17 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(mut subjects: Vec<Subject>, options: &Options) -> Self {
-        subjects.sort_by_key(|subject| subject.change == crate::Change::None);
+        subjects.sort_by_key(|subject| subject.change == Change::None);
         let workloads: Vec<_> = subjects.into_iter().map(Workload::new).collect();
         let has_changed_workloads = workloads.iter().any(Workload::is_changed);
         Self { workloads, options: options.clone(), began: None, may_be_undone: false, has_changed_workloads }
+    }
+
+    /// For workloads that have had their new pods, which are compared with themselves before `since`.
+    pub fn baking(workloads: impl Iterator<Item = (ObjectKey, String)>, tolerate: &[Code], since: Timestamp) -> Self {
+        let subjects = workloads.map(|(key, api_version)| Subject::new(key, api_version, Change::Baking));
+        let options = Options { tolerate: tolerate.to_vec(), ..Options::default() };
+        Self { began: Some(since), ..Self::new(subjects.collect(), &options) }
     }
 
     pub fn keys(&self) -> Vec<ObjectKey> {
@@ -77,7 +121,7 @@ impl Watch {
     /// For a workload that turns out to be restarted.
     pub fn expect_new_pods(&mut self, key: &ObjectKey) {
         for workload in self.workloads.iter_mut().filter(|workload| workload.key() == key) {
-            workload.subject.change = crate::Change::NewPods;
+            workload.subject.change = Change::NewPods;
             self.has_changed_workloads = true;
         }
     }
@@ -99,29 +143,28 @@ impl Watch {
             if let Err(failure) = self.read(platform, reporter, |workload, began| workload.had_traffic(began)).await {
                 return failure;
             }
+            // A suspicion must be raised in time, even where nothing may be stopped for it yet.
+            let mut verdicts = self.judge(None);
             let rolling = self.workloads.iter().filter(|workload| !workload.is_rolled_out).count();
-            let verdicts = self.judge(None);
-            let is_sure = |(index, _, verdict): &&(usize, String, Verdict)| {
-                let is_alone = rolling <= usize::from(!self.workloads[*index].is_rolled_out);
-                is_alone && matches!(verdict, Verdict::Confirmed(Regression { blame: Blame::NewPods, .. }))
-            };
-            let sure: Vec<_> = verdicts.iter().filter(is_sure).filter(|_| may_stop).cloned().collect();
-            let errors = self.errors(&sure, platform.noun());
+            verdicts.retain(|Judged { workload, verdict, .. }| {
+                let is_alone = rolling <= usize::from(!self.workloads[*workload].is_rolled_out);
+                may_stop && is_alone && matches!(verdict, Verdict::Confirmed(Regression { blame: Blame::NewPods, .. }))
+            });
+            let errors = self.errors(&verdicts, platform.noun());
             if !errors.is_empty() {
                 return self.fail(platform, reporter, errors).await;
             }
         }
     }
 
-    /// For workloads that have been Ready since `settled`: watches until it can tell, and for `at_least` from now.
+    /// For workloads that are Ready: watches until it can tell.
     pub async fn prove(
         &mut self,
         platform: &mut impl Platform,
         reporter: &Reporter,
-        settled: Timestamp,
-        at_least: Duration,
+        timing: Timing,
     ) -> Result<(), Failure> {
-        let verdicts = self.watch(platform, reporter, settled, at_least, Turn::Last).await?;
+        let verdicts = self.watch(platform, reporter, timing, Turn::Last).await?;
         self.warn(platform, reporter, &verdicts).await
     }
 
@@ -130,12 +173,26 @@ impl Watch {
         &mut self,
         platform: &mut impl Platform,
         reporter: &Reporter,
-        settled: Timestamp,
-        at_least: Duration,
+        timing: Timing,
     ) -> Result<(), Failure> {
-        self.watch(platform, reporter, settled, at_least, Turn::Gate).await?;
+        self.watch(platform, reporter, timing, Turn::Gate).await?;
         self.report(reporter, platform.noun(), &[]);
         Ok(())
+    }
+
+    /// A gate for new instances that are removed if they fail. A later run then has nothing to hold the old ones to.
+    pub async fn trial(
+        &mut self,
+        platform: &mut impl Platform,
+        reporter: &Reporter,
+        timing: Timing,
+    ) -> Result<(), Failure> {
+        self.gate(platform, reporter, timing).await.map_err(|mut failure| {
+            for fault in failure.findings.iter_mut().filter_map(|finding| finding.serving.as_mut()) {
+                fault.baseline = None;
+            }
+            failure
+        })
     }
 
     /// What `key` has been seen to do, in a few words.
@@ -148,10 +205,10 @@ impl Watch {
         &mut self,
         platform: &mut impl Platform,
         reporter: &Reporter,
-        settled: Timestamp,
-        at_least: Duration,
+        timing: Timing,
         turn: Turn,
-    ) -> Result<Vec<(usize, String, Verdict)>, Failure> {
+    ) -> Result<Vec<Judged>, Failure> {
+        let Timing { settled, at_least, .. } = timing;
         let (start, noun) = (Instant::now(), platform.noun());
         let waited_before = Duration::try_from(platform.now().duration_since(settled)).unwrap_or_default();
         self.read(platform, reporter, |_, _| true).await?;
@@ -164,7 +221,9 @@ impl Watch {
             if !errors.is_empty() {
                 return Err(self.fail(platform, reporter, errors).await);
             }
-            let wanted = self.time_wanted(&verdicts, settled, turn).saturating_sub(waited_before).max(at_least);
+            let for_traffic = self.time_for_traffic(settled, turn).saturating_sub(waited_before);
+            let for_doubts = self.time_for_doubts(&verdicts, turn).saturating_sub(waited_before);
+            let wanted = for_traffic.min(timing.allowance(turn)).max(for_doubts).max(at_least);
             let Some(left) = wanted.checked_sub(start.elapsed()).filter(|left| !left.is_zero()) else {
                 let unproven = self.workloads.iter().filter(|own| self.lacks_required_proof(own, turn));
                 let errors: Vec<_> = unproven.map(findings::not_proven).filter(|own| self.fails(own)).collect();
@@ -178,8 +237,7 @@ impl Watch {
         }
     }
 
-    /// For each container, the position of its workload, its name and its verdict.
-    fn judge(&mut self, settled: Option<Timestamp>) -> Vec<(usize, String, Verdict)> {
+    fn judge(&mut self, settled: Option<Timestamp>) -> Vec<Judged> {
         let Some(began) = self.began else { return Vec::new() };
         let mut unsettled: Vec<_> = self.workloads.iter().map(|workload| workload.last_unsettled).zip(0..).collect();
         unsettled.sort_unstable();
@@ -187,7 +245,7 @@ impl Watch {
         for (workload, index) in self.workloads.iter_mut().zip(0_usize..) {
             let others_settled = unsettled.iter().rfind(|(_, other)| *other != index).and_then(|(time, _)| *time);
             let own = workload.judge(began, others_settled.max(settled));
-            verdicts.extend(own.into_iter().map(|(container, verdict)| (index, container, verdict)));
+            verdicts.extend(own.into_iter().map(|(container, verdict)| Judged { workload: index, container, verdict }));
         }
         verdicts
     }
@@ -197,12 +255,12 @@ impl Watch {
     }
 
     /// One for each workload: that of the container whose log explains it, where a proxy beside it fails too.
-    fn errors(&self, verdicts: &[(usize, String, Verdict)], noun: &str) -> Vec<Finding> {
+    fn errors(&self, verdicts: &[Judged], noun: &str) -> Vec<Finding> {
         let mut errors = Vec::<Finding>::new();
-        for (index, container, verdict) in verdicts {
+        for Judged { workload, container, verdict } in verdicts {
             let Verdict::Confirmed(regression) = verdict else { continue };
             let finding =
-                findings::regression(&self.workloads[*index], container, regression, noun, self.may_be_undone);
+                findings::regression(&self.workloads[*workload], container, regression, noun, self.may_be_undone);
             match errors.iter_mut().find(|known| known.object == finding.object) {
                 Some(known) if known.evidence.len() < finding.evidence.len() => *known = finding,
                 Some(_) => {}
@@ -213,21 +271,23 @@ impl Watch {
         errors
     }
 
-    /// How long to watch, from when everything was Ready, by what has been seen so far.
-    fn time_wanted(&self, verdicts: &[(usize, String, Verdict)], settled: Timestamp, turn: Turn) -> Duration {
+    /// How long to watch workloads of which nothing is feared, from when everything was Ready.
+    fn time_for_traffic(&self, settled: Timestamp, turn: Turn) -> Duration {
         let began = self.began.unwrap_or(settled);
         let for_traffic = |workload: &Workload| {
             let requests = workload.requests_since(settled);
             let has_ports = workload.judged().any(|seen| !seen.instance.ports.is_empty());
-            if workload.obstacle.is_some() || !workload.judged().any(|seen| seen.is_serving()) {
+            if !workload.can_be_watched() {
                 Duration::ZERO
-            } else if self.lacks_required_proof(workload, turn) {
-                IN_DOUBT
             } else if requests >= ENOUGH
                 || (requests == 0 && turn == Turn::Gate && workload.old_pods_take_the_traffic(began))
             {
                 SHORTEST
-            } else if requests > 0 || workload.had_traffic(began) || workload.has_exceptions_since(settled) {
+            } else if requests > 0
+                || workload.had_traffic(began)
+                || (workload.is_changed() && workload.was_busy(began))
+                || workload.has_exceptions_since(settled)
+            {
                 LONGEST
             } else if turn == Turn::Last && workload.is_changed() && has_ports && !workload.was_known_to_be_idle(began)
             {
@@ -236,13 +296,19 @@ impl Watch {
                 Duration::ZERO
             }
         };
-        let for_failures = |(_, _, verdict): &(usize, String, Verdict)| match verdict {
+        self.workloads.iter().map(for_traffic).max().unwrap_or_default()
+    }
+
+    /// The same for failures that are not yet clear, and for a proof that is still to come.
+    fn time_for_doubts(&self, verdicts: &[Judged], turn: Turn) -> Duration {
+        let for_failures = |judged: &Judged| match judged.verdict {
             _ if self.options.tolerate.contains(&Code::RequestsFail) => Duration::ZERO,
             Verdict::Calm | Verdict::Confirmed(_) => Duration::ZERO,
             Verdict::Doubtful => IN_DOUBT,
             Verdict::Suspected(_) => UNDER_SUSPICION,
         };
-        self.workloads.iter().map(for_traffic).chain(verdicts.iter().map(for_failures)).max().unwrap_or_default()
+        let awaited = self.workloads.iter().filter(|own| own.can_be_watched() && self.lacks_required_proof(own, turn));
+        awaited.map(|_| IN_DOUBT).chain(verdicts.iter().map(for_failures)).max().unwrap_or_default()
     }
 
     /// It is asked of the workloads that get new pods, or if none does, of all.
@@ -266,12 +332,12 @@ impl Watch {
         &mut self,
         platform: &mut impl Platform,
         reporter: &Reporter,
-        verdicts: &[(usize, String, Verdict)],
+        verdicts: &[Judged],
     ) -> Result<(), Failure> {
         let (noun, now) = (platform.noun(), platform.now());
         let mut warnings = Vec::new();
         for (workload, index) in self.workloads.iter().zip(0..) {
-            let open = verdicts.iter().find_map(|(own, container, verdict)| match verdict {
+            let open = verdicts.iter().find_map(|Judged { workload: own, container, verdict }| match verdict {
                 Verdict::Suspected(regression) | Verdict::Confirmed(regression) if *own == index => {
                     Some(findings::regression(workload, container, regression, noun, self.may_be_undone))
                 }
@@ -316,7 +382,7 @@ impl Watch {
             platform.register_secrets(key).await;
         }
         self.report(reporter, platform.noun(), &failed);
-        errors.into()
+        errors.into_iter().map(|error| platform.locate(error)).collect::<Vec<_>>().into()
     }
 
     fn report(&self, reporter: &Reporter, noun: &str, failed: &[ObjectKey]) {

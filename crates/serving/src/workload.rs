@@ -1,6 +1,9 @@
 //! What a watch knows of one workload.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    rc::Rc,
+};
 
 use ashore_report::{ObjectKey, Tally};
 use ashore_syntax::is_a_stores_port;
@@ -27,6 +30,12 @@ pub struct Subject {
     pub checks: Checks,
     /// The last run found it Ready and not serving.
     pub has_failed: bool,
+}
+
+impl Subject {
+    pub fn new(key: ObjectKey, api_version: String, change: Change) -> Self {
+        Self { key, api_version, change, checks: Checks::default(), has_failed: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +87,8 @@ pub(crate) struct Workload {
     pub old_invalid_configuration: Option<BTreeSet<String>>,
     /// Why it could not be looked at.
     pub obstacle: Option<String>,
+    /// What any workload of the watch answered well before, which a changed route may now send here.
+    pub routes_of_others: Rc<HashSet<String>>,
     pub passed_checks: u64,
     pub replayed: u64,
 }
@@ -93,6 +104,7 @@ impl Workload {
             comparisons: BTreeMap::new(),
             old_invalid_configuration: None,
             obstacle: None,
+            routes_of_others: Rc::default(),
             passed_checks: 0,
             replayed: 0,
         }
@@ -109,6 +121,10 @@ impl Workload {
 
     pub fn recorded_baseline(&self) -> Option<Tally> {
         if let Change::Unproven(recorded) = self.subject.change { recorded } else { None }
+    }
+
+    pub fn can_be_watched(&self) -> bool {
+        self.obstacle.is_none() && self.judged().any(Seen::is_serving)
     }
 
     pub fn is_changed(&self) -> bool {
@@ -173,7 +189,7 @@ impl Workload {
         });
         let recorded = self.recorded_baseline();
         let new = self.side(true).filter_map(|seen| seen.activities.get(container));
-        Sides { old: old.collect(), new: new.collect(), began, recorded }
+        Sides { old: old.collect(), new: new.collect(), began, recorded, elsewhere: &self.routes_of_others }
     }
 
     /// For each container, by its name.
@@ -230,6 +246,17 @@ impl Workload {
         let (fewest, within) = TRAFFIC;
         let outcomes = self.activities(false).flat_map(|activity| activity.before.iter().chain(&activity.since));
         outcomes.filter(|outcome| began.duration_since(outcome.time) <= within).count() >= fewest
+    }
+
+    /// The same for old pods that log no requests, and log much else.
+    pub fn was_busy(&self, began: Timestamp) -> bool {
+        self.activities(false).any(|activity| activity.was_busy(began))
+    }
+
+    /// The routes that its old pods answered well before the deploy.
+    pub fn good_routes(&self, began: Timestamp) -> HashSet<String> {
+        let (old, elsewhere) = (self.activities(false).collect(), &self.routes_of_others);
+        Sides { old, new: Vec::new(), began, recorded: None, elsewhere }.good_routes()
     }
 
     /// Whether old pods that had traffic are still there, to which a proxy may send all of it.

@@ -75,7 +75,7 @@ const FLAGS: [(&[&str], &[Kind]); 17] = {
             ],
             &[Manifests, Chart, Helmfile, Stack],
         ),
-        (&["grace", "fail-on", "tolerate", "no-wait"], &[Manifests, Chart, Helmfile, Stack]),
+        (&["grace", "no-wait"], &[Manifests, Chart, Helmfile, Stack]),
     ]
 };
 

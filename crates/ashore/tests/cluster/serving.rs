@@ -294,3 +294,39 @@ fn a_plan_advises_a_pre_stop_and_stays_strict() {
     lab.plan(&abrupt("v2"), "--strict").ok().says("the rollout of Deployment/web may drop requests");
     lab.plan(&abrupt("v1"), "--strict").ok().never_says("preStop");
 }
+
+/// With no preStop, and deaf from the moment that it is told to stop.
+fn abrupt(name: &str, handler: &str) -> Value {
+    let mut deployment = deployment(name, handler);
+    container(&mut deployment)["lifecycle"] = Value::Null;
+    deployment
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn old_pods_that_stop_at_once_behind_an_ingress_controller_get_a_note() {
+    let lab = Lab::new();
+    lab.apply(&app_of(&abrupt("web", GOOD)), "").ok();
+    under_traffic(&site(&lab), || {
+        let run = lab.apply(&app("/* 2 */"), "").ok().warns(&[]);
+        run.says("the old pods of Deployment/web stopped at once under traffic");
+        lab.apply(&app("/* 3 */"), "").ok().never_says("stopped at once");
+    });
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn a_proxy_of_the_app_that_fails_while_old_pods_stop_is_a_warning() {
+    let lab = Lab::new();
+    // Like many proxies, it looks its upstream up anew only after that has failed.
+    let proxies = "prices.peer ??= (await require('dns').promises.lookup('api')).address; \
+        try { await fetch(`http://${prices.peer}:8000/`, {signal: AbortSignal.timeout(1000)}) } \
+        catch { reply.statusCode = 502; delete prices.peer }";
+    let headless = service("api", "clusterIP: None, selector: {app: api}, ports: [{port: 8000}]");
+    let both = |handler: &str| format!("{}{headless}---\n{:#}\n", app(proxies), abrupt("api", handler));
+    lab.apply(&both(GOOD), "").ok();
+    under_traffic(&site(&lab), || {
+        let run = lab.apply(&both("/* 2 */"), "").ok().warns(&["dropped-requests"]);
+        run.says("while the old pods of Deployment/api stopped, which have no preStop");
+    });
+}

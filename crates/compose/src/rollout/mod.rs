@@ -306,7 +306,7 @@ impl<'a> Rollout<'a> {
         self.stop.or(self.waiter.await_healthy(&step.service, &containers, known)).await?;
         let Some(proof) = proof else { return Ok(()) };
         let began = Instant::now();
-        self.stop.or(proof.gate(self.client, &step.service, &containers, &self.context.serving)).await?;
+        self.stop.or(proof.gate(self.client, &step.service, &containers, self.context)).await?;
         if began.elapsed() < WORTH_ANOTHER_LOOK {
             return Ok(());
         }

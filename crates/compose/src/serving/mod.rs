@@ -7,8 +7,8 @@ mod listeners;
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use ashore_engine::{Context, Unproven};
-use ashore_report::{Code, Exit, Failure, ObjectKey};
-use ashore_serving::{Change, Options, Platform, Subject, Watch};
+use ashore_report::{Exit, Failure, ObjectKey, Severity};
+use ashore_serving::{Change, Options, Subject, Timing, Watch};
 use containers::Containers;
 use futures::future::try_join_all;
 use jiff::Timestamp;
@@ -25,22 +25,12 @@ use crate::{
 const BETWEEN_LOOKS: Duration = Duration::from_secs(3);
 
 fn subject(project: &Project, service: &Service, change: Change) -> Subject {
-    Subject {
-        key: project.key(&service.name),
-        api_version: API_VERSION.into(),
-        change,
-        checks: service.checks.clone(),
-        has_failed: false,
-    }
+    let subject = Subject::new(project.key(&service.name), API_VERSION.into(), change);
+    Subject { checks: service.checks.clone(), ..subject }
 }
 
 fn runs_on(service: &Service) -> bool {
     service.one_shot.is_none() && service.replicas() > 0
-}
-
-fn time_of(instant: Option<Instant>) -> Timestamp {
-    let now = Timestamp::now();
-    instant.and_then(|instant| now.checked_sub(instant.elapsed()).ok()).unwrap_or(now)
 }
 
 /// The watch of one service that gets new containers.
@@ -63,7 +53,7 @@ impl ServiceProof {
         let is_resumed = !step.current.is_empty() && !step.old.is_empty();
         let change = if has_old && !is_resumed { Change::NewPods } else { Change::Unproven(None) };
         let mut watch = Watch::new(vec![subject(client.project, &step.service, change)], &context.serving);
-        watch.begin_at(time_of(context.first_write()));
+        watch.begin_at(context.time_of_first_write(Timestamp::now()));
         let old = step.old.iter().map(|container| container.id().to_owned()).collect();
         let mut proof = Self { watch, old, settled: Timestamp::now() };
         if has_old {
@@ -75,8 +65,7 @@ impl ServiceProof {
     /// For the container of a rehearsal, which gets no user's request.
     pub async fn rehearse(&mut self, client: ProjectClient<'_>) -> Result<(), Failure> {
         let mut containers = Containers::new(client, &self.old).with_rehearsals();
-        let result = self.watch.rehearse(&mut containers, client.reporter).await;
-        located(result, &containers)
+        self.watch.rehearse(&mut containers, client.reporter).await
     }
 
     /// Once its new containers are healthy, and where they can run side by side, before the old ones stop.
@@ -85,24 +74,24 @@ impl ServiceProof {
         client: ProjectClient<'_>,
         service: &Service,
         new: &[Container],
-        options: &Options,
+        context: &Context<'_>,
     ) -> Result<(), Failure> {
-        if let Some(container) = new.first().filter(|_| !options.tolerate.contains(&Code::NotListening))
+        let options = &context.serving;
+        if let Some(container) = new.first()
             && let Some(finding) = listeners::localhost_only(client, service, container).await
         {
-            return Err(finding.into());
+            if !options.tolerate.contains(&finding.code) {
+                return Err(finding.into());
+            }
+            client.reporter.found([finding.with_severity(Severity::Warning)]);
         }
         let mut containers = Containers::new(client, &self.old);
         let at_least = options.canary.filter(|_| !self.old.is_empty()).unwrap_or_default();
+        let began = Instant::now();
         self.settled = Timestamp::now();
-        let result = self.watch.gate(&mut containers, client.reporter, self.settled, at_least).await;
-        // They are removed if they fail, so a later run has nothing to hold the old ones to.
-        located(result, &containers).map_err(|mut failure| {
-            for fault in failure.findings.iter_mut().filter_map(|finding| finding.serving.as_mut()) {
-                fault.baseline = None;
-            }
-            failure
-        })
+        let result = self.watch.trial(&mut containers, client.reporter, context.timing(self.settled, at_least)).await;
+        context.note_gate(began);
+        result
     }
 
     /// What it has served so far says nothing about what a one-shot service has just done.
@@ -116,13 +105,6 @@ impl ServiceProof {
             self.count_from_now();
         }
     }
-}
-
-fn located(result: Result<(), Failure>, containers: &Containers) -> Result<(), Failure> {
-    result.map_err(|failure| Failure {
-        findings: failure.findings.into_iter().map(|finding| containers.locate(finding)).collect(),
-        ..failure
-    })
 }
 
 /// What the look at the whole app needs of one project.
@@ -173,11 +155,9 @@ impl ProjectProof {
         let others = others.map(|service| {
             let own = subject(&self.project, service, Change::None);
             match self.unproven.as_ref().filter(|(_, covered)| covered.contains(&own.key)) {
-                Some((unproven, _)) => Subject {
-                    change: Change::Unproven(unproven.baseline_of(&own.key)),
-                    has_failed: !context.is_rollback() && unproven.has_failed(&own.key),
-                    ..own
-                },
+                Some((unproven, _)) => {
+                    Subject { change: unproven.change_of(&own.key), has_failed: unproven.has_failed(&own.key), ..own }
+                }
                 None => own,
             }
         });
@@ -185,9 +165,9 @@ impl ProjectProof {
         if !changed.is_empty() {
             watch.others_are_changed();
         }
-        watch.begin_at(time_of(context.first_write()));
+        watch.begin_at(context.time_of_first_write(Timestamp::now()));
         // The drain of the last service has already shown how the others do.
-        let last_change = time_of(context.last_change());
+        let last_change = context.time_of_last_change(Timestamp::now());
         let is_last = last_change.duration_since(self.ended).as_secs() < 1;
         let settled = self.changed.iter().map(|proof| proof.settled).max().filter(|_| is_last).unwrap_or(last_change);
         self.changed.push(ServiceProof { watch, old: Vec::new(), settled });
@@ -195,8 +175,7 @@ impl ProjectProof {
         let requests = try_join_all(self.changed.iter_mut().map(async |proof| {
             proof.watch.set_may_be_undone(!context.has_run_a_program());
             let mut containers = Containers::new(client, &proof.old);
-            let result = proof.watch.prove(&mut containers, client.reporter, settled, bake).await;
-            located(result, &containers)
+            proof.watch.prove(&mut containers, client.reporter, context.timing(settled, bake)).await
         }));
         let requests = async { requests.await.map(drop) };
         if bake.is_zero() { requests.await } else { without_harm(client, settle, now, requests).await }
@@ -212,15 +191,10 @@ pub(crate) async fn bake(
     meanwhile: impl Future<Output = ()>,
 ) -> Result<(), Failure> {
     let services = client.project.services.iter().filter(|service| runs_on(service));
-    let baking = |service| Subject { checks: Default::default(), ..subject(client.project, service, Change::Baking) };
-    let options = options.plain();
+    let workloads = services.map(|service| (client.project.key(&service.name), API_VERSION.into()));
     let (mut watch, mut containers) =
-        (Watch::new(services.map(baking).collect(), &options), Containers::new(client, &[]));
-    watch.begin_at(since);
-    let requests = async {
-        let result = watch.prove(&mut containers, client.reporter, since, length).await;
-        located(result, &containers)
-    };
+        (Watch::baking(workloads, &options.tolerate, since), Containers::new(client, &[]));
+    let requests = watch.prove(&mut containers, client.reporter, Timing::new(since, length));
     let meanwhile = async {
         meanwhile.await;
         Ok(())

@@ -7,8 +7,8 @@ use std::time::Duration;
 use ashore_cluster::Resource;
 use ashore_health::{Target, pods_wanted};
 use ashore_observe::{Bake, Pods, Session, with_root_causes};
-use ashore_report::{Action, Code, Exit, Failure, FieldPath, Finding, ObjectKey, ServingFault, text};
-use ashore_serving::{Change, Platform, Watch};
+use ashore_report::{Action, Code, Exit, Failure, FieldPath, Finding, ObjectKey, text};
+use ashore_serving::{Change, Platform, Timing, Watch};
 use futures::future::join_all;
 use job::{CanaryJob, Traffic};
 use serde_json::Value;
@@ -182,7 +182,7 @@ impl Canary<'_> {
         }
         reporter.stage(format!("watching the canary of {key} for {}", text::duration(length)));
         let mut bake = Bake::new(&quiet, policy, now, &[(Target::new(pod, "v1"), Resource::pods())]);
-        bake.during(watch.gate(pods, reporter, now, length)).await
+        bake.during(watch.trial(pods, reporter, Timing::new(now, length))).await
     }
 
     /// Makes what is about the canary's pod or its Job be about the workload.
@@ -203,8 +203,6 @@ impl Canary<'_> {
             if finding.object.as_ref() == Some(key) && finding.code != Code::Forbidden {
                 finding.changed = proof::changes_of(self.step, self.template);
             }
-            // The workload still has its old pods, so a later run has nothing to hold them to.
-            finding.serving = finding.serving.map(|fault| ServingFault { baseline: None, ..fault });
             pods.locate(finding)
         };
         self.session.reporter.note(format!("its canary has failed, so {key} was not written"));

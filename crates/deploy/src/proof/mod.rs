@@ -74,7 +74,7 @@ fn is_a_route(step: &Step) -> bool {
 
 pub(crate) fn subject(step: &Step, change: Change) -> Subject {
     let (key, api_version) = (step.key().clone(), step.object.resource.api_version.clone());
-    Subject { key, api_version, change, checks: step.object.directives.checks.clone(), has_failed: false }
+    Subject { checks: step.object.directives.checks.clone(), ..Subject::new(key, api_version, change) }
 }
 
 /// When anyone but a controller last wrote it.
@@ -96,14 +96,12 @@ impl Proof {
     pub fn new(context: &Context, plan: &Plan, unproven: Option<&Unproven>) -> Self {
         let (mut pods, mut subjects) = (Pods::new(&context.session), Vec::new());
         let unproven_of = |step: &Step| unproven.filter(|unproven| unproven.covers(step.key(), last_written(step)));
-        // A rollback must not be held up for want of traffic.
-        let has_failed =
-            |step: &Step| !context.engine.is_rollback() && unproven.is_some_and(|own| own.has_failed(step.key()));
+        let has_failed = |step: &Step| unproven.is_some_and(|own| own.has_failed(step.key()));
         for step in plan.steps.iter().filter(|step| is_watched(step)) {
             let change = match unproven_of(step) {
                 _ if step.live.is_absent() => Change::Unproven(None),
                 _ if gets_new_pods(step) => Change::NewPods,
-                Some(unproven) => Change::Unproven(unproven.baseline_of(step.key())),
+                Some(unproven) => unproven.change_of(step.key()),
                 None => Change::None,
             };
             subjects.push(Subject { has_failed: has_failed(step), ..subject(step, change) });
@@ -134,13 +132,8 @@ impl Proof {
         }
     }
 
-    fn time_of(&self, instant: Instant) -> Timestamp {
-        let now = self.pods.now();
-        now.saturating_sub(instant.elapsed()).unwrap_or(now)
-    }
-
     fn begin(&mut self, run: &Run) {
-        self.watch.begin_at(self.time_of(run.first_write().unwrap_or_else(Instant::now)));
+        self.watch.begin_at(run.time_of_first_write(self.pods.now()));
         self.watch.set_may_be_undone(!run.has_run_a_program());
     }
 
@@ -220,7 +213,9 @@ impl Proof {
         if self.rolled.is_empty() {
             return Ok(());
         }
+        let began = Instant::now();
         let result = run.stop.or(self.prove(run, false)).await;
+        run.note_gate(began);
         self.at_least = Duration::ZERO;
         self.explain(result).await
     }
@@ -232,7 +227,8 @@ impl Proof {
         self.begin(run);
         self.pods.catch_up().await?;
         let session = Session { reporter: run.reporter.clone(), ..self.pods.session.clone() };
-        let (settled, now) = (self.time_of(run.last_change().unwrap_or_else(Instant::now)), self.pods.now());
+        let now = self.pods.now();
+        let settled = run.time_of_last_change(now);
         let (rolled, bake) = (Vec::from_iter(self.rolled.keys().cloned()), run.serving.bake);
         let is_baked = is_last && !bake.is_zero();
         let watched = if is_baked { self.watch.keys() } else { rolled.clone() };
@@ -241,8 +237,8 @@ impl Proof {
         let Self { watch, pods, policy, at_least, .. } = self;
         let requests = async {
             match is_last {
-                true => watch.prove(pods, &run.reporter, settled, bake.max(*at_least)).await,
-                false => watch.gate(pods, &run.reporter, settled, *at_least).await,
+                true => watch.prove(pods, &run.reporter, run.timing(settled, bake.max(*at_least))).await,
+                false => watch.gate(pods, &run.reporter, run.timing(settled, *at_least)).await,
             }
         };
         let liveness = async {

@@ -1,5 +1,7 @@
 //! Reading a bounded part of the logs.
 
+use std::rc::Rc;
+
 use ashore_report::{Failure, Reporter};
 use ashore_syntax::log::{self, Log};
 use futures::{StreamExt, stream};
@@ -50,6 +52,7 @@ impl Watch {
         let began = *self.began.get_or_insert(now);
         let sample = (MOST_WORKLOADS / self.workloads.len().max(1)).clamp(1, MOST_SAMPLED);
         let mut reads = Vec::new();
+        let is_the_baseline = self.workloads.iter().any(|workload| !workload.has_been_looked_at);
         for ((workload, state), index) in self.workloads.iter_mut().zip(states).zip(0..) {
             let Some(state) = state else {
                 workload.obstacle = Some(format!("its {}s cannot be listed", platform.noun()));
@@ -85,6 +88,12 @@ impl Watch {
                     reporter.note(format!("{why}, so only readiness is proved"));
                     workload.obstacle = Some(why);
                 }
+            }
+        }
+        if is_the_baseline {
+            let routes = Rc::new(self.workloads.iter().flat_map(|workload| workload.good_routes(began)).collect());
+            for workload in &mut self.workloads {
+                workload.routes_of_others = Rc::clone(&routes);
             }
         }
         Ok(())

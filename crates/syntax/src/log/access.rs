@@ -21,6 +21,8 @@ static COLOURS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
 #[derive(Deserialize)]
 struct Formats {
     lines: Vec<Pattern>,
+    started: Pattern,
+    completed: Pattern,
     status: Pattern,
     path: Pattern,
     method: Pattern,
@@ -37,6 +39,29 @@ pub struct Request {
     pub status: u16,
     /// Whether its user agent is a probe, a load balancer's health check or a scraper.
     pub is_from_a_monitor: bool,
+}
+
+/// Reads a log line by line, since a program may tell of a request in two.
+#[derive(Default)]
+pub struct AccessLog {
+    /// The method and the path of the last one that has begun.
+    started: Option<(String, String)>,
+}
+
+impl AccessLog {
+    /// The request that `line` says has been answered.
+    pub fn read(&mut self, line: &str) -> Option<Request> {
+        let formats = FORMATS.as_ref()?;
+        if let Some(found) = formats.started.0.captures(line) {
+            self.started = Some((part(&found, "method"), part(&found, "path")));
+            return None;
+        }
+        let Some(found) = self.started.as_ref().and_then(|_| formats.completed.0.captures(line)) else {
+            return Request::logged(line);
+        };
+        let (method, path) = self.started.clone()?;
+        Some(Request { method, path, status: part(&found, "status").parse().ok()?, is_from_a_monitor: false })
+    }
 }
 
 impl Request {
@@ -104,6 +129,15 @@ mod tests {
 
     fn read(line: &str) -> Option<String> {
         Request::logged(line).map(|request| format!("{} {} {}", request.method, request.path, request.status))
+    }
+
+    #[test]
+    fn a_request_may_be_told_in_two_lines() {
+        let mut log = AccessLog::default();
+        let lines =
+            ["Completed 200 OK in 1ms", r#"[4f1] Started GET "/a?b=1" for 10.0.0.1"#, "Completed 404 Not Found in 2ms"];
+        let [first, second, third] = lines.map(|line| log.read(line).map(|request| (request.path, request.status)));
+        assert_eq!((first, second, third), (None, None, Some(("/a?b=1".into(), 404))));
     }
 
     #[test]

@@ -13,6 +13,10 @@ lines:
   - '(^|\s)\[?{status}(\]:)? {method} {path}'                                      # Tornado, PHP's own server
   - '(^|[\s\]]){method} {path} (HTTP/[\d.]+ )?(- |-> |=> |responded )?{status}(\s|$)' # morgan, Koa, Next.js, Serilog
 
+# Two lines for each request: Rails.
+started: '\bStarted {method} "{path}" for '
+completed: '\bCompleted {status} .* in [\d.]+ms'
+
 # The same as the fields of a JSON or logfmt record. A request needs a status and a path.
 status: '(?i)\b(status(_?code)?|response_?(code|status)|DownstreamStatus|http_?status|code)"?[=:] ?"?{status}\b'
 path: '(?i)\b(path|uri|url|target|route|request_?(uri|path)?)"?[=:] ?"?([A-Z]{3,7} )?{path}'

@@ -41,7 +41,7 @@ fn of_a_setting(line: &str) -> Option<String> {
     Some(match remark.topic {
         Topic::Variable => format!("set {} in its environment", remark.part("name")),
         Topic::NoFile => format!("mount {path} or add it to the image, or correct the path"),
-        Topic::ReadOnly => format!("mount a writable volume at {path}, or write elsewhere"),
+        Topic::ReadOnly => format!("mount a writable volume where it writes {path}, or write elsewhere"),
         Topic::DiskFull => format!("free some room at {path}, or make its volume larger"),
         Topic::Permission => format!("let its user use {path}, or run it as the owner"),
         Topic::Heap => "raise the size of the runtime's heap, or look for a leak".into(),
@@ -69,7 +69,10 @@ fn of_a_bug(log: &Log, line: &str, image: &str) -> Option<String> {
     let mut frames = log.errors().into_iter().rfind(|error| line.ends_with(&error.line))?.trace;
     frames.retain(|frame| SOURCE_LINE.is_match(frame));
     // Python prints the innermost frame last.
-    let frame = frames.iter().rfind(|frame| frame.starts_with("File ")).or(frames.first())?;
+    let Some(frame) = frames.iter().rfind(|frame| frame.starts_with("File ")).or(frames.first()) else {
+        let is_a_bug = PATTERNS.bugs.first().is_some_and(|bug| bug.0.is_match(line));
+        return is_a_bug.then(|| format!("correct the code of image {image}, or the input that it gets"));
+    };
     let frame = frame.split(" +0x").next()?;
     let place = frame.trim_start_matches("at ").trim_start_matches("from ");
     Some(format!("correct the code of image {image} at {place}, or the input that it gets there"))

@@ -11,7 +11,7 @@ mod symptom;
 
 use std::{collections::BTreeMap, sync::OnceLock};
 
-pub use access::Request;
+pub use access::{AccessLog, Request};
 pub use advice::advice;
 use ashore_report::text;
 pub use errors::{LoggedError, names_a_fallback, shape};
@@ -192,7 +192,8 @@ impl Log {
 
     /// For each line, the request that it records.
     fn answered(&self) -> &[Option<Request>] {
-        self.answered.get_or_init(|| self.lines.iter().map(|line| Request::logged(line)).collect())
+        let mut access_log = AccessLog::default();
+        self.answered.get_or_init(|| self.lines.iter().map(|line| access_log.read(line)).collect())
     }
 
     fn ranks(&self) -> &[Option<usize>] {

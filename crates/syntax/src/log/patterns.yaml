@@ -34,6 +34,7 @@ errors:
   # The innermost cause of an exception.
   - - '^\s*Caused by: \S'
     - '^\s*---> \S'
+    - '^\s+\[?cause\]?: \[?\w*Error\b'
     - '\bLOG:  (unrecognized configuration parameter|invalid value for parameter|syntax error in file)'
   # What ends a program.
   - - '^(panic|fatal error): '

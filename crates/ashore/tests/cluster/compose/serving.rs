@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{Project, free_port};
 use crate::{
     serving::{BROKEN, GOOD, server, under_traffic},
+    support::lab::eventually,
     traffic::Site,
 };
 
@@ -45,6 +46,7 @@ fn a_server_on_localhost_fails_it_only_if_its_port_is_meant_to_be_reached() {
         |expose: &[u16]| node("web", GOOD, json!({"environment": {"INTERFACE": "127.0.0.1"}, "expose": expose}));
     project.apply(&local(&[]), "").ok();
     project.apply(&local(&[8000]), "").fails(1, "not-listening").says("port 8000 of localhost only");
+    project.apply(&local(&[8000]), "--tolerate not-listening").ok().warns(&["not-listening"]);
 }
 
 #[test]
@@ -79,5 +81,42 @@ fn a_service_that_breaks_its_unchanged_caller_is_rolled_back() {
         let run = project.apply(&services("reply.statusCode = 404"), "--rollback-on-failure").fails(1, "requests-fail");
         run.says("the unchanged containers of ComposeService/web").says("the API answers 404").has("/rolledBackTo", 1);
     });
-    crate::support::lab::eventually("it serves again", || site.get("/").is_ok());
+    eventually("it serves again", || site.get("/").is_ok());
+}
+
+/// Works until it has been asked for `/break`.
+const FRAGILE: &str = "if (request.url == '/break') prices.broken = true; if (prices.broken) prices.anchor.cents";
+
+#[test]
+fn status_and_why_see_a_healthy_container_that_fails_its_requests() {
+    let (project, port) = (Project::new(), free_port());
+    let site = Site::at(&format!("10.213.0.2:{port}"));
+    project.apply(&published(FRAGILE, port), "").ok();
+    assert!(site.get("/").is_ok());
+    project.ashore("why compose.yaml").ok();
+    for path in ["/break"].into_iter().chain(["/"; 20]) {
+        assert!(site.get(path).is_err());
+    }
+    assert_eq!(project.ashore("status compose.yaml").object("ComposeService/web")["health"], "degraded");
+    project.ashore("why compose.yaml").fails(1, "requests-fail").says("TypeError").points_at("compose.yaml:2");
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn requests_that_begin_to_fail_in_the_bake_of_a_wave_stop_the_fleet() {
+    let (project, second, port) = (Project::new(), Project::new(), free_port());
+    let host = std::env::var("DOCKER_HOST").unwrap();
+    let target = |name: &str| format!("{{docker_host: '{host}', vars: {{project: {name}}}}}");
+    let targets = format!("first: {}, second: {}", target("$NS"), target(&second.0.namespace));
+    let fleet = format!("{{targets: {{{targets}}}, waves: [{{targets: [first], bake: 2m}}, {{targets: [second]}}]}}");
+    let step = "compose: {files: [compose.yaml], project: '{{project}}'}";
+    project.0.write("ashore.yaml", &format!("name: $NS\nenvironments: {{prod: {fleet}}}\nsteps:\n- {step}"));
+    project.write(&published(FRAGILE, port));
+    let (site, mut running) = (Site::at(&format!("10.213.0.2:{port}")), project.start("apply -e prod"));
+    under_traffic(&site, || {
+        running.until("baking");
+        drop(site.get("/break"));
+        running.finish().fails(1, "requests-fail").says("before the bake").says("TypeError");
+    });
+    assert!(second.states("web").is_empty());
 }
