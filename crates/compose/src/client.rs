@@ -5,11 +5,13 @@ use std::time::Duration;
 use ashore_report::{Event, Failure, Reporter, text};
 use ashore_syntax::Json;
 use ashore_system::{Program, ProgramError};
+use serde_json::json;
 
 use crate::{
     docker::{
-        cli::{COMMAND_TIMEOUT, Docker, explain},
+        client::{COMMAND_TIMEOUT, Docker},
         container::{Container, REHEARSAL_LABEL, SERVICE_LABEL, ids},
+        error::explain,
     },
     project::{Project, service::Service},
 };
@@ -69,6 +71,12 @@ impl<'a> ProjectClient<'a> {
         self.execute(&self.remove_command(containers)).await.map_err(|error| {
             explain(&error, &format!("remove {}", text::list(containers.iter().map(Container::name)))).into()
         })
+    }
+
+    /// For a container that only this run needs, so that the next removes it after a kill.
+    pub fn rehearsal_labels(&self) -> serde_json::Value {
+        let project = &self.project.name;
+        json!({REHEARSAL_LABEL: "true", "com.docker.compose.project": project, "com.docker.compose.oneoff": "True"})
     }
 
     /// With their anonymous volumes, which are their own.

@@ -17,11 +17,11 @@ use serde_json::Value;
 use crate::{
     client::ProjectClient,
     docker::{host::Host, lock::LockTarget, volume_store::HostLock},
-    health::inspect::Inspector,
+    health::{inspect::Inspector, state::Standard},
     options::Options,
     orphans::AllOrphans,
     owner,
-    project::{API_VERSION, Project, grants, project_key, secrets, snapshot::Snapshot},
+    project::{API_VERSION, Project, grants, project_key, secrets, snapshot::Snapshot, state::ProjectState},
     serving::{self, Proofs},
     teardown,
     unit::ProjectUnit,
@@ -90,6 +90,10 @@ impl Projects {
         Named { key, entry }: &Named,
     ) -> Result<Option<Rc<Project>>, Failure> {
         let known = self.known.borrow().get(key).cloned();
+        let with_state = |project: Rc<Project>| {
+            project.passed_over.replace(ProjectState::recorded(context, key).passed_over.into_keys().collect());
+            project
+        };
         let why = match self.host.is_other_than(entry.uid.as_deref(), context.stop).await {
             // Whoever asks about an app on a cluster may have no Docker at all.
             Err(failure) if known.is_none() && failure.findings.iter().all(Finding::is_about_the_connection) => {
@@ -99,13 +103,12 @@ impl Projects {
             Ok(true) => ELSEWHERE,
             Ok(false) if known.is_some() => {
                 Snapshot::last_known(context, key).await;
-                return Ok(known);
+                return Ok(known.map(with_state));
             }
             Ok(false) => match context.last_known(key).await?.pop() {
                 Some(document) => {
-                    return Ok(Some(
-                        Project::from_snapshot(Snapshot::read(Some(document))?, &context.reporter).await?.into(),
-                    ));
+                    let project = Project::from_snapshot(Snapshot::read(Some(document))?, &context.reporter).await?;
+                    return Ok(Some(with_state(project.into())));
                 }
                 None => "the record does not know its services",
             },
@@ -295,11 +298,8 @@ impl Driver for Projects {
             if let Some(project) = self.to_inspect(context, item).await? {
                 let was_killed = context.is_unaccounted_for(&item.key)
                     && !self.host.is_locked(&LockTarget::Project(project.name.clone())).await;
-                let inspector = Inspector {
-                    client: self.client(&project, context),
-                    settle: self.options.settle,
-                    watched_since: None,
-                };
+                let standard = Standard { settle: self.options.settle, watched_since: None };
+                let inspector = Inspector { client: self.client(&project, context), standard };
                 is_well &= inspector.inspect(explain, was_killed).await?;
             }
         }

@@ -5,6 +5,7 @@
 mod client;
 mod docker;
 mod driver;
+mod files;
 mod health;
 mod images;
 mod networks;

@@ -1,16 +1,10 @@
 //! Which app a project is a step of. The app that it has left must not take it down.
 
-use ashore_report::{Code, Failure, Finding};
-use ashore_syntax::Json;
-use serde_json::json;
+use ashore_report::Failure;
 
-use crate::docker::cli::Docker;
+use crate::docker::client::Docker;
 
 const LABEL: &str = "ashore.dev/project-of";
-
-fn path(project: &str) -> String {
-    format!("/volumes/{}", volume(project))
-}
 
 /// An empty volume holds the mark, since a label on a container would change its configuration.
 fn volume(project: &str) -> String {
@@ -18,19 +12,16 @@ fn volume(project: &str) -> String {
 }
 
 pub(crate) async fn of(docker: &Docker, project: &str) -> Option<String> {
-    let volume = docker.request("GET", &path(project), "").await.ok()?;
-    volume["Labels"][LABEL].as_str().map(str::to_owned)
+    docker.volume(&volume(project)).await.ok()??.labels.remove(LABEL)
 }
 
 pub(crate) async fn set(docker: &Docker, project: &str, app: &str) -> Result<(), Failure> {
     let label = async || {
-        docker.create_volume(&volume(project), &json!({LABEL: app})).await.map_err(|said| {
-            let cause = format!("project {project} could not be marked as that of {app}");
-            Finding::new(Code::ProgramFailed, cause, "check that you may make volumes").quoting([said])
-        })
+        let made = docker.create_volume(&volume(project), &[(LABEL, app)]).await;
+        made.map_err(|error| error.failure(&format!("mark project {project} as that of {app}")))
     };
     // The labels of a volume cannot change.
-    if label().await?[LABEL].text() != app {
+    if label().await?.get(LABEL).is_none_or(|own| own != app) {
         clear(docker, project).await;
         label().await?;
     }
@@ -39,5 +30,5 @@ pub(crate) async fn set(docker: &Docker, project: &str, app: &str) -> Result<(),
 
 /// There may be none.
 pub(crate) async fn clear(docker: &Docker, project: &str) {
-    drop(docker.request("DELETE", &path(project), "").await);
+    drop(docker.remove_volumes(&[volume(project)]).await);
 }

@@ -8,9 +8,11 @@ use ashore_report::{Action, Event, Failure, GroupKind, Health, ObjectReport, Sta
 use crate::{
     client::ProjectClient,
     docker::{
-        cli::{COMMAND_TIMEOUT, explain},
+        client::COMMAND_TIMEOUT,
         container::{Container, ids},
+        error::explain,
     },
+    files::store,
     images::kept,
     owner,
     project::{API_VERSION, project_key},
@@ -39,18 +41,6 @@ impl ProjectResources {
         let orphans = containers.iter().filter(|container| !is_declared(container)).cloned().collect();
         Ok(Self { containers, orphans, others, volumes: volumes?.into_iter().collect() })
     }
-}
-
-/// The containers of services that have left these same files.
-pub(crate) async fn find_orphans(client: ProjectClient<'_>) -> Result<Vec<Container>, Failure> {
-    let mut containers = client.containers(None).await?;
-    containers.retain(|container| {
-        client.project.is_origin_of(container)
-            && !client.project.services.iter().any(|service| service.name == container.label("service"))
-    });
-    let declared = if containers.is_empty() { Vec::new() } else { client.project.all_services().await? };
-    containers.retain(|container| !declared.iter().any(|name| name == container.label("service")));
-    Ok(containers)
 }
 
 pub(crate) fn report_deleted(client: ProjectClient<'_>, containers: &[Container]) {
@@ -100,6 +90,7 @@ pub(crate) async fn take_down(
                 .map_err(|error| explain(&error, "delete the project"))?;
         }
         kept::release(client, kept::tags(client).await, &[]).await;
+        store::release(client, &[]).await;
         owner::clear(client.docker, &client.project.name).await;
     }
     report_deleted(client, &containers);
@@ -136,6 +127,6 @@ pub(crate) async fn stop_and_remove(
 }
 
 async fn list_volumes(client: ProjectClient<'_>) -> Result<Vec<String>, Failure> {
-    let names = client.docker.volumes(&format!("com.docker.compose.project={}", client.project.name)).await;
-    names.map_err(|error| explain(&error, "list the project's volumes").into())
+    let names = client.docker.volume_names(&format!("com.docker.compose.project={}", client.project.name)).await;
+    names.map_err(|error| error.failure("list the project's volumes"))
 }

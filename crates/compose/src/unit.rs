@@ -14,11 +14,16 @@ use crate::{
         events::Events,
         host::Host,
     },
+    files::{
+        choose::{Chosen, CopyChooser},
+        store,
+    },
     images::{
         self, ResolvedImage,
         fetch::{FetchedImages, ImageFetcher},
         kept,
         preview::ImagePreview,
+        send::LocalEngine,
         tags,
     },
     networks::{outdated::Outdated, recreate, renamed},
@@ -28,14 +33,18 @@ use crate::{
     plan::{
         commands::Commands,
         handover,
-        planner::{self, Planner},
+        inheritance::Inheritance,
+        inputs::InputComparer,
+        mount_warnings,
+        planner::Planner,
+        progress::Progress,
         step::Step,
-        strategy::Strategy,
         writers::{self, Writers},
     },
     project::{
         API_VERSION, Project, project_key,
         snapshot::{DeployedImage, Snapshot},
+        state::ProjectState,
     },
     rollout::{Rollout, RolloutProgress, recover},
     serving::Proofs,
@@ -55,7 +64,10 @@ pub(crate) struct ProjectUnit {
     all_orphans: AllOrphans,
     /// As the record last had it.
     earlier: Snapshot,
+    state: ProjectState,
     outdated: Outdated,
+    file_warnings: Vec<Finding>,
+    has_stored_copies: bool,
     fetched: FetchedImages,
     steps: Vec<Step>,
     orphans: Vec<Container>,
@@ -81,7 +93,10 @@ impl ProjectUnit {
             has_begun: false,
             all_orphans,
             earlier: Snapshot::default(),
+            state: ProjectState::default(),
             outdated: Outdated::default(),
+            file_warnings: Vec::new(),
+            has_stored_copies: false,
             fetched: FetchedImages::default(),
             steps: Vec::new(),
             orphans: Vec::new(),
@@ -124,83 +139,120 @@ impl ProjectUnit {
         let healthy =
             context.last_healthy(Kind::Project).await?.into_iter().filter_map(|own| Snapshot::read(Some(own)).ok());
         let Some(snapshot) = healthy.into_iter().find(|snapshot| snapshot.name == self.project.name) else {
-            return recover::start_stopped_services(self.client(context), context.timeout).await;
+            return recover::start_stopped_services(self.client(context), &self.state, context.timeout).await;
         };
         // Its images or its files may be gone, and the deploy must then go on without it.
-        let revived = async { Project::from_snapshot(snapshot.pin(&self.host.docker).await?, &context.reporter).await };
-        let revived = revived.await.ok();
+        let of_the_revision = async {
+            let mut project = Project::from_snapshot(snapshot.pin(&self.host.docker).await?, &context.reporter).await?;
+            project.copies = self.choose_copies(context, &project, &[], None).await?.copies;
+            Ok::<_, Failure>(project)
+        };
+        let project = of_the_revision.await.ok();
         let client =
-            ProjectClient::new(revived.as_ref().unwrap_or(&self.project), &self.host.docker, &context.reporter);
-        recover::start_stopped_services(client, context.timeout).await
+            ProjectClient::new(project.as_ref().unwrap_or(&self.project), &self.host.docker, &context.reporter);
+        recover::start_stopped_services(client, &self.state, context.timeout).await
+    }
+
+    /// With no `image`, none is made.
+    async fn choose_copies(
+        &self,
+        context: &Context<'_>,
+        project: &Project,
+        containers: &[Container],
+        image: Option<&str>,
+    ) -> Result<Chosen, Failure> {
+        let client = ProjectClient::new(project, &self.host.docker, &context.reporter);
+        CopyChooser { client, containers, image, is_local: self.host.is_local().await }.choose().await
     }
 
     /// A preview only asks about them, and a deploy pulls and builds them.
     async fn resolve_images(&self, context: &Context<'_>) -> Result<Vec<ResolvedImage>, Failure> {
         let client = self.client(context);
-        let earlier = &self.earlier;
+        let (earlier, local_engine) = (&self.earlier, &LocalEngine::for_engine(self.host.is_local().await));
         if context.is_preview {
             let skips_registry_check = self.options.skips_registry_check;
-            return ImagePreview { client, earlier, skips_registry_check }.resolve_all().await;
+            return ImagePreview { client, earlier, local_engine, skips_registry_check }.resolve_all().await;
         }
         let is_over_ssh = self.host.is_over_ssh().await;
-        ImageFetcher { client, earlier, fetched: &self.fetched, is_over_ssh, timeout: context.timeout }
-            .fetch_all()
-            .await
+        ImageFetcher {
+            client,
+            earlier,
+            fetched: &self.fetched,
+            sent: Default::default(),
+            local_engine,
+            is_over_ssh,
+            timeout: context.timeout,
+        }
+        .fetch_all()
+        .await
     }
 
-    /// The steps, and the networks, volumes and containers that they were planned against.
-    async fn plan_steps(&self, context: &Context<'_>) -> Result<(Vec<Step>, Outdated, Vec<Container>), Failure> {
+    /// Chooses the steps. Returns the containers that they were planned against, and the services of every profile.
+    async fn plan_steps(&mut self, context: &Context<'_>) -> Result<(Vec<Container>, Vec<String>), Failure> {
         let client = self.client(context);
-        let (images, outdated) = tokio::join!(self.resolve_images(context), Outdated::find(client));
-        let images = images?;
+        let outdated = async { Ok(Outdated::find(client).await) };
+        let (images, outdated, declared) =
+            tokio::try_join!(self.resolve_images(context), outdated, self.project.all_services())?;
         let containers = client.containers(None).await?;
+        let image = images.iter().find_map(|image| image.local["Id"].as_str()).filter(|_| !context.is_preview);
+        let chosen = self.choose_copies(context, &self.project, &containers, image).await?;
+        self.outdated = outdated;
+        self.has_stored_copies |= chosen.has_stored;
+        if let Some(project) = Rc::get_mut(&mut self.project) {
+            project.copies = chosen.copies;
+            project.rehash(&containers).await?;
+        }
+        let (client, earlier) = (self.client(context), &self.earlier);
         let planner = Planner {
             client,
-            commands: Commands { client, timeout: context.timeout },
-            earlier: &self.earlier,
-            outdated: &outdated,
-            is_local: self.host.is_local().await,
-            restarts_stale: context.restart,
+            earlier,
+            outdated: &self.outdated,
+            inputs: InputComparer { client, earlier, stored: &chosen.stored, is_local: self.host.is_local().await },
+            inheritance: Inheritance {
+                client,
+                earlier,
+                state: &self.state,
+                containers: &containers,
+                declared: &declared,
+            },
+            is_rollback: context.is_rollback(),
+            restarts_stale: context.restart || context.is_rollback(),
         };
-        let steps = planner.plan(images, &containers).await?;
-        Ok((steps, outdated, containers))
+        self.steps = planner.plan(images).await?;
+        self.file_warnings = chosen.warnings;
+        let passed_over = self.steps.iter().filter(|step| step.is_passed_over).map(|step| step.service.name.clone());
+        self.project.passed_over.replace(passed_over.collect());
+        Ok((containers, declared))
     }
 
-    fn warnings(&self) -> impl Iterator<Item = Finding> {
-        planner::stale_mount_warnings(&self.project, &self.steps).into_iter().chain(self.outdated.warnings())
+    fn warnings(&self) -> Vec<Finding> {
+        let mut warnings = mount_warnings::stale(&self.project, &self.steps);
+        warnings.extend(mount_warnings::not_rolled_back(&self.project, &self.steps));
+        warnings.extend(self.steps.iter().flat_map(|step| &step.warnings).chain(&self.file_warnings).cloned());
+        warnings.extend(self.outdated.warnings());
+        warnings
     }
 
-    /// A service that has not been started anew still has what its mounts held before.
-    fn note_mounts(&mut self) {
+    /// Brings the snapshot and the state in line with how far the rollout has got, and with the project's `containers` by then.
+    fn note_progress(&mut self, containers: &[Container]) {
         for (step, index) in self.steps.iter().zip(0..) {
-            let name = &step.service.name;
-            let mut hashes = step.inputs.hashes.clone();
-            let before = self.earlier.mounted.get(name);
-            if index >= self.progress.done && step.action.is_change() {
-                hashes = before.cloned().unwrap_or_default();
-            } else if step.strategy == Strategy::Unchanged {
-                hashes.retain(|path, _| !step.inputs.stale.contains(path));
-                hashes.extend(
-                    step.inputs.stale.iter().filter_map(|path| Some((path.clone(), before?.get(path)?.clone()))),
-                );
-            }
-            if hashes.is_empty() {
-                self.snapshot.mounted.remove(name);
-            } else {
-                self.snapshot.mounted.insert(name.clone(), hashes);
-            }
+            let is_deployed = index < self.progress.done || !step.action.is_change();
+            let copies = self.project.copies.get(&step.service.name);
+            let progress = Progress { step, is_deployed, copies, containers };
+            progress.record_files(&self.earlier, &mut self.snapshot);
+            progress.record_state(&mut self.state);
         }
     }
 
     /// Where the record cannot be read, all of them stay.
-    async fn release_images(&self, context: &Context<'_>) {
+    async fn release_what_no_revision_has(&self, context: &Context<'_>) {
         let client = self.client(context);
         let key = self.project.id();
         let (tags, documents) = tokio::join!(kept::tags(client), context.all_known(&key));
         let read = |documents: Vec<Value>| documents.into_iter().map(|own| Snapshot::read(Some(own))).collect();
         if let Ok(mut revisions) = documents.and_then::<Vec<_>, _>(read) {
             revisions.push(self.snapshot.clone());
-            kept::release(client, tags, &revisions).await;
+            tokio::join!(kept::release(client, tags, &revisions), store::release(client, &revisions));
         }
     }
 
@@ -243,20 +295,18 @@ impl Unit for ProjectUnit {
         }
         context.read_record().await?;
         self.earlier = Snapshot::last_known(context, &key).await;
+        self.state = ProjectState::recorded(context, &key);
         if is_first && context.is_unaccounted_for(&key) {
             self.recover(context).await?;
         }
         self.select_services(context).await?;
-        let project = &self.project;
-        let earlier = &self.earlier;
+        let (containers, services) = self.plan_steps(context).await?;
+        let (project, earlier) = (&self.project, &self.earlier);
         let client = ProjectClient::new(project, &self.host.docker, &context.reporter);
+        let is_an_orphan =
+            |own: &&Container| project.is_origin_of(own) && !services.iter().any(|name| name == own.label("service"));
         let prunes = context.prunes && project.settings.only.is_empty();
-        let orphans = async { if prunes { teardown::find_orphans(client).await } else { Ok(Vec::new()) } };
-        let ((steps, outdated, containers), orphans, services) =
-            tokio::try_join!(self.plan_steps(context), orphans, project.all_services())?;
-        self.steps = steps;
-        self.outdated = outdated;
-        self.orphans = orphans;
+        self.orphans = containers.iter().filter(|own| prunes && is_an_orphan(own)).cloned().collect();
         let writers = Writers { config: &project.config, earlier_config: &earlier.config, containers: &containers };
         writers::check(client, &writers, &self.steps, &self.orphans, &services).await?;
         handover::plan(&mut self.steps, &self.orphans, &project.services, &writers);
@@ -274,7 +324,7 @@ impl Unit for ProjectUnit {
         for name in declared.filter(|name| !project.services.iter().any(|service| service.name == **name)) {
             self.snapshot.carry_over(name, earlier);
         }
-        self.note_mounts();
+        self.note_progress(&containers);
         let orphans = Orphans::new(&self.project, &self.orphans, &self.steps, &self.outdated.renamed_networks);
         let running = self.steps.iter().filter(|step| step.containers().next().is_some());
         let history = Some(orphans.history(running.map(|step| self.project.key(&step.service.name))));
@@ -289,6 +339,7 @@ impl Unit for ProjectUnit {
             uid: Some(self.snapshot.engine.clone()),
             adopted: self.steps.iter().flat_map(Step::containers).next().is_some(),
             services: self.snapshot.services.clone(),
+            state: self.state.to_record(),
             ..Entry::default()
         };
         vec![(project_key(&self.project.name), entry)]
@@ -300,7 +351,7 @@ impl Unit for ProjectUnit {
         for step in &self.steps {
             context.reporter.emit(Event::Acted(commands.describe(step)));
         }
-        Ok(self.warnings().collect())
+        Ok(self.warnings())
     }
 
     async fn apply(&mut self, context: &Context<'_>, _: &Leaving) -> Result<(), Failure> {
@@ -347,10 +398,15 @@ impl Unit for ProjectUnit {
                 tags::restore_tag(self.client(context), service).await;
             }
         }
-        if self.has_changes() && self.steps.iter().any(|step| step.image.is_kept) {
-            self.release_images(context).await;
+        if self.has_changes() {
+            self.note_progress(&self.client(context).containers(None).await.unwrap_or_default());
         }
-        self.note_mounts();
+        let keeps_any = !self.project.copies.is_empty()
+            || !self.earlier.copies.is_empty()
+            || self.steps.iter().any(|step| step.image.is_kept);
+        if keeps_any && (self.has_changes() || self.has_stored_copies) {
+            self.release_what_no_revision_has(context).await;
+        }
         Effect {
             changed: self.progress.has_changed || (result.is_ok() && !self.orphans.is_empty()),
             ..Effect::default()
@@ -378,7 +434,8 @@ impl Unit for ProjectUnit {
     fn to_saved_plan(&self) -> Value {
         let config = self.project.config.clone();
         let only = self.project.settings.only.clone();
-        let mut snapshot = Snapshot { images: Default::default(), config, only, ..self.snapshot.clone() };
+        let mut snapshot =
+            Snapshot { images: Default::default(), copies: Default::default(), config, only, ..self.snapshot.clone() };
         // What --image has chosen is run as it is, and not built.
         for service in self.project.services.iter().filter(|service| !service.is_built) {
             FieldPath::default().keys(&["services", &service.name, "build"]).remove(&mut snapshot.config);

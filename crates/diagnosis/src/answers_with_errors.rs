@@ -37,7 +37,7 @@ pub(super) fn blame<'a>(
         let finding = callee.finding(Code::ErrorsSinceChange, &FieldPath::default(), cause, fix);
         finding.quoting(own_error.map(|error| quote(&error.line))).likely()
     } else if is_to_blame {
-        calls_fail(callee, own_error)
+        calls_fail(world, callee, own_error)
     } else {
         return None;
     };
@@ -48,7 +48,7 @@ pub(super) fn blame<'a>(
 pub(super) fn of_an_upstream<'a>(world: &World<'a>, callee: &Peer<'a>) -> Option<Finding> {
     let is_counted = callee.each_container(world.view, |container| container.log().has_an_access_log()).contains(&true);
     let error = own_error(world, callee).filter(|_| !is_counted && !callee.is_a_store(world.view))?;
-    Some(calls_fail(callee, Some(error)).with_severity(Severity::Error))
+    Some(calls_fail(world, callee, Some(error)).with_severity(Severity::Error))
 }
 
 struct OwnError {
@@ -65,11 +65,13 @@ fn own_error<'a>(world: &World<'a>, callee: &Peer<'a>) -> Option<OwnError> {
     errors.into_iter().flatten().next()
 }
 
-fn calls_fail(callee: &Peer, error: Option<OwnError>) -> Finding {
+fn calls_fail(world: &World, callee: &Peer, error: Option<OwnError>) -> Finding {
     let said = error.as_ref().map(|error| format!(": {}", gist(&error.line))).unwrap_or_default();
-    let cause = format!("{} is Ready, and calls to it fail{said}", callee.key);
-    let silent =
-        format!("its log states no error; send it such a request: ashore forward {}", callee.key.as_arguments());
+    let cause = format!("{} is {}, and calls to it fail{said}", callee.key, world.view.terms().ready);
+    let mut silent = "its log states no error; send it such a request".to_owned();
+    if !world.view.is_of_compose() {
+        silent += &format!(": ashore forward {}", callee.key.as_arguments());
+    }
     let fix = error.as_ref().map_or(silent, |error| error.advice.clone());
     let finding = callee.finding(Code::AnswersWithErrors, &FieldPath::default(), cause, fix);
     finding.quoting(error.map(|error| quote(&error.line))).likely()

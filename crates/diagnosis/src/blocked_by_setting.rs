@@ -44,7 +44,7 @@ fn confirmed(world: &World, peer: &Peer, container: &ContainerCase, remark: &Rem
     if remark.topic == Topic::NoToken {
         let has_a_token =
             container.spec.volume_mounts.iter().any(|mount| mount.mount_path.ends_with("/serviceaccount"));
-        return (!has_a_token).then(|| "has no token for the API server".into());
+        return (!has_a_token && !world.view.is_of_compose()).then(|| "has no token for the API server".into());
     }
     let (path, sources) = (remark.path()?, references(&peer.spec));
     let mount = container.spec.mount_of(path);

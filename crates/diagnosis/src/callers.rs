@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use ashore_health::{
+    Orchestrator,
     model::{Json, kind},
     references,
     rules::quote,
@@ -235,8 +236,17 @@ fn within_the_pod(case: &mut Case, peer: &Peer, call: &Call) -> Option<Cause> {
     if peer.spec.servers().any(|server| server.declares(port)) {
         return None;
     }
-    let cause = format!("{} calls {}, and no container of its pod declares that port", peer.key, call.address);
-    let fix = format!("localhost is the pod itself; give it the host {}, whose Service has that port", service.name);
+    let (key, address, host) = (&peer.key, &call.address, &service.name);
+    let (cause, fix) = match case.world.view.orchestrator() {
+        Orchestrator::Kubernetes => (
+            format!("{key} calls {address}, and no container of its pod declares that port"),
+            format!("localhost is the pod itself; give it the host {host}, whose Service has that port"),
+        ),
+        Orchestrator::Compose => (
+            format!("{key} calls {address}, where nothing listens"),
+            format!("localhost is the container itself; give it the host {host}, which has that port"),
+        ),
+    };
     let finding =
         Finding { container: call.container.clone(), ..peer.finding(Code::NotListening, &call.field(), cause, fix) };
     Some(case.report(with_grounds(finding, peer, call).likely(), &[&peer.key]))

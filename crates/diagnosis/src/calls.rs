@@ -110,7 +110,7 @@ fn of_container(world: &World, peer: &Peer, container: &Container, role: Role) -
         for (name, text) in data(world, &key)
             .filter(|(name, text)| source.reads(name) && text.len() <= LARGEST_FILE && !is_for_elsewhere(name))
         {
-            texts.push((text.into(), in_config_map(&key, name, &source.name_field)));
+            texts.push((text.into(), in_config_map(world, &key, name, &source.name_field)));
         }
     }
     for (text, setting) in texts {
@@ -142,7 +142,7 @@ pub(super) fn variables(
         let Some(key) = source.config_map.as_ref().map(|from| config_map(&from.name)) else { continue };
         let field = path.clone().key("envFrom").index(index);
         for (name, value) in data(world, &key) {
-            all.push((format!("{}{name}", source.prefix), value.into(), in_config_map(&key, name, &field)));
+            all.push((format!("{}{name}", source.prefix), value.into(), in_config_map(world, &key, name, &field)));
         }
     }
     for variable in &container.env {
@@ -155,7 +155,7 @@ pub(super) fn variables(
                     .rfind(|known| known.0 == variable.name)
                     .map(|known| format!(", which hides {}", known.2.place));
                 let setting = Setting {
-                    place: format!("env {}{}", variable.name, hidden.unwrap_or_default()),
+                    place: format!("{} {}{}", world.view.terms().variable, variable.name, hidden.unwrap_or_default()),
                     field: field.key("value"),
                     config_map: None,
                 };
@@ -164,7 +164,7 @@ pub(super) fn variables(
             Some(from) => from.config_map.as_ref().and_then(|from| {
                 let key = config_map(&from.name);
                 let (name, value) = data(world, &key).find(|(name, _)| Some(*name) == from.key.as_deref())?;
-                Some((value.into(), in_config_map(&key, name, &field)))
+                Some((value.into(), in_config_map(world, &key, name, &field)))
             }),
         };
         all.retain(|(name, ..)| *name != variable.name);
@@ -178,9 +178,9 @@ pub(super) fn data<'a>(world: &World<'a>, key: &ObjectKey) -> impl Iterator<Item
     data.into_iter().flatten().map(|(name, value)| (name.as_str(), value.text()))
 }
 
-fn in_config_map(key: &ObjectKey, name: &str, field: &FieldPath) -> Setting {
+fn in_config_map(world: &World, key: &ObjectKey, name: &str, field: &FieldPath) -> Setting {
     Setting {
-        place: format!("key {name} of ConfigMap {}", key.name),
+        place: world.view.orchestrator().key_of("ConfigMap", &key.name, name),
         field: field.clone(),
         config_map: Some(key.clone()),
     }

@@ -64,11 +64,12 @@ fn of_its_callee<'a>(world: &World<'a>, peer: &Peer<'a>, container: &ContainerCa
     let written = call.setting.as_ref().map(|setting| format!(", from {}", setting.place));
     Some(match path::callees(world, peer, call).first() {
         Some(callee) => format!(
-            "it calls {} at {}{}, which is Ready; see how that takes the call: ashore logs {}",
+            "it calls {} at {}{}, which is {}; see how that takes the call: {}",
             callee.key,
             call.address,
             written.unwrap_or_default(),
-            callee.key.as_arguments()
+            world.view.terms().ready,
+            world.view.orchestrator().logs_command(&callee.key)
         ),
         None => format!("check that {}{}, is right and can be reached", call.address, written?),
     })

@@ -8,6 +8,7 @@ mod blocked_by_setting;
 mod callers;
 mod calls;
 mod changes;
+mod dependencies;
 mod deployed;
 mod entry;
 mod errors_since_change;
@@ -132,7 +133,7 @@ pub fn investigate<'a>(
             text::count(well - WELL_EXAMINED, "workload")
         ));
     } else if well > WELL_HEARD {
-        notes.push(symptoms::unread_note(well - WELL_HEARD));
+        notes.push(symptoms::unread_note(view, well - WELL_HEARD));
     }
     let is_asked = matches!(question, Question::Namespace(_) | Question::Subjects);
     let mut findings = graph.rank(|key| is_asked && subjects.contains(key));
@@ -216,6 +217,7 @@ impl Case<'_> {
             server_errors::check(self, &peer);
             errors_since_change::check(self, &peer);
         }
+        dependencies::check(self, &peer);
         stale_config::check(self, &peer);
         volume_shared::check(self, &peer);
         preempted::check(self, &peer);

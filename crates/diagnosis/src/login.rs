@@ -53,6 +53,19 @@ fn logins<'p>(peer: &'p Peer, container: Option<&str>) -> Vec<Reference<'p>> {
     all
 }
 
+/// A variable whose name or value shows that it holds a password.
+fn in_a_variable(world: &World, peer: &Peer, container: &str) -> Option<calls::Setting> {
+    let (container, role) = peer.spec.all_containers().find(|(own, _)| own.name == container)?;
+    let mut variables = calls::variables(world, peer, container, &container.path(role));
+    variables.retain(|(name, value, _)| says(name, LOGIN_WORDS[0]) || value.contains('@'));
+    let rank = |name: &str| LOGIN_WORDS.iter().position(|words| says(name, words));
+    variables
+        .into_iter()
+        .filter_map(|(name, _, setting)| Some((rank(&name)?, setting)))
+        .min_by_key(|(rank, _)| *rank)
+        .map(|(_, own)| own)
+}
+
 fn title(source: &Reference) -> String {
     source.keys().next().map_or(format!("Secret {}", source.name), |key| format!("key {key} of Secret {}", source.name))
 }
@@ -100,8 +113,14 @@ fn explain<'a>(
     if !fails && !is_the_client && !has_changed {
         return None;
     }
+    let fix = "make that value and the server's agree; a database keeps the password that it was first set up with";
     let Some(source) = own.first() else {
-        let cause = format!("the login of {} is refused, and it reads no Secret", peer.key);
+        if let Some(setting) = in_a_variable(world, peer, container) {
+            let cause = format!("the login of {} is refused; it takes it from {}", peer.key, setting.place);
+            return Some(peer.finding(Code::LoginRefused, &setting.field, cause, fix).quoting(evidence).likely());
+        }
+        let lacks = if world.view.is_of_compose() { "no variable gives it one" } else { "it reads no Secret" };
+        let cause = format!("the login of {} is refused, and {lacks}", peer.key);
         let finding = peer.finding(
             Code::LoginRefused,
             &FieldPath::default(),
@@ -111,7 +130,6 @@ fn explain<'a>(
         return (has_changed || (fails && is_the_client)).then(|| finding.quoting(evidence).likely());
     };
     let cause = format!("the login of {} is refused; it takes it from {}", peer.key, title(source));
-    let fix = "make that value and the server's agree; a database keeps the password that it was first set up with";
     let finding = peer.finding(Code::LoginRefused, &source.name_field, cause, fix).quoting(evidence);
     Some(if own.iter().any(|other| other.name != source.name) { finding.likely() } else { finding })
 }

@@ -16,6 +16,10 @@ pub(super) fn of(world: &World, root: &Finding) -> Vec<String> {
     else {
         return Vec::new();
     };
+    // Nothing stands between a Compose file and its containers.
+    if world.view.is_of_compose() {
+        return Vec::new();
+    }
     let written: PodSpec = peer.template()["spec"].typed();
     // The pods of an earlier revision differ from the template for a plainer reason.
     let is_current = peer.object["status"]["updatedReplicas"].count() >= peer.object["status"]["replicas"].count()

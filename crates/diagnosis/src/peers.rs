@@ -7,7 +7,7 @@ use std::{
 };
 
 use ashore_health::{
-    Depth, Scope, View, WORKLOADS, WorkloadKind,
+    Depth, Scope, View, WORKLOADS, WorkloadKind, compose_service,
     kinds::service::matches,
     model::{Container, Json, Labels, Meta, Mount, Phase, Pod, PodSpec, kind},
     rules::{ContainerCase, PodCase, Workload},
@@ -77,6 +77,7 @@ impl<'a> Peer<'a> {
 
     pub fn is_batch(&self) -> bool {
         WorkloadKind::of(&self.key.kind).is_some_and(|workload| workload.runs_to_completion)
+            || self.template()["spec"]["restartPolicy"] == "Never"
     }
 
     /// Those that its containers declare, and those of the Services that select it.
@@ -94,7 +95,9 @@ impl<'a> Peer<'a> {
         let mount = path.map_or_else(|| self.spec.data_mount(container), |path| container.mount_of(path));
         let claim = mount.and_then(volume).and_then(|volume| volume.persistent_volume_claim.as_ref());
         let claim = claim.map(|claim| format!("claim {}", claim.name));
-        claim.or(mount.map(|mount| format!("volume {}", mount.name))).unwrap_or("its disk".into())
+        // The name of a Compose mount says what it is.
+        let noun = if self.key.kind == compose_service() { "" } else { "volume " };
+        claim.or(mount.map(|mount| format!("{noun}{}", mount.name))).unwrap_or("its disk".into())
     }
 
     /// Whether it is a database or a broker.
@@ -183,7 +186,7 @@ impl<'a> World<'a> {
     /// A plan goes by templates, and so spares itself the long lists of what is made from them.
     fn kinds(&self) -> impl Iterator<Item = GroupKind> {
         let kinds = WORKLOADS.iter().filter(|(_, name)| self.basis == Basis::Live || *name != "ReplicaSet");
-        kinds.map(|(group, name)| GroupKind::new(group, name))
+        kinds.map(|(group, name)| GroupKind::new(group, name)).chain(self.view.is_of_compose().then(compose_service))
     }
 
     /// Those whose pods `service` selects, or would if they had any.

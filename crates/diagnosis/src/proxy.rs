@@ -59,7 +59,8 @@ fn diverted<'a>(
         "{} calls {} through a proxy: {name} is set, and NO_PROXY does not cover {host}",
         peer.key, call.address
     );
-    let fix = format!("add {host}, .svc and .cluster.local to NO_PROXY");
+    let domains = if world.view.is_of_compose() { "" } else { ", .svc and .cluster.local" };
+    let fix = format!("add {host}{domains} to NO_PROXY");
     let finding = peer.finding(Code::ThroughProxy, &setting.field, cause, fix);
     let finding = Finding { container: call.container.clone(), ..finding }
         .quoting([format!("{name} comes from {}", setting.place), quote(line)]);

@@ -61,7 +61,7 @@ pub(super) fn files(world: &World, peer: &Peer, container: &Container, error: &s
         let mounts_it = container.volume_mounts.iter().any(|mount| source.user == User::Volume(&mount.name));
         if mounts_it {
             let named = calls::data(world, &source.key(peer.namespace())).filter(|(key, text)| is_named(key, text));
-            places.extend(named.map(|(key, _)| format!("key {key} of {} {}", source.kind, source.name)));
+            places.extend(named.map(|(key, _)| world.view.orchestrator().key_of(source.kind, source.name, key)));
         }
     }
     places

@@ -38,7 +38,8 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
 }
 
 fn explain<'a>(world: &World<'a>, caller: &Peer<'a>, call: &Call) -> Option<Finding> {
-    let service = name::service_at(world, caller.namespace(), &call.address)?;
+    // A Compose service has no selector to be wrong.
+    let service = name::service_at(world, caller.namespace(), &call.address).filter(|_| !world.view.is_of_compose())?;
     let (key, selector): (_, Labels) = (ObjectKey::of(service)?, service["spec"]["selector"].typed());
     let is_a_replica = |pod: &&Pod| {
         says(&pod.metadata.name, REPLICAS) || pod.metadata.labels.values().any(|value| says(value, REPLICAS))

@@ -14,6 +14,7 @@ use ashore_syntax::log::{ServerError, Topic};
 use super::{
     Case,
     calls::{self, Call},
+    dependencies,
     graph::{Cause, Link},
     path,
     peers::{Peer, World},
@@ -93,7 +94,8 @@ fn holders<'a>(world: &World<'a>, server: &Peer<'a>) -> Vec<String> {
             let errors = peer.each_container(world.view, |own| ServerError::in_clients_line(own.log().error()?));
             errors.iter().flatten().filter_map(|error| server_of(world, peer, error)).any(|own| own.key == server.key)
         };
-        calls::configured(world, peer).iter().any(reaches) || (others.len() <= MOST_ASKED && is_told())
+        let needs_it = dependencies::of(peer).any(|needed| needed == server.key);
+        needs_it || calls::configured(world, peer).iter().any(reaches) || (others.len() <= MOST_ASKED && is_told())
     };
     let known: Vec<_> = others.iter().filter(|peer| calls_it(peer)).collect();
     // The address may be in a Secret, which its other clients then read too.
@@ -114,7 +116,7 @@ fn holders<'a>(world: &World<'a>, server: &Peer<'a>) -> Vec<String> {
     let unharmed: Vec<_> = clients.iter().copied().take(MOST_ASKED).filter(|peer| !fails_requests(peer)).collect();
     let title = |peer: &&Rc<Peer>| match running(peer) {
         1 => peer.key.to_string(),
-        pods => format!("{} ({pods} pods)", peer.key),
+        pods => format!("{} ({})", peer.key, ashore_report::text::count(pods, world.view.terms().instance)),
     };
     if unharmed.is_empty() { clients } else { unharmed }.into_iter().map(title).collect()
 }
@@ -136,7 +138,9 @@ fn setting(world: &World, server: &Peer, container: &Container, name: &str) -> O
     let in_a_file = || {
         references(&server.spec).iter().filter(|source| source.kind == "ConfigMap").find_map(|source| {
             let mut files = calls::data(world, &source.key(server.namespace()));
-            files.find_map(|(key, text)| Some((value_in(text)?, format!("key {key} of ConfigMap {}", source.name))))
+            files.find_map(|(key, text)| {
+                Some((value_in(text)?, world.view.orchestrator().key_of(source.kind, source.name, key)))
+            })
         })
     };
     let (value, place) =

@@ -53,7 +53,7 @@ pub fn glance<'a>(view: &'a View<'a>, assessed: &[(&Target, Assessment)]) -> Gla
         });
         glance.failing.extend(found);
     }
-    glance.notes.extend((well > WELL_HEARD).then(|| symptoms::unread_note(well - WELL_HEARD)));
+    glance.notes.extend((well > WELL_HEARD).then(|| symptoms::unread_note(view, well - WELL_HEARD)));
     glance
 }
 

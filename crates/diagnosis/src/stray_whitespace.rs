@@ -53,6 +53,9 @@ fn explain(world: &World, peer: &Peer, container: &ContainerCase, fails: bool) -
     let sources = references(&peer.spec);
     signs.into_iter().find_map(|(line, words)| {
         let line = line.filter(is_its_own)?;
+        if let Some(finding) = in_a_variable(world, peer, container, words) {
+            return Some(finding.quoting([quote(line)]).likely());
+        }
         let (source, key) = sources.iter().filter(is_read).find_map(|source| {
             // The path has the name of the variable.
             let variable = source.name_field.to_string();
@@ -67,6 +70,15 @@ fn explain(world: &World, peer: &Peer, container: &ContainerCase, fails: bool) -
         let finding = Finding::new(Code::StrayWhitespace, cause, fix).on(&holder).at(FieldPath::parse("data").key(key));
         Some(finding.quoting([format!("{} {}", peer.key, quote(line))]).likely())
     })
+}
+
+/// One whose value is written out, and whose name has one of `words`.
+fn in_a_variable(world: &World, peer: &Peer, container: &ContainerCase, words: &[&str]) -> Option<Finding> {
+    let name = &container.spec.env.iter().find(|own| is_padded(&own.value) && says(&own.name, words))?.name;
+    let noun = world.view.terms().variable;
+    let cause = format!("the value of {noun} {name} has a newline or other whitespace at its start or end");
+    let field = container.spec.path(container.role).key("env").named(name);
+    Some(peer.finding(Code::StrayWhitespace, &field, cause, "write it again without, as with |- in YAML"))
 }
 
 fn padded_keys<'a>(world: &World<'a>, peer: &Peer, source: &Reference) -> Vec<&'a str> {

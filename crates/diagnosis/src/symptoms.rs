@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, rc::Rc};
 
 use ashore_health::{
-    User, View,
+    Orchestrator, User, View,
     model::{Container, Pod, Role},
     references,
 };
@@ -50,7 +50,10 @@ impl Replicas<'_> {
     }
 }
 
-pub(super) fn unread_note(workloads: usize) -> String {
+pub(super) fn unread_note(view: &View, workloads: usize) -> String {
+    if view.is_of_compose() {
+        return format!("the logs of {} that are up were not read", text::count(workloads, "more service"));
+    }
     format!(
         "the logs of {} with Ready pods were not read; name one to have that done",
         text::count(workloads, "more workload")
@@ -117,7 +120,7 @@ fn check_container<'a>(
     let (name, observation) = (&replicas.container.name, &replicas.observation);
     let fails_requests = is_reported || symptoms.iter().any(|symptom| symptom.code == Code::RequestsFail);
     for symptom in symptoms.iter().filter(|symptom| !is_reported || symptom.code != Code::RequestsFail) {
-        let cause = case.report(finding(peer, &replicas, symptom), &[&peer.key]);
+        let cause = case.report(finding(case.world.view, peer, &replicas, symptom), &[&peer.key]);
         if fails_requests && symptom.code != Code::RequestsFail {
             let link = Link::new(&peer.key, "serves with it", cause);
             case.graph.link(Link { container: Some(name.clone()), explains: &[Code::RequestsFail], ..link });
@@ -176,20 +179,20 @@ fn when_its_callee_came_up<'a>(world: &World<'a>, peer: &Peer<'a>, log: &Log, li
     up.checked_add(ENDPOINT_LAG).ok()
 }
 
-fn finding(peer: &Peer, replicas: &Replicas, symptom: &Symptom) -> Finding {
+fn finding(view: &View, peer: &Peer, replicas: &Replicas, symptom: &Symptom) -> Finding {
     let container = replicas.container;
     let is_regular = peer.spec.containers.iter().any(|own| own.name == container.name);
     let mut field = container.path(if is_regular { Role::Regular } else { Role::Sidecar });
     let mut found = symptom.finding(&format!("container {}", container.name), &container.image);
     if let Some(limit) = container.resources.limits.get("memory").filter(|_| symptom.code == Code::OutOfMemory) {
         found.fix =
-            format!("raise resources.limits.memory above {}, run fewer workers, or make them use less", limit.0);
+            format!("raise {} above {}, run fewer workers, or make them use less", view.terms().memory_limit, limit.0);
         field = field.keys(&["resources", "limits", "memory"]);
     }
-    let pod = replicas
-        .pods
-        .get(symptom.replica)
-        .map(|pod| format!("pod {}, container {}: Ready", pod.metadata.name, container.name));
+    let pod = replicas.pods.get(symptom.replica).map(|pod| match view.orchestrator() {
+        Orchestrator::Kubernetes => format!("pod {}, container {}: Ready", pod.metadata.name, container.name),
+        Orchestrator::Compose => format!("container {}: {}", pod.metadata.name, pod.status.message),
+    });
     found.evidence.splice(..0, pod);
     let place = peer.finding(found.code, &field, String::new(), "");
     Finding { object: place.object, field: place.field, container: Some(container.name.clone()), ..found }

@@ -134,7 +134,12 @@ impl Context<'_> {
         self.ledger.documents(&content.unwrap_or_default()).await
     }
 
-    /// The same for every revision in the record.
+    /// The state that the record has for a project, or null.
+    pub fn recorded_state(&self, key: &ObjectKey) -> Value {
+        self.ledger.record().objects.get(key).map(|entry| entry.state.clone()).unwrap_or_default()
+    }
+
+    /// The documents of every revision in the record.
     pub async fn all_known(&self, key: &ObjectKey) -> Result<Vec<Value>, Failure> {
         let contents: Vec<_> = {
             let record = self.ledger.record();

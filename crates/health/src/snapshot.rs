@@ -8,7 +8,10 @@ use ashore_syntax::{Certificate, is_padded_when_decoded, log::Log};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Amounts, Event, Json, Meta, Pod, kind};
+use crate::{
+    Orchestrator,
+    model::{Amounts, Event, Json, Meta, Pod, kind},
+};
 
 /// How many deleted pods are remembered for each owner.
 const DEPARTED_KEPT: usize = 3;
@@ -134,6 +137,7 @@ pub struct Snapshot {
     pub keeps_authors: bool,
     /// Nothing more can be fetched, as in a dump.
     pub is_final: bool,
+    pub orchestrator: Orchestrator,
 }
 
 impl Snapshot {

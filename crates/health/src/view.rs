@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    Access, HealthRules, LogRequest, Scope, Snapshot, Want,
+    Access, HealthRules, LogRequest, Orchestrator, Scope, Snapshot, Terms, Want,
     model::{Amounts, ContainerStatus, Event, Json, Pod, kind, selects},
     references,
 };
@@ -42,6 +42,18 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     pub fn new(snapshot: &'a Snapshot, rules: &'a HealthRules, now: Timestamp) -> Self {
         Self { snapshot, rules, now, wants: RefCell::default() }
+    }
+
+    pub fn orchestrator(&self) -> Orchestrator {
+        self.snapshot.orchestrator
+    }
+
+    pub fn terms(&self) -> &'static Terms {
+        self.orchestrator().terms()
+    }
+
+    pub fn is_of_compose(&self) -> bool {
+        self.orchestrator() == Orchestrator::Compose
     }
 
     pub fn into_wants(self) -> BTreeSet<Want> {

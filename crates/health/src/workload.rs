@@ -153,6 +153,10 @@ const ARGO_ROLLOUT: WorkloadKind = WorkloadKind {
     ..DEPLOYMENT
 };
 
+/// No cluster has it, so it is not in the table.
+const COMPOSE_SERVICE: WorkloadKind =
+    WorkloadKind { kind: "ComposeService", plural: "services", ..REPLICATION_CONTROLLER };
+
 const TABLE: &[WorkloadKind] =
     &[POD, DEPLOYMENT, REPLICA_SET, STATEFUL_SET, DAEMON_SET, JOB, CRON_JOB, REPLICATION_CONTROLLER, ARGO_ROLLOUT];
 
@@ -177,7 +181,7 @@ impl WorkloadKind {
     }
 
     pub fn of(kind: &GroupKind) -> Option<&'static Self> {
-        Self::all().find(|workload| (workload.group, workload.kind) == kind.parts())
+        Self::all().chain([&COMPOSE_SERVICE]).find(|workload| (workload.group, workload.kind) == kind.parts())
     }
 
     /// Only a built-in kind is judged by its pods. The pods of a custom one are judged under their own owners.

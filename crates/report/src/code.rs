@@ -139,6 +139,7 @@ codes! {
     }
     Never {
         StaleConfig = "stale-config",
+        StartsEmpty = "starts-empty",
         HealthUnknown = "health-unknown",
         DuplicateKey = "duplicate-key",
         EmptyFile = "empty-file",

@@ -10,7 +10,7 @@ mod follow;
 mod platform;
 mod program;
 mod program_error;
-mod socket;
+pub mod socket;
 pub mod sops;
 mod stop;
 
@@ -21,5 +21,4 @@ pub use follow::Followed;
 pub use platform::allow_many_connections;
 pub use program::{Pipes, Program};
 pub use program_error::ProgramError;
-pub use socket::ServedSocket;
 pub use stop::{CleaningUp, Stop};

@@ -91,6 +91,10 @@ mod unix {
         group.is_some_and(|group| kill_process_group(group, rustix::process::Signal::TERM).is_ok())
     }
 
+    pub async fn connect(path: &std::path::Path) -> std::io::Result<tokio::net::UnixStream> {
+        tokio::net::UnixStream::connect(path).await
+    }
+
     pub struct Listener(tokio::net::UnixListener);
 
     impl Listener {
@@ -186,6 +190,10 @@ mod windows {
     }
 
     pub enum Listener {}
+
+    pub async fn connect(_: &std::path::Path) -> std::io::Result<tokio::io::DuplexStream> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
 
     impl Listener {
         pub fn bind(_: &std::path::Path) -> std::io::Result<Self> {

@@ -1,4 +1,4 @@
-//! A local socket whose every connection is carried by a run of a program, as in inetd.
+//! Local sockets, and connections that a run of a program carries, as in inetd.
 
 use std::{io, path::Path, sync::Arc};
 
@@ -8,7 +8,27 @@ use tokio::{
     task::JoinSet,
 };
 
-use crate::{Pipes, Program, platform::Listener};
+use crate::{
+    Pipes, Program,
+    platform::{self, Listener},
+};
+
+const BUFFER: usize = 64 << 10;
+
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Stream for T {}
+
+pub async fn connect(path: &Path) -> io::Result<Box<dyn Stream>> {
+    Ok(Box::new(platform::connect(path).await?))
+}
+
+/// A connection to the standard input and output of `carrier`, which ends with it.
+pub fn carried_by(carrier: Program) -> Box<dyn Stream> {
+    let (near, mut far) = tokio::io::duplex(BUFFER);
+    tokio::spawn(async move { carrier.converse(|pipes| async move { carry(&mut far, pipes).await }).await });
+    Box::new(near)
+}
 
 /// It listens until it is dropped.
 pub struct ServedSocket {

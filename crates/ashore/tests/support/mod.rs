@@ -190,6 +190,12 @@ impl Run {
         self.exits(exit)
     }
 
+    /// The same for its first finding, whatever effects follow it.
+    #[track_caller]
+    pub fn fails_of(self, code: &str) -> Self {
+        self.exits(1).has("/findings/0/code", code)
+    }
+
     #[track_caller]
     pub fn warns(self, codes: &[&str]) -> Self {
         assert_eq!(self.codes("warning"), codes, "{self}");

@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use ashore_syntax::Json;
 use jiff::Timestamp;
 use serde_json::Value;
@@ -114,6 +116,14 @@ impl Container {
         if let Some(own) = self.0.get_mut("NetworkSettings") {
             own.clone_from(&later.0["NetworkSettings"]);
         }
+    }
+
+    pub fn mount_at(&self, target: &str) -> Option<&Value> {
+        self.0["Mounts"].items().iter().find(|mount| Path::new(mount["Destination"].text()) == Path::new(target))
+    }
+
+    pub fn volume_at(&self, target: &str) -> Option<&str> {
+        self.mount_at(target)?["Name"].as_str()
     }
 
     /// The engine names them with 64 digits.

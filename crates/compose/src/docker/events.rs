@@ -6,28 +6,60 @@ use std::{
     time::Duration,
 };
 
-use ashore_system::{Pipes, Program};
+use bollard::{models::EventMessage, query_parameters::EventsOptions};
+use futures::{Stream, TryStreamExt};
+use jiff::{SignedDuration, Timestamp};
 use tokio::{
-    io::{AsyncBufReadExt, BufReader},
     sync::Notify,
     task::JoinSet,
     time::{sleep, timeout},
 };
 
 use crate::docker::{
-    cli::Docker,
+    client::{Docker, EVIDENCE_TIMEOUT, within},
     container::Container,
+    error::EngineError,
     exit::{ContainerExit, ContainerExits},
+    objects::filters,
 };
 
 /// The stream may begin after an event, or have died, so no wait rests on it for longer than this.
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// Events come in bursts.
 const DEBOUNCE: Duration = Duration::from_millis(100);
-const STREAM_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+/// The stream begins this much earlier, for what happens while it opens.
+const OVERLAP: SignedDuration = SignedDuration::from_secs(2);
+
+fn as_the_api_takes_it(time: Timestamp) -> String {
+    format!("{}.{:09}", time.as_second(), time.subsec_nanosecond())
+}
+
+impl Docker {
+    async fn events(
+        &self,
+        since: Timestamp,
+        until: Option<Timestamp>,
+        wanted: Vec<(&str, String)>,
+    ) -> Result<impl Stream<Item = Result<EventMessage, EngineError>> + use<>, EngineError> {
+        let (since, until) = (Some(as_the_api_takes_it(since)), until.map(as_the_api_takes_it));
+        Ok(self.api().await?.events(Some(EventsOptions { since, until, filters: filters(wanted) })).map_err(Into::into))
+    }
+
+    /// What the engine still knows of a container's past. It keeps its last 256 events, which a few healthchecks fill in seconds.
+    pub async fn past_events(
+        &self,
+        container: &Container,
+        since: Timestamp,
+        until: Timestamp,
+    ) -> Result<Vec<EventMessage>, EngineError> {
+        let events = self.events(since, Some(until), vec![("container", container.id().into())]).await?;
+        within(EVIDENCE_TIMEOUT, events.try_collect()).await
+    }
+}
 
 pub(crate) struct Events {
-    stream: Program,
+    docker: Docker,
+    project: String,
     notify: Arc<Notify>,
     exits: Arc<Mutex<ContainerExits>>,
     listener: OnceCell<JoinSet<()>>,
@@ -35,12 +67,9 @@ pub(crate) struct Events {
 
 impl Events {
     pub fn of(docker: &Docker, project: &str) -> Self {
-        let kinds = ["start", "oom", "die", "destroy", "health_status", "pause"].map(|kind| format!("event={kind}"));
-        let own = [format!("label=com.docker.compose.project={project}"), "type=container".into()];
-        let stream =
-            docker.command(["events", "--since=2s", "--format={{json .}}"]).each("--filter", own.iter().chain(&kinds));
         Self {
-            stream: stream.within(STREAM_TIMEOUT),
+            docker: docker.clone(),
+            project: project.into(),
             notify: Arc::default(),
             exits: Arc::default(),
             listener: OnceCell::new(),
@@ -50,18 +79,20 @@ impl Events {
     /// Opens the stream, unless it is open.
     pub fn listen(&self) {
         self.listener.get_or_init(|| {
-            let stream = self.stream.clone();
-            let notify = self.notify.clone();
-            let exits = self.exits.clone();
-            let listen = |pipes: Pipes| async move {
-                let mut lines = BufReader::new(pipes).lines();
-                while let Some(event) = lines.next_line().await? {
-                    exits.lock().unwrap_or_else(PoisonError::into_inner).note(&event);
+            let (docker, notify, exits) = (self.docker.clone(), self.notify.clone(), self.exits.clone());
+            let kinds = ["start", "oom", "die", "destroy", "health_status", "pause"].map(|kind| ("event", kind.into()));
+            let own = [("label", format!("com.docker.compose.project={}", self.project)), ("type", "container".into())];
+            let since = Timestamp::now().saturating_sub(OVERLAP).unwrap_or_default();
+            let listen = async move {
+                let mut events =
+                    std::pin::pin!(docker.events(since, None, own.into_iter().chain(kinds).collect()).await?);
+                while let Some(event) = events.try_next().await? {
+                    exits.lock().unwrap_or_else(PoisonError::into_inner).note(event);
                     notify.notify_one();
                 }
-                Ok(())
+                Ok::<_, EngineError>(())
             };
-            JoinSet::from_iter([async move { drop(stream.converse(listen).await) }])
+            JoinSet::from_iter([async move { drop(listen.await) }])
         });
     }
 

@@ -1,9 +1,9 @@
 //! How a container last stopped.
 
-use std::{collections::HashMap, fmt};
+use std::collections::HashMap;
 
 use ashore_syntax::Json;
-use serde_json::Value;
+use bollard::models::{EventActor, EventMessage};
 
 use crate::docker::container::Container;
 
@@ -19,12 +19,11 @@ pub(crate) struct ContainerExit {
 pub(crate) struct ContainerExits(HashMap<String, ContainerExit>);
 
 impl ContainerExits {
-    pub fn note(&mut self, event: &str) {
-        let event: Value = event.parse().unwrap_or_default();
-        let id = event["Actor"]["ID"].text().to_owned();
-        let code = event["Actor"]["Attributes"]["exitCode"].text();
-        match event["Action"].text() {
-            "die" => self.0.entry(id).or_default().code = code.parse().ok(),
+    pub fn note(&mut self, event: EventMessage) {
+        let EventActor { id, attributes } = event.actor.unwrap_or_default();
+        let id = id.unwrap_or_default();
+        match event.action.as_deref().unwrap_or_default() {
+            "die" => self.0.entry(id).or_default().code = attributes.and_then(|all| all.get("exitCode")?.parse().ok()),
             "oom" => self.0.entry(id).or_default().out_of_memory = true,
             _ => {}
         }
@@ -32,14 +31,5 @@ impl ContainerExits {
 
     pub fn of(&self, container: &Container) -> Option<ContainerExit> {
         self.0.get(container.0["Id"].text()).copied().filter(|exit| exit.code.is_some())
-    }
-}
-
-impl fmt::Display for ContainerExit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.code {
-            Some(code) => write!(f, "code {code}"),
-            None => f.write_str("the engine no longer has its code"),
-        }
     }
 }

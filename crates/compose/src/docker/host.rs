@@ -9,14 +9,18 @@ use std::{
 
 use ashore_report::{Failure, Finding, Reporter};
 use ashore_syntax::Json;
-use ashore_system::{Program, ProgramError, Stop};
+use ashore_system::{Program, Stop};
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use crate::docker::{
-    cli::{self, Docker},
+    client::{Docker, Socket},
+    error::unreachable,
     lock::{LockGuard, LockTarget},
     ssh::SharedSsh,
 };
+
+const EXPLANATION: Duration = Duration::from_secs(2);
 
 /// It is reached when it is first needed.
 #[derive(Default)]
@@ -28,9 +32,22 @@ pub struct Host {
     locks: RefCell<HashMap<String, Weak<LockGuard>>>,
 }
 
-struct Names {
+#[derive(Default)]
+pub(crate) struct Names {
     context: String,
-    endpoint: String,
+    pub endpoint: String,
+}
+
+impl Names {
+    /// Of the current docker context, or of a named one, whatever `DOCKER_HOST` says.
+    pub async fn of_context(name: Option<&str>) -> Option<Self> {
+        let show = Program::new("docker").env("DOCKER_HOST", "").args(["context", "inspect"]).args(name);
+        let shown: Value = show.text().await.ok()?.parse().ok()?;
+        Some(Self {
+            context: shown[0]["Name"].text().into(),
+            endpoint: shown[0]["Endpoints"]["docker"]["Host"].text().into(),
+        })
+    }
 }
 
 struct Reached {
@@ -62,11 +79,7 @@ impl Host {
             {
                 return Names { context: host.clone(), endpoint: host };
             }
-            let show =
-                Program::new("docker").args(["context", "inspect", "--format={{.Name}} {{.Endpoints.docker.Host}}"]);
-            let shown = show.text().await.unwrap_or_default();
-            let (context, endpoint) = shown.trim().split_once(' ').unwrap_or_default();
-            Names { context: context.into(), endpoint: endpoint.into() }
+            Names::of_context(None).await.unwrap_or_default()
         };
         self.names.get_or_init(find).await
     }
@@ -89,18 +102,25 @@ impl Host {
     pub async fn reach(&self, stop: &Stop) -> Result<&str, Failure> {
         let ask = async || {
             let Names { context, endpoint } = self.names().await;
-            let unreached = |error: ProgramError| {
+            let unreached = |reason: String| {
                 let cause = format!("cannot reach the Docker engine of context {context}");
-                let evidence = error.reason().lines().map(str::to_owned).collect();
-                Failure::from(Finding { cause, ..cli::unreachable(evidence) })
+                Failure::from(Finding { cause, ..unreachable(reason.lines().map(str::to_owned).collect()) })
             };
-            let ssh = SharedSsh::open(endpoint).await.map_err(unreached)?;
-            if let Some(ssh) = &ssh {
-                self.docker.connect_through(&ssh.address);
+            let ssh = SharedSsh::open(endpoint).await.map_err(|error| unreached(error.reason()))?;
+            match (&ssh, endpoint.strip_prefix("unix://")) {
+                (Some(ssh), _) => self.docker.connect_through(Socket::Tunnel(ssh.socket.clone())),
+                (None, Some(path)) => self.docker.connect_through(Socket::Own(path.into())),
+                (None, None) => {}
             }
-            self.docker.platform().await.map_err(unreached)?;
+            if let Err(error) = self.docker.api().await {
+                // Only the command line knows what is wrong with a certificate or a context.
+                let said = self.docker.command(["version"]).within(EXPLANATION).output().await.err();
+                return Err(unreached(
+                    said.filter(|own| !own.said().is_empty()).map_or(error.to_string(), |own| own.reason()),
+                ));
+            }
             // A proxy in front of the socket may forbid it, and the engine is then taken to be the same.
-            let id = self.docker.request("GET", "/info", "").await.unwrap_or_default()["ID"].text().to_owned();
+            let id = self.docker.get("/info").await.unwrap_or_default()["ID"].text().to_owned();
             Ok(Reached { id, _ssh: ssh })
         };
         stop.or(self.reached.get_or_try_init(ask)).await.map(|reached| reached.id.as_str())

@@ -4,6 +4,7 @@
 //! the engine: a volume with a number. Only one run can make the next number, so that both renews it and takes it over.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     fs::{File, TryLockError},
     io::Write,
@@ -17,18 +18,17 @@ use std::{
 };
 
 use ashore_engine::Hasher;
-use ashore_report::{Code, Failure, Finding, Reporter};
-use ashore_syntax::{Json, since};
+use ashore_report::{Code, Failure, Reporter};
+use ashore_syntax::since;
 use ashore_system::actor;
 use jiff::Timestamp;
-use serde_json::{Value, json};
 use tokio::{
     sync::oneshot,
     task::JoinHandle,
     time::{Instant, sleep, timeout},
 };
 
-use crate::docker::cli::{Docker, explain};
+use crate::docker::{client::Docker, objects::Labels};
 
 const BETWEEN_TRIES: Duration = Duration::from_millis(300);
 const RENEWAL: Duration = Duration::from_secs(8);
@@ -96,7 +96,9 @@ impl LockTarget {
             return true;
         }
         let lease = self.lease(docker);
-        let is_fresh = |labels: &Value| since(labels[RENEWED].time(), Timestamp::now()) < DURATION;
+        let is_fresh = |labels: &Labels| {
+            since(labels.get(RENEWED).and_then(|time| time.parse().ok()), Timestamp::now()) < DURATION
+        };
         matches!(lease.last().await, Ok(Some((_, labels))) if !lease.is_of_this_machine(&labels) && is_fresh(&labels))
     }
 
@@ -130,14 +132,14 @@ impl LockTarget {
         let mut seen = None;
         let number = loop {
             let (number, labels) = lease.last().await?.unwrap_or_default();
-            seen.take_if(|(known, _)| *known != (number, labels[RUN].clone()));
+            seen.take_if(|(known, _)| *known != (number, labels.get(RUN).cloned()));
             // By this machine's own clock, since the holder's may differ.
-            let (_, first_seen) = seen.get_or_insert_with(|| ((number, labels[RUN].clone()), Instant::now()));
+            let (_, first_seen) = seen.get_or_insert_with(|| ((number, labels.get(RUN).cloned()), Instant::now()));
             let is_free = number == 0 || lease.is_of_this_machine(&labels) || first_seen.elapsed() >= DURATION;
             if is_free && lease.claim(number + 1).await? {
                 break number + 1;
             }
-            wait(&format!("a run of {}", labels[HOLDER].as_str().unwrap_or("another machine"))).await?;
+            wait(&format!("a run of {}", labels.get(HOLDER).map_or("another machine", String::as_str))).await?;
         };
         let (release_sender, release_receiver) = oneshot::channel();
         let is_lost = Arc::<AtomicBool>::default();
@@ -152,35 +154,30 @@ impl Lease {
     }
 
     /// Whoever asks holds the file, or has seen it free, so such a run is dead.
-    fn is_of_this_machine(&self, labels: &Value) -> bool {
-        !self.machine.is_empty() && labels[MACHINE] == self.machine
+    fn is_of_this_machine(&self, labels: &Labels) -> bool {
+        !self.machine.is_empty() && labels.get(MACHINE) == Some(&self.machine)
     }
 
-    async fn numbers(&self) -> Result<Vec<u64>, Failure> {
-        let names = self.docker.volumes(&format!("{OF}={}", self.of)).await;
-        let names = names.map_err(|error| explain(&error, "look for the lock"))?;
-        Ok(names.iter().filter_map(|name| name.rsplit_once(".lock-")?.1.parse().ok()).collect())
+    /// By their numbers.
+    async fn all(&self) -> Result<BTreeMap<u64, Labels>, Failure> {
+        let volumes = self.docker.volumes(&format!("{OF}={}", self.of)).await;
+        let volumes = volumes.map_err(|error| error.failure("look for the lock"))?.into_iter();
+        Ok(volumes.filter_map(|own| Some((own.name.rsplit_once(".lock-")?.1.parse().ok()?, own.labels))).collect())
     }
 
-    /// Its labels are null if it has been renewed meanwhile.
-    async fn last(&self) -> Result<Option<(u64, Value)>, Failure> {
-        let Some(number) = self.numbers().await?.into_iter().max() else { return Ok(None) };
-        let volume = self.docker.request("GET", &format!("/volumes/{}", self.volume(number)), "").await;
-        Ok(Some((number, volume.unwrap_or_default()["Labels"].clone())))
+    async fn last(&self) -> Result<Option<(u64, Labels)>, Failure> {
+        Ok(self.all().await?.pop_last())
     }
 
     /// False if another run has this number, or a later one.
     async fn claim(&self, number: u64) -> Result<bool, Failure> {
-        let labels =
-            json!({OF: self.of, HOLDER: actor::who(), MACHINE: self.machine, RUN: self.run, RENEWED: Timestamp::now()});
-        let made = self.docker.create_volume(&self.volume(number), &labels).await.map_err(|said| {
-            Finding::new(Code::ProgramFailed, "could not take the lock", "check that you may make volumes")
-                .quoting([said])
-        })?;
-        if made[RUN] != self.run {
+        let (who, now) = (actor::who(), Timestamp::now().to_string());
+        let labels = [(OF, &*self.of), (HOLDER, &who), (MACHINE, &self.machine), (RUN, &self.run), (RENEWED, &now)];
+        let made = self.docker.create_volume(&self.volume(number), &labels).await;
+        if made.map_err(|error| error.failure("take the lock"))?.get(RUN) != Some(&self.run) {
             return Ok(false);
         }
-        let numbers = self.numbers().await?;
+        let numbers: Vec<_> = self.all().await?.into_keys().collect();
         let is_last = numbers.iter().all(|other| *other <= number);
         let spent = numbers.iter().filter(|other| if is_last { **other < number } else { **other == number });
         drop(self.docker.remove_volumes(&spent.map(|other| self.volume(*other)).collect::<Vec<_>>()).await);

@@ -1,28 +1,24 @@
 //! The logs of a project's containers, across restarts and rollouts.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::HashMap,
-    time::Duration,
-};
+use std::{cell::RefCell, collections::HashMap, time::Duration};
 
 use ashore_report::{Failure, GroupKind, ObjectKey, Reporter, text};
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
 use jiff::{SignedDuration, Timestamp};
 use tokio::sync::mpsc::{Sender, channel};
 
 use crate::docker::{
     container::{Container, SERVICE_LABEL},
+    error::EngineError,
     events::Events,
     host::Host,
+    log_stream::LogRange,
     ssh::MOST_STREAMS,
 };
 
 const BATCH: usize = 256;
 /// Of a log that is not followed, this many lines at a time are put in the order of their times.
 const MOST_SORTED: usize = 200_000;
-/// Whoever reads may pause for as long as they like.
-const STREAM_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub struct LogPart {
     pub project: String,
@@ -110,61 +106,60 @@ impl Reader<'_> {
                 self.reporter
                     .note(format!("over SSH, {most} logs are followed at a time, so not yet those of {names}"));
             }
-            for (flags, container) in unread {
+            for (range, container) in unread {
                 self.progress.borrow_mut().insert(container.id().into(), Progress::Reading);
-                readers.push(self.read(container, flags));
+                readers.push(self.read(container, range));
             }
             if !follow {
                 return readers.collect::<Vec<_>>().await.into_iter().collect();
             }
             is_first = false;
             tokio::select! {
-                () = events.next(STREAM_TIMEOUT) => {}
+                () = events.next(Duration::MAX) => {}
                 Some(ended) = readers.next() => ended?,
             }
         }
     }
 
-    /// The flags for what is left to read of a container, if anything is.
-    fn rest(&self, container: &Container, is_first: bool) -> Option<Vec<String>> {
+    /// What is left to read of a container, if anything is.
+    fn rest(&self, container: &Container, is_first: bool) -> Option<LogRange> {
+        let all = LogRange { follow: self.part.follow, ..LogRange::default() };
         match self.progress.borrow().get(container.id()) {
             _ if !container.has_run() => None,
             None if is_first => {
-                let since = self.part.since.map(|since| format!("--since={}s", since.as_secs()));
-                Some(since.into_iter().chain(self.part.tail.map(|lines| format!("--tail={lines}"))).collect())
+                let since = self.part.since.and_then(|since| Timestamp::now().checked_sub(since).ok());
+                Some(LogRange { since, tail: self.part.tail.map(|lines| lines as usize), ..all })
             }
-            None => Some(Vec::new()),
+            None => Some(all),
             Some(Progress::Ended { last, started }) if *started != container.started() => {
                 let next = last.and_then(|last| last.checked_add(SignedDuration::from_nanos(1)).ok());
-                Some(Vec::from_iter(next.or(container.started()).map(|next| format!("--since={next}"))))
+                Some(LogRange { since: next.or(container.started()), ..all })
             }
             Some(_) => None,
         }
     }
 
-    async fn read(&self, container: Container, flags: Vec<String>) -> Result<(), Failure> {
+    async fn read(&self, container: Container, range: LogRange) -> Result<(), Failure> {
         let project = &self.part.project;
         let name = container.name().strip_prefix(&format!("{project}-")).unwrap_or(container.name());
         let key = GroupKind::new("", "Container").named(project, name);
-        let last = Cell::new(None);
-        let error_line = RefCell::new(String::new());
-        let take = async |line: &str| {
-            let line = line.trim_end_matches(['\r', '\n']);
-            let (time, text) = line.split_once(' ').unwrap_or((line, ""));
-            let Ok(time) = time.parse() else {
-                error_line.replace(line.into());
-                return;
-            };
-            last.set(last.get().max(Some(time)));
-            drop(self.lines.send(LogLine { container: key.clone(), time, text: text.into() }).await);
+        let mut last = None;
+        let read = async {
+            let mut lines = std::pin::pin!(self.host.docker.log_stream(container.id(), range).await?);
+            while let Some((time, text)) = lines.try_next().await? {
+                last = last.max(Some(time));
+                drop(self.lines.send(LogLine { container: key.clone(), time, text }).await);
+            }
+            Ok(())
         };
-        let logs = self.host.docker.command(["logs", "--timestamps"]).flag_if(self.part.follow, "--follow");
-        let ended = logs.args(flags).args([container.id()]).within(STREAM_TIMEOUT).lines(take).await;
-        if !ended.map_err(|error| error.failure(&format!("read the log of {name}")))? {
-            self.reporter.note(format!("the log of {name} cannot be read: {}", error_line.borrow()));
+        match read.await {
+            Err(error @ EngineError::Unreachable(_)) => return Err(error.failure("read a log")),
+            Err(error) => self.reporter.note(format!("the log of {name} cannot be read: {error}")),
+            Ok(()) => {}
         }
-        let progress = Progress::Ended { last: last.get(), started: container.started() };
-        self.progress.borrow_mut().insert(container.id().into(), progress);
+        self.progress
+            .borrow_mut()
+            .insert(container.id().into(), Progress::Ended { last, started: container.started() });
         Ok(())
     }
 }

@@ -1,8 +1,8 @@
 //! One SSH connection for all the commands of a run. By itself, docker makes one or more for each.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
-use ashore_system::{Pipes, Program, ProgramError, ServedSocket};
+use ashore_system::{Pipes, Program, ProgramError, socket::ServedSocket};
 use hyper::Uri;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
@@ -17,11 +17,11 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(120);
 const SESSION_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub(crate) struct SharedSsh {
-    /// A `DOCKER_HOST` on this machine that leads to the engine.
-    pub address: String,
+    /// A socket on this machine that leads to the engine.
+    pub socket: PathBuf,
     close_command: Program,
     _idle: JoinSet<()>,
-    _socket: ServedSocket,
+    _served: ServedSocket,
     _folder: TempDir,
 }
 
@@ -55,9 +55,8 @@ impl SharedSsh {
         // The connection ends soon after its last session, and a run may leave a host alone for a whole bake.
         let hold = |mut pipes: Pipes| async move { tokio::io::copy(&mut pipes, &mut tokio::io::sink()).await };
         let idle = JoinSet::from_iter([async move { drop(dial.converse(hold).await) }]);
-        let address = format!("unix://{}", path.display());
         let close_command = ssh.args(["-Oexit"]).args(host);
-        Ok(Some(Self { address, close_command, _idle: idle, _socket: socket, _folder: folder }))
+        Ok(Some(Self { socket: path, close_command, _idle: idle, _served: socket, _folder: folder }))
     }
 }
 

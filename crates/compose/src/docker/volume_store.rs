@@ -6,14 +6,12 @@ use std::{cell::Cell, fmt, path::PathBuf, rc::Rc, time::Duration};
 
 use ashore_engine::{Lock, Record, Stamp, Store};
 use ashore_report::{Code, Failure, Reporter};
-use ashore_syntax::Json;
 use ashore_system::actor;
 use async_trait::async_trait;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, value::RawValue};
 
 use crate::docker::{
-    cli::explain,
     host::Host,
     lock::{LockGuard, LockTarget},
 };
@@ -76,8 +74,8 @@ impl VolumeStore {
     }
 
     async fn volumes(&self) -> Result<Vec<String>, Failure> {
-        let names = self.host.docker.volumes(&format!("{OF_LABEL}={}", self.name)).await;
-        names.map_err(|error| explain(&error, &format!("look for the record of {self}")).into())
+        let names = self.host.docker.volume_names(&format!("{OF_LABEL}={}", self.name)).await;
+        names.map_err(|error| error.failure(&format!("look for the record of {self}")))
     }
 
     async fn last_head(&self) -> Result<u64, Failure> {
@@ -91,29 +89,22 @@ impl VolumeStore {
         };
         let afresh =
             format!("remove the volumes labelled {OF_LABEL}={} to start a new record; no container is lost", self.name);
-        let found = self.host.docker.command(["volume", "inspect", "--", volume]).output().await;
-        let found = found.map_err(|error| explain(&error, &format!("read the record of {self}")))?;
-        let labels = &serde_json::from_slice::<Value>(&found).unwrap_or_default()[0]["Labels"];
-        match labels[VERSION_LABEL].text().parse::<u64>() {
+        let found = self.host.docker.ask(|api| api.inspect_volume(volume)).await;
+        let labels = found.map_err(|error| error.failure(&format!("read the record of {self}")))?.labels;
+        let label = |name| labels.get(name).map_or("", String::as_str);
+        match label(VERSION_LABEL).parse::<u64>() {
             Ok(later) if later > VERSION => {
                 Err(unreadable(format!("has format {later}, and this Ashore reads up to {VERSION}"), "upgrade Ashore"))
             }
-            _ => serde_json::from_str(labels[DATA_LABEL].text()).map_err(|_| unreadable("is damaged".into(), &afresh)),
+            _ => serde_json::from_str(label(DATA_LABEL)).map_err(|_| unreadable("is damaged".into(), &afresh)),
         }
     }
 
     async fn put(&self, volume: &str, data: &(impl Serialize + ?Sized)) -> Result<(), Failure> {
         let data = serde_json::to_string(data).unwrap_or_default();
-        let labels = json!({OF_LABEL: self.name, VERSION_LABEL: VERSION.to_string(), DATA_LABEL: data});
-        let made = self.host.docker.create_volume(volume, &labels).await.map_err(|said| {
-            let finding = ashore_report::Finding::new(
-                Code::ProgramFailed,
-                format!("could not write the record of {self}"),
-                "check that you may make volumes",
-            );
-            Failure::from(finding.quoting([said]))
-        })?;
-        if made[DATA_LABEL] == data {
+        let labels = [(OF_LABEL, &*self.name), (VERSION_LABEL, &VERSION.to_string()), (DATA_LABEL, &data)];
+        let made = self.host.docker.create_volume(volume, &labels).await;
+        if made.map_err(|error| error.failure(&format!("write the record of {self}")))?.get(DATA_LABEL) == Some(&data) {
             return Ok(());
         }
         Err(Failure::new(
@@ -125,7 +116,7 @@ impl VolumeStore {
 
     async fn remove(&self, volumes: &[String]) -> Result<(), Failure> {
         let removed = self.host.docker.remove_volumes(volumes).await;
-        removed.map_err(|error| explain(&error, &format!("delete the record of {self}")).into())
+        removed.map_err(|error| error.failure(&format!("delete the record of {self}")))
     }
 }
 

@@ -1,110 +1,90 @@
 //! `status` and `why`.
 
-use std::{collections::BTreeMap, time::Duration};
-
-use ashore_report::{Code, Event, Failure, Finding, Health};
-use ashore_syntax::{log::Symptom, since};
-use jiff::Timestamp;
+use ashore_report::{Effect, Event, Failure, Finding, Health, ObjectReport};
+use ashore_syntax::log::Symptom;
 
 use crate::{
     client::ProjectClient,
-    docker::container::{Container, ContainerState},
-    health::{causes, diagnose, status, symptoms},
-    networks::attachment,
-    project::{Project, grants, service::Service},
+    health::{
+        engine_faults,
+        investigation::{Investigation, take_engine_faults},
+        state::{ServiceState, Standard},
+        status,
+    },
+    project::grants,
 };
 
 pub(crate) struct Inspector<'a> {
     pub client: ProjectClient<'a>,
-    /// How long a container that has restarted must stay up.
-    pub settle: Duration,
-    /// In a bake: a container that has restarted after this is not well, however it is now.
-    pub watched_since: Option<Timestamp>,
+    pub standard: Standard,
 }
 
 impl Inspector<'_> {
     /// Reports how each service is, and with `explain`, why. True if nothing is degraded or unhealthy.
     /// `was_killed` is about the last deploy.
     pub async fn inspect(&self, explain: bool, was_killed: bool) -> Result<bool, Failure> {
-        if explain {
-            grants::register_container_secrets(self.client).await?;
-        }
+        let ProjectClient { project, reporter, .. } = self.client;
         let all = self.client.containers(None).await?;
-        let mut is_well = true;
-        let mut problems = Vec::new();
+        let mut states = self.standard.judge(project, &all);
+        let mut rows: Vec<_> = states.iter().take(project.services.len()).map(|state| self.row(state)).collect();
+        let mut is_well = states.iter().all(ServiceState::is_well);
         // A bake compares with the revision before, and must not be failed by what that one logged.
-        let heard = match self.watched_since {
-            None => symptoms::read(self.client, &all).await,
-            Some(_) => BTreeMap::new(),
-        };
-        for service in &self.client.project.services {
-            let containers: Vec<_> =
-                all.iter().filter(|container| container.label("service") == service.name).cloned().collect();
-            let has_just_restarted = |container: &Container| {
-                container.restarts() > 0 && since(container.started(), Timestamp::now()) < self.settle
-            };
-            let verdict = |container: &Container| match (container.state(), service.one_shot.is_some()) {
-                (ContainerState::Exited(code), true) => Some(code == 0),
-                (ContainerState::Created | ContainerState::Restarting | ContainerState::Exited(_), _)
-                | (ContainerState::Unhealthy, false) => Some(false),
-                (_, true) => None,
-                _ if attachment::detached_finding(self.client.project, service, container, &all).is_some() => {
-                    Some(false)
-                }
-                _ if container.restarts() > 0
-                    && self.watched_since.is_some_and(|since| container.started() > Some(since)) =>
-                {
-                    Some(false)
-                }
-                (ContainerState::Starting | ContainerState::Running, _) if has_just_restarted(container) => Some(false),
-                _ => container.is_serving().then_some(true),
-            };
-            let ready = containers.iter().filter(|container| verdict(container) == Some(true)).count();
-            // A stopped container beside enough that serve is only a leftover.
-            let failed: Vec<_> = containers
-                .iter()
-                .filter(|container| verdict(container) == Some(false) && ready < service.replicas())
-                .collect();
-            let heard = heard.get(&service.name);
-            let symptom = heard.and_then(|heard| heard.finding.as_ref());
-            let harm = symptom.filter(|found| found.is_error());
-            let mut row = status::row(self.client, service, &containers, ready, failed.first().copied());
-            if let Some(harm) = harm.filter(|_| !row.health.is_bad()) {
-                (row.health, row.reason) =
-                    (Health::Degraded, Some(Symptom::reason(harm.code).unwrap_or("CallsFail").into()));
+        let is_baking = self.standard.watched_since.is_some();
+        let mut findings = Vec::new();
+        for state in
+            states.iter_mut().filter(|state| was_killed && state.is_judged && state.service.is_down(&state.containers))
+        {
+            findings.push(engine_faults::interrupted(project, &state.service));
+            (state.failed, state.is_judged) = (Vec::new(), false);
+        }
+        findings.extend(take_engine_faults(project, &mut states, &all));
+        if !explain {
+            findings.retain(|finding| {
+                matches!(finding.code, ashore_report::Code::Interrupted | ashore_report::Code::NetworkDetached)
+            });
+            let glance = Investigation::new(self.client, states, None).await.glance().await;
+            for (key, reason, _) in &glance.failing {
+                degrade(&mut rows, &key.name, reason);
             }
-            self.client.reporter.emit(Event::Observed(row));
-            is_well &= harm.is_none();
-            if !failed.is_empty() || containers.len() < service.replicas() {
-                is_well = false;
-                if was_killed && service.is_down(&containers) {
-                    problems.push((service, interrupted_finding(self.client.project, service)));
-                } else if let Some(detached) =
-                    failed.iter().find_map(|own| attachment::detached_finding(self.client.project, service, own, &all))
+            is_well &= glance.failing.is_empty();
+        } else if !is_baking || !is_well {
+            grants::register_container_secrets(self.client).await?;
+            let conclusions = Investigation::new(self.client, states, None).await.explain_all(&findings).await;
+            findings = conclusions.findings;
+            for note in conclusions.notes {
+                reporter.note(note);
+            }
+            is_well &= !findings.iter().any(Finding::is_error);
+            for error in findings.iter().filter(|finding| finding.is_error()) {
+                let effects = error.effects.iter().flat_map(Effect::walk).filter(|effect| effect.symptom.is_some());
+                for (key, code) in error
+                    .object
+                    .iter()
+                    .map(|key| (key, Some(error.code)))
+                    .chain(effects.map(|own| (&own.object, own.code)))
                 {
-                    problems.push((service, detached));
-                } else if explain {
-                    problems.push((service, diagnose::unhealthy(self.client, None, service, &failed).await));
-                }
-            } else if explain {
-                problems.extend(symptom.map(|found| (service, found.clone())));
-                if let Some(note) = heard.and_then(|heard| heard.note.as_ref()) {
-                    self.client.reporter.note(note);
+                    degrade(&mut rows, &key.name, code.and_then(Symptom::reason).unwrap_or("CallsFail"));
                 }
             }
         }
-        let findings = if explain {
-            causes::rank(self.client, problems, &all).await
-        } else {
-            problems.into_iter().map(|(_, found)| found).collect()
-        };
-        self.client.reporter.found(findings);
+        for row in rows {
+            reporter.emit(Event::Observed(row));
+        }
+        reporter.found(findings);
         Ok(is_well)
+    }
+
+    fn row(&self, state: &ServiceState) -> ObjectReport {
+        if !state.is_judged {
+            return status::passed_over(self.client.project, &state.service);
+        }
+        status::row(self.client, &state.service, &state.containers, state.ready, state.failed.first())
     }
 }
 
-fn interrupted_finding(project: &Project, service: &Service) -> Finding {
-    let cause = format!("{} is down, and the last deploy was killed before it could finish", service.name);
-    let fix = "run apply again, or rollback: either first brings back what ran before";
-    project.locate(Finding::new(Code::Interrupted, cause, fix), &service.name, &[])
+/// For a service whose containers look well.
+fn degrade(rows: &mut [ObjectReport], service: &str, reason: &str) {
+    for row in rows.iter_mut().filter(|row| row.name == service && !row.health.is_bad()) {
+        (row.health, row.reason) = (Health::Degraded, Some(reason.into()));
+    }
 }

@@ -3,7 +3,7 @@
 use ashore_syntax::{Json, since};
 
 use crate::docker::{
-    cli::{Docker, EVIDENCE_TIMEOUT},
+    client::Docker,
     container::{Container, ContainerState},
     events::Events,
     exit::{ContainerExit, ContainerExits},
@@ -27,15 +27,10 @@ pub(crate) async fn find(docker: &Docker, events: Option<&Events>, container: &C
     known.or_else(|| (container.state() != ContainerState::Unhealthy).then(ContainerExit::default))
 }
 
-/// The engine keeps its last 256 events, which a few healthchecks fill in seconds.
 async fn replay(docker: &Docker, container: &Container) -> ContainerExits {
-    let created = container.0["Created"].text();
-    let started = container.0["State"]["StartedAt"].text();
-    let events = docker
-        .command(["events", "--since", created, "--until", started, "--format={{json .}}"])
-        .each("--filter", [format!("container={}", container.id())]);
+    let (created, started) = (container.created().unwrap_or_default(), container.started().unwrap_or_default());
     let mut exits = ContainerExits::default();
-    for event in events.within(EVIDENCE_TIMEOUT).text().await.unwrap_or_default().lines() {
+    for event in docker.past_events(container, created, started).await.unwrap_or_default() {
         exits.note(event);
     }
     exits
@@ -43,19 +38,12 @@ async fn replay(docker: &Docker, container: &Container) -> ContainerExits {
 
 /// The engine can miss the kernel's notice where a container dies as it starts. It does know of every kill of its own.
 async fn was_killed_at_its_limit(docker: &Docker, container: &Container, code: i64) -> bool {
-    let state = &container.0["State"];
-    let lived = since(state["StartedAt"].time(), state["FinishedAt"].time().unwrap_or_default());
-    if code != 137 || container.0["HostConfig"]["Memory"].count() == 0 || lived.as_secs() >= 2 {
+    let started = container.started().unwrap_or_default();
+    let finished = container.0["State"]["FinishedAt"].time().unwrap_or_default();
+    if code != 137 || container.0["HostConfig"]["Memory"].count() == 0 || since(Some(started), finished).as_secs() >= 2
+    {
         return false;
     }
-    let kills = docker.command([
-        "events",
-        "--since",
-        state["StartedAt"].text(),
-        "--until",
-        state["FinishedAt"].text(),
-        "--filter=event=kill",
-    ]);
-    let kills = kills.each("--filter", [format!("container={}", container.id())]);
-    kills.within(EVIDENCE_TIMEOUT).text().await.is_ok_and(|events| events.is_empty())
+    let events = docker.past_events(container, started, finished).await;
+    events.is_ok_and(|events| events.iter().all(|event| event.action.as_deref() != Some("kill")))
 }

@@ -1,11 +1,13 @@
 //! How a project's services are, and why.
 
-mod calls;
-mod causes;
-pub(crate) mod diagnose;
+pub(crate) mod engine_faults;
+mod evidence;
 pub(crate) mod inspect;
+pub(crate) mod investigation;
 mod last_exit;
-mod server_errors;
-mod status;
-mod symptoms;
+mod model;
+#[cfg(test)]
+mod replays;
+pub(crate) mod state;
+pub(crate) mod status;
 pub(crate) mod wait;

@@ -2,7 +2,11 @@
 
 use ashore_report::{Event, Health, ObjectReport, PodCounts};
 
-use crate::{client::ProjectClient, docker::container::Container, project::service::Service};
+use crate::{
+    client::ProjectClient,
+    docker::container::Container,
+    project::{Project, service::Service},
+};
 
 pub(crate) fn report(
     client: ProjectClient<'_>,
@@ -42,5 +46,14 @@ pub(crate) fn row(
             restarts: containers.iter().map(Container::restarts).sum(),
         }),
         ..client.project.report(&service.name)
+    }
+}
+
+/// For a one-shot that a rollback has not run again.
+pub(crate) fn passed_over(project: &Project, service: &Service) -> ObjectReport {
+    ObjectReport {
+        health: Health::Healthy,
+        message: Some("complete before the rollback".into()),
+        ..project.report(&service.name)
     }
 }

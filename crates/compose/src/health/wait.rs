@@ -13,7 +13,7 @@ use crate::{
         container::{Container, ContainerState},
         events::Events,
     },
-    health::{diagnose, status},
+    health::{investigation, status},
     project::service::Service,
 };
 
@@ -81,7 +81,13 @@ impl Waiter<'_> {
             }
             status::report(self.client, service, &now, ready, failed.first().copied());
             if !failed.is_empty() {
-                return Err(diagnose::unhealthy(self.client, Some(self.events), service, &failed).await.into());
+                return Err(investigation::of_a_rollout(
+                    self.client,
+                    self.events,
+                    service,
+                    failed.into_iter().cloned().collect(),
+                )
+                .await);
             }
             if ready == now.len() {
                 return Ok(());

@@ -14,8 +14,8 @@ use serde_json::Value;
 
 use crate::{
     client::ProjectClient,
-    docker::{cli::explain, container::Container},
-    images::{ResolvedImage, build_context, kept, pull},
+    docker::{container::Container, error::explain},
+    images::{ResolvedImage, build_context, has_the_same_content, kept, pull, send::LocalEngine},
     project::{service::Service, snapshot::Snapshot},
 };
 
@@ -27,6 +27,9 @@ pub(crate) struct ImageFetcher<'a> {
     /// The project as the record last had it.
     pub earlier: &'a Snapshot,
     pub fetched: &'a FetchedImages,
+    /// Those of them that came from this machine.
+    pub sent: FetchedImages,
+    pub local_engine: &'a LocalEngine,
     pub is_over_ssh: bool,
     /// For each pull or build.
     pub timeout: Duration,
@@ -65,7 +68,9 @@ impl ImageFetcher<'_> {
             let own = built.get(&service.image);
             let is_built = own.is_some() && service.is_built;
             let is_fetched = self.fetched.borrow().contains(&service.image);
-            let is_kept = own.is_some() || (!is_fetched && !service.is_pinned && !service.image.contains('@'));
+            let is_kept = own.is_some()
+                || self.sent.borrow().contains(&service.image)
+                || (!is_fetched && !service.is_pinned && !service.image.contains('@'));
             if is_kept {
                 kept::keep(self.client, &local).await;
             }
@@ -93,12 +98,24 @@ impl ImageFetcher<'_> {
             }
         };
         if !is_built_at_once {
+            if !service.is_pulled(local.as_ref())
+                && service.may_be_sent(None)
+                && self.send(service, local.as_ref()).await?
+            {
+                return Ok(None);
+            }
             if !service.is_pulled(local.as_ref()) && local.is_none() {
                 let cause = format!("image {} is not on the engine, and pull_policy is never", service.image);
                 let finding = Finding::new(Code::ImageNeverPull, cause, "load the image, or remove pull_policy");
                 return Err(self.client.project.locate(finding, &service.name, &["pull_policy"]).into());
             }
             let pulled = if service.is_pulled(local.as_ref()) { run(false).await } else { Ok(()) };
+            if let Err(finding) = &pulled
+                && service.may_be_sent(Some(finding))
+                && self.send(service, local.as_ref()).await?
+            {
+                return Ok(None);
+            }
             match pulled {
                 Err(finding) if service.is_built && !finding.is_about_the_connection() => {}
                 Err(finding) if local.is_some() && service.may_be_a_local_build(&finding) => {
@@ -137,6 +154,16 @@ impl ImageFetcher<'_> {
         Ok(Some(source))
     }
 
+    /// False if this machine has nothing newer than `there`.
+    async fn send(&self, service: &Service, there: Option<&Value>) -> Result<bool, Failure> {
+        let Some(image) = self.local_engine.newer_image(service, there).await else { return Ok(false) };
+        self.keep_images_in_use(service).await?;
+        self.fetched.borrow_mut().insert(service.image.clone());
+        self.local_engine.send(self.client, service, &image, self.timeout).await?;
+        self.sent.borrow_mut().insert(service.image.clone());
+        Ok(true)
+    }
+
     /// Those of the containers of `service`, which a build may take the tag from.
     async fn keep_images_in_use(&self, service: &Service) -> Result<Vec<Value>, Failure> {
         let containers = self.client.containers(Some(&service.name)).await?;
@@ -164,11 +191,6 @@ impl ImageFetcher<'_> {
         }
         .quoting(plain.evidence)
     }
-}
-
-/// With containerd's store each build gets a new ID, since its attestation says when it was made.
-fn has_the_same_content(one: &Value, other: &Value) -> bool {
-    ["RootFS", "Config", "Os", "Architecture", "Variant"].iter().all(|key| one[key] == other[key])
 }
 
 /// Takes out those that can be fetched side by side. A build may begin FROM the image of a service that it depends on.

@@ -4,10 +4,12 @@
 //! So each gets a second tag.
 
 use ashore_syntax::Json;
+use bollard::query_parameters::ListImagesOptions;
 use serde_json::Value;
 
 use crate::{
     client::ProjectClient,
+    docker::objects::filters,
     project::{Project, snapshot::Snapshot},
 };
 
@@ -42,9 +44,13 @@ pub(crate) async fn keep(client: ProjectClient<'_>, image: &Value) {
 }
 
 pub(crate) async fn tags(client: ProjectClient<'_>) -> Vec<String> {
-    let list = client.docker.command(["image", "ls", "--format={{.Repository}}:{{.Tag}}", REPOSITORY]);
-    let listed = list.text().await.unwrap_or_default();
-    listed.lines().filter(|tag| tag.starts_with(&prefix(client.project))).map(str::to_owned).collect()
+    let options = ListImagesOptions { filters: filters([("reference", REPOSITORY.into())]), ..Default::default() };
+    let images = client.docker.ask(|api| api.list_images(Some(options))).await.unwrap_or_default();
+    images
+        .into_iter()
+        .flat_map(|image| image.repo_tags)
+        .filter(|tag| tag.starts_with(&prefix(client.project)))
+        .collect()
 }
 
 /// Removes those of `tags` that none of `revisions` ran. The engine refuses to take the last tag of an image in use.

@@ -5,10 +5,11 @@ pub(crate) mod fetch;
 pub(crate) mod kept;
 pub(crate) mod preview;
 pub(crate) mod pull;
+pub(crate) mod send;
 pub(crate) mod tags;
 
 use ashore_report::{Code, Failure, Finding};
-use ashore_syntax::Image;
+use ashore_syntax::{Image, Json};
 use serde_json::Value;
 
 use crate::project::{Project, service::Service};
@@ -45,4 +46,21 @@ pub(crate) fn validate(project: &Project) -> Result<(), Failure> {
         Some(project.locate(finding, &service.name, &["image"]))
     };
     Failure::unless_empty(project.services.iter().filter_map(invalid).collect())
+}
+
+/// With containerd's store each build gets a new ID, since its attestation says when it was made.
+/// Engines of different versions describe the same settings with more or fewer empty fields.
+fn has_the_same_content(one: &Value, other: &Value) -> bool {
+    let settings = |image: &Value| {
+        let mut settings = image["Config"].as_object().cloned().unwrap_or_default();
+        settings.retain(|_, value| !value.is_null() && *value != "" && *value != false);
+        settings
+    };
+    settings(one) == settings(other)
+        && ["RootFS", "Os", "Architecture", "Variant"].iter().all(|key| one[key] == other[key])
+}
+
+/// Such as `linux/amd64`.
+pub(crate) fn platform_of(image: &Value) -> String {
+    format!("{}/{}", image["Os"].text(), image["Architecture"].text())
 }

@@ -1,13 +1,13 @@
 //! The images as a plan sees them: it asks the registry, and pulls and builds nothing.
 
-use ashore_report::{Code, Failure};
+use ashore_report::{Code, Failure, Finding};
 use ashore_syntax::Json;
 use futures::future::join_all;
 use serde_json::Value;
 
 use crate::{
     client::ProjectClient,
-    images::{ResolvedImage, build_context, pull},
+    images::{ResolvedImage, build_context, pull, send::LocalEngine},
     project::{
         service::Service,
         snapshot::{DeployedImage, Snapshot},
@@ -18,6 +18,7 @@ pub(crate) struct ImagePreview<'a> {
     pub client: ProjectClient<'a>,
     /// The project as the record last had it.
     pub earlier: &'a Snapshot,
+    pub local_engine: &'a LocalEngine,
     pub skips_registry_check: bool,
 }
 
@@ -40,6 +41,9 @@ impl ImagePreview<'_> {
                 return Ok(ResolvedImage { is_built: service.is_built, ..known });
             }
             if !service.is_pulled(local.as_ref()) {
+                if let Some(sent) = self.preview_sending(service, local.as_ref(), None).await {
+                    return Ok(sent);
+                }
                 return Ok(ResolvedImage { local: local.unwrap_or_default(), ..ResolvedImage::default() });
             }
             let local = local.unwrap_or_default();
@@ -64,6 +68,10 @@ impl ImagePreview<'_> {
                     let finding = pull::failure_finding(self.client.project, service, &said)
                         .quoting([&said])
                         .with_severity(ashore_report::Severity::Warning);
+                    let there = Some(&local).filter(|local| !local.is_null());
+                    if let Some(sent) = self.preview_sending(service, there, Some(&finding)).await {
+                        return Ok(sent);
+                    }
                     // The engine is asked with no login, so a refusal says nothing.
                     self.client.reporter.found((finding.code == Code::ImageNotFound).then_some(finding));
                     ResolvedImage {
@@ -80,8 +88,24 @@ impl ImagePreview<'_> {
         Ok(images)
     }
 
+    async fn preview_sending(
+        &self,
+        service: &Service,
+        there: Option<&Value>,
+        failed: Option<&Finding>,
+    ) -> Option<ResolvedImage> {
+        if !service.may_be_sent(failed) {
+            return None;
+        }
+        self.local_engine.newer_image(service, there).await?;
+        Some(ResolvedImage {
+            unchecked_reason: Some("its image is sent from this machine".into()),
+            ..ResolvedImage::default()
+        })
+    }
+
     async fn ask_registry(&self, image: &str) -> Result<Value, String> {
-        self.client.docker.request("GET", &format!("/distribution/{image}/json"), "").await
+        self.client.docker.get(&format!("/distribution/{image}/json")).await.map_err(|error| error.to_string())
     }
 }
 

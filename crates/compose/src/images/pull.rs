@@ -52,6 +52,20 @@ impl Service {
         }
     }
 
+    /// Whether its image may come from this machine, where it is not pulled or after a `failed_pull`.
+    /// A registry that is down or wants a login may have a newer one.
+    pub fn may_be_sent(&self, failed_pull: Option<&Finding>) -> bool {
+        let is_in_no_registry = match failed_pull {
+            Some(finding) => self.may_be_a_local_build(finding) || finding.code == Code::ImageNotFound,
+            None => !matches!(self.config["pull_policy"].text(), "missing" | "if_not_present"),
+        };
+        is_in_no_registry
+            && !self.is_built
+            && !self.is_pinned
+            && !self.image.contains('@')
+            && self.config["pull_policy"] != "always"
+    }
+
     /// containerd's image store gives a local build a digest too, so only the failed pull tells it from a pulled image.
     pub fn may_be_a_local_build(&self, failed_pull: &Finding) -> bool {
         matches!(failed_pull.code, Code::ImageNotFound | Code::ImageAuth | Code::RegistryUnreachable)

@@ -11,7 +11,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{
     client::ProjectClient,
-    docker::{cli::COMMAND_TIMEOUT, container::Container},
+    docker::{client::COMMAND_TIMEOUT, container::Container, objects::Labels},
     project::service::unescaped,
 };
 
@@ -37,12 +37,9 @@ pub(crate) struct Renamed {
 }
 
 /// A network or a volume on the engine.
-struct Listed<'a> {
-    name: &'a str,
-    hash: &'a str,
-    project: &'a str,
-    /// That of a network in its project's file.
-    key: &'a str,
+struct Listed {
+    name: String,
+    labels: Labels,
 }
 
 /// As `docker compose config` prints them, since the hash depends on the order of the keys.
@@ -57,21 +54,22 @@ struct Definitions {
 impl Outdated {
     /// Where one of these commands fails, so will the `up` that follows, which then says why.
     pub async fn find(client: ProjectClient<'_>) -> Self {
-        let list = async |kind: &str| {
-            let labels = [HASH_LABEL, PROJECT_LABEL, NETWORK_LABEL].map(|label| format!("{{{{.Label \"{label}\"}}}}"));
-            let format = format!("--format={{{{.Name}}}} {}", labels.join(" "));
-            client.docker.command([kind, "ls", &format]).text().await.unwrap_or_default()
+        let networks = async {
+            let all = client.docker.ask(|api| api.list_networks(None)).await.unwrap_or_default().into_iter();
+            all.map(|own| Listed { name: own.name.unwrap_or_default(), labels: own.labels.unwrap_or_default() })
+                .collect()
+        };
+        let volumes = async {
+            let all = client.docker.volumes(HASH_LABEL).await.unwrap_or_default().into_iter();
+            all.map(|own| Listed { name: own.name, labels: own.labels }).collect()
         };
         let config = client.compose().args(["config", "--format=json"]).within(COMMAND_TIMEOUT);
-        let (config, networks, volumes) = tokio::join!(config.text(), list("network"), list("volume"));
-        Self::among(&config.unwrap_or_default(), &networks, &volumes)
+        let (config, networks, volumes) = tokio::join!(config.text(), networks, volumes);
+        Self::among(&config.unwrap_or_default(), networks, volumes)
     }
 
-    /// Each line of `networks` and `volumes` has the fields of a [`Listed`].
-    fn among(config: &str, networks: &str, volumes: &str) -> Self {
+    fn among(config: &str, networks: Vec<Listed>, volumes: Vec<Listed>) -> Self {
         let definitions: Definitions = serde_json::from_str(config).unwrap_or_default();
-        let networks = Listed::all_in(networks);
-        let volumes = Listed::all_in(volumes);
         let declared = definitions.networks.iter();
         let renamed_networks = declared.filter_map(|(key, own)| renamed(&definitions.name, key, own, &networks));
         Self {
@@ -98,14 +96,9 @@ impl Outdated {
     }
 }
 
-impl<'a> Listed<'a> {
-    fn all_in(text: &'a str) -> Vec<Self> {
-        let read = |line: &'a str| {
-            let mut words = line.split(' ');
-            let [name, hash, project, key] = std::array::from_fn(|_| words.next().unwrap_or_default());
-            Self { name, hash, project, key }
-        };
-        text.lines().map(read).collect()
+impl Listed {
+    fn label(&self, name: &str) -> &str {
+        self.labels.get(name).map_or("", String::as_str)
     }
 }
 
@@ -125,20 +118,33 @@ fn hash_of(definition: &RawValue, fields: &Value, default_driver: Option<&str>) 
 
 fn name_if_outdated(definition: &RawValue, listed: &[Listed], default_driver: Option<&str>) -> Option<String> {
     let fields = own_fields(definition)?;
-    let live = listed.iter().find(|live| fields["name"] == live.name && !live.hash.is_empty())?;
-    (hash_of(definition, &fields, default_driver) != live.hash).then(|| live.name.into())
+    let live = listed.iter().find(|live| fields["name"] == live.name && !live.label(HASH_LABEL).is_empty())?;
+    (hash_of(definition, &fields, default_driver) != live.label(HASH_LABEL)).then(|| live.name.clone())
 }
 
 fn renamed(project: &str, key: &str, definition: &RawValue, listed: &[Listed]) -> Option<Renamed> {
     let fields = own_fields(definition).filter(|fields| listed.iter().all(|live| fields["name"] != live.name))?;
-    let old = listed.iter().find(|live| (live.project, live.key) == (project, key))?;
+    let old = listed.iter().find(|live| (live.label(PROJECT_LABEL), live.label(NETWORK_LABEL)) == (project, key))?;
     let hash = hash_of(definition, &fields, None);
-    Some(Renamed { key: key.into(), old_name: old.name.into(), definition: fields, hash })
+    Some(Renamed { key: key.into(), old_name: old.name.clone(), definition: fields, hash })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Each line has a name, a hash, a project and a key.
+    fn on_the_engine(lines: &str) -> Vec<Listed> {
+        let read = |line: &str| {
+            let mut words = line.split(' ').map(str::to_owned);
+            let name = words.next().unwrap();
+            Listed {
+                name,
+                labels: [HASH_LABEL, PROJECT_LABEL, NETWORK_LABEL].map(String::from).into_iter().zip(words).collect(),
+            }
+        };
+        lines.lines().map(read).collect()
+    }
 
     #[test]
     fn what_has_another_hash_is_outdated_and_not_what_is_new_or_external() {
@@ -157,7 +163,11 @@ mod tests {
         let listed =
             |same: &str| format!("a_same {}\na_changed 00\nb 00", hex::encode(digest(&SHA256, same.as_bytes())));
         let networks = listed(r#"{"name":"a_same","ipam":{},"labels":{"price":"$5: a"}}"#);
-        let outdated = Outdated::among(config, &networks, &listed(r#"{"name":"a_same","driver":"local"}"#));
+        let outdated = Outdated::among(
+            config,
+            on_the_engine(&networks),
+            on_the_engine(&listed(r#"{"name":"a_same","driver":"local"}"#)),
+        );
         let changed = vec!["a_changed".to_owned()];
         assert_eq!(outdated, Outdated { networks: changed.clone(), volumes: changed, renamed_networks: Vec::new() });
     }
@@ -166,7 +176,11 @@ mod tests {
     fn a_network_is_renamed_while_the_project_has_it_under_the_old_name_only() {
         let config = r#"{"name": "a", "networks": {"back": {"name": "new"}}}"#;
         for (listed, count) in [("old 00 a back", 1), ("old 00 b back", 0), ("old 00 a back\nnew   ", 0), ("", 0)] {
-            assert_eq!(Outdated::among(config, listed, "").renamed_networks.len(), count, "{listed}");
+            assert_eq!(
+                Outdated::among(config, on_the_engine(listed), Vec::new()).renamed_networks.len(),
+                count,
+                "{listed}"
+            );
         }
     }
 }

@@ -11,8 +11,9 @@ use ashore_system::{Program, ProgramError, Stop};
 use crate::{
     client::ProjectClient,
     docker::{
-        cli::{COMMAND_TIMEOUT, explain},
+        client::COMMAND_TIMEOUT,
         container::{Container, ids},
+        error::explain,
     },
     networks::outdated::Outdated,
     plan::{step::Step, strategy::Strategy},
@@ -50,10 +51,9 @@ async fn check_attached(client: ProjectClient<'_>, outdated: &Outdated, steps: &
     let own: Vec<_> = steps.iter().flat_map(Step::containers).collect();
     let is_used = |name: &&String| own.iter().any(|container| container.networks().any(|own| own == *name));
     for network in outdated.networks.iter().filter(is_used) {
-        let list =
-            client.docker.command(["ps", "--format={{.Names}}"]).each("--filter", [format!("network={network}")]);
-        let attached = list.text().await.map_err(|error| explain(&error, "list the containers of a network"))?;
-        let others: Vec<_> = attached.lines().filter(|name| !own.iter().any(|own| own.name() == *name)).collect();
+        let attached = client.docker.containers_where([("network", network.clone())]).await?;
+        let is_another = |other: &&Container| !other.is_stopped() && own.iter().all(|own| own.id() != other.id());
+        let others: Vec<_> = attached.iter().filter(is_another).map(Container::name).collect();
         if !others.is_empty() {
             let cause = format!(
                 "network {network} has changed, and cannot be made anew while it has {}",

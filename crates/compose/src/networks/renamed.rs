@@ -9,18 +9,18 @@ use serde_json::{Value, json};
 
 use crate::{
     client::ProjectClient,
-    docker::cli::Docker,
+    docker::client::Docker,
     networks::outdated::{HASH_LABEL, NETWORK_LABEL, PROJECT_LABEL, Renamed},
 };
 
 pub(crate) async fn create(client: ProjectClient<'_>, networks: &[Renamed]) -> Result<(), Failure> {
     for network in networks {
-        let body = specification(&client.project.name, network).to_string();
-        client.docker.request("POST", "/networks/create", &body).await.map_err(|reason| {
+        let body = specification(&client.project.name, network);
+        client.docker.post("/networks/create", &body).await.map_err(|reason| {
             let cause = format!("network {} cannot be made", network.definition["name"].text());
             let fix = format!("correct it; it must be able to exist beside {}, which it replaces", network.old_name);
             let source = client.project.place(&FieldPath::parse("networks").key(&network.key), true);
-            Finding { source, ..Finding::new(Code::ContainerConfig, cause, fix).quoting([reason]) }
+            Finding { source, ..Finding::new(Code::ContainerConfig, cause, fix).quoting([reason.to_string()]) }
         })?;
     }
     Ok(())
@@ -29,7 +29,7 @@ pub(crate) async fn create(client: ProjectClient<'_>, networks: &[Renamed]) -> R
 /// The engine refuses to remove one that another container is still on, which is as it should be.
 pub(crate) async fn remove_old(docker: &Docker, networks: &[Renamed]) {
     for network in networks {
-        drop(docker.command(["network", "rm", "--", &network.old_name]).output().await);
+        drop(docker.ask(|api| api.remove_network(&network.old_name)).await);
     }
 }
 

@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use ashore_report::{Action, FieldChange, ObjectReport, Rollout};
+use ashore_report::{Action, FieldChange, MASK, ObjectReport, Rollout};
 use ashore_syntax::Json;
 use ashore_system::Program;
 
 use crate::{
     client::ProjectClient,
-    docker::{cli::COMMAND_TIMEOUT, container::ContainerState},
+    docker::{client::COMMAND_TIMEOUT, container::ContainerState},
     images::pull,
-    networks::attachment,
     plan::{step::Step, strategy::Strategy},
     project::service::Service,
 };
@@ -39,12 +38,7 @@ impl Commands<'_> {
                 Some(self.up(&step.service, Some(step.current.len() + step.old.len() + step.missing())))
             }
             Strategy::Start | Strategy::OneShot | Strategy::StopFirst => {
-                let is_unseen_by_compose = step.old.iter().any(|old| {
-                    step.inputs.outdates(old)
-                        || (step.reconnection.is_none()
-                            && !attachment::has_its_networks(self.client.project, &step.service, old))
-                });
-                Some(self.up(&step.service, None).flag_if(is_unseen_by_compose, "--force-recreate"))
+                Some(self.up(&step.service, None).flag_if(step.is_unseen_by_compose, "--force-recreate"))
             }
             Strategy::Restart => {
                 let restart = self.client.compose().args(["restart", "--no-deps", &step.service.name]);
@@ -96,8 +90,15 @@ impl Commands<'_> {
             change("image", old.image().into(), step.service.image.as_str().into())
                 .or_else(|| change("image ID", short(old.image_id()), short(step.image.local["Id"].text())))
         });
-        let inputs =
-            step.inputs.changed.iter().filter_map(|(title, _)| change(title, "as it was".into(), "changed".into()));
+        let inputs = step.inputs.changed.iter().map(|input| {
+            let (before, after) = input.texts.clone().unwrap_or((MASK.into(), MASK.into()));
+            FieldChange {
+                path: input.title.clone(),
+                before: Some(before.into()),
+                after: Some(after.into()),
+                drifted_by: None,
+            }
+        });
         let count = (step.current.len() + step.old.len()).into();
         let replicas = change("replicas", count, step.service.replicas().into())
             .filter(|_| step.action == Action::Updated && step.service.one_shot.is_none());

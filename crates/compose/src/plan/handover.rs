@@ -39,7 +39,7 @@ pub(crate) fn plan(steps: &mut [Step], orphans: &[Container], services: &[Servic
         let starts_containers = step.missing() > 0;
         for own in leaving.filter(|_| starts_containers) {
             let has_its_address = step.service.has_the_name_of(own) || has_its_port(own, &step.service);
-            if let Some(shared) = writers.conflict(&step.service, own) {
+            if let Some(shared) = writers.conflict(&step.service, &step.inherited, own) {
                 volume_takers.push((step.service.name.clone(), own.id().to_owned()));
                 taken.push(format!("{}, which is stopped first as it writes to {shared}", own.name()));
             } else if step.strategy == Strategy::StopFirst && has_its_address {

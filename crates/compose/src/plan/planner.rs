@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ashore_report::{Action, Code, Failure, Finding, text};
+use ashore_engine::Hasher;
+use ashore_report::{Action, Failure, text};
 use ashore_syntax::Json;
 
 use crate::{
@@ -11,35 +12,37 @@ use crate::{
     images::ResolvedImage,
     networks::{attachment, outdated::Outdated, recreate},
     plan::{
-        commands::Commands,
-        inputs::{self, Inputs},
+        empty_volumes,
+        inheritance::Inheritance,
+        inputs::{InputComparer, Inputs},
         step::Step,
         strategy::{self, Strategy},
     },
-    project::{Project, grants, service::Service, snapshot::Snapshot},
+    project::{grants, service::Service, snapshot::Snapshot},
 };
 
 pub(crate) struct Planner<'a> {
     pub client: ProjectClient<'a>,
-    pub commands: Commands<'a>,
     /// The project as the record last had it.
     pub earlier: &'a Snapshot,
     pub outdated: &'a Outdated,
-    /// Whether the paths of bind mounts are those of this machine.
-    pub is_local: bool,
+    pub inputs: InputComparer<'a>,
+    pub inheritance: Inheritance<'a>,
+    pub is_rollback: bool,
     /// Whether a service is restarted when a file that it mounts has changed.
     pub restarts_stale: bool,
 }
 
 impl Planner<'_> {
-    pub async fn plan(&self, images: Vec<ResolvedImage>, containers: &[Container]) -> Result<Vec<Step>, Failure> {
+    pub async fn plan(&self, images: Vec<ResolvedImage>) -> Result<Vec<Step>, Failure> {
         let mut steps = Vec::<Step>::new();
         for (service, image) in self.client.project.services.iter().zip(images) {
-            let own: Vec<_> =
-                containers.iter().filter(|container| container.label("service") == service.name).cloned().collect();
-            let recorded = self.earlier.mounted.get(&service.name);
-            let inputs = inputs::compare(self.client, self.is_local, service, &own, recorded).await;
-            let mut step = self.step(service, own, image, inputs, &steps).await;
+            let own: Vec<_> = self.inheritance.containers_of(&service.name).cloned().collect();
+            let inputs = self.inputs.compare(service, &own).await;
+            let basis = self.basis(service, &image).await?;
+            let mut step = self.step(service, own, image, inputs, basis, &steps);
+            self.pass_over_if_done(&mut step);
+            self.carry_data_over(&mut step).await?;
             if step.missing() > 0 {
                 Failure::unless_empty(grants::unset_finding(self.client.project, service).into_iter().collect())?;
             }
@@ -53,20 +56,75 @@ impl Planner<'_> {
         Ok(steps)
     }
 
-    async fn step(
+    async fn basis(&self, service: &Service, image: &ResolvedImage) -> Result<String, Failure> {
+        let mut parts = vec![service.config.clone(), image.local["Id"].clone()];
+        for reference in service.mounted_images() {
+            parts.push(self.client.docker.image(reference).await?.unwrap_or_default()["Id"].clone());
+        }
+        // A rollback names an image by its ID.
+        for key in ["image", "pull_policy"] {
+            parts[0].as_object_mut().map(|config| config.remove(key));
+        }
+        Ok(Hasher::of(&parts.into()))
+    }
+
+    /// An old migration may do harm to a newer schema. Where what it worked on has gone too, it has to run.
+    fn pass_over_if_done(&self, step: &mut Step) {
+        let service = &step.service;
+        let is_done = self.is_rollback || self.inheritance.state.passed_over.get(&service.name) == Some(&step.basis);
+        let has_containers = |name: &String| self.inheritance.containers_of(name).next().is_some();
+        let is_a_server = |name: &&String| {
+            self.client.project.services.iter().any(|own| own.name == **name && own.one_shot.is_none())
+        };
+        let has_its_data =
+            !self.inheritance.containers.is_empty() && service.depends_on().filter(is_a_server).all(has_containers);
+        if step.strategy == Strategy::OneShot
+            && is_done
+            && has_its_data
+            && !(self.is_rollback && service.runs_in_a_rollback)
+        {
+            step.is_passed_over = true;
+            step.current.append(&mut step.old);
+            step.inputs.changed.clear();
+            (step.strategy, step.action) = (Strategy::Unchanged, Action::Unchanged);
+            step.reason = "it has run before, and a rollback does not run it again".into();
+        }
+    }
+
+    async fn carry_data_over(&self, step: &mut Step) -> Result<(), Failure> {
+        let service = &step.service;
+        if !step.replaces() {
+            return Ok(());
+        }
+        step.inherited = self.inheritance.volumes_for(service, &step.image.local).await?;
+        let former_name = self.inheritance.former_name(service);
+        if let Some(volumes) = step.inherited.first() {
+            let whose = former_name.map_or("it".into(), str::to_owned);
+            step.strategy = Strategy::StopFirst;
+            step.reason = format!("it gets the anonymous volume that {whose} had at {}", text::list(volumes.keys()));
+        }
+        if let Some(before) =
+            self.inheritance.containers_of(former_name.unwrap_or(&service.name)).find(|own| own.has_run())
+        {
+            step.warnings = empty_volumes::warnings(self.client, service, before, self.inputs.is_local).await;
+        }
+        Ok(())
+    }
+
+    fn step(
         &self,
         service: &Service,
         own: Vec<Container>,
         image: ResolvedImage,
         inputs: Inputs,
+        basis: String,
         earlier: &[Step],
     ) -> Step {
         let joined_is_replaced =
             earlier.iter().any(|step| step.replaces() && service.joins().contains(&step.service.name.as_str()));
-        let by_compose = if service.is_hashed_only_by_up() {
-            Some(!joined_is_replaced && !self.would_recreate(service).await)
-        } else {
-            None
+        let has_its_settings = |container: &Container| match service.is_hashed_only_by_up() {
+            true => self.inheritance.state.labelled.get(&service.name) == Some(&label_of(&basis, container)),
+            false => container.label("config-hash") == service.hash,
         };
         let is_current = |container: &Container| {
             image.local["Id"] == container.image_id()
@@ -74,7 +132,8 @@ impl Planner<'_> {
                 && self.has_its_volumes(service, container)
                 && (attachment::has_its_networks(self.client.project, service, container)
                     || self.outdated.network_of(container).is_some())
-                && by_compose.unwrap_or(container.label("config-hash") == service.hash)
+                && !joined_is_replaced
+                && has_its_settings(container)
         };
         let (mut strategy, mut reason) = strategy::choose(service, &self.client.project.services, &own, &image.local);
         let is_only_stopped = own.len() == service.replicas()
@@ -85,6 +144,10 @@ impl Planner<'_> {
             reason = "it is as the file has it, but stopped".into();
         }
         let action = if own.is_empty() { Action::Created } else { Action::Updated };
+        let is_unseen_by_compose = own.iter().any(|container| {
+            let looks_current = service.is_hashed_only_by_up() || container.label("config-hash") == service.hash;
+            looks_current && image.local["Id"] == container.image_id() && !is_current(container)
+        });
         let (current, old, leftovers) = sort(service, strategy, own, is_current);
         let would_stop = strategy == Strategy::StopFirst && current.is_empty() && old.iter().any(Container::is_serving);
         let obstacle = strategy::why_not_rehearse(service, &self.client.project.services, &old, &image.local);
@@ -110,6 +173,11 @@ impl Planner<'_> {
             displaced: Vec::new(),
             volume_takers: Vec::new(),
             is_displaced: false,
+            is_unseen_by_compose,
+            inherited: Vec::new(),
+            is_passed_over: false,
+            basis,
+            warnings: Vec::new(),
             edits: Vec::new(),
         };
         if strategy != Strategy::Start && step.missing() == 0 && step.old.is_empty() && step.leftovers.is_empty() {
@@ -153,22 +221,11 @@ impl Planner<'_> {
         let restarted = earlier.iter().find(has_cut_it_off).map(|other| &other.service.name);
         new.or(restarted.map(|name| format!("it uses the network of {name}, which is restarted"))).or(stale)
     }
-
-    async fn would_recreate(&self, service: &Service) -> bool {
-        let dry_run = self.commands.up(service, None).args(["--dry-run"]).all_text().await;
-        dry_run.map_or(true, |said| said.contains("Recreat"))
-    }
 }
 
-/// For the mounts that have changed, and are not acted on.
-pub(crate) fn stale_mount_warnings(project: &Project, steps: &[Step]) -> Vec<Finding> {
-    let stay = steps.iter().filter(|step| step.strategy == Strategy::Unchanged && step.service.one_shot.is_none());
-    let warning = |Step { service, inputs, .. }: &Step| {
-        let cause = format!("{} has changed since {} started", text::list(&inputs.stale), service.name);
-        let fix = "pass --restart, unless the program reads it again by itself";
-        project.locate(Finding::new(Code::StaleConfig, cause, fix), &service.name, &["volumes"])
-    };
-    stay.filter(|step| !step.inputs.stale.is_empty() && !step.service.is_exempt_from_restarts).map(warning).collect()
+/// What the record keeps of a container that was made from settings with this `basis`.
+pub(crate) fn label_of(basis: &str, container: &Container) -> String {
+    format!("{basis} {}", container.label("config-hash"))
 }
 
 /// Current, old and leftover.

@@ -1,13 +1,13 @@
 //! What the rollout does with each service. `plan` shows it, and `apply` carries it out.
 
-use ashore_report::Action;
+use ashore_report::{Action, Finding};
 use ashore_system::Program;
 
 use crate::{
     docker::container::Container,
     images::ResolvedImage,
     plan::{inputs::Inputs, strategy::Strategy},
-    project::service::Service,
+    project::{service::Service, state::AnonymousVolumes},
 };
 
 pub(crate) struct Step {
@@ -33,6 +33,15 @@ pub(crate) struct Step {
     pub volume_takers: Vec<(String, String)>,
     /// An earlier step displaces its own old containers.
     pub is_displaced: bool,
+    /// A container is out of date in a way that Compose would not notice.
+    pub is_unseen_by_compose: bool,
+    /// The anonymous volumes that its first containers take over.
+    pub inherited: Vec<AnonymousVolumes>,
+    /// A one-shot that has done its work before a rollback, and is not run again.
+    pub is_passed_over: bool,
+    /// A hash of its settings and of the images that it runs and mounts.
+    pub basis: String,
+    pub warnings: Vec<Finding>,
     /// How it differs from the record.
     pub edits: Vec<ashore_report::FieldChange>,
 }
@@ -48,7 +57,7 @@ impl Step {
     }
 
     pub fn missing(&self) -> usize {
-        self.service.replicas().saturating_sub(self.current.len())
+        if self.is_passed_over { 0 } else { self.service.replicas().saturating_sub(self.current.len()) }
     }
 
     /// The service that now runs on the volume that `container` had to give up, if one does.

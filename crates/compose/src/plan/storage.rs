@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use ashore_syntax::Json;
 use serde_json::Value;
 
-use crate::{docker::container::Container, project::service::unescaped};
+use crate::{
+    docker::container::Container,
+    project::{service::unescaped, state::AnonymousVolumes},
+};
 
 /// Many services mount these without `:ro`, and none keeps its data there.
 const SYSTEM_PATHS: [&str; 4] = ["/proc", "/sys", "/etc/localtime", "/etc/timezone"];
@@ -62,6 +65,13 @@ impl Storage {
             }
         }
         storage
+    }
+
+    pub fn with_inherited(mut self, inherited: &[AnonymousVolumes]) -> Self {
+        for (target, name) in inherited.iter().flatten() {
+            self.add_volume(name, target, &[]);
+        }
+        self
     }
 
     /// `configs` are the projects that may say what is behind its volumes.

@@ -39,6 +39,9 @@ pub(crate) fn choose(service: &Service, others: &[Service], old: &[Container], i
     if let Some((_, reason)) = &service.one_shot {
         return (Strategy::OneShot, reason.clone());
     }
+    let in_use = old.iter().flat_map(Container::anonymous_volumes).map(|mount| mount["Destination"].text());
+    let anonymous =
+        service.anonymous_targets(image).chain(in_use.filter(|own| !service.mounts_something_at(own))).next();
     match (
         fixed_name_or_port(service).or_else(|| cannot_coexist(service, others)),
         writable_volume(service, old, image),
@@ -46,10 +49,10 @@ pub(crate) fn choose(service: &Service, others: &[Service], old: &[Container], i
     ) {
         (Some(reason), ..) => (Strategy::StopFirst, reason),
         (_, _, "stop-first") => (Strategy::StopFirst, "its update_config.order says so".into()),
-        (_, Some(target), "start-first") if is_anonymous(service, target) => (
-            Strategy::StartFirst,
-            format!("its update_config.order says so; the new copy gets an empty volume at {target}"),
-        ),
+        (.., "start-first") if anonymous.is_some() => {
+            let target = anonymous.unwrap_or_default();
+            (Strategy::StopFirst, format!("only a stop-first hands on its anonymous volume at {target}"))
+        }
         (_, Some(_), "start-first") => {
             (Strategy::StartFirst, "its update_config.order says that two copies may share its volume".into())
         }
@@ -114,21 +117,15 @@ fn writable_volume<'a>(service: &'a Service, old: &'a [Container], image: &'a Va
     let volumes = service.config["volumes"].items();
     let is_writable =
         |volume: &&Value| matches!(volume["type"].text(), "volume" | "bind") && volume["read_only"] != true;
-    let is_overlaid = |target: &&str| {
-        let in_memory = service.config["tmpfs"].items().iter().filter_map(|mount| mount.text().split(':').next());
-        volumes.iter().map(|volume| volume["target"].text()).chain(in_memory).any(|own| own == *target)
-    };
     let of_the_image =
         image["Config"]["Volumes"].as_object().into_iter().flat_map(|all| all.keys()).map(String::as_str);
     let in_use = old.iter().flat_map(Container::writable_mounts).map(|mount| mount["Destination"].text());
     let borrowed = service.config["volumes_from"].items().iter().map(Json::text).filter(|from| !from.ends_with(":ro"));
     let declared = volumes.iter().filter(is_writable).map(|volume| volume["target"].text());
-    declared.chain(of_the_image.chain(in_use).filter(|target| !is_overlaid(target))).chain(borrowed).next()
-}
-
-fn is_anonymous(service: &Service, target: &str) -> bool {
-    let is_named = |volume: &Value| volume["target"] == target && volume["source"].is_string();
-    target.starts_with('/') && !service.config["volumes"].items().iter().any(is_named)
+    declared
+        .chain(of_the_image.chain(in_use).filter(|target| !service.mounts_something_at(target)))
+        .chain(borrowed)
+        .next()
 }
 
 #[cfg(test)]

@@ -10,7 +10,10 @@ use crate::{
     client::ProjectClient,
     docker::container::{Container, SERVICE_LABEL, ids},
     plan::{step::Step, storage::Storage},
-    project::service::{Service, word},
+    project::{
+        service::{Service, word},
+        state::AnonymousVolumes,
+    },
 };
 
 /// A project as it is to be, beside the containers that it has now.
@@ -32,12 +35,15 @@ impl Writers<'_> {
 
     /// What a new container of `service` would write to beside `other`, although nobody has asked for that.
     /// The user has asked for it by `start-first`, by declaring both on it, or by running both on it already.
-    pub fn conflict(&self, service: &Service, other: &Container) -> Option<Storage> {
-        if other.is_stopped() || service.asks_to_start_first() {
+    pub fn conflict(&self, service: &Service, inherited: &[AnonymousVolumes], other: &Container) -> Option<Storage> {
+        if other.is_stopped() {
             return None;
         }
-        let mut shared = self.declared_for(&service.name).shared_with(&self.mounted_in(other));
-        if self.config["name"] == other.label("project") {
+        let declared =
+            if service.asks_to_start_first() { Storage::default() } else { self.declared_for(&service.name) };
+        let mut shared = declared.with_inherited(inherited).shared_with(&self.mounted_in(other));
+        if self.config["name"] == other.label("project") && self.config["services"][other.label("service")].is_object()
+        {
             shared = shared.without(&self.declared_for(other.label("service")));
         }
         let is_at_work = |own: &&Container| !own.is_stopped() || (service.one_shot.is_some() && own.has_run());
@@ -87,10 +93,10 @@ pub(crate) async fn check(
 ) -> Result<(), Failure> {
     let in_the_run = ids(steps.iter().flat_map(Step::containers).chain(orphans));
     let mut findings = Vec::new();
-    for Step { service, .. } in steps.iter().filter(|step| step.missing() > 0) {
+    for Step { service, inherited, .. } in steps.iter().filter(|step| step.missing() > 0) {
         let copies = copies_elsewhere(client, writers, service).await?;
         for other in writers.containers.iter().chain(&copies).filter(|other| !in_the_run.contains(&other.id())) {
-            let Some(shared) = writers.conflict(service, other) else { continue };
+            let Some(shared) = writers.conflict(service, inherited, other) else { continue };
             let name = other.label("service");
             let stop_it = format!("remove it first: docker stop {0} && docker rm {0}", other.name());
             let fix = if ids(&copies).contains(&other.id()) {
@@ -123,8 +129,8 @@ async fn copies_elsewhere(
     if mount_points.is_empty() || service.one_shot.is_some() {
         return Ok(Vec::new());
     }
-    let filters = mount_points.iter().map(|target| format!("volume={target}"));
-    let mut copies = client.docker.containers_where(filters.chain([format!("label={SERVICE_LABEL}")])).await?;
+    let filters = mount_points.iter().map(|target| ("volume", target.clone()));
+    let mut copies = client.docker.containers_where(filters.chain([("label", SERVICE_LABEL.into())])).await?;
     copies.retain(|other| {
         let has_moved = if other.label("project") == client.project.name {
             !client.project.is_origin_of(other) && client.project.config["services"][other.label("service")].is_null()

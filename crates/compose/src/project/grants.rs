@@ -8,9 +8,12 @@ use serde_json::Value;
 
 use crate::{
     client::ProjectClient,
-    docker::{cli::Docker, container::Container},
+    docker::{client::Docker, container::Container},
     project::{Project, encrypted::ENCRYPTED_FILE, env_file::lookup, secrets::MOST_READ, service::Service},
 };
+
+/// What Compose copies comes from a variable or from the file itself, and is far smaller.
+const LARGEST_COPIED: usize = 8 << 20;
 
 /// A config or a secret, as one service has it.
 pub(crate) struct Grant<'a> {
@@ -20,19 +23,22 @@ pub(crate) struct Grant<'a> {
     pub definition: &'a Value,
 }
 
+/// The path in the container of an entry of a service's `secrets`, `configs` or `volumes`.
+pub(crate) fn target_of(list: &str, entry: &Value) -> String {
+    let path = entry["target"].as_str().unwrap_or(entry["source"].text());
+    let folder = if list == "secrets" { "/run/secrets" } else { "" };
+    if path.starts_with('/') { path.into() } else { format!("{folder}/{path}") }
+}
+
 pub(crate) fn of_service<'a>(project: &'a Project, service: &'a Service) -> impl Iterator<Item = Grant<'a>> {
-    [("secret", "secrets", "/run/secrets"), ("config", "configs", "")].into_iter().flat_map(
-        move |(noun, list, folder)| {
-            service.config[list].items().iter().map(move |entry| {
-                let source = entry["source"].text();
-                let definition = &project.config[list][source];
-                let path = entry["target"].as_str().unwrap_or(source);
-                let target = if path.starts_with('/') { path.into() } else { format!("{folder}/{path}") };
-                let is_secret = noun == "secret" || definition[ENCRYPTED_FILE].is_string();
-                Grant { title: format!("{noun} {source}"), is_secret, target, definition }
-            })
-        },
-    )
+    [("secret", "secrets"), ("config", "configs")].into_iter().flat_map(move |(noun, list)| {
+        service.config[list].items().iter().map(move |entry| {
+            let source = entry["source"].text();
+            let definition = &project.config[list][source];
+            let is_secret = noun == "secret" || definition[ENCRYPTED_FILE].is_string();
+            Grant { title: format!("{noun} {source}"), is_secret, target: target_of(list, entry), definition }
+        })
+    })
 }
 
 /// A secret may have changed since the containers got it, or be out of this machine's reach, and they may log it.
@@ -58,8 +64,13 @@ pub(crate) fn variable(project: &Project, name: &str) -> Option<String> {
 
 /// Compose would find that out only once it had stopped the old containers. A revision holds no such value.
 pub(crate) fn unset_finding(project: &Project, service: &Service) -> Option<Finding> {
-    let is_unset =
-        |grant: &Grant| grant.definition["environment"].as_str().is_some_and(|name| variable(project, name).is_none());
+    let has_a_copy =
+        |name: &str| project.copies.get(&service.name).is_some_and(|own| own.contains_key(&format!("${name}")));
+    let is_unset = |grant: &Grant| {
+        grant.definition["environment"]
+            .as_str()
+            .is_some_and(|name| variable(project, name).is_none() && !has_a_copy(name))
+    };
     let Grant { title, definition, .. } =
         of_service(project, service).find(is_unset).filter(|_| project.snapshot.is_some())?;
     let (source, fix) = match definition[ENCRYPTED_FILE].as_str() {
@@ -76,7 +87,8 @@ pub(crate) fn unset_finding(project: &Project, service: &Service) -> Option<Find
 /// Whether its file is here, and has not been edited since the container started.
 fn is_as_on_this_machine(grant: &Grant, container: &Container) -> bool {
     let edited = std::fs::metadata(grant.definition["file"].text()).and_then(|file| file.modified());
-    edited.is_ok_and(|edited| jiff::Timestamp::try_from(edited).ok() < container.started())
+    let is_a_copy = container.volume_at(&grant.target).is_some();
+    !is_a_copy && edited.is_ok_and(|edited| jiff::Timestamp::try_from(edited).ok() < container.started())
 }
 
 pub(crate) struct CopiedFile {
@@ -87,7 +99,7 @@ pub(crate) struct CopiedFile {
 impl CopiedFile {
     /// One that Compose has copied into the container.
     pub async fn read(docker: &Docker, container: &Container, path: &str) -> Option<Self> {
-        let archive = docker.command(["cp", &format!("{}:{path}", container.id()), "-"]).output().await.ok()?;
+        let archive = docker.download(container.id(), path, LARGEST_COPIED).await.ok()??;
         let mut archive = tar::Archive::new(archive.as_slice());
         let mut entry = archive.entries().ok()?.next()?.ok()?;
         let mut bytes = Vec::new();

@@ -32,6 +32,7 @@ struct Extension {
     pre_stop: Value,
     rehearse: Option<bool>,
     restart: Option<bool>,
+    rerun_on_rollback: bool,
     check: Value,
 }
 
@@ -120,15 +121,9 @@ impl Project {
             reporter.register_secret(value, SecretOrigin::Found);
         }
         secrets::register_literals(&project.config, reporter);
-        // Given the files themselves, Compose would hash the services without the content of their env files.
-        let hash = project
-            .compose_with_variables()
-            .args(["-f", "-", "--profile=*", "config", "--hash=*"])
-            .input(project.config.to_string().into());
-        let hashes = hash.text().await.map_err(|error| error.failure("hash the services").into_bad_input())?;
-        let hashes: BTreeMap<_, _> = hashes.lines().filter_map(|line| line.split_once(' ')).collect();
+        let hashes = project.hashes_of(&project.config).await?;
         let service = |(name, config): (&String, &Value)| {
-            Service::new(&project, name, config, hashes.get(name.as_str()).unwrap_or(&""))
+            Service::new(&project, name, config, hashes.get(name).map_or("", String::as_str))
         };
         let services =
             project.config["services"].as_object().into_iter().flatten().map(service).collect::<Result<_, _>>()?;
@@ -231,11 +226,11 @@ impl Service {
         let extension = Option::<Extension>::deserialize(&config["x-ashore"]).map_err(|error| {
             refuse(
                 format!("x-ashore of {name} cannot be used: {error}"),
-                "it takes run: before or after, pre_stop: COMMAND, check: PATH, rehearse: false and restart: false",
+                "it takes run: before or after, rerun_on_rollback: true, pre_stop: COMMAND, check: PATH, rehearse: false and restart: false",
                 "x-ashore",
             )
         })?;
-        let Extension { run, pre_stop, rehearse, restart, check } = extension.unwrap_or_default();
+        let Extension { run, pre_stop, rehearse, restart, rerun_on_rollback, check } = extension.unwrap_or_default();
         let checks = match serde_json::from_str(&unescaped(&check.to_string())) {
             Ok(Value::Null) | Err(_) => Default::default(),
             Ok(check) => ashore_serving::Checks::read(&check)
@@ -280,6 +275,7 @@ impl Service {
             image: config["image"].as_str().map_or_else(|| format!("{}-{name}", project.name), str::to_owned),
             is_built: config["build"].is_object() && !is_chosen && !project.is_pinned(),
             is_pinned: project.is_pinned(),
+            runs_in_a_rollback: rerun_on_rollback,
             may_rehearse: rehearse != Some(false),
             is_exempt_from_restarts: restart == Some(false),
             checks,

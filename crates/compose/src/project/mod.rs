@@ -4,6 +4,7 @@ mod encrypted;
 mod env_file;
 mod fenced;
 pub(crate) mod grants;
+pub(crate) mod hashes;
 mod included;
 mod load;
 pub(crate) mod local_input;
@@ -11,10 +12,12 @@ mod order;
 pub(crate) mod secrets;
 pub(crate) mod service;
 pub(crate) mod snapshot;
+pub(crate) mod state;
 pub(crate) mod warnings;
 
 use std::{
-    collections::BTreeMap,
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -24,7 +27,8 @@ use ashore_system::Program;
 use serde_json::{Value, json};
 
 use crate::{
-    docker::{cli::explain, container::Container},
+    docker::{container::Container, error::explain},
+    files::{Copies, GivenFile, mount},
     project::{env_file::EnvFile, service::Service, snapshot::Snapshot},
 };
 
@@ -65,6 +69,10 @@ pub struct Project {
     pub(crate) decrypted_grants: BTreeMap<String, String>,
     /// Present where it is made from a record or a saved plan, and not from files.
     pub(crate) snapshot: Option<Snapshot>,
+    /// Those that a deploy has chosen for its files.
+    pub(crate) copies: Copies,
+    /// The one-shots that a rollback has not run again, and that so have no container to show.
+    pub(crate) passed_over: RefCell<BTreeSet<String>>,
 }
 
 /// How the record and the report know a project.
@@ -103,10 +111,19 @@ impl Project {
         if own.is_empty() { container.label("project.working_dir") == self.directory() } else { own == files }
     }
 
+    pub(crate) fn mounts_copies(&self) -> bool {
+        self.copies.values().flat_map(|own| own.values()).any(|copy| copy.is_mounted)
+    }
+
+    /// The volume that `service` mounts in the place of `file`.
+    pub(crate) fn mounted_copy(&self, service: &Service, file: &GivenFile) -> Option<&str> {
+        self.copies.get(&service.name)?.get(&file.id()).filter(|copy| copy.is_mounted).map(|copy| copy.volume.as_str())
+    }
+
     /// `docker compose` with this project's files and settings.
     pub(crate) fn compose(&self) -> Program {
-        if self.snapshot.is_some() {
-            return self.compose_with(&self.config);
+        if self.snapshot.is_some() || self.mounts_copies() {
+            return self.compose_with(&mount::config_with_copies(self));
         }
         let chosen = self
             .settings

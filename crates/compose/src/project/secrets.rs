@@ -14,6 +14,8 @@ use crate::project::{
 
 /// A secret may be any file, such as a whole database.
 pub(crate) const MOST_READ: u64 = 1 << 20;
+/// A shorter number is a count or a switch.
+const SHORTEST_PIN: usize = 4;
 /// The last words of such variables as `APP_VERSION`, `GIT_SHA` and `LOG_LEVEL`.
 const NAMES_OF_WHAT_IS_DEPLOYED: [&str; 12] = [
     "branch",
@@ -78,6 +80,8 @@ fn says_what_is_deployed(name: &str, value: &str, config: &Value) -> bool {
     let numbers: Vec<_> = release.split('.').collect();
     let is_a_version = matches!(numbers.len(), 2 | 3) && numbers.iter().all(|number| number.parse::<u16>().is_ok());
     is_a_version
+        || matches!(value, "true" | "false")
+        || (value.len() < SHORTEST_PIN && value.parse::<u16>().is_ok())
         || NAMES_OF_WHAT_IS_DEPLOYED.iter().any(|word| last_word.eq_ignore_ascii_case(word))
         || entries(&config["services"]).any(|service| service["image"].text().contains(value))
 }

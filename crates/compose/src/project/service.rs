@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use ashore_report::text;
 use ashore_syntax::Json;
@@ -30,6 +30,8 @@ pub(crate) struct Service {
     /// It runs the image that an earlier revision had, which is neither pulled nor built again.
     pub is_pinned: bool,
     pub may_rehearse: bool,
+    /// For a one-shot that a rollback is to run again.
+    pub runs_in_a_rollback: bool,
     /// Whether `--restart` is to pass over it.
     pub is_exempt_from_restarts: bool,
     pub checks: ashore_serving::Checks,
@@ -78,13 +80,34 @@ impl Service {
         self.config["network_mode"].text().strip_prefix("service:")
     }
 
-    /// `up` adds to such a service before it hashes it: a container's ID, an image's, a mount or variables.
+    /// `up` adds to such a service before it hashes it: an image's ID, a mount or variables.
     pub fn is_hashed_only_by_up(&self) -> bool {
-        let mounts_an_image = self.config["volumes"].items().iter().any(|mount| mount["type"] == "image");
-        !self.joins().is_empty()
-            || mounts_an_image
+        self.mounted_images().next().is_some()
             || self.config["use_api_socket"] == true
             || !self.config["models"].is_null()
+    }
+
+    pub fn mounted_images(&self) -> impl Iterator<Item = &str> {
+        self.config["volumes"]
+            .items()
+            .iter()
+            .filter(|mount| mount["type"] == "image")
+            .map(|mount| mount["source"].text())
+    }
+
+    /// Where its containers get a volume with no name: by its file, or by `image` as the engine describes that.
+    pub fn anonymous_targets<'a>(&'a self, image: &'a Value) -> impl Iterator<Item = &'a str> {
+        let declared =
+            self.config["volumes"].items().iter().filter(|own| own["type"] == "volume" && own["source"].is_null());
+        let of_the_image = image["Config"]["Volumes"].as_object().into_iter().flat_map(|all| all.keys());
+        let of_the_image = of_the_image.map(String::as_str).filter(|target| !self.mounts_something_at(target));
+        declared.map(|own| own["target"].text()).chain(of_the_image)
+    }
+
+    pub fn mounts_something_at(&self, target: &str) -> bool {
+        let in_memory = self.config["tmpfs"].items().iter().filter_map(|mount| mount.text().split(':').next());
+        let mut all = self.config["volumes"].items().iter().map(|volume| volume["target"].text()).chain(in_memory);
+        all.any(|own| Path::new(own) == Path::new(target))
     }
 
     /// Whether it should be serving, and none of `containers` runs it.

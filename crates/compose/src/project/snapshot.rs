@@ -8,7 +8,11 @@ use ashore_syntax::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{docker::cli::Docker, project::secrets::found_in};
+use crate::{
+    docker::client::Docker,
+    files::{Copies, FileCopy, GivenFile},
+    project::{secrets::found_in, service::Service},
+};
 
 /// By its path on this machine, a hash of each file or folder that a service mounts.
 pub(crate) type Hashes = BTreeMap<String, String>;
@@ -30,6 +34,9 @@ pub(crate) struct Snapshot {
     /// What each service's mounts held when it last started.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub mounted: BTreeMap<String, Hashes>,
+    /// The copies on the engine of the files that each service had.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub copies: Copies,
     /// In a saved plan, the services of `--only`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only: Vec<String>,
@@ -70,7 +77,12 @@ impl Snapshot {
         let ids: Vec<_> = self.images.values().map(|image| &image.id).collect();
         let sources: Vec<_> = self.images.values().filter_map(|image| image.source.as_ref()).collect();
         let beside = (!self.mounted.is_empty() || !sources.is_empty()).then(|| json!([self.mounted, sources]));
-        ashore_engine::Hasher::of(&[self.config.clone(), json!(ids)].into_iter().chain(beside).collect())
+        let copies: Vec<_> = self.copies.values().flat_map(|own| own.values()).map(|copy| json!(copy.volume)).collect();
+        ashore_engine::Hasher::of(&[self.config.clone(), json!(ids)].into_iter().chain(beside).chain(copies).collect())
+    }
+
+    pub fn copy_of(&self, service: &Service, file: &GivenFile) -> Option<&FileCopy> {
+        self.copies.get(&service.name)?.get(&file.id())
     }
 
     /// False for a service of the file that `--only` has so far left out of every revision.
@@ -121,12 +133,12 @@ impl Snapshot {
         {
             own.clone_from(then);
         }
-        if let Some(image) = earlier.images.get(service) {
-            self.images.insert(service.into(), image.clone());
+        fn carry<T: Clone>(service: &str, from: &BTreeMap<String, T>, to: &mut BTreeMap<String, T>) {
+            to.extend(from.get_key_value(service).map(|(name, value)| (name.clone(), value.clone())));
         }
-        if let Some(hashes) = earlier.mounted.get(service) {
-            self.mounted.insert(service.into(), hashes.clone());
-        }
+        carry(service, &earlier.images, &mut self.images);
+        carry(service, &earlier.mounted, &mut self.mounted);
+        carry(service, &earlier.copies, &mut self.copies);
         self.private.extend(found_in(&earlier.config["services"][service], &earlier.private));
     }
 
@@ -171,6 +183,10 @@ impl Snapshot {
             if let Some(image) = self.images.get(name) {
                 fields.insert("image ID".into(), image.id.as_str().into());
             }
+            let copies = self.copies.get(name).into_iter().flatten();
+            fields.extend(
+                copies.filter_map(|(path, copy)| Some((format!("content of {path}"), copy.text.clone()?.into()))),
+            );
             let head = json!({"apiVersion": "compose", "kind": "ComposeService", "metadata": {"name": name, "namespace": self.name}});
             fields.extend(head.as_object().cloned().unwrap_or_default());
             fields.into()

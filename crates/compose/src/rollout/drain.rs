@@ -79,7 +79,7 @@ impl Drain<'_> {
     async fn received_packets(&self, containers: &[Container]) -> Option<u64> {
         let count = async |container: &Container| {
             let path = format!("/containers/{}/stats?stream=false&one-shot=true", container.id());
-            let stats = self.client.docker.request("GET", &path, "").await.ok()?;
+            let stats = self.client.docker.get(&path).await.ok()?;
             Some(stats["networks"].as_object()?.values().map(|network| network["rx_packets"].count()).sum::<u64>())
         };
         join_all(containers.iter().map(count)).await.into_iter().sum()

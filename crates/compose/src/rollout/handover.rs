@@ -5,7 +5,7 @@ use ashore_system::Stop;
 
 use crate::{
     client::ProjectClient,
-    docker::{cli::explain, container::Container},
+    docker::{container::Container, error::explain},
     plan::{step::Step, strategy::Strategy},
     rollout::clean_up,
     teardown,

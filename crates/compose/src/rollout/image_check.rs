@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     client::ProjectClient,
-    docker::container::REHEARSAL_LABEL,
+    images::platform_of,
     plan::step::Step,
     project::{grants, service::word},
 };
@@ -24,10 +24,9 @@ pub(crate) async fn check(client: ProjectClient<'_>, step: &Step) -> Result<(), 
 
 /// An engine may emulate another processor, so one that the old version ran on, or that the file names, is no fault.
 async fn foreign_platform(client: ProjectClient<'_>, Step { service, old, image, .. }: &Step) -> Option<Finding> {
-    let platform = |image: &Value| format!("{}/{}", image["Os"].text(), image["Architecture"].text());
-    let own = platform(&image.local);
+    let own = platform_of(&image.local);
     let engine = client.docker.platform().await.ok()?;
-    let before = platform(&client.docker.image(old.first()?.image_id()).await.ok()??);
+    let before = platform_of(&client.docker.image(old.first()?.image_id()).await.ok()??);
     let is_32_bit_variant =
         matches!((engine.as_str(), own.as_str()), ("linux/amd64", "linux/386") | ("linux/arm64", "linux/arm"));
     if own == engine || own == before || is_32_bit_variant || service.config["platform"].is_string() {
@@ -64,21 +63,13 @@ async fn missing_command(client: ProjectClient<'_>, step: &Step) -> Option<Findi
     if paths.iter().any(may_be_mounted) || !config["volumes_from"].items().is_empty() {
         return None;
     }
-    let labels = json!({
-        REHEARSAL_LABEL: "true",
-        "com.docker.compose.project": client.project.name,
-        "com.docker.compose.oneoff": "True",
-    });
-    let request =
-        json!({"Image": step.image.local["Id"], "Entrypoint": ["none"], "Labels": labels, "NetworkDisabled": true});
-    let made = client.docker.request("POST", "/containers/create", &request.to_string()).await.ok()?;
+    let labels = client.rehearsal_labels();
+    let made = client.docker.create_inert_container(step.image.local["Id"].text(), labels, json!([])).await.ok()?;
     let mut is_absent = true;
     for path in &paths {
-        let query = form_urlencoded::Serializer::new(String::new()).append_pair("path", path).finish();
-        let answer = client.docker.ask("HEAD", &format!("/containers/{}/archive?{query}", made["Id"].text()), "").await;
-        is_absent &= answer.is_ok_and(|(status, _)| status == hyper::StatusCode::NOT_FOUND);
+        is_absent &= matches!(client.docker.kind_of_file(&made, path).await, Ok(None));
     }
-    drop(client.remove_rehearsals().await);
+    drop(client.docker.remove_inert_container(&made).await);
     let cause = format!("the command of {} is not in its image", step.service.name);
     let finding = Finding::new(Code::CommandNotFound, cause, "correct the command, or add it to the image");
     let finding = finding.quoting([format!("looked for {}", text::list(&paths))]);

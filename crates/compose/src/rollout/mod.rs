@@ -4,6 +4,7 @@ mod clean_up;
 mod drain;
 mod handover;
 mod image_check;
+mod placeholder;
 pub(crate) mod recover;
 mod rehearsal;
 mod restore;
@@ -12,7 +13,6 @@ use std::time::Duration;
 
 use ashore_engine::Context;
 use ashore_report::{Action, Code, Event, Exit, Failure, ObjectReport, text};
-use ashore_syntax::Json;
 use ashore_system::Stop;
 use futures::future::join_all;
 use tokio::time::Instant;
@@ -20,11 +20,11 @@ use tokio::time::Instant;
 use crate::{
     client::ProjectClient,
     docker::{
-        cli::explain,
         container::{Container, ContainerState},
+        error::explain,
         events::Events,
     },
-    health::{diagnose, wait::Waiter},
+    health::{engine_faults, status, wait::Waiter},
     images::tags,
     networks::attachment,
     options::Options,
@@ -145,6 +145,10 @@ impl<'a> Rollout<'a> {
         let command = self.commands.start_command(step).filter(|_| tried.is_ok());
         let mut result = match step.strategy {
             _ if tried.is_err() => tried,
+            Strategy::Unchanged if step.is_passed_over => {
+                self.client.reporter.emit(Event::Observed(status::passed_over(self.client.project, &step.service)));
+                return Ok(());
+            }
             Strategy::Unchanged => {
                 return self.stop.or(self.waiter.await_healthy(&step.service, &step.current, &step.current)).await;
             }
@@ -157,18 +161,20 @@ impl<'a> Rollout<'a> {
         if step.strategy == Strategy::OneShot {
             proofs.iter_mut().for_each(ServiceProof::count_from_now);
         }
+        let key = self.client.project.key(&step.service.name);
         if let Some(mut proof) = proof {
-            proof.old_ones_have_stopped(&self.client.project.key(&step.service.name));
+            proof.old_ones_have_stopped(&key);
             proofs.push(proof);
         }
         if let Err(Failure { exit: Exit::Failed, findings }) = &mut result
-            && let Some(first) = findings.first_mut().filter(|first| first.code != Code::ProgramFailed)
+            && let Some(first) =
+                findings.iter_mut().find(|own| own.object.as_ref() == Some(&key) && own.code != Code::ProgramFailed)
         {
             if let Some(command) = command {
                 first.fix += &format!("; the command was: {command}");
             }
             let edits = step.edits.iter().map(|edit| &edit.path);
-            let changed = edits.chain(step.inputs.changed.iter().map(|(title, _)| title));
+            let changed = edits.chain(step.inputs.changed.iter().map(|input| &input.title));
             first.changed.extend(changed.map(|what| format!("{what} has changed")));
         }
         let action = if result.is_ok() { step.action } else { Action::Failed };
@@ -213,19 +219,17 @@ impl<'a> Rollout<'a> {
             .execute(&self.client.stop_command(old, service))
             .await
             .map_err(|error| explain(&error, &format!("stop the old containers of {}", service.name)))?;
-        for volume in old.iter().flat_map(Container::anonymous_volumes) {
-            let (name, target) = (volume["Name"].text(), volume["Destination"].text());
-            self.client
-                .reporter
-                .note(format!("what {} had at {target} is left behind in the volume {name}", service.name));
-        }
         self.client.remove(old).await
     }
 
     /// Compose itself replaces the containers, since only that hands their anonymous volumes on.
     async fn stop_first(&self, step: &Step, proof: Option<&mut ServiceProof>) -> Result<(), Failure> {
         self.stop.check()?;
-        let backups = ContainerBackup::capture(self.client, &step.service, step.current.iter().chain(&step.old)).await;
+        let mut backups =
+            ContainerBackup::capture(self.client, &step.service, step.current.iter().chain(&step.old)).await;
+        for backup in &mut backups {
+            backup.mount_copies(&step.inputs.earlier_copies);
+        }
         let joiners = restore::back_up_joiners(self.client, &step.service).await?;
         self.prepare_to_stop(step).await;
         let Err(mut failure) = self.take_over(step, &step.current, proof).await else { return Ok(()) };
@@ -279,6 +283,7 @@ impl<'a> Rollout<'a> {
         proof: Option<&mut ServiceProof>,
     ) -> Result<(), Failure> {
         handover::stop_displaced(self.client, step).await?;
+        placeholder::create(self.client, &step.service, &step.inherited).await?;
         self.bring_up(step, |_| true, known, proof).await
     }
 
@@ -296,12 +301,12 @@ impl<'a> Rollout<'a> {
             self.client
                 .execute(&command)
                 .await
-                .map_err(|error| diagnose::up_failed(self.client.project, &step.service, &error))?;
+                .map_err(|error| engine_faults::up_failed(self.client.project, &step.service, &error))?;
         }
         let mut containers = self.client.containers(Some(&step.service.name)).await?;
         containers.retain(wanted);
         if containers.len() < step.service.replicas() {
-            return Err(diagnose::missing_containers(self.client.project, &step.service).into());
+            return Err(engine_faults::missing_containers(self.client.project, &step.service).into());
         }
         self.stop.or(self.waiter.await_healthy(&step.service, &containers, known)).await?;
         let Some(proof) = proof else { return Ok(()) };

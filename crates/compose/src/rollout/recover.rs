@@ -9,12 +9,18 @@ use crate::{
     client::ProjectClient,
     docker::container::Container,
     networks::outdated::Outdated,
-    plan::{commands::Commands, writers::Writers},
+    plan::{commands::Commands, inheritance, writers::Writers},
+    project::state::ProjectState,
+    rollout::placeholder,
 };
 
 /// Starts what is down as this project has it, before any pull or build can hold that up.
 /// It is the project of the last healthy revision, or where there is none, that of the files.
-pub(crate) async fn start_stopped_services(client: ProjectClient<'_>, timeout: Duration) -> Result<(), Failure> {
+pub(crate) async fn start_stopped_services(
+    client: ProjectClient<'_>,
+    state: &ProjectState,
+    timeout: Duration,
+) -> Result<(), Failure> {
     client.remove_rehearsals().await?;
     let (containers, outdated) = tokio::join!(client.containers(None), Outdated::find(client));
     let containers = containers?;
@@ -22,17 +28,21 @@ pub(crate) async fn start_stopped_services(client: ProjectClient<'_>, timeout: D
     let may_make_anew = client.project.is_pinned() && outdated.networks.is_empty();
     let writers = Writers { config: &client.project.config, earlier_config: &Value::Null, containers: &containers };
     for service in client.project.services.iter().filter(|service| service.is_down(&containers)) {
+        let recorded = state.anonymous_volumes.get(&service.name).cloned().unwrap_or_default();
         // The killed run may have got as far as starting its successor.
-        if containers.iter().any(|other| writers.conflict(service, other).is_some()) {
+        if containers.iter().any(|other| writers.conflict(service, &recorded, other).is_some()) {
             continue;
         }
         let own = containers.iter().filter(|container| container.label("service") == service.name);
-        let ran: Vec<_> = own.filter(|container| container.has_run()).map(Container::id).collect();
+        let ran: Vec<_> = own.clone().filter(|container| container.has_run()).map(Container::id).collect();
         let start = match (ran.is_empty(), may_make_anew) {
             (false, false) => client.docker.command(["start"]).args(ran),
             (_, true) => Commands { client, timeout }.up(service, None),
             (true, false) => continue,
         };
+        if own.count() == 0 {
+            placeholder::create(client, service, &inheritance::left_behind(client, recorded).await?).await?;
+        }
         client.reporter.stage(format!("{}: bringing back what a killed run had stopped", service.name));
         match client.execute(&start).await {
             Ok(()) => client

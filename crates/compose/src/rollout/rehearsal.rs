@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use crate::{
     client::ProjectClient,
     docker::container::{Container, REHEARSAL_LABEL},
-    health::{diagnose, wait::Waiter},
+    files::mount,
+    health::{engine_faults, wait::Waiter},
     plan::step::Step,
     rollout::image_check,
     serving::ServiceProof,
@@ -49,7 +50,8 @@ impl Rehearsal<'_> {
     /// As a one-off container, it is on the service's networks under no name of the service.
     pub async fn rehearse(&self, Step { service, .. }: &Step, proof: Option<&mut ServiceProof>) -> Result<(), Failure> {
         self.client.reporter.stage(format!("{}: rehearsing the new version", service.name));
-        let mut own = service.config.as_object().cloned().unwrap_or_default();
+        let mut config = mount::config_with_copies(self.client.project);
+        let mut own = config["services"][&service.name].as_object().cloned().unwrap_or_default();
         own.retain(|key, _| !PUBLIC.contains(&key.as_str()));
         own.insert("image".into(), service.image.as_str().into());
         // Traefik routes to every container unless it is told not to, and nginx-proxy to each with this variable.
@@ -57,7 +59,6 @@ impl Rehearsal<'_> {
         if let Some(Value::Object(variables)) = own.get_mut("environment") {
             variables.retain(|name, _| !name.starts_with("VIRTUAL_HOST"));
         }
-        let mut config = self.client.project.config.clone();
         config["services"][&service.name] = own.into();
         let start = self.client.docker.point(self.client.project.compose_with(&config));
         let start = start
@@ -69,10 +70,10 @@ impl Rehearsal<'_> {
             self.client
                 .execute(&start)
                 .await
-                .map_err(|error| diagnose::up_failed(self.client.project, service, &error))?;
+                .map_err(|error| engine_faults::up_failed(self.client.project, service, &error))?;
             let started = self.client.labelled(REHEARSAL_LABEL, Some(&service.name)).await?;
             if started.is_empty() {
-                return Err(diagnose::missing_containers(self.client.project, service).into());
+                return Err(engine_faults::missing_containers(self.client.project, service).into());
             }
             self.stop.or(self.waiter.await_healthy(service, &started, &[])).await?;
             if let Some(proof) = proof { self.stop.or(proof.rehearse(self.client)).await } else { Ok(()) }

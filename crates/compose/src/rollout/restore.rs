@@ -1,5 +1,7 @@
 //! Bringing back the containers that a failed stop-first has replaced. Compose keeps nothing of them, so this does.
 
+use std::collections::BTreeMap;
+
 use ashore_report::{Code, Failure, Finding, text};
 use ashore_syntax::Json;
 use futures::future::join_all;
@@ -8,9 +10,11 @@ use serde_json::{Value, json};
 use crate::{
     client::ProjectClient,
     docker::{
-        cli::{Docker, explain},
+        client::Docker,
         container::Container,
+        error::{EngineError, explain},
     },
+    files::mount,
     health::wait::Waiter,
     networks::attachment::{has_lost_its_peer, joined_id},
     plan::step::Step,
@@ -47,6 +51,17 @@ impl ContainerBackup {
             Self { container: container.clone(), files }
         };
         join_all(all.map(keep)).await
+    }
+
+    /// For files that have been edited since it started, and may be why the new version fails. By their paths in it.
+    pub fn mount_copies(&mut self, copies: &BTreeMap<String, String>) {
+        let host = &mut self.container.0["HostConfig"];
+        for (target, volume) in copies {
+            let binds = host["Binds"].items().iter().filter(|bind| bind.text().split(':').nth(1) != Some(target));
+            host["Binds"] = binds.cloned().collect();
+            let mounts = host["Mounts"].items().iter().filter(|mount| mount["Target"] != **target);
+            host["Mounts"] = mounts.cloned().chain([mount::for_the_api(volume, target)]).collect();
+        }
     }
 
     /// The request that makes it again, on its first network.
@@ -99,22 +114,19 @@ impl ContainerBackup {
         all.into_iter().map(move |(name, endpoint)| (name.clone(), settings(endpoint)))
     }
 
-    async fn make(&self, docker: &Docker) -> Result<(), String> {
+    async fn make(&self, docker: &Docker) -> Result<(), EngineError> {
         let old = &self.container;
         // Its tag may stand for the new image by now.
         let tagged = docker.image(old.image()).await.ok().flatten().unwrap_or_default();
         let specification =
             self.specification(if tagged["Id"] == old.image_id() { old.image() } else { old.image_id() });
-        let made = docker
-            .request("POST", &format!("/containers/create?name={}", old.name()), &specification.to_string())
-            .await?;
+        let made = docker.post(&format!("/containers/create?name={}", old.name()), &specification).await?;
         for (network, endpoint) in self.endpoints().skip(1) {
             let body = json!({"Container": made["Id"], "EndpointConfig": endpoint});
-            docker.request("POST", &format!("/networks/{network}/connect"), &body.to_string()).await?;
+            docker.post(&format!("/networks/{network}/connect"), &body).await?;
         }
         for archive in &self.files {
-            let copy = docker.command(["cp", "-", &format!("{}:/", old.name())]).input(archive.clone()).output().await;
-            copy.map_err(|error| format!("its secrets and configs could not be copied: {}", error.reason()))?;
+            docker.upload(old.name(), "/", archive).await?;
         }
         Ok(())
     }
@@ -174,7 +186,7 @@ async fn rejoin_one(client: ProjectClient<'_>, service: &Service, mut backup: Co
         client.execute(&client.stop_command(&old, service)).await.map_err(|error| explain(&error, "stop it"))?;
         client.remove(&old).await?;
     }
-    backup.make(client.docker).await.map_err(|said| Failure::new(Code::CleanUpFailed, said, ""))?;
+    backup.make(client.docker).await.map_err(|said| Failure::new(Code::CleanUpFailed, said.to_string(), ""))?;
     client.execute(&client.docker.command(["start", name])).await.map_err(|error| explain(&error, "start it"))?;
     client.reporter.note(format!("{} was made again, to share the network of {}", service.name, peer.label("service")));
     Ok(())
@@ -199,7 +211,7 @@ pub(crate) async fn old_version(
             backup
                 .make(client.docker)
                 .await
-                .map_err(|said| Finding::new(Code::CleanUpFailed, "", "").quoting([said]))?;
+                .map_err(|said| Finding::new(Code::CleanUpFailed, "", "").quoting([said.to_string()]))?;
         }
         // One that has made way is started once it has its port or its volume back.
         let old = backups.iter().map(|backup| &backup.container);

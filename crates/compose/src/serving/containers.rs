@@ -1,22 +1,21 @@
 //! The containers of a project's services, as a watch of their requests sees them.
 
-use std::{cell::RefCell, time::Duration};
-
 use ashore_report::{Failure, Finding, ObjectKey, text};
 use ashore_serving::{Answer, HttpRequest, Instance, LogPart, Platform, WorkloadState};
 use ashore_syntax::Json;
 use async_trait::async_trait;
 use jiff::Timestamp;
-use tokio::sync::Notify;
 
 use super::curl;
 use crate::{
     client::ProjectClient,
-    docker::container::{Container, REHEARSAL_LABEL},
+    docker::{
+        container::{Container, REHEARSAL_LABEL},
+        log_stream::LogRange,
+    },
     project::{grants, service::Service},
 };
 
-const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_LINE: usize = 8 << 10;
 
 pub(super) struct Containers<'a> {
@@ -102,42 +101,15 @@ impl Platform for Containers<'_> {
         part: LogPart,
     ) -> Result<Vec<(Timestamp, String)>, String> {
         let started = instance.containers.first().and_then(|container| container.started).unwrap_or_default();
-        let (flags, most) = match part {
-            LogPart::Start { lines } => (vec![format!("--since={started}")], lines),
+        let (range, most) = match part {
+            LogPart::Start { lines } => (LogRange { since: Some(started), ..LogRange::default() }, lines),
             LogPart::Since { time, lines } => {
-                (vec![format!("--since={}", time.max(started)), format!("--tail={lines}")], lines)
+                (LogRange { since: Some(time.max(started)), tail: Some(lines), follow: false }, lines)
             }
         };
-        let (lines, said, enough) = (RefCell::new(Vec::new()), RefCell::new(String::new()), Notify::new());
-        let take = async |line: &str| {
-            let line = line.trim_end_matches(['\r', '\n']);
-            let (time, text) = line.split_once(' ').unwrap_or((line, ""));
-            match time.parse::<Timestamp>() {
-                Ok(_) if lines.borrow().len() >= most => enough.notify_one(),
-                Ok(time) => lines.borrow_mut().push((time, text::shorten(text, LONGEST_LINE))),
-                Err(_) => drop(said.replace(line.into())),
-            }
-        };
-        let logs = self
-            .client
-            .docker
-            .command(["logs", "--timestamps"])
-            .args(flags)
-            .args([container_id(instance)])
-            .within(PATIENCE);
-        let has_ended_well = tokio::select! {
-            ended = logs.lines(take) => ended.unwrap_or(false),
-            () = enough.notified() => true,
-        };
-        let (mut lines, said) = (lines.take(), said.take());
-        // Its two streams come by two pipes.
-        lines.sort_by_key(|(time, _)| *time);
-        let has_gone = ashore_syntax::says(&said, &["no such container", "marked for removal"]);
-        if has_ended_well || has_gone {
-            Ok(lines)
-        } else {
-            Err(format!("the log of {} could not be read: {said}", workload.name))
-        }
+        let lines = self.client.docker.read_log(container_id(instance), range, most).await;
+        let lines = lines.map_err(|error| format!("the log of {} could not be read: {error}", workload.name))?;
+        Ok(lines.into_iter().map(|(time, line)| (time, text::shorten(&line, LONGEST_LINE))).collect())
     }
 
     async fn send(

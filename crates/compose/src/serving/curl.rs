@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ashore_serving::{Answer, HttpRequest, USER_AGENT, probe_image};
 
-use crate::docker::cli::Docker;
+use crate::docker::client::Docker;
 
 /// For pulling the image and starting it.
 const STARTING: Duration = Duration::from_secs(60);

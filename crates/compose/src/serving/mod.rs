@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     client::ProjectClient,
     docker::{container::Container, host::Host},
-    health::inspect::Inspector,
+    health::{inspect::Inspector, investigation::with_root_causes, state::Standard},
     plan::{step::Step, strategy::Strategy},
     project::{API_VERSION, Project, service::Service},
 };
@@ -91,7 +91,7 @@ impl ServiceProof {
         self.settled = Timestamp::now();
         let result = self.watch.trial(&mut containers, client.reporter, context.timing(self.settled, at_least)).await;
         context.note_gate(began);
-        result
+        explained(client, &self.old, result).await
     }
 
     /// What it has served so far says nothing about what a one-shot service has just done.
@@ -104,6 +104,13 @@ impl ServiceProof {
         if self.watch.has_lost_its_traffic(key) {
             self.count_from_now();
         }
+    }
+}
+
+async fn explained(client: ProjectClient<'_>, old: &[String], result: Result<(), Failure>) -> Result<(), Failure> {
+    match result {
+        Ok(()) => Ok(()),
+        Err(failure) => Err(with_root_causes(client, old, failure).await),
     }
 }
 
@@ -175,7 +182,8 @@ impl ProjectProof {
         let requests = try_join_all(self.changed.iter_mut().map(async |proof| {
             proof.watch.set_may_be_undone(!context.has_run_a_program());
             let mut containers = Containers::new(client, &proof.old);
-            proof.watch.prove(&mut containers, client.reporter, context.timing(settled, bake)).await
+            let result = proof.watch.prove(&mut containers, client.reporter, context.timing(settled, bake)).await;
+            explained(client, &proof.old, result).await
         }));
         let requests = async { requests.await.map(drop) };
         if bake.is_zero() { requests.await } else { without_harm(client, settle, now, requests).await }
@@ -194,7 +202,10 @@ pub(crate) async fn bake(
     let workloads = services.map(|service| (client.project.key(&service.name), API_VERSION.into()));
     let (mut watch, mut containers) =
         (Watch::baking(workloads, &options.tolerate, since), Containers::new(client, &[]));
-    let requests = watch.prove(&mut containers, client.reporter, Timing::new(since, length));
+    let requests = async {
+        let result = watch.prove(&mut containers, client.reporter, Timing::new(since, length)).await;
+        explained(client, &[], result).await
+    };
     let meanwhile = async {
         meanwhile.await;
         Ok(())
@@ -209,7 +220,7 @@ async fn without_harm(
     since: Timestamp,
     work: impl Future<Output = Result<(), Failure>>,
 ) -> Result<(), Failure> {
-    let inspector = Inspector { client, settle, watched_since: Some(since) };
+    let inspector = Inspector { client, standard: Standard { settle, watched_since: Some(since) } };
     let look = async || match inspector.inspect(true, false).await? {
         true => Ok(()),
         false => Err(Failure { exit: Exit::Failed, findings: client.reporter.take_errors() }),

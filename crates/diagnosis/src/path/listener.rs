@@ -52,11 +52,7 @@ pub(super) fn check<'a>(
     {
         return None;
     }
-    let said = peer.each_container(world.view, |container| {
-        let listeners = container.log().listeners().into_iter();
-        listeners.map(|found| (Address::new(found.part("host"), found.port()), quote(found.line))).collect::<Vec<_>>()
-    });
-    let said = said.concat();
+    let said = announced(world, peer);
     let on_the_port: Vec<_> = said.iter().filter(|(address, _)| address.port.map(u64::from) == Some(number)).collect();
     if on_the_port.iter().any(|(address, _)| !address.is_loopback()) {
         return None;
@@ -96,7 +92,16 @@ pub(super) fn check<'a>(
     }
 }
 
-fn binds_loopback(container: &Container, port: u64) -> bool {
+/// Where its log says that it listens, each with the line that says so.
+pub(super) fn announced<'a>(world: &World<'a>, peer: &Peer<'a>) -> Vec<(Address, String)> {
+    let said = peer.each_container(world.view, |container| {
+        let listeners = container.log().listeners().into_iter();
+        listeners.map(|found| (Address::new(found.part("host"), found.port()), quote(found.line))).collect::<Vec<_>>()
+    });
+    said.concat()
+}
+
+pub(super) fn binds_loopback(container: &Container, port: u64) -> bool {
     let line = settings::without_what_is_not_run(&container.command_line());
     let is_a_flag = |flag: &str| {
         ["host", "bind", "listen", "address"].iter().any(|word| flag.trim_start_matches('-').starts_with(word))

@@ -2,6 +2,7 @@
 
 pub(crate) mod backends;
 mod dns;
+mod docker;
 pub(crate) mod firewall;
 mod listener;
 pub(crate) mod name;
@@ -65,6 +66,9 @@ impl Reach<'_> {
 
 /// `is_suspect` says that something has gone wrong for the caller, which makes a doubt worth reads and words.
 pub(crate) fn follow<'a>(world: &World<'a>, caller: &Peer<'a>, call: &Call, is_suspect: bool) -> Reach<'a> {
+    if world.view.is_of_compose() {
+        return docker::follow(world, caller, call, is_suspect);
+    }
     let name = name::resolve(world, caller.namespace(), &call.address);
     // An answer, even an error, shows that the way there is open.
     let was_answered =

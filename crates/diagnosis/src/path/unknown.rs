@@ -110,7 +110,7 @@ pub(super) fn address(world: &World, caller: &Peer, call: &Call) -> Option<Findi
 }
 
 /// A letter or two apart, and not merely the next of a series.
-fn is_a_slip(name: &str, near: &str) -> bool {
+pub(super) fn is_a_slip(name: &str, near: &str) -> bool {
     let letters = |text: &str| text.replace(|letter: char| letter.is_ascii_digit(), "");
     strsim::damerau_levenshtein(name, near) <= (name.len() / 4).clamp(1, 2) && letters(name) != letters(near)
 }

@@ -192,6 +192,9 @@ pub struct Entry {
     /// The services of a project, since other files may share its name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub services: Vec<String>,
+    /// What a project's driver knows of its containers, and is no part of any revision.
+    #[serde(skip_serializing_if = "serde_json::Value::is_null")]
+    pub state: serde_json::Value,
     /// For a release that the app has adopted, its last good revision from before that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub before: Option<Content>,

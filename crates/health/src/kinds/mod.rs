@@ -2,6 +2,7 @@
 
 pub mod autoscaler;
 mod claim;
+mod compose_service;
 mod concurrent_change;
 mod cronjob;
 mod daemonset;
@@ -103,6 +104,7 @@ fn assess_present<'a>(view: &'a View<'a>, target: &'a Target, object: &'a Value,
         ("apps", "StatefulSet") => statefulset::assess(subject),
         ("apps", "DaemonSet") => daemonset::assess(subject),
         ("apps", "ReplicaSet") | ("", "ReplicationController") => replicaset::assess(subject),
+        ("", "ComposeService") => compose_service::assess(subject),
         ("batch", "Job") => job::assess(subject),
         ("batch", "CronJob") => cronjob::assess(subject),
         ("", "PersistentVolumeClaim") => claim::assess(subject),

@@ -90,6 +90,11 @@ impl Exit {
         self.reason == "OOMKilled"
     }
 
+    /// Docker keeps no code for a container that it has restarted, once its events have moved on.
+    pub fn is_forgotten(&self) -> bool {
+        self.reason == "Forgotten"
+    }
+
     pub fn is_success(&self) -> bool {
         self.code == 0 && !self.is_out_of_memory()
     }

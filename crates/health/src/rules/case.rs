@@ -153,7 +153,12 @@ impl<'a> ContainerCase<'a> {
     pub(crate) fn exit_evidence(&self, exit: &Exit) -> Vec<String> {
         let lasted = exit.lasted().map(|lasted| format!(" after {}", text::duration(lasted))).unwrap_or_default();
         let restarts = text::count(self.status.restart_count, "restart");
-        let summary = format!("last exit: code {} ({}){lasted}; {restarts}", exit.code, exit.reason);
+        let code = if exit.is_forgotten() {
+            "the engine no longer has its code".into()
+        } else {
+            format!("code {} ({})", exit.code, exit.reason)
+        };
+        let summary = format!("last exit: {code}{lasted}; {restarts}");
         [vec![summary, exit.message.clone()], self.log_evidence()].concat()
     }
 }

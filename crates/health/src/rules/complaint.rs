@@ -5,6 +5,7 @@ use ashore_syntax::log::{Remark, Topic};
 
 use super::ContainerCase;
 use crate::{
+    Orchestrator, Terms,
     model::{Mount, Role, Volume, kind},
     references::{User, references},
 };
@@ -18,7 +19,7 @@ pub fn advice(container: &ContainerCase, error: Option<&str>) -> Option<Advice> 
     if let Some(link) = service_link(container, error) {
         return Some((link, &["env"]));
     }
-    let is_unexpanded = |name: &&str| error.contains(&format!("$({name})"));
+    let is_unexpanded = |name: &&str| !container.case.view.is_of_compose() && error.contains(&format!("$({name})"));
     if let Some(name) = container.spec.env.iter().map(|variable| variable.name.as_str()).find(is_unexpanded) {
         return Some((format!("$({name}) is filled in only after {name}; move {name} up in env"), &["env"]));
     }
@@ -32,40 +33,42 @@ pub fn about(container: &ContainerCase, remark: &Remark) -> Option<Advice> {
     let volume =
         mount.and_then(|mount| container.case.pod.spec.volumes.iter().find(|volume| volume.name == mount.name));
     let place = remark.path().unwrap_or("the path above");
+    let view = container.case.view;
+    let Terms { scratch_volume, read_only_mount, read_only_root, user, volume_owner_advice, .. } = view.terms();
+    let title = |mount| title(view.orchestrator(), mount, volume);
     Some(match (remark.topic, mount) {
         (Topic::Variable, _) => (variable(container, remark.part("name")), &["env"]),
         (Topic::NoFile, _) => (missing_file(container, remark, mount)?, &["volumeMounts"]),
         (Topic::ReadOnly, Some(mount)) => {
-            let why = if mount.read_only { "is mounted readOnly" } else { "cannot be written" };
+            let why =
+                if mount.read_only { format!("is mounted {read_only_mount}") } else { "cannot be written".into() };
             (
                 format!(
-                    "{place} is in {}, which {why}; write elsewhere, or mount an emptyDir there",
-                    title(mount, volume)
+                    "{place} is in {}, which {why}; write elsewhere, or mount {scratch_volume} there",
+                    title(mount)
                 ),
                 &["volumeMounts"],
             )
         }
         (Topic::ReadOnly, None) if container.spec.security_context.read_only_root_filesystem => (
-            format!("readOnlyRootFilesystem is set; mount an emptyDir where it writes {place}"),
+            format!("{read_only_root} is set; mount {scratch_volume} where it writes {place}"),
             &["securityContext", "readOnlyRootFilesystem"],
         ),
         (Topic::DiskFull, Some(mount)) => {
-            (format!("{} is full; make it larger, or free some room", title(mount, volume)), &["volumeMounts"])
+            (format!("{} is full; make it larger, or free some room", title(mount)), &["volumeMounts"])
         }
         (Topic::Permission, Some(mount)) => {
-            let volume = title(mount, volume);
-            (
-                format!("its user may not use {place} in {volume}; set the pod's fsGroup, or the volume's mode"),
-                &["volumeMounts"],
-            )
+            let volume = title(mount);
+            (format!("its user may not use {place} in {volume}; {volume_owner_advice}"), &["volumeMounts"])
         }
         (Topic::Permission, None) if remark.line.contains("bind") || remark.line.contains("listen") => {
             ("its user may not listen below port 1024; use a higher port".into(), &["securityContext"])
         }
-        (Topic::Permission, None) if remark.path().is_some() => {
-            (format!("its user may not use {place}; check runAsUser, or mount an emptyDir there"), &["securityContext"])
-        }
-        (Topic::NoToken, _) => {
+        (Topic::Permission, None) if remark.path().is_some() => (
+            format!("its user may not use {place}; check {user}, or mount {scratch_volume} there"),
+            &["securityContext"],
+        ),
+        (Topic::NoToken, _) if !view.is_of_compose() => {
             ("it needs the API server; set automountServiceAccountToken: true, on the pod or its account".into(), &[])
         }
         (Topic::Heap, _) => {
@@ -93,7 +96,10 @@ fn service_link(container: &ContainerCase, error: &str) -> Option<String> {
     })
 }
 
-fn title(mount: &Mount, volume: Option<&Volume>) -> String {
+fn title(orchestrator: Orchestrator, mount: &Mount, volume: Option<&Volume>) -> String {
+    if orchestrator == Orchestrator::Compose {
+        return mount.name.clone();
+    }
     let source = volume.and_then(|volume| {
         let sources =
             [("claim", &volume.persistent_volume_claim), ("ConfigMap", &volume.config_map), ("Secret", &volume.secret)];
@@ -109,8 +115,9 @@ fn keys_of<'a>(container: &ContainerCase<'a>, kind_name: &str, name: &str) -> Ve
 }
 
 fn variable(container: &ContainerCase, name: &str) -> String {
+    let Terms { variables, where_variables_go, .. } = container.case.view.terms();
     let mut known: Vec<_> =
-        container.spec.env.iter().map(|variable| (variable.name.clone(), "its env".into())).collect();
+        container.spec.env.iter().map(|variable| (variable.name.clone(), (*variables).into())).collect();
     let mut sources = Vec::new();
     for source in &container.spec.env_from {
         for (noun, from) in [("Secret", &source.secret), ("ConfigMap", &source.config_map)] {
@@ -132,8 +139,8 @@ fn variable(container: &ContainerCase, name: &str) -> String {
         }
         (_, Some(_), _) => format!("{name} is declared; check that its value is not empty"),
         (_, _, Some((near, place))) => format!("set {name}; {place} has {near}, which may be a slip for it"),
-        _ if sources.is_empty() => format!("set {name} in the container's env"),
-        _ => format!("set {name} in the container's env, or in {}", text::list(sources)),
+        _ if sources.is_empty() => format!("set {name} in {where_variables_go}"),
+        _ => format!("set {name} in {where_variables_go}, or in {}", text::list(sources)),
     }
 }
 
@@ -145,6 +152,13 @@ fn missing_file(container: &ContainerCase, remark: &Remark, mount: Option<&Mount
         let sources = all.iter().filter(|source| source.user == User::Volume(&mount.name));
         sources.map(|source| (source, keys_of(container, source.kind, source.name))).collect::<Vec<_>>()
     };
+    let orchestrator = container.case.view.orchestrator();
+    if let Some(mount) = mount.filter(|mount| orchestrator == Orchestrator::Compose && mount.mount_path == path) {
+        let is_empty = contents(mount).first().is_some_and(|(_, keys)| keys.is_empty());
+        return is_empty.then(|| {
+            format!("the host has no file {}, so Docker has made a folder of it; put the file there", mount.name)
+        });
+    }
     if let Some(mount) = mount.filter(|mount| !mount.sub_path.is_empty()) {
         let (source, keys) =
             contents(mount).into_iter().next().filter(|(_, keys)| !keys.contains(&&*mount.sub_path))?;
@@ -153,37 +167,28 @@ fn missing_file(container: &ContainerCase, remark: &Remark, mount: Option<&Mount
             "subPath {wanted} is no key of {kind} {name}, so {path} is a folder; its keys are {keys}"
         ));
     }
-    let elsewhere = container
-        .spec
-        .volume_mounts
-        .iter()
-        .filter(|other| Some(&other.name) != mount.map(|own| &own.name))
-        .find_map(|other| {
-            let (source, _) = contents(other).into_iter().find(|(_, keys)| keys.contains(&file))?;
-            let (kind, name, at) = (source.kind, source.name, &other.mount_path);
-            Some(format!("{kind} {name} has {file}, and is mounted at {at}; mount it so that the file is at {path}"))
-        });
+    let elsewhere =
+        container.spec.volume_mounts.iter().filter(|other| Some(&other.name) != mount.map(|own| &own.name)).find_map(
+            |other| {
+                let (source, _) = contents(other).into_iter().find(|(_, keys)| keys.contains(&file))?;
+                let (source, at) = (orchestrator.source(source.kind, source.name), &other.mount_path);
+                Some(format!("{source} has {file}, and is mounted at {at}; mount it so that the file is at {path}"))
+            },
+        );
     elsewhere.or_else(|| of_a_sibling(container, path, mount)).or_else(|| {
         let mount = mount?;
         let Some((source, keys)) = contents(mount).into_iter().next() else {
-            let (name, at) = (&mount.name, &mount.mount_path);
-            return Some(format!(
-                "volume {name} hides what the image has at {at}; check that something puts {file} in it"
-            ));
+            let (volume, at) = (title(orchestrator, mount, None), &mount.mount_path);
+            return Some(format!("{volume} hides what the image has at {at}; check that something puts {file} in it"));
         };
+        let source = orchestrator.source(source.kind, source.name);
+        let (items, entries) =
+            if orchestrator == Orchestrator::Compose { ("", "files") } else { ("the volume's items, and ", "keys") };
         if keys.contains(&file) {
-            return Some(format!(
-                "{} {} has {file}; check the volume's items, and the path {path}",
-                source.kind, source.name
-            ));
+            return Some(format!("{source} has {file}; check {items}the path {path}"));
         }
         let (at, guess) = (&mount.mount_path, text::did_you_mean(file, keys.iter().copied()));
-        Some(format!(
-            "{at} is {} {}, which has no {file}; its keys are {}{guess}",
-            source.kind,
-            source.name,
-            text::list(&keys)
-        ))
+        Some(format!("{at} is {source}, which has no {file}; its {entries} are {}{guess}", text::list(&keys)))
     })
 }
 

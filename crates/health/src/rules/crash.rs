@@ -6,8 +6,11 @@ use super::{ContainerCase, complaint};
 pub(super) fn exits_immediately(container: &ContainerCase) -> Option<Finding> {
     let exit = container.bad_exit().filter(|exit| exit.is_success())?;
     let said = container.log().error().map(|line| format!(": {}", log::gist(line))).unwrap_or_default();
-    let cause = format!("{} exits with code 0, and is restarted each time{said}", container.title());
-    let fix = "keep the program in the foreground; if it is meant to finish, make it a Job or an init container";
+    let view = container.case.view;
+    let again =
+        if view.is_of_compose() && container.status.restart_count == 0 { "" } else { ", and is restarted each time" };
+    let cause = format!("{} exits with code 0{again}{said}", container.title());
+    let fix = format!("keep the program in the foreground; if it is meant to finish, {}", view.terms().run_once_advice);
     Some(container.finding(Code::ExitsImmediately, field(container), cause, fix).quoting(container.exit_evidence(exit)))
 }
 
@@ -16,10 +19,11 @@ pub(super) fn crashed(container: &ContainerCase) -> Option<Finding> {
     let soon =
         if exit.lasted().is_some_and(|lasted| lasted.as_secs() < 10) { " within seconds of starting" } else { "" };
     let by_its_words = log::advice(container.log(), container.log().last_words(), &container.spec.image);
+    let terms = container.case.view.terms();
     let (how, advice) = match exit.code {
-        137 => (", killed from outside", "it was not out of memory; look for a failing probe, or pressure on the node"),
+        137 => (", killed from outside", terms.killed_advice),
         139 => (", a segmentation fault", "look for a native library that does not suit the image or the processor"),
-        143 => (", stopped by SIGTERM", "look for what stops it: a probe, a hook, or the program itself"),
+        143 => (", stopped by SIGTERM", terms.stopped_advice),
         _ if container.log().is_empty() => {
             ("", "no log was found; run the image with the same command and settings to see why it stops")
         }
@@ -28,7 +32,8 @@ pub(super) fn crashed(container: &ContainerCase) -> Option<Finding> {
     // What a program said before it was killed is not why it stopped.
     let own_end = how.is_empty();
     let said = container.log().exit_reason().filter(|_| own_end).unwrap_or(soon.into());
-    let cause = format!("{} exited with code {}{how}{said}", container.title(), exit.code);
+    let code = if exit.is_forgotten() { "and was restarted".into() } else { format!("with code {}", exit.code) };
+    let cause = format!("{} exited {code}{how}{said}", container.title());
     let (advice, field) = complaint::advice(container, container.log().last_words())
         .filter(|_| own_end)
         .unwrap_or((advice.into(), field(container)));

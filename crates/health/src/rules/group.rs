@@ -30,7 +30,7 @@ pub(crate) fn diagnose_pods<'a>(workload: &'a Workload<'a>, pods: &[&'a Pod]) ->
     let headed = |(mut diagnosis, state): (Diagnosis, String)| {
         diagnosis.pods.sort();
         diagnosis.pods.dedup();
-        let noun = if diagnosis.pods.len() == 1 { "pod" } else { "pods" };
+        let noun = format!("{}{}", workload.view.terms().instance, if diagnosis.pods.len() == 1 { "" } else { "s" });
         diagnosis
             .finding
             .evidence
@@ -55,7 +55,7 @@ fn diagnose(case: &PodCase) -> Vec<(Diagnosis, String)> {
     let of_the_pod = |rules: &[fn(&PodCase) -> Option<Finding>]| {
         let finding = rules.iter().find_map(|rule| rule(case))?;
         let container = finding.container.as_ref().map(|name| format!(", container {name}")).unwrap_or_default();
-        Some(vec![(finding.into(), format!("{container}: {}", classify(case.pod, case.view.now).reason))])
+        Some(vec![(finding.into(), state_of(case, &container, &classify(case.pod, case.view.now).reason))])
     };
     if let Some(found) = of_the_pod(POD_RULES) {
         return found;
@@ -70,7 +70,7 @@ fn diagnose(case: &PodCase) -> Vec<(Diagnosis, String)> {
         };
         let starts = container.bad_exit().map(|_| status.restart_count + 1);
         let diagnosis = Diagnosis { retrying: status.is_running(), starts, ..finding.into() };
-        Some((diagnosis, format!(", {}: {state}", container.title())))
+        Some((diagnosis, state_of(case, &format!(", {}", container.title()), state)))
     });
     let found: Vec<_> = of_containers.collect();
     if found.is_empty() && !case.pod.is_ready() && case.pod.is_active() {
@@ -78,6 +78,11 @@ fn diagnose(case: &PodCase) -> Vec<(Diagnosis, String)> {
     } else {
         found
     }
+}
+
+/// A Compose container stands alone, and has the engine's own word for its state.
+fn state_of(case: &PodCase, container: &str, state: &str) -> String {
+    if case.view.is_of_compose() { format!(": {}", case.pod.status.message) } else { format!("{container}: {state}") }
 }
 
 fn is_same_cause(one: &Finding, other: &Finding) -> bool {

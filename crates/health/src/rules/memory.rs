@@ -14,7 +14,7 @@ pub(super) fn out_of_memory(container: &ContainerCase) -> Option<Finding> {
     if at_start.is_none() && !exit?.is_out_of_memory() {
         return None;
     }
-    let title = container.title();
+    let (title, view) = (container.title(), container.case.view);
     let of_the_pod = container.case.pod.spec.resources.as_ref().and_then(|own| own.limits.get("memory"));
     let own = container.spec.resources.limits.get("memory");
     let (cause, fix) = match (own, of_the_pod) {
@@ -24,7 +24,11 @@ pub(super) fn out_of_memory(container: &ContainerCase) -> Option<Finding> {
         ),
         (Some(limit), _) => (
             format!("{title} was killed for using more than its memory limit of {}", limit.0),
-            format!("raise resources.limits.memory above {}, or make the program use less", limit.0),
+            format!("raise {} above {}, or make the program use less", view.terms().memory_limit, limit.0),
+        ),
+        (None, None) if view.is_of_compose() => (
+            format!("{title} has no memory limit, and was killed when the host ran out of memory"),
+            "give the host more memory, or give the services limits that fit in it".into(),
         ),
         (None, None) => (
             format!("{title} has no memory limit, and was killed when its node or pod ran out of memory"),
@@ -44,7 +48,8 @@ pub(super) fn out_of_memory(container: &ContainerCase) -> Option<Finding> {
 
 /// A runtime that is told it may take the whole limit, or more.
 fn heap_beyond(container: &ContainerCase, limit: f64) -> Option<String> {
-    let variables = container.spec.env.iter().map(|own| (format!("env {}", own.name), own.value.to_string()));
+    let noun = container.case.view.terms().variable;
+    let variables = container.spec.env.iter().map(|own| (format!("{noun} {}", own.name), own.value.to_string()));
     variables.chain([("its command line".into(), container.spec.command_line())]).find_map(|(place, text)| {
         let (flag, _) = settings::heap_size(&text).filter(|(_, bytes)| *bytes >= limit)?;
         Some(format!("{place} has {flag}, a heap that does not fit in that limit"))

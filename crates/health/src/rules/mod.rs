@@ -11,6 +11,7 @@ pub(crate) mod creation;
 pub(crate) mod eviction;
 mod gate;
 mod group;
+mod healthcheck;
 mod hook;
 mod memory;
 pub(crate) mod node;
@@ -66,4 +67,4 @@ const CONTAINER_RULES: &[fn(&ContainerCase) -> Option<Finding>] = &[
 
 /// What remains to say of a pod whose containers have no fault.
 const LAST_RULES: &[fn(&PodCase) -> Option<Finding>] =
-    &[probe::not_passing, gate::readiness_gate, stalled::raw_evidence];
+    &[healthcheck::not_passing, probe::not_passing, gate::readiness_gate, stalled::raw_evidence];

@@ -23,20 +23,24 @@ pub(super) fn wrong_platform(container: &ContainerCase) -> Option<Finding> {
     let info =
         container.case.view.object(&kind::core("Node").named("", node)).found().map(|node| &node["status"]["nodeInfo"]);
     let platform = info.map(|info| format!("{}/{}", info["operatingSystem"].text(), info["architecture"].text()));
-    let image = &container.spec.image;
+    let (image, host) = (&container.spec.image, container.case.view.terms().host);
     let (cause, build) = match &platform {
         Some(platform) => {
             (format!("image {image} is not built for {platform}"), format!("docker buildx build --platform {platform}"))
         }
         None => {
-            (format!("image {image} is not built for its node's platform"), "docker buildx build --platform".into())
+            (format!("image {image} is not built for its {host}'s platform"), "docker buildx build --platform".into())
         }
     };
     let script = if at_pull.is_none() { "; a script with no #! line fails the same way" } else { "" };
-    let finding =
-        container.finding(Code::WrongPlatform, &["image"], cause, format!("rebuild it for the node ({build}){script}"));
+    let finding = container.finding(
+        Code::WrongPlatform,
+        &["image"],
+        cause,
+        format!("rebuild it for the {host} ({build}){script}"),
+    );
     Some(finding.quoting([
         said.to_owned(),
-        format!("node {node} is {}", platform.as_deref().unwrap_or("of a platform that could not be read")),
+        format!("{host} {node} is {}", platform.as_deref().unwrap_or("of a platform that could not be read")),
     ]))
 }

@@ -34,6 +34,8 @@ unhandled:
   - '\bException occurred during processing of request'    # Python's own server
   - '\bhttp: panic serving |\[Recovery\] .* panic recovered' # Go
   - '\bServlet\.service\(\) for servlet .* threw exception' # Tomcat
+  - '\bRequest processing failed\b'                       # Spring
+  - '\bTask \S+ raised unexpected: '                      # Celery, whose requests are tasks
   - '\bCompleted 5\d\d [A-Z]'                              # Rails
   - '\bAn unhandled exception (has occurred|was thrown)'   # ASP.NET Core
   - '\[ExceptionsHandler\] '                               # NestJS

@@ -46,6 +46,7 @@ fn of_a_setting(line: &str) -> Option<String> {
         Topic::Permission => format!("let its user use {path}, or run it as the owner"),
         Topic::Heap => "raise the size of the runtime's heap, or look for a leak".into(),
         Topic::PortTaken => "give it a port that nothing else in the container listens on".into(),
+        Topic::Certificate => "renew that certificate, or have the caller trust whoever signed it".into(),
         Topic::Schema => "run its migrations, or go back to the release that fits the schema".into(),
         _ => return None,
     })

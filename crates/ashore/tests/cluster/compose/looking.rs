@@ -45,7 +45,7 @@ fn why_names_a_host_that_is_misspelt_or_on_another_network() {
     up(&project, &services, 2);
     project
         .ashore("why compose.yaml")
-        .fails(1, "unknown-host")
+        .fails_of("unknown-host")
         .says("did you mean")
         .says("on no network that postgres");
 }
@@ -106,7 +106,7 @@ fn a_failed_apply_quotes_the_error_above_a_stack_trace_and_names_a_misspelt_host
     let api = format!("[sh, -c, \"echo java.net.UnknownHostException: postgers; {trace}; exit 1\"]");
     Project::new()
         .apply(&format!("  api: {{image: '$APP:v1', command: {api}}}\n  postgres: {{image: '$APP:v1'}}"), "--only api")
-        .fails(1, "unknown-host")
+        .fails_of("unknown-host")
         .says("log: java.net.UnknownHostException: postgers")
         .says("did you mean")
         .never_says("Pool.java");

@@ -1,6 +1,8 @@
 //! Against the dev cluster's Docker engine.
 
 mod builds;
+mod causes;
+mod files;
 mod handovers;
 mod looking;
 mod networks;
@@ -12,6 +14,8 @@ mod revisions;
 mod rollouts;
 mod secrets;
 mod serving;
+mod shop;
+mod volumes;
 
 use std::{
     os::unix::fs::PermissionsExt,

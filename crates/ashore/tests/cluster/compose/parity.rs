@@ -314,8 +314,10 @@ fn services_that_hang_on_another() {
         .same(db("v3"))
         .same(json!({}))
         .same(json!({"services": {"web": null, "side": idle(json!({"network_mode": "service:db"}))}}))
+        .same(json!({}))
         .same(db("v1"))
-        .same(json!({"services": {"side": null, "backup": idle(json!({"volumes_from": ["db"]}))}}))
+        .same(json!({"services": {"side": null, "backup": idle(json!({"volumes_from": ["db:ro"]}))}}))
+        .same(json!({}))
         .same(db("v2"))
         .same(json!({}));
 }

@@ -5,20 +5,32 @@ use std::{
     process::{Child, Stdio},
 };
 
-use super::{Project, free_port, web};
+use super::{Project, files::reader, free_port, web};
 use crate::support::{lab::*, repository};
 
 /// It ends when it is dropped, which closes the script's standard input.
-struct Sshd {
+pub struct Sshd {
     _script: Child,
     host: String,
 }
 
 impl Sshd {
     fn for_project(project: &mut Project) -> Self {
+        Self::start(project, None)
+    }
+
+    /// Points the project at an engine of its own, which has neither this machine's files nor its images.
+    pub fn with_a_host_apart(project: &mut Project) -> Self {
+        let sshd = Self::start(project, Some("apart"));
+        project.0.environment.push(("DOCKER_HOST", sshd.host.as_str().into()));
+        sshd
+    }
+
+    fn start(project: &mut Project, apart: Option<&str>) -> Self {
         let (script, port) = (repository().join("scripts/dev-cluster"), free_port());
         let mut script = project.0.program(script.to_str().unwrap(), &format!("sshd {port}"));
-        let mut script = script.arg(project.0.folder()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut script =
+            script.arg(project.0.folder()).args(apart).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let host = BufReader::new(script.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         project.wrap("ssh", &format!("real -F {} \"$@\"", project.0.path("ssh_config").display()));
         Self { _script: script, host }
@@ -103,4 +115,62 @@ fn a_later_wave_is_refused_a_project_whose_files_have_changed_since_the_check() 
     project.write(&web("v2", "env_file: web.env"));
     apply("- run: [sh, -c, 'echo \"# $ASHORE_TARGET\" >>web.env']\n", "true").ok();
     assert_eq!([project.states("web"), second.states("web")], [["v2:running"]; 2]);
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn a_host_gets_the_files_that_it_lacks_for_each_revision_and_keeps_those_that_it_has() {
+    let mut project = Project::new();
+    let _sshd = Sshd::with_a_host_apart(&mut project);
+    let mounts = "configs: [{source: app, target: /app.conf}], secrets: [token], volumes: ['./conf:/etc/app:ro']";
+    let services = reader(&format!("{mounts}, scale: 2"))
+        .replace("configs: [", "configs: [{source: own, target: /own}, ")
+        + "configs: {app: {file: app.conf}, own: {file: /etc/hosts}}\nsecrets: {token: {file: token}}";
+    let write = |text: &str| {
+        ["app.conf", "conf/site.conf", "token"].map(|file| project.0.write(file, &format!("{file} {text}")))
+    };
+    let on_the_host =
+        || ["/app.conf", "/etc/app/site.conf", "/run/secrets/token"].map(|path| project.file_in_web(path));
+    write("the-first");
+    project.apply(&services, "").ok().says("the host has its own /etc/hosts");
+    assert_eq!(on_the_host(), ["app the-first", "site the-first", "Kq7xTHE-FIRST"]);
+    assert!(project.file_in_web("/own").contains("registry.lab"));
+    project.apply(&services, "").ok().changed(false);
+
+    write("the-second");
+    project.apply(&services, "").ok().says("app the-second").never_says("Kq7x");
+    write("bad");
+    project.apply(&services, "").fails(1, "crash-loop").says("still serving").never_says("Kq7x");
+    assert_eq!(on_the_host(), ["app the-second", "site the-second", "Kq7xTHE-SECOND"]);
+    std::fs::remove_dir_all(project.0.path("conf")).unwrap();
+    project.ashore("rollback 1 --docker --drain 0").ok();
+    assert_eq!(on_the_host(), ["app the-first", "site the-first", "Kq7xTHE-SECOND"]);
+    project.ashore("delete --docker --yes").ok();
+    assert_eq!(project.copies(), 0);
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn an_image_that_was_built_here_is_sent_and_can_be_rolled_back_to() {
+    let (mut project, here) = (Project::new(), Project::new());
+    let (image, context) = (format!("{}-web:latest", project.0.namespace), &here.0.namespace);
+    here.docker(&format!("context create {context} --docker host={}", std::env::var("DOCKER_HOST").unwrap()));
+    project.0.environment.push(("DOCKER_CONTEXT", context.into()));
+    let _sshd = Sshd::with_a_host_apart(&mut project);
+    let build = |version: &str| {
+        here.0.write("Dockerfile", &format!("FROM {IMAGE}:v1\nCOPY version /version"));
+        here.0.write("version", version);
+        here.docker(&format!("build --quiet --tag {image} ."));
+    };
+    let services = web("v1", "").replace("$APP:v1", &image);
+    for version in ["one", "two"] {
+        build(version);
+        project.apply(&services, "").ok().says("was sent from this machine");
+        assert_eq!(project.file_in_web("/version"), version);
+    }
+    project.apply(&services, "").ok().changed(false).never_says("sent from this machine");
+    project.ashore("rollback --docker --drain 0").ok();
+    assert_eq!(project.file_in_web("/version"), "one");
+    here.docker(&format!("context rm {context}"));
+    here.docker(&format!("image rm {image}"));
 }

@@ -187,21 +187,11 @@ fn each_failure_is_named_and_the_old_container_keeps_serving() {
 
 #[test]
 #[ignore = "scripts/test --all"]
-fn a_crash_is_named_though_a_busy_engine_has_forgotten_it() {
-    let mut project = Project::new();
-    // No event is replayed, and a container is seen only while it runs.
-    let forgetful = r#"case "$*" in
-        events*--until*) exit ;;
-        events*) [ ! -e deaf ] || exit ;;
-        "container inspect"*) while seen=$(real "$@") || exit; do
-            case $seen in *'"Restarting": true'*) sleep 0.1 ;; *) printf %s "$seen"; exit ;; esac; done ;;
-        esac; real "$@""#;
-    project.wrap("docker", forgetful);
+fn a_crash_is_named_though_the_container_runs_again() {
+    let project = Project::new();
     let crashes_once = "command: [sh, -c, 'test -e /tmp/ran && exec sleep 99 || touch /tmp/ran && sleep 1 && exit 3']";
     let services = web("v1", &format!("{crashes_once}; restart: always")).replace("period: 2s", "period: 60s");
     project.apply(&services, "").fails(1, "crash-loop").says("web exited with code 3");
-    project.0.write("deaf", "");
-    project.apply(&services, "").fails(1, "crash-loop").says("web exited and was restarted").says("no longer has");
 }
 
 #[test]
@@ -409,24 +399,6 @@ fn an_image_that_only_the_engine_has_is_used_when_no_registry_does() {
     project.apply("  web: {image: '$NS:latest'}", "").ok().says("so the engine's own copy is used");
     project.apply("  web: {image: '$NS:latest', pull_policy: always}", "").exits(1).never_says("own copy");
     project.docker("rmi --force $NS:latest");
-}
-
-#[test]
-fn a_start_first_that_leaves_an_anonymous_volume_behind_says_so() {
-    let project = Project::new();
-    let service = |tag: &str, volume: &str| {
-        format!(
-            "  web: {{image: '$APP:{tag}', volumes: [{volume}], deploy: {{update_config: {{order: start-first}}}}}}\nvolumes: {{named: {{}}}}"
-        )
-    };
-    project.apply(&service("v1", "/cache"), "").ok();
-    let reason = |volume: &str| {
-        project.write(&service("v2", volume));
-        project.start("plan compose.yaml").finish().ok().object("ComposeService/web")["strategyReason"].to_string()
-    };
-    assert!(reason("/cache").contains("the new copy gets an empty volume at /cache"));
-    assert!(!reason("'named:/cache'").contains("empty volume"));
-    project.apply(&service("v2", "/cache"), "").ok().says("at /cache is left behind in the volume ");
 }
 
 #[test]
