@@ -41,6 +41,7 @@ use crate::{
         step::Step,
         writers::{self, Writers},
     },
+    project::EveryProfile,
     project::{
         API_VERSION, Project, project_key,
         snapshot::{DeployedImage, Snapshot},
@@ -162,7 +163,9 @@ impl ProjectUnit {
         image: Option<&str>,
     ) -> Result<Chosen, Failure> {
         let client = ProjectClient::new(project, &self.host.docker, &context.reporter);
-        CopyChooser { client, containers, image, is_local: self.host.is_local().await }.choose().await
+        CopyChooser { client, earlier: &self.earlier, containers, image, is_local: self.host.is_local().await }
+            .choose()
+            .await
     }
 
     /// A preview only asks about them, and a deploy pulls and builds them.
@@ -191,9 +194,12 @@ impl ProjectUnit {
     async fn plan_steps(&mut self, context: &Context<'_>) -> Result<(Vec<Container>, Vec<String>), Failure> {
         let client = self.client(context);
         let outdated = async { Ok(Outdated::find(client).await) };
-        let (images, outdated, declared) =
-            tokio::try_join!(self.resolve_images(context), outdated, self.project.all_services())?;
+        let (images, outdated, EveryProfile { services: declared, written_paths }) =
+            tokio::try_join!(self.resolve_images(context), outdated, self.project.every_profile())?;
         let containers = client.containers(None).await?;
+        if let Some(project) = Rc::get_mut(&mut self.project) {
+            project.written_paths = written_paths;
+        }
         let image = images.iter().find_map(|image| image.local["Id"].as_str()).filter(|_| !context.is_preview);
         let chosen = self.choose_copies(context, &self.project, &containers, image).await?;
         self.outdated = outdated;
@@ -216,7 +222,7 @@ impl ProjectUnit {
                 declared: &declared,
             },
             is_rollback: context.is_rollback(),
-            restarts_stale: context.restart || context.is_rollback(),
+            restarts_stale: context.restart && !context.is_rollback(),
         };
         self.steps = planner.plan(images).await?;
         self.file_warnings = chosen.warnings;
@@ -235,6 +241,9 @@ impl ProjectUnit {
 
     /// Brings the snapshot and the state in line with how far the rollout has got, and with the project's `containers` by then.
     fn note_progress(&mut self, containers: &[Container]) {
+        if containers.is_empty() {
+            self.state.passed_over.clear();
+        }
         for (step, index) in self.steps.iter().zip(0..) {
             let is_deployed = index < self.progress.done || !step.action.is_change();
             let copies = self.project.copies.get(&step.service.name);

@@ -1,9 +1,6 @@
 //! The files of a container, running or not, which the engine gives and takes as tar archives.
 
-use bollard::{
-    container::PathStatResponse,
-    query_parameters::{ContainerArchiveInfoOptions, DownloadFromContainerOptions, UploadToContainerOptions},
-};
+use bollard::query_parameters::{ContainerArchiveInfoOptions, DownloadFromContainerOptions, UploadToContainerOptions};
 use futures::TryStreamExt;
 
 use crate::docker::{
@@ -13,11 +10,13 @@ use crate::docker::{
 
 /// In the mode of a file, as Go has it.
 const IS_A_FOLDER: u32 = 1 << 31;
+const LARGEST_EMPTY_ARCHIVE: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FileKind {
     File,
     Folder,
+    EmptyFolder,
 }
 
 impl Docker {
@@ -25,9 +24,16 @@ impl Docker {
     pub async fn kind_of_file(&self, container: &str, path: &str) -> Result<Option<FileKind>, EngineError> {
         let options = ContainerArchiveInfoOptions { path: path.into() };
         let found = if_found(self.ask(|api| api.get_container_archive_info(container, Some(options))).await)?;
-        let kind =
-            |stat: PathStatResponse| if stat.file_mode & IS_A_FOLDER == 0 { FileKind::File } else { FileKind::Folder };
-        Ok(found.map(kind))
+        Ok(Some(match found {
+            None => return Ok(None),
+            Some(stat) if stat.file_mode & IS_A_FOLDER == 0 => FileKind::File,
+            Some(_) => match self.download(container, path, LARGEST_EMPTY_ARCHIVE).await? {
+                Some(bytes) if tar::Archive::new(&*bytes).entries().is_ok_and(|all| all.count() == 1) => {
+                    FileKind::EmptyFolder
+                }
+                _ => FileKind::Folder,
+            },
+        }))
     }
 
     /// `None` if it is larger than `most` bytes.

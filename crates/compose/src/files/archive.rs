@@ -16,11 +16,14 @@ const LONGEST_TEXT: usize = 64 << 10;
 pub(super) const ROOT: &str = "content";
 /// Of a mode, what decides whether a program can run a file or read it. The rest differs with each machine's umask.
 const TELLING_BITS: u32 = 0o104;
+const READ_BY_ALL: u32 = 0o004;
 
 pub(super) struct Archive {
     pub bytes: Vec<u8>,
     pub hash: String,
     pub is_a_folder: bool,
+    /// With the folder itself.
+    pub entries: usize,
     /// Where it is one short text.
     pub text: Option<String>,
 }
@@ -44,11 +47,12 @@ impl From<std::io::Error> for NoArchive {
 struct Packer {
     builder: Builder<Vec<u8>>,
     hasher: Hasher,
+    entries: usize,
 }
 
 impl Packer {
     fn new() -> Self {
-        Self { builder: Builder::new(Vec::new()), hasher: Hasher::default() }
+        Self { builder: Builder::new(Vec::new()), hasher: Hasher::default(), entries: 0 }
     }
 
     fn add(&mut self, mut header: Header, name: &Path, bytes: &[u8], link: Option<&Path>) -> std::io::Result<()> {
@@ -58,6 +62,11 @@ impl Packer {
             header.entry_type().as_byte(),
             bytes.len()
         ]));
+        // Then its owner and its group decide who can read it.
+        if header.mode()? & READ_BY_ALL == 0 {
+            self.hasher.add(&json!([header.mode()?, header.uid()?, header.gid()?]));
+        }
+        self.entries += 1;
         self.hasher.add_bytes(link.map_or(bytes, |link| link.as_os_str().as_encoded_bytes()));
         header.set_size(bytes.len() as u64);
         match link {
@@ -67,7 +76,13 @@ impl Packer {
     }
 
     fn finish(self, is_a_folder: bool, text: Option<String>) -> Result<Archive, NoArchive> {
-        Ok(Archive { bytes: self.builder.into_inner()?, hash: self.hasher.finish(), is_a_folder, text })
+        Ok(Archive {
+            bytes: self.builder.into_inner()?,
+            hash: self.hasher.finish(),
+            is_a_folder,
+            entries: self.entries,
+            text,
+        })
     }
 }
 

@@ -6,12 +6,12 @@ use std::{
     rc::Rc,
 };
 
-use ashore_report::{Code, Failure, Finding};
+use ashore_report::{Code, Failure, Finding, Severity};
 use ashore_syntax::Json;
 use serde_json::json;
 
 use super::{
-    Copies, FileCopy, GivenFile, Kind, Origin,
+    Copies, EditedCopy, FileCopy, GivenFile, Kind, Origin,
     archive::{Archive, NoArchive},
     store,
 };
@@ -27,6 +27,8 @@ const PROBED: &str = "/ashore-probe";
 
 pub(crate) struct CopyChooser<'a> {
     pub client: ProjectClient<'a>,
+    /// The project as the record last had it.
+    pub earlier: &'a Snapshot,
     pub containers: &'a [Container],
     /// Any image that the engine has. With none, nothing is written.
     pub image: Option<&'a str>,
@@ -108,7 +110,13 @@ impl CopyChooser<'_> {
             let is_a_file = packed.as_ref().is_ok_and(|archive| !archive.is_a_folder);
             match there.map_err(|error| error.failure(&format!("look for {} on the host", path.display())))? {
                 // Docker makes one where a plain `docker compose up` has asked for a file that the host lacks.
-                Some(FileKind::Folder) if is_a_file => {}
+                Some(FileKind::Folder | FileKind::EmptyFolder) if is_a_file => {}
+                Some(FileKind::EmptyFolder) if packed.as_ref().is_ok_and(|archive| archive.entries > 1) => {
+                    let cause = format!("the host has an empty {}, so {} is not sent", path.display(), file.title);
+                    let fix = "remove that folder from the host; Docker makes one for a mount whose source is missing";
+                    warnings.push(self.locate(Finding::new(Code::StartsEmpty, cause, fix), service));
+                    return Ok(None);
+                }
                 Some(_) => {
                     if packed.is_ok() {
                         self.client.reporter.note(format!("the host has its own {}, which is used", path.display()));
@@ -121,7 +129,15 @@ impl CopyChooser<'_> {
         match (packed, volume) {
             (Ok(archive), Some(volume)) => {
                 let text = archive.text.clone().filter(|_| file.kind == Kind::Config);
-                return Ok(Some(FileCopy { volume, is_mounted, text }));
+                return Ok(Some(FileCopy { volume, is_mounted, text, edited: None }));
+            }
+            (Err(why), _) if is_mounted && self.copy_in_use(service, file).is_some() => {
+                let cause = format!("{} would lose {}, which cannot be sent again: {why}", service.name, file.title);
+                let fix = "deploy from a checkout that has it, or put it on the host under the same path";
+                return Err(self
+                    .locate(Finding::new(Code::StartsEmpty, cause, fix), service)
+                    .with_severity(Severity::Error)
+                    .into());
             }
             // A plan cannot see whether the host has it.
             (Err(why), _) if is_mounted && self.image.is_some() => {
@@ -137,6 +153,23 @@ impl CopyChooser<'_> {
 
     fn own_containers(&self, service: &Service) -> impl Iterator<Item = &Container> {
         self.containers.iter().filter(|own| own.label("service") == service.name)
+    }
+
+    fn copy_in_use(&self, service: &Service, file: &GivenFile) -> Option<&str> {
+        let mut mounted = self.own_containers(service).filter_map(|own| own.volume_at(&file.target));
+        mounted.find(|volume| store::is_a_copy(&self.client.project.name, volume))
+    }
+
+    /// The copy that a revision had. An edit counts if the container that ran through it is running still.
+    fn copy_served(&self, revision: &Snapshot, service: &Service, file: &GivenFile) -> Option<FileCopy> {
+        let copy = revision.copy_of(service, file)?;
+        let ran_through = |edited: &&EditedCopy| {
+            self.own_containers(service).any(|own| !own.is_stopped() && own.started() == Some(edited.container_started))
+        };
+        Some(match copy.edited.as_ref().filter(ran_through) {
+            Some(edited) => FileCopy { volume: edited.volume.clone(), text: None, edited: None, ..copy.clone() },
+            None => FileCopy { edited: None, ..copy.clone() },
+        })
     }
 
     /// A plan makes no container, so it takes the host to lack what none has mounted.
@@ -175,22 +208,28 @@ impl CopyChooser<'_> {
         packed: &Packed,
         chosen: &mut Chosen,
     ) -> Result<Option<FileCopy>, Failure> {
-        let Some(copy) = revision.copy_of(service, file) else { return Ok(None) };
+        let Some(copy) = self.copy_served(revision, service, file) else { return Ok(None) };
         // A secret may have been rotated since, and the old one revoked.
-        let mut in_use = self.own_containers(service).filter_map(|own| own.volume_at(&file.target));
-        if let Some(volume) = in_use.find(|volume| file.kind == Kind::Secret && chosen.stored.contains(*volume)) {
-            return Ok(Some(FileCopy { volume: volume.into(), ..copy.clone() }));
+        let recorded = self.earlier.copies.values().filter_map(|own| Some(own.get(&file.id())?.volume.as_str()));
+        let mut latest = self.copy_in_use(service, file).into_iter().chain(recorded);
+        if let Some(volume) = latest.find(|volume| file.kind == Kind::Secret && chosen.stored.contains(*volume)) {
+            return Ok(Some(FileCopy { volume: volume.into(), ..copy }));
         }
         let is_as_it_was =
             packed.as_ref().is_ok_and(|own| store::volume_of(&self.client.project.name, own) == copy.volume);
         if is_as_it_was || chosen.stored.contains(&copy.volume) {
-            if !is_as_it_was && file.kind != Kind::Secret {
+            if !is_as_it_was && file.kind == Kind::Secret && packed.is_ok() {
+                let cause =
+                    format!("{} gets {} as that revision had it, and yours is another", service.name, file.title);
+                let fix = "if it has been rotated since, deploy that revision's source with the new one";
+                chosen.warnings.push(self.locate(Finding::new(Code::RotatedSecret, cause, fix), service));
+            } else if !is_as_it_was && file.kind != Kind::Secret {
                 self.client.reporter.note(format!(
                     "{} gets {} as that revision had it; your own file stays as it is",
                     service.name, file.title
                 ));
             }
-            return Ok(Some(FileCopy { is_mounted: !is_as_it_was || self.is_out_of_reach(file), ..copy.clone() }));
+            return Ok(Some(FileCopy { is_mounted: !is_as_it_was || self.is_out_of_reach(file), ..copy }));
         }
         let cause = format!("the engine no longer has {} as that revision had it", file.title);
         let fix = "check out the source of that time, and deploy it";

@@ -62,6 +62,9 @@ pub(crate) async fn release(client: ProjectClient<'_>, revisions: &[Snapshot]) {
     let mut volumes = list(client, true).await.unwrap_or_default();
     for copy in revisions.iter().flat_map(|revision| revision.copies.values()).flat_map(|own| own.values()) {
         volumes.remove(&copy.volume);
+        if let Some(edited) = &copy.edited {
+            volumes.remove(&edited.volume);
+        }
     }
     drop(client.docker.remove_volumes(&Vec::from_iter(volumes)).await);
 }

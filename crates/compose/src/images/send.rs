@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ashore_report::{Code, Failure, Finding};
+use ashore_report::{Code, Failure, Finding, text};
 use ashore_syntax::Json;
 use bollard::query_parameters::{ExportImageOptions, ImportImageOptions};
 use futures::TryStreamExt;
@@ -12,11 +12,11 @@ use tokio::sync::OnceCell;
 use crate::{
     client::ProjectClient,
     docker::{
-        client::{Docker, Socket, within},
+        client::{Docker, Socket},
         error::EngineError,
         host::Names,
     },
-    images::{has_the_same_content, platform_of},
+    images::{has_the_same_content, kept::digests, platform_of},
     project::service::Service,
 };
 
@@ -52,7 +52,9 @@ impl LocalEngine {
         let here = self.docker().await?.image(&service.image).await.ok()??;
         let is_newer =
             |there: &Value| !has_the_same_content(there, &here) && there["Created"].time() <= here["Created"].time();
-        there.is_none_or(is_newer).then_some(here)
+        // One digest may stand for an image of each platform.
+        let is_the_same = |there: &Value| digests(there).any(|own| digests(&here).any(|other| own == other));
+        there.is_none_or(|there| is_newer(there) && !is_the_same(there)).then_some(here)
     }
 
     pub async fn send(
@@ -74,7 +76,11 @@ impl LocalEngine {
         let archive = local.api().await.map_err(failure)?.export_image(&service.image, None::<ExportImageOptions>);
         let options = ImportImageOptions { quiet: true, ..Default::default() };
         let load = client.docker.api().await.map_err(failure)?.import_image_stream(options, archive, None);
-        within(timeout, load.try_collect::<Vec<_>>()).await.map_err(failure)?;
+        let Ok(loaded) = tokio::time::timeout(timeout, load.try_collect::<Vec<_>>()).await else {
+            let cause = format!("image {} did not reach the host in {}", service.image, text::duration(timeout));
+            return Err(Failure::new(Code::Timeout, cause, "raise --timeout, or push it to a registry"));
+        };
+        loaded.map_err(|error| failure(error.into()))?;
         client.reporter.note(format!(
             "image {} was sent from this machine, since no registry gives it to the host",
             service.image

@@ -6,9 +6,12 @@ use ashore_engine::Hasher;
 use ashore_report::{Action, Failure, text};
 use ashore_syntax::Json;
 
+use serde_json::{Value, json};
+
 use crate::{
     client::ProjectClient,
     docker::container::{Container, ContainerState},
+    files::{GivenFile, Kind},
     images::ResolvedImage,
     networks::{attachment, outdated::Outdated, recreate},
     plan::{
@@ -61,11 +64,30 @@ impl Planner<'_> {
         for reference in service.mounted_images() {
             parts.push(self.client.docker.image(reference).await?.unwrap_or_default()["Id"].clone());
         }
+        if service.one_shot.is_some() {
+            parts.push(self.contents_of_files(service));
+        }
         // A rollback names an image by its ID.
         for key in ["image", "pull_policy"] {
             parts[0].as_object_mut().map(|config| config.remove(key));
         }
         Ok(Hasher::of(&parts.into()))
+    }
+
+    /// What tells one version of its configs and read-only mounts from another, as a migration's scripts may be there.
+    fn contents_of_files(&self, service: &Service) -> Value {
+        let project = self.client.project;
+        let files = GivenFile::all_of(project, service).into_iter().filter(|file| file.kind != Kind::Secret);
+        let copies = files.filter_map(|file| Some(json!(project.copies.get(&service.name)?.get(&file.id())?.volume)));
+        let configs = grants::of_service(project, service).filter(|grant| !grant.is_secret);
+        copies.chain(configs.map(|grant| grant.definition["content"].clone())).collect()
+    }
+
+    /// Whether a rollback finds the mount at `path` as its revision had it, so that a restart undoes an edit.
+    fn is_as_the_revision_had_it(&self, step: &Step, path: &String) -> bool {
+        let revision = self.client.project.snapshot.as_ref().filter(|_| self.is_rollback);
+        let then = revision.and_then(|revision| revision.mounted.get(&step.service.name)?.get(path));
+        then.is_some() && then == step.inputs.hashes.get(path)
     }
 
     /// An old migration may do harm to a newer schema. Where what it worked on has gone too, it has to run.
@@ -208,8 +230,9 @@ impl Planner<'_> {
         let stale = step
             .inputs
             .stale
-            .first()
-            .filter(|_| self.restarts_stale && !step.service.is_exempt_from_restarts)
+            .iter()
+            .find(|path| self.restarts_stale || self.is_as_the_revision_had_it(step, path))
+            .filter(|_| !step.service.is_exempt_from_restarts)
             .map(|path| format!("{path} has changed"));
         let has_cut_it_off = |other: &&Step| {
             let has_started_since = other.current.iter().any(|container| container.started() > Some(started));

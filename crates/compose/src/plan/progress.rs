@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     docker::container::Container,
-    files::FileCopy,
+    files::{EditedCopy, FileCopy},
     plan::{inheritance, planner::label_of, step::Step, strategy::Strategy},
     project::{snapshot::Snapshot, state::ProjectState},
 };
@@ -26,14 +26,26 @@ impl Progress<'_> {
             name,
             self.as_started_with(Some(&self.step.inputs.hashes), earlier.mounted.get(name)),
         );
-        set(&mut snapshot.copies, name, self.as_started_with(self.copies, earlier.copies.get(name)));
+        let mut copies = self.as_started_with(self.copies, earlier.copies.get(name));
+        for (path, copy) in copies.iter_mut().flatten().filter(|_| self.step.strategy == Strategy::Unchanged) {
+            copy.edited = self.edited_copy(path).filter(|edited| edited.volume != copy.volume);
+        }
+        set(&mut snapshot.copies, name, copies);
+    }
+
+    fn edited_copy(&self, path: &str) -> Option<EditedCopy> {
+        let container_started = self.step.current.iter().find_map(Container::started)?;
+        Some(EditedCopy { volume: self.copies?.get(path)?.volume.clone(), container_started })
     }
 
     pub fn record_state(&self, state: &mut ProjectState) {
         let (step, name) = (self.step, &self.step.service.name);
         let own = || self.containers.iter().filter(|container| container.label("service") == name);
-        if self.is_deployed {
+        // One that is due to run counts as done no longer, however it ends.
+        if self.is_deployed || step.strategy == Strategy::OneShot {
             set(&mut state.passed_over, name, Some(step.basis.clone()).filter(|_| step.is_passed_over));
+        }
+        if self.is_deployed {
             let labelled = own().next_back().filter(|_| step.service.is_hashed_only_by_up());
             set(&mut state.labelled, name, labelled.map(|container| label_of(&step.basis, container)));
         }

@@ -28,7 +28,7 @@ use serde_json::{Value, json};
 
 use crate::{
     docker::{container::Container, error::explain},
-    files::{Copies, GivenFile, mount},
+    files::{Copies, GivenFile, mount, written_paths},
     project::{env_file::EnvFile, service::Service, snapshot::Snapshot},
 };
 
@@ -44,6 +44,12 @@ pub struct Settings {
     pub images: Vec<ImageChoice>,
     /// The services to deploy. With none, all.
     pub only: Vec<String>,
+}
+
+/// What the files declare, with the profiles that are not active.
+pub(crate) struct EveryProfile {
+    pub services: Vec<String>,
+    pub written_paths: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -69,6 +75,8 @@ pub struct Project {
     pub(crate) decrypted_grants: BTreeMap<String, String>,
     /// Present where it is made from a record or a saved plan, and not from files.
     pub(crate) snapshot: Option<Snapshot>,
+    /// Those that a service of any profile may write to. A deploy finds them out.
+    pub(crate) written_paths: Vec<PathBuf>,
     /// Those that a deploy has chosen for its files.
     pub(crate) copies: Copies,
     /// The one-shots that a rollback has not run again, and that so have no container to show.
@@ -185,11 +193,16 @@ impl Project {
 
     /// The names of the services of every profile.
     pub(crate) async fn all_services(&self) -> Result<Vec<String>, Failure> {
+        Ok(self.every_profile().await?.services)
+    }
+
+    pub(crate) async fn every_profile(&self) -> Result<EveryProfile, Failure> {
         if let Some(snapshot) = &self.snapshot {
-            return Ok(snapshot.services.clone());
+            return Ok(EveryProfile { services: snapshot.services.clone(), written_paths: Vec::new() });
         }
         let config = parse(&self.config_of(self.compose_as_written().args(["--profile=*"])).await?.0);
-        Ok(config["services"].as_object().into_iter().flat_map(|services| services.keys().cloned()).collect())
+        let services = config["services"].as_object().into_iter().flat_map(|services| services.keys().cloned());
+        Ok(EveryProfile { services: services.collect(), written_paths: written_paths(&config).collect() })
     }
 
     /// The project as Compose resolves it, and what Compose says beside that.

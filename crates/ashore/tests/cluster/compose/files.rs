@@ -112,3 +112,41 @@ fn a_rollback_does_not_run_an_old_migration_again() {
     project.apply(&services("3", ""), "").ok();
     assert_eq!(runs(), ["123", "1213"]);
 }
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn a_migration_whose_script_has_changed_runs_after_a_rollback() {
+    let project = Project::new();
+    let migrate = "  migrate: {image: '$APP:v1', command: [sh, -c, 'cat /schema >>/log/runs'], volumes: ['./log:/log'], configs: [schema], x-ashore: {run: before}}\n";
+    let apply = |version: &str| {
+        project.0.write("schema.sql", version);
+        let services = reader(&format!("hostname: v{version}")) + migrate + "configs: {schema: {file: schema.sql}}";
+        project.apply(&services, "").ok();
+    };
+    project.0.write("log/keep", "");
+    apply("1");
+    apply("2");
+    project.ashore("rollback compose.yaml --drain 0").ok();
+    apply("3");
+    assert_eq!(project.0.read("log/runs"), "123");
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn a_rollback_leaves_a_service_alone_whose_files_were_edited_under_it() {
+    let project = Project::new();
+    let services = |version: &str| {
+        reader("volumes: ['./conf:/etc/app:ro', './app.conf:/app.conf']")
+            + &reader(&format!("hostname: {version}")).replace("web:", "api:")
+    };
+    let started = || project.docker("inspect --format {{.State.StartedAt}} $NS-web-1");
+    let write = |text: &str| ["conf/site.conf", "app.conf"].map(|file| project.0.write(file, text));
+    write("old");
+    project.apply(&services("one"), "").ok();
+    let first = started();
+    write("renewed");
+    project.apply(&services("two"), "").ok().warns(&["stale-config"]);
+    project.apply(&services("three"), "").ok();
+    project.ashore("rollback compose.yaml --drain 0").ok();
+    assert_eq!([started(), project.file_in_web("/etc/app/site.conf")], [first, "renewed".into()]);
+}

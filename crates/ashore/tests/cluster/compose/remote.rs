@@ -127,7 +127,9 @@ fn a_host_gets_the_files_that_it_lacks_for_each_revision_and_keeps_those_that_it
         .replace("configs: [", "configs: [{source: own, target: /own}, ")
         + "configs: {app: {file: app.conf}, own: {file: /etc/hosts}}\nsecrets: {token: {file: token}}";
     let write = |text: &str| {
-        ["app.conf", "conf/site.conf", "token"].map(|file| project.0.write(file, &format!("{file} {text}")))
+        project.0.write("app.conf", &format!("app {text}"));
+        project.0.write("conf/site.conf", &format!("site {text}"));
+        project.0.write("token", &format!("Kq7x{}", text.to_uppercase()));
     };
     let on_the_host =
         || ["/app.conf", "/etc/app/site.conf", "/run/secrets/token"].map(|path| project.file_in_web(path));

@@ -175,7 +175,7 @@ fn each_failure_is_named_and_the_old_container_keeps_serving() {
         ("v2", "init: true", "container-config", 5, "lacks docker-init"),
         ("v2", "command: [/tmp]", "command-not-executable", 5, "/tmp"),
         ("v2", "command: [sleep, '99']", "readiness-probe", 4, "Connection refused"),
-        ("v2", hog, "out-of-memory", 6, "16 MiB"),
+        ("v2", hog, "out-of-memory", 6, "16Mi"),
     ] {
         project.apply(&web(tag, more), "").fails(1, code).says(said).points_at(&format!("compose.yaml:{line}"));
         assert_eq!(project.states("web"), ["v1:running"], "{code}");

@@ -6,11 +6,12 @@ use crate::support::lab::{Lab, eventually};
 /// Built from its source, with its password in a file and its data in an anonymous volume.
 fn shop() -> Project {
     let project = Project::in_lab(Lab::offline().with_files_of("examples/shop"));
+    let start = "entrypoint: [sh, -c, 'POSTGRES_PASSWORD=$$(cat /run/secrets/password) exec start-postgres']";
     for (from, to) in [
         ("image: ${IMAGE:-registry.lab:5000/shop:1}", "build: app"),
         ("replicas: 2", "replicas: 1"),
-        ("[data:/var/lib/postgresql/data]", "[/var/lib/postgresql/data]\n    secrets: [password]"),
-        ("POSTGRES_PASSWORD: ${DB_PASSWORD:-only-for-the-lab}", "POSTGRES_PASSWORD_FILE: /run/secrets/password"),
+        ("[data:/var/lib/postgresql/data]", &*format!("[/var/lib/postgresql/data]\n    secrets: [password]\n    {start}")),
+        ("      POSTGRES_PASSWORD: ${DB_PASSWORD:-only-for-the-lab}\n", ""),
         ("\n  proxy:\n", "\n  proxy:\n    profiles: [edge]\n"),
         ("\nvolumes:\n  data:", "\nsecrets: {password: {file: password}}"),
     ] {
