@@ -82,6 +82,32 @@ example.com/ByPhase:
 - {is: resting, status: {phase: Suspended}}
 - {is: unknown, status: {phase: Purple}}
 
+example.com/ByContradiction:
+- {is: degraded, status: {phase: Running}, conditions: {PodsHealthy: False Crashing two pods crash}, says: two pods crash}
+- {is: progressing, status: {phase: Running}, conditions: {PodsHealthy: False Progressing}}
+- {is: unknown, conditions: {Ready: True, PodsHealthy: False}, deploying: true}
+- {is: unknown, conditions: {Ready: True, example.com/dns-ready: False}}
+- {is: unknown, conditions: {Ready: True, Archiving: False UploadFailed}}
+- {is: unknown, conditions: {Ready: True, NodesNotReady: True}}
+- {is: unknown, conditions: {Complete: True JobFailed}}
+- {is: unknown, conditions: {Ready: True}, status: {shards: [{phase: Running}, {phase: Failed}]}}
+- {is: unknown, conditions: {Ready: True}, status: {components: {cache: Degraded}}}
+- {is: unknown, status: {phase: Running, proxy: {conditions: {Ready: False}}}}
+- {is: unknown, status: {phase: Running, proxy: {replicas: 2, readyReplicas: 1}}}
+- {is: unknown, status: {phase: Running, members: [{name: a, healthy: false}]}}
+- {is: unknown, status: {phase: Running, syncError: access denied}}
+- {is: unknown, status: {phase: Running, unavailableReplicas: 1}}
+- {is: unknown, status: {state: Completed, passed: false}}
+- {is: unknown, status: {phase: Running}, metadata: {labels: {example.com/upgrade-state: failed}}}
+- {is: unknown, status: {phase: Paused, upgrade: {result: Failure}}}
+- {is: resting, status: {phase: Paused, replicas: 2, readyReplicas: 0}, conditions: {PodsReady: False}}
+- {is: healthy, conditions: {Ready: True, Degraded: False NotDegraded, Paused: False, NodesNotReady: False}}
+- {is: healthy, conditions: {Ready: True NoErrors, UpgradeAvailable: False, BackupReady: False BackupDisabled}}
+- {is: healthy, conditions: {Ready: True@2, PodsReady: False@1}}
+- {is: healthy, status: {phase: Running, history: [{phase: Failed}], appliedSpec: {onError: Failed}}}
+- {is: healthy, status: {phase: Running, error: "", errors: [], failedShards: 0, failureDomains: [a], logLevel: error}}
+- {is: healthy, status: {phase: Succeeded, tries: [{phase: Failed}, {phase: Succeeded}]}}
+
 example.com/ByGeneration:
 - {is: progressing, conditions: {Ready: True}, status: {observedGeneration: 1}}
 - {is: progressing, conditions: {Ready: True}, status: {observedGeneration: "1"}}

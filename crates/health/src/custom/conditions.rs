@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::words;
 use crate::model::{Condition, Json};
 
 /// What it means that a condition of some type is true.
@@ -48,10 +49,19 @@ pub(crate) fn meaning(kind: &str) -> Meaning {
     }
 }
 
-/// Whether a type of no known meaning, such as `AllReplicasReady`, reads as one that ought to be true.
-pub(crate) fn is_desirable(kind: &str) -> bool {
-    let ends = ["Ready", "Available", "Healthy", "Synced", "Synchronized", "Succeeded", "Resolved", "Reachable"];
-    ends.iter().any(|end| kind.ends_with(end))
+/// Whether a condition such as `PodsReady` ought to be true, and is false.
+pub(crate) fn is_unmet(condition: &Condition) -> bool {
+    let is_goal = words::names_a_goal(&condition.kind) || meaning(&condition.kind) == Meaning::Milestone;
+    condition.is_false() && is_goal && !words::suggests_not_wanted(&condition.reason)
+}
+
+/// Whether its type or its reason speaks of a failure. A false `Degraded` does not, whatever its reason.
+pub(crate) fn reports_failure(condition: &Condition) -> bool {
+    let is_bad_if_true = matches!(meaning(&condition.kind), Meaning::GivenUp | Meaning::Trouble);
+    if is_bad_if_true || words::names_a_failure(&condition.kind) {
+        return condition.is_true();
+    }
+    words::suggests_trouble(&condition.reason) && words::names_a_failure(&condition.reason)
 }
 
 pub(crate) fn is_adverse(condition: &Condition) -> bool {

@@ -140,6 +140,11 @@ impl<'a> Signs<'a> {
         let wanted = self.object["spec"]["replicas"].as_u64().filter(|_| status["readyReplicas"].is_u64());
         let has_its_replicas = wanted.map(|wanted| status["readyReplicas"].count() >= wanted);
         let is_well = self.phase(Tone::Well).map(|_| true);
+        let has_an_unhealthy_child = |found: &Condition| found.kind.ends_with("Healthy") && conditions::is_unmet(found);
+        // A phase of Running often means only that the children have been made.
+        if is_well.is_some() && self.conditions.iter().any(has_an_unhealthy_child) {
+            return Some(false);
+        }
         let lesser_signs =
             [soundness, all_hold(Meaning::Milestone), status["ready"].as_bool(), has_its_replicas, is_well];
         let has_reconciled = self.named("Reconciling").map(|_| true);

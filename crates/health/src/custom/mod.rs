@@ -1,6 +1,7 @@
 //! Which rule judges a custom resource: its own, the user's, a shipped one, or none but convention.
 
 pub(crate) mod conditions;
+pub(crate) mod contradiction;
 mod convention;
 pub(crate) mod parts;
 mod reading;

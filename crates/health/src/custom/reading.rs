@@ -39,10 +39,12 @@ pub(crate) struct Reading {
     pub grounds: Option<String>,
     /// The controller's own words, where a rule knows their place.
     pub message: Option<String>,
+    /// The fields of the status that its controller does not keep current.
+    pub stale: Vec<String>,
 }
 
 impl Reading {
     pub fn of(ruling: Ruling) -> Self {
-        Self { ruling, trust: Trust::IfRecent, grounds: None, message: None }
+        Self { ruling, trust: Trust::IfRecent, grounds: None, message: None, stale: Vec::new() }
     }
 }

@@ -27,6 +27,8 @@ pub(crate) struct Rule {
     ready: Option<Expression>,
     message: Option<Expression>,
     note: Option<String>,
+    #[serde(default)]
+    stale: Vec<String>,
     #[serde(skip)]
     is_the_users: bool,
 }
@@ -64,7 +66,7 @@ impl Rule {
             Self { is_the_users: true, ready: Some(_), .. } => Trust::AsWritten,
             _ => Trust::IfRecent,
         };
-        Reading { ruling, trust, grounds, message }
+        Reading { ruling, trust, grounds, message, stale: self.stale.clone() }
     }
 
     fn decide(&self, object: &Value, variables: &Value) -> (Ruling, Option<String>) {

@@ -64,13 +64,14 @@
     + ["ProxyAvailable" in fails ? conditions.ProxyAvailable.?message.orValue("its proxy is not available") : ""]
   note: paused or shut down
 
-# Percona
+# Percona. Its conditions are a log of the states that it has been in.
 - group: "*.percona.com"
   kinds: [PerconaXtraDBCluster, PerconaServerMongoDB, PerconaServerMySQL, PerconaPGCluster]
   degraded: status.state == "error"
   resting: status.state == "paused" && spec.pause
   ready: status.state == "ready" && !spec.?pause.orValue(false)
   message: 'has(status.messages) ? status.messages : status.message'
+  stale: [conditions]
 
 # MariaDB. A failed job is Complete too, and a schedule is not Complete before its first run.
 - group: k8s.mariadb.com

@@ -70,6 +70,7 @@
 # Kyverno
 - group: kyverno.io
   kinds: [ClusterPolicy, Policy]
+  stale: [ready]
   ready: '"Ready" in holds || (!("Ready" in conditions) && status.ready)'
 - group: kyverno.io
   kinds: [CleanupPolicy, ClusterCleanupPolicy, PolicyException]

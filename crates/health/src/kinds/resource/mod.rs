@@ -13,7 +13,10 @@ use self::status_report::StatusReport;
 use super::Subject;
 use crate::{
     Assessment, Depth, Stage,
-    custom::{Reading, Ruling, Trust},
+    custom::{
+        Reading, Ruling, Trust,
+        contradiction::{self, Claim},
+    },
     model::{Conditions, Json, since},
 };
 
@@ -37,14 +40,22 @@ pub(super) fn assess(subject: Subject, by_rule: Option<Reading>) -> Assessment {
         Ruling::Suspended(why) => at_rest(subject, why),
         _ if is_optional && (is_unreported || is_behind) => Assessment::done(Health::Neutral, ""),
         _ if is_behind => unobserved(subject, &reading),
-        Ruling::Ready => unless_in_doubt(subject, &reading, Assessment::done(Health::Healthy, "ready")),
-        Ruling::Resting(why) => unless_in_doubt(subject, &reading, at_rest(subject, why)),
+        Ruling::Ready => {
+            let ready = Assessment::done(Health::Healthy, "ready");
+            unless_in_doubt(subject, &reading, contradicted(subject, &reading, Claim::Ready).unwrap_or(ready))
+        }
+        Ruling::Resting(why) => {
+            let resting = contradicted(subject, &reading, Claim::AtRest).unwrap_or_else(|| at_rest(subject, why));
+            unless_in_doubt(subject, &reading, resting)
+        }
         _ if is_unreported && awaits_status => {
             let stage = Stage::Unreported(object["metadata"]["creationTimestamp"].time());
             Assessment { stage, ..Assessment::underway(Health::Unknown, "nothing has written its status") }
         }
         _ if is_unreported => Assessment::done(Health::Neutral, ""),
-        Ruling::Unknown if is_optional => Assessment::done(Health::Neutral, ""),
+        Ruling::Unknown if is_optional => {
+            contradicted(subject, &reading, Claim::Ready).unwrap_or_else(|| Assessment::done(Health::Neutral, ""))
+        }
         Ruling::Unknown => Assessment::done(Health::Unknown, "its status has no condition or phase of a known meaning"),
         Ruling::Unobserved => unobserved(subject, &reading),
         Ruling::Failed => stalled(subject, &reading),
@@ -72,6 +83,15 @@ fn is_queued(subject: Subject) -> bool {
 
 fn at_rest(subject: Subject, why: &str) -> Assessment {
     Assessment { note: Some(format!("{} is at rest: {why}", subject.key())), ..Assessment::done(Health::Neutral, why) }
+}
+
+/// It is done all the same, so that a sign that was misread costs a warning, and never a wait.
+fn contradicted(subject: Subject, reading: &Reading, claim: Claim) -> Option<Assessment> {
+    if reading.trust == Trust::AsWritten {
+        return None;
+    }
+    let sign = contradiction::find(subject.object, claim, &reading.stale)?;
+    Some(Assessment::done(Health::Unknown, format!("it may be in trouble, since {sign}")))
 }
 
 /// A controller that finds nothing to change writes nothing, so the wait for it ends with the grace.

@@ -47,7 +47,7 @@ impl ReportedCondition {
             (Meaning::Soundness | Meaning::Milestone, false) => 4,
             (Meaning::Work, true) => 5,
             (Meaning::Work, false) if words::suggests_trouble(&condition.reason) => 1,
-            (Meaning::Other, false) if conditions::is_desirable(&condition.kind) => 6,
+            (Meaning::Other, false) if conditions::is_unmet(condition) => 6,
             (Meaning::Other, false) if words::suggests_trouble(&condition.reason) => 6,
             _ => return None,
         })
