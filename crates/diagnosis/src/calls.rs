@@ -121,7 +121,24 @@ fn of_container(world: &World, peer: &Peer, container: &Container, role: Role) -
             found.push((address, variable.map_or(&setting, |(.., own)| own).clone()));
         }
     }
+    found.retain(|(address, _)| !is_a_members_name(world, peer, address, &pairs));
     found
+}
+
+/// Clustered programs name their members after their pods, as in a list of the first masters, and do not dial these
+/// names. The sign is a bare pod name with no port, in a container that also has the StatefulSet's Service.
+fn is_a_members_name(world: &World, peer: &Peer, address: &Address, variables: &[(&str, &str)]) -> bool {
+    let Some((stem, ordinal)) = address.host.rsplit_once('-') else { return false };
+    if address.port.is_some() || ordinal.parse::<u32>().is_err() {
+        return false;
+    }
+    let peers = world.peers(peer.namespace());
+    let Some(set) = peers.iter().find(|set| set.key.is("apps", "StatefulSet") && set.key.name == stem) else {
+        return false;
+    };
+    let service = set.object["spec"]["serviceName"].text();
+    let names_the_service = |value: &str| value.split(['.', ',', ':', '/', ' ']).any(|label| label == service);
+    set.key == peer.key || (!service.is_empty() && variables.iter().any(|(_, value)| names_the_service(value)))
 }
 
 /// A file such as `application-dev.yml` is shipped beside the one that is used.

@@ -373,3 +373,20 @@ fn a_rejected_file_is_an_error_until_it_is_edited() {
     is_first(&errors(7200), Code::InvalidConfiguration, "correct key routes.yaml of ConfigMap routes");
     assert_eq!(errors(60), []);
 }
+
+#[test]
+fn a_members_name_is_not_taken_for_a_host() {
+    let workload = |kind, name: &str, env: Value| {
+        let pod = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "app", "env": env}]}});
+        object("apps/v1", kind, name, json!({"serviceName": "search-hl", "template": pod}))
+    };
+    let cases = [("search-0", "search-hl", false), ("search-0:9300", "search-hl", true), ("search-0", "", true)];
+    for (master, seeds, is_warned) in cases {
+        let env = json!([{"name": "MASTER_HOSTS", "value": master}, {"name": "SEEDS", "value": seeds}]);
+        let objects = vec![workload("StatefulSet", "search", json!([])), workload("Deployment", "web", env)];
+        let (snapshot, rules) = (snapshot([objects, vec![service("search-hl")]].concat(), &[]), HealthRules::default());
+        let changed = [GroupKind::new("apps", "Deployment").named("shop", "web")].into();
+        let warnings = ashore_diagnosis::plan_warnings(&View::new(&snapshot, &rules, NOW), &changed);
+        assert_eq!(warnings.iter().any(|found| found.code == Code::UnknownHost), is_warned, "{master} {seeds}");
+    }
+}
