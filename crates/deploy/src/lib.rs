@@ -10,6 +10,7 @@ pub mod context;
 pub mod desired;
 pub mod diff;
 pub mod directives;
+pub mod earlier;
 mod exclusive;
 mod fields;
 pub mod gitops;

@@ -3,11 +3,13 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use ashore_health::{
-    Resize, is_custom, kinds::service::matches, model::Json, model::Labels, pod_spec, pods_wanted, quota_warnings,
-    template_path, unread_fields,
+    Resize,
+    kinds::service::matches,
+    model::{Json, Labels},
+    pod_spec, pods_wanted, quota_warnings, template_path, unread_fields,
 };
 use ashore_observe::{Mode, Observer, Session};
-use ashore_report::{Action, Code, Failure, Finding, ObjectKey, Severity, text};
+use ashore_report::{Action, Failure, Finding, ObjectKey, Severity, text};
 use ashore_serving::PRE_STOP_ADVICE;
 use ashore_syntax::is_a_stores_port;
 use serde_json::Value;
@@ -78,8 +80,7 @@ pub async fn warnings(
             .chain(ashore_diagnosis::plan_warnings(view, &touched))
             .collect::<Vec<_>>()
     });
-    let findings = evaluation.await?.into_iter().filter(|finding| !is_produced(plan, beside, finding));
-    let findings = findings.chain(plan.steps.iter().filter_map(lost_address));
+    let findings = evaluation.await?.into_iter().chain(plan.steps.iter().filter_map(lost_address));
     Ok(findings.map(|finding| plan.locate(finding).with_severity(Severity::Warning)).collect())
 }
 
@@ -144,20 +145,4 @@ fn as_it_will_be(step: &Step) -> Value {
     crate::diff::overlay(&mut live, body);
     crate::ownership::remove_dropped(&mut live, body, &managed, step.object.manager());
     live
-}
-
-/// Whether a custom resource of the deploy names the missing object, and so may well make it.
-fn is_produced(plan: &Plan, beside: &[&Plan], finding: &Finding) -> bool {
-    let step = finding
-        .object
-        .as_ref()
-        .and_then(|key| plan.step(key))
-        .filter(|_| matches!(finding.code, Code::MissingSecret | Code::MissingConfigMap));
-    let Some(name) = step.and_then(|step| finding.field.get(step.object.body())) else { return false };
-    // A Rollout names what its pods read, and makes none of it.
-    let may_produce = |step: &&Step| is_custom(&step.key().kind) && template_path(&step.key().kind).is_none();
-    beside.iter().flat_map(|other| &other.steps).chain(&plan.steps).filter(may_produce).any(|step| {
-        step.object.body().to_string().contains(&name.to_string())
-            || name.text().starts_with(&format!("{}-", step.key().name))
-    })
 }

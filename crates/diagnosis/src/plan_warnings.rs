@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use ashore_health::{
-    Target, View, assess, is_custom,
+    Missing, Producers, Target, View, assess,
     model::{Json, kind},
     rules::{Workload, port},
 };
@@ -48,14 +48,6 @@ fn affects_calls(view: &View, key: &ObjectKey) -> bool {
     }
 }
 
-/// An operator names the Services that it makes after the resource that asks for them.
-fn may_be_made(view: &View, namespace: &str, service: &str) -> bool {
-    let mut resources = view.snapshot.objects().keys().filter(|key| is_custom(&key.kind) && key.namespace == namespace);
-    resources.any(|key| {
-        key.kind.group != kind::gateway("").group && (service.contains(&key.name) || service.ends_with("-operated"))
-    })
-}
-
 fn of_calls(world: &World, namespace: &str, changed: &BTreeSet<ObjectKey>) -> Vec<Finding> {
     let affects_calls = changed.iter().any(|key| affects_calls(world.view, key));
     let mut findings = Vec::new();
@@ -68,7 +60,9 @@ fn of_calls(world: &World, namespace: &str, changed: &BTreeSet<ObjectKey>) -> Ve
             };
             let service = match name::resolve(world, namespace, &call.address) {
                 name::Name::Service { service, .. } => ObjectKey::of(service),
-                name::Name::Missing(key) if may_be_made(world.view, &key.namespace, &key.name) => continue,
+                name::Name::Missing(key) if Producers::in_view(world.view).will_create(Missing::Object(&key)) => {
+                    continue;
+                }
                 name::Name::Missing(key) => Some(key),
                 _ => None,
             };
@@ -88,12 +82,6 @@ fn of_calls(world: &World, namespace: &str, changed: &BTreeSet<ObjectKey>) -> Ve
 fn of_object(world: &World, key: &ObjectKey) -> Vec<Finding> {
     let view = world.view;
     let Some(object) = view.snapshot.objects().get(key) else { return Vec::new() };
-    let is_issued = object["metadata"]["annotations"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .any(|(name, _)| name.contains("cert-manager") || name.contains("tls-acme"))
-        || view.snapshot.objects().keys().any(|other| other.is("cert-manager.io", "Certificate"));
     let mut findings = match key.kind.parts() {
         ("networking.k8s.io", "Ingress") => {
             let backends = assess(view, &Target::new(key.clone(), ""), ashore_health::Depth::Causes).diagnoses;
@@ -116,12 +104,22 @@ fn of_object(world: &World, key: &ObjectKey) -> Vec<Finding> {
                 .collect()
         }
     };
-    findings.retain(|finding: &Finding| match finding.code {
-        Code::BadCertificate => !is_issued,
-        Code::MissingService => {
-            !finding.field.get(object).is_some_and(|backend| may_be_made(view, &key.namespace, backend["name"].text()))
-        }
-        _ => true,
-    });
+    findings.retain(|finding| !is_produced(view, key, object, finding));
     findings
+}
+
+/// Whether something will create the certificate or the backend that `finding` is about.
+fn is_produced(view: &View, key: &ObjectKey, object: &Value, finding: &Finding) -> bool {
+    let wanted = match finding.code {
+        Code::BadCertificate => "Secret",
+        Code::MissingService => "Service",
+        _ => return false,
+    };
+    let Some(field) = finding.field.get(object) else { return false };
+    // The field is a name, a reference, or a list of references.
+    field.items().iter().chain([field]).any(|reference| {
+        let Some(name) = reference.as_str().or(reference["name"].as_str()) else { return false };
+        let namespace = reference["namespace"].as_str().unwrap_or(&key.namespace);
+        Producers::in_view(view).will_create(Missing::Object(&kind::core(wanted).named(namespace, name)))
+    })
 }

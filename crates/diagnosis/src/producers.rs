@@ -1,11 +1,11 @@
 //! What waits for something that another object should have made.
 
 use ashore_health::{
-    is_custom,
+    Evidence, Missing, Producers, is_custom,
     model::{Json, Meta, kind},
     rules::claim::claims,
 };
-use ashore_report::{Certainty, Code, GroupKind, ObjectKey};
+use ashore_report::{Certainty, Code, ObjectKey};
 
 use ashore_syntax::{log::Topic, says};
 
@@ -15,14 +15,6 @@ use super::{
     graph::{Cause, Link},
     peers::Peer,
 };
-
-/// The kinds that make a Secret, and the field that names it. Without that field it has their own name.
-const SECRET_MAKERS: [(&str, &str, &str); 4] = [
-    ("external-secrets.io", "ExternalSecret", "/spec/target/name"),
-    ("cert-manager.io", "Certificate", "/spec/secretName"),
-    ("bitnami.com", "SealedSecret", "/spec/template/metadata/name"),
-    ("secrets.hashicorp.com", "VaultStaticSecret", "/spec/destination/name"),
-];
 
 const MIGRATIONS: &[&str] = &["migrat", "schema", "flyway", "liquibase", "alembic", "db", "init", "setup", "upgrade"];
 
@@ -61,14 +53,16 @@ pub(super) fn of_a_workload<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
     }
 }
 
-/// Links `user`, which lacks a Secret, to the resource that is meant to make it.
+/// Links `user`, which lacks a Secret, to the resource or the Job that is meant to make it.
 pub(super) fn of_a_secret(case: &mut Case, user: &ObjectKey, name: &str, explains: &'static [Code]) {
-    for (group, kind, field) in SECRET_MAKERS {
-        for (key, maker) in case.world.view.held(GroupKind::new(group, kind), &user.namespace) {
-            if maker.pointer(field).map_or(key.name.as_str(), Json::text) == name {
-                let link = Link::new(user, format!("reads its Secret {name}"), case.consult(key));
-                case.graph.link(Link { explains, ..link });
-            }
+    let secret = kind::core("Secret").named(&user.namespace, name);
+    for producer in Producers::with_secret_operators(case.world.view, &user.namespace).of(Missing::Object(&secret)) {
+        // A resource that only names the Secret may be a reader, and failing for the same reason.
+        let is_declared = producer.evidence == Evidence::Declared;
+        if is_declared || producer.key.is("batch", "Job") {
+            let link = Link::new(user, format!("reads its Secret {name}"), case.consult(producer.key));
+            let certainty = if is_declared { link.certainty } else { Certainty::Likely };
+            case.graph.link(Link { explains, certainty, ..link });
         }
     }
 }

@@ -37,11 +37,13 @@ pub struct Diagnosis {
     pub starts: Option<u32>,
     /// When a controller set the condition that it rests on.
     pub reported: Option<Timestamp>,
+    /// The objects that may yet create what it says is missing.
+    pub producers: Vec<ObjectKey>,
 }
 
 impl From<Finding> for Diagnosis {
     fn from(finding: Finding) -> Self {
-        Self { finding, pods: Vec::new(), retrying: false, starts: None, reported: None }
+        Self { finding, pods: Vec::new(), retrying: false, starts: None, reported: None, producers: Vec::new() }
     }
 }
 

@@ -17,9 +17,10 @@ use crate::{
 use ashore_deploy::{
     Preflight,
     context::Context,
+    earlier::Earlier,
     images,
     objects::{Input, ObjectsUnit},
-    plan::{Earlier, Plan, Step, StepState},
+    plan::{Plan, Step, StepState},
     prune::Declared,
     refusal,
 };

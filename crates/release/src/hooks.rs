@@ -20,6 +20,9 @@ use ashore_deploy::{
     refusal,
 };
 
+/// A Job may make something that outlasts it, and its permissions say what.
+const SHOW_WHAT_IS_MADE: [&str; 5] = ["Job", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"];
+
 pub(crate) struct Hooks {
     event: Event,
     /// In order, each with its position in the revision.
@@ -253,7 +256,9 @@ impl Hooks {
     /// What all of them would make, as far as its kinds are known yet. With `lasting`, only what outlasts the event,
     /// or may make something that does.
     pub async fn preview(&self, target: &ReleaseTarget, lasting: bool) -> Result<Plan, Failure> {
-        let lasts = |hook: &&Hook| !lasting || hook.kind == "Job" || !hook.is_deleted(DeletePolicy::Succeeded);
+        let lasts = |hook: &&Hook| {
+            !lasting || SHOW_WHAT_IS_MADE.contains(&hook.kind.as_str()) || !hook.is_deleted(DeletePolicy::Succeeded)
+        };
         let mut plan = self.draft(target, self.iter().filter(lasts).map(Hook::document).collect()).await?.0;
         plan.steps.iter_mut().for_each(|step| step.state = StepState::Due(Action::Created));
         Ok(plan)

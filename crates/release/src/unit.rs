@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
 use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, PendingRestart, Plan, Reviewed, Unit};
 use ashore_helm::{Paused, Release, Rendered, Renderer, Status};
-use ashore_report::{Action, Code, Exit, Failure, Finding, ObjectKey, Stage, details::ReleaseReport, text};
+use ashore_report::{Action, Exit, Failure, Finding, ObjectKey, Stage, details::ReleaseReport, text};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ use crate::{
     target::{API_VERSION, ReleaseTarget},
     waiting,
 };
-use ashore_deploy::{plan::Earlier, plan_warnings, prune::Declared};
+use ashore_deploy::{earlier::Earlier, plan_warnings, prune::Declared};
 
 /// How long a run that has been stopped, or cut off, may still spend on its revision.
 const LAST_WRITE: Duration = Duration::from_secs(8);
@@ -183,16 +183,17 @@ impl Unit for ReleaseUnit {
 
     async fn plan(&mut self, context: &Context<'_>) -> Result<Option<Plan>, Failure> {
         let own = self.target.context(context);
-        let lacks_a_kind = |findings: &[Finding]| findings.iter().any(|found| found.code == Code::UnknownKind);
-        let may_defer = context.is_preview && self.shared.earlier.has_changes();
         loop {
             self.change = None;
             let mut change = match self.draft(&own).await {
-                Err(failure) if may_defer && lacks_a_kind(&failure.findings) => return Ok(None),
-                drafted => drafted?,
+                Ok(change) => change,
+                Err(mut failure) => {
+                    let is_deferred = context.is_preview && self.shared.earlier.defers(&mut failure.findings, None);
+                    return if is_deferred { Ok(None) } else { Err(failure) };
+                }
             };
-            let decided = change.decide(&self.target, &own).await?;
-            if may_defer && lacks_a_kind(&decided.refusals) {
+            let mut decided = change.decide(&self.target, &own).await?;
+            if context.is_preview && self.shared.earlier.defers(&mut decided.refusals, Some(&change.objects.plan)) {
                 return Ok(None);
             }
             if let Source::Chart(renderer) = &self.source {
@@ -238,6 +239,8 @@ impl Unit for ReleaseUnit {
         let mut warnings = change.objects.show_beside(context, &leaving.going, &[&made_before, &made_after]).await?;
         let command = change.rendered.command.clone().filter(|_| change.makes_a_revision);
         if change.makes_a_revision {
+            self.shared.earlier.push_objects(&made_before);
+            self.shared.earlier.push_objects(&made_after);
             let earlier = self.shared.earlier.plans();
             let mut beside: Vec<_> = earlier.iter().map(|plan| &**plan).collect();
             warnings.extend(plan_warnings::warnings(&own.session, &before, &beside, &[], false).await?);

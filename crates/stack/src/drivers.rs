@@ -54,6 +54,13 @@ impl Drivers {
             .ok_or_else(|| Failure::usage("this needs a cluster, and the run has none", "check the source"))
     }
 
+    /// A plan cannot see what this step writes, so later steps may count on it for a CRD.
+    pub(crate) fn note_unplanned_step(&self) {
+        if let Some(cluster) = &self.cluster {
+            cluster.objects.earlier.push_unplanned();
+        }
+    }
+
     /// The cluster, as one step sees it.
     pub fn session(&self, context: &Context<'_>) -> Result<Session, Failure> {
         Ok(Session { reporter: context.reporter.clone(), ..self.cluster()?.destination.session.clone() })

@@ -115,6 +115,9 @@ impl Steps for StackSteps<'_> {
                 Err(ExpandError::Needs(name)) => {
                     let why = format!("it reads {name}, which depends on what an earlier step does");
                     stack.reporter.note(format!("step {} is deferred: {why}", entry.name));
+                    if stack.may_write_in(std::slice::from_ref(&entry.name)) {
+                        self.drivers.note_unplanned_step();
+                    }
                     return whole(Ending::Deferred, Expansion::Deferred);
                 }
             },
@@ -148,6 +151,7 @@ impl Steps for StackSteps<'_> {
             context.reporter.note(format!("step {name} is skipped: a plan runs no program"));
             slot.outcomes.borrow_mut().push(Outcome { is_certain: false, ..Outcome::of(Ending::Skipped) });
             self.shared.borrow_mut().has_written = true;
+            self.drivers.note_unplanned_step();
             return Ok(None);
         }
         slot.queries.replace(self.stack.queries(&action, &step));

@@ -52,3 +52,14 @@ fn what_is_stored_for_items_grows_with_the_items_and_not_with_their_square() {
     let (few, many) = (requests(3), requests(30));
     assert!(many <= few + 3, "the whole record was stored {few} times for 3 items, and {many} times for 30");
 }
+
+#[test]
+fn a_step_is_deferred_only_for_a_kind_that_an_earlier_step_defines() {
+    let lab = Lab::new();
+    lab.write("crd.yaml", &definition());
+    lab.write("widget.yaml", &widget("w"));
+    lab.write("config.yaml", &config("a", ""));
+    let after = |first: &str| format!("- {{name: a, manifest: {first}}}\n- {{name: b, manifest: widget.yaml}}\n");
+    run(&lab, "plan --json", &after("crd.yaml")).ok().has("/steps/1/outcome", "deferred");
+    run(&lab, "plan --json", &after("config.yaml")).fails(1, "unknown-kind");
+}

@@ -17,7 +17,8 @@ pub use unit::{Input, ObjectsUnit};
 
 use crate::{
     Destination, Resolved, diff,
-    plan::{Earlier, Plan},
+    earlier::Earlier,
+    plan::Plan,
     prune::{self, Declared},
 };
 

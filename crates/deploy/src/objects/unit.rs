@@ -12,12 +12,14 @@ use futures::future::OptionFuture;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    Destination, Resolved, app, fields,
+    Destination, Resolved, app,
+    earlier::Earlier,
+    fields,
     gitops::{annotations::apply_annotations, controller_conflict},
     hooks::CLEAN_UP_TIMEOUT,
     images::{Hooks, ImageCheck},
     owner::Owner,
-    plan::{Earlier, Plan, Step, StepState},
+    plan::{Plan, Step, StepState},
     plan_warnings,
     proof::Proof,
     prune::Declared,
@@ -263,7 +265,7 @@ impl Unit for ObjectsUnit {
             (self.plan, self.faults) = self.draft(context, input).await?;
             self.declared.borrow_mut().add(&self.plan);
         }
-        if context.is_preview && !self.unknown.is_empty() && self.earlier.has_changes() {
+        if context.is_preview && !self.unknown.is_empty() && self.earlier.defers(&mut self.faults, Some(&self.plan)) {
             return Ok(None);
         }
         own.read_state(&mut self.plan).await?;

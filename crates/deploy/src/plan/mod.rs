@@ -25,24 +25,6 @@ pub use step::{Step, StepState};
 
 use crate::{context::Context, order::is_limit, refusal};
 
-/// In a preview, the plans of the units before this one.
-#[derive(Clone, Default)]
-pub struct Earlier(std::rc::Rc<std::cell::RefCell<Vec<std::rc::Rc<Plan>>>>);
-
-impl Earlier {
-    pub fn plans(&self) -> Vec<std::rc::Rc<Plan>> {
-        self.0.borrow().clone()
-    }
-
-    pub fn push(&self, plan: Plan) {
-        self.0.borrow_mut().push(plan.into());
-    }
-
-    pub fn has_changes(&self) -> bool {
-        self.0.borrow().iter().any(|plan| plan.has_changes())
-    }
-}
-
 #[derive(Default)]
 pub struct Plan {
     pub steps: Vec<Step>,

@@ -26,8 +26,6 @@ pub(super) struct Moment {
     pub risen: bool,
     /// Something that it may be waiting for is still on its way.
     pub held: bool,
-    /// A resource that may produce a Secret or ConfigMap is not ready.
-    pub awaited: bool,
 }
 
 impl Clock {

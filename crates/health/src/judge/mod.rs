@@ -10,9 +10,10 @@ use std::{
 
 use ashore_report::{Code, Ends, Finding, Health, ObjectKey, Severity, text};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use self::clock::{Clock, Moment};
-use crate::{Assessment, Depth, Policy, Stage, Target, View, assess, custom::is_custom, model::since};
+use crate::{Assessment, Depth, Policy, Producers, Stage, Target, View, assess, model::since};
 
 /// A condition that is this much older than the wait is not about the writes just made.
 const EARLIER_RUN: Duration = Duration::from_secs(10);
@@ -72,7 +73,13 @@ impl Judge for DeployJudge {
     const TICK: Duration = Duration::from_millis(200);
 
     fn assess<'a>(&mut self, view: &'a View<'a>, target: &'a Target) -> Assessment {
-        assess(view, target, self.depth(target, view.now))
+        let mut assessment = assess(view, target, self.depth(target, view.now));
+        let object = view.snapshot.objects.get(&target.key).unwrap_or(&Value::Null);
+        for diagnosis in &mut assessment.diagnoses {
+            let producers = Producers::in_view(view).for_finding(&diagnosis.finding, &target.key, object);
+            diagnosis.producers = producers.iter().map(|producer| producer.key.clone()).collect();
+        }
+        assessment
     }
 
     /// An object that was done, and has slipped while others are awaited, gets its time again.
@@ -99,14 +106,12 @@ impl Judge for DeployJudge {
         let unfinished = || objects.iter().filter(|(_, object)| object.stage != Stage::Done);
         let starting: Vec<_> =
             unfinished().filter(|(_, object)| !self.is_failing(object)).map(|(t, _)| t.key.clone()).collect();
-        let producers: Vec<_> =
-            unfinished().filter(|(t, _)| is_custom(&t.key.kind)).map(|(t, _)| t.key.clone()).collect();
+        let unready: HashSet<_> = unfinished().map(|(target, _)| &target.key).collect();
         let mut findings = Vec::new();
         for ((target, object), risen) in objects.iter().zip(risen) {
             let another = |keys: &[ObjectKey]| keys.iter().any(|key| *key != target.key);
-            let moment =
-                Moment { now, tick, risen, held: object.in_motion || another(&starting), awaited: another(&producers) };
-            findings.extend(self.findings(target, object, &moment));
+            let moment = Moment { now, tick, risen, held: object.in_motion || another(&starting) };
+            findings.extend(self.findings(target, object, &moment, &unready));
         }
         let findings = conclude(findings);
 
@@ -202,7 +207,13 @@ impl DeployJudge {
     }
 
     /// The findings of one object. Those that end the deploy now are errors.
-    fn findings(&mut self, target: &Target, object: &Assessment, moment: &Moment) -> Vec<Finding> {
+    fn findings(
+        &mut self,
+        target: &Target,
+        object: &Assessment,
+        moment: &Moment,
+        unready: &HashSet<&ObjectKey>,
+    ) -> Vec<Finding> {
         if object.stage == Stage::Done {
             let track = self.tracks.entry(target.key.clone()).or_default();
             (track.clocks, track.last_done) = (HashMap::new(), Some(moment.now));
@@ -221,8 +232,7 @@ impl DeployJudge {
             // What a controller said before this run may have been cured since.
             let is_old = diagnosis.reported.is_some_and(|at| since(Some(at), self.started) > EARLIER_RUN);
             let ends = policy.ends(&diagnosis.finding).max(if is_old { Ends::AfterGrace } else { Ends::AtOnce });
-            let awaited =
-                moment.awaited && matches!(code, Code::MissingSecret | Code::MissingConfigMap | Code::MissingKey);
+            let awaited = diagnosis.producers.iter().any(|key| *key != target.key && unready.contains(key));
             let fatal = match ends {
                 Ends::AtOnce => true,
                 _ if awaited => false,

@@ -117,8 +117,9 @@ fn after_a_hold_a_container_gets_one_more_start() {
 
 #[test]
 fn a_secret_is_not_missed_while_its_producer_is_unready() {
-    let script =
-        |second| if second < 200 { [failing(Code::MissingSecret), starting()] } else { [healthy(), healthy()] };
+    let mut lacking = failing(Code::MissingSecret);
+    lacking.diagnoses[0].producers = vec![GroupKind::new("external-secrets.io", "Deployment").named("shop", "other")];
+    let script = |second| if second < 200 { [lacking.clone(), starting()] } else { [healthy(), healthy()] };
     assert_eq!(run(Policy::default(), "external-secrets.io", script), (200, None));
 }
 

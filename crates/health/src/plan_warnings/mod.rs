@@ -2,7 +2,6 @@
 //!
 //! The view holds the deploy's own objects as if they were already there.
 
-mod producers;
 mod quota;
 
 use ashore_report::{Code, FieldPath, Finding, ObjectKey};
@@ -11,7 +10,7 @@ pub use quota::{Resize, quota_warnings};
 use serde_json::Value;
 
 use crate::{
-    Depth, Lookup, Reference, View,
+    Depth, Evidence, Lookup, Missing, Producers, Reference, View,
     kinds::service,
     model::{Container, Json, Labels, PodSpec, Quantity, kind, read},
     pod_spec, pods_wanted,
@@ -65,7 +64,15 @@ pub fn unread_fields(key: &ObjectKey, object: &Value) -> Vec<Finding> {
 fn of_pods(workload: &Workload, spec: &PodSpec) -> Vec<Finding> {
     let Workload { view, key, object, .. } = *workload;
     let lacking = |wanted: &Reference| {
-        reference::check(workload, wanted, "").filter(|_| !producers::a_job_makes(view, &key.namespace, wanted))
+        let finding = reference::check(workload, wanted, "")?;
+        let producers = Producers::in_view(view).of(Missing::Object(&wanted.key(&key.namespace)));
+        // A resource that only names an object which exists is more likely to read it than to add a key to it.
+        let is_produced = producers.iter().any(|producer| match producer.evidence {
+            Evidence::Possible => false,
+            Evidence::Likely => finding.code != Code::MissingKey || producer.key.is("batch", "Job"),
+            Evidence::Declared => true,
+        });
+        (!is_produced).then_some(finding)
     };
     let mut findings: Vec<_> = crate::references(spec).iter().filter_map(lacking).collect();
     findings.extend(creation::account_missing(workload, false));
@@ -141,8 +148,9 @@ fn of_service(view: &View, key: &ObjectKey, object: &Value) -> Vec<Finding> {
     let planned =
         view.snapshot.objects.iter().filter(|(other, _)| other.namespace == key.namespace && other.kind != key.kind);
     let specs: Vec<PodSpec> = planned.filter_map(selected).collect();
+    let pods = Missing::Pods { namespace: &key.namespace, selector: &selector };
     match specs.is_empty() {
-        true if producers::an_operator_makes_pods(view, &key.namespace, &selector) => Vec::new(),
+        true if Producers::in_view(view).will_create(pods) => Vec::new(),
         true => service::selects_nothing(view, key, object).into_iter().collect(),
         false => service::wrong_ports(key, object, &specs.iter().collect::<Vec<_>>(), false),
     }
