@@ -58,10 +58,19 @@ impl SourceKind {
         first_in(folder, &KUSTOMIZATIONS)
     }
 
+    pub fn stack_file(folder: &Path) -> Option<PathBuf> {
+        first_in(folder, &STACKS)
+    }
+
+    /// What helmfile itself would read in `folder`.
+    pub fn helmfile_in(folder: &Path) -> Option<PathBuf> {
+        first_in(folder, &HELMFILES).or(folder.ends_with("helmfile.d").then(|| folder.into()))
+    }
+
     /// The stack file of `folder` or of a folder above it, up to the root of its repository.
     pub fn nearest_stack(folder: &Path) -> Option<PathBuf> {
         let top = Self::repository_root(folder).unwrap_or(folder);
-        folder.ancestors().take_while(|above| above.starts_with(top)).find_map(|above| first_in(above, &STACKS))
+        folder.ancestors().take_while(|above| above.starts_with(top)).find_map(Self::stack_file)
     }
 
     pub fn repository_root(folder: &Path) -> Option<&Path> {
@@ -76,11 +85,9 @@ impl SourceKind {
             Self::Chart(folder.into())
         } else if Self::kustomization_file(folder).is_some() {
             Self::Manifests(Source::Kustomization(folder.into()))
-        } else if let Some(file) = first_in(folder, &STACKS) {
+        } else if let Some(file) = Self::stack_file(folder) {
             Self::Stack(file)
-        } else if let Some(file) =
-            first_in(folder, &HELMFILES).or(folder.ends_with("helmfile.d").then(|| folder.into()))
-        {
+        } else if let Some(file) = Self::helmfile_in(folder) {
             Self::Helmfile(file)
         } else if first_in(folder, &COMPOSE_FILES).is_some() && !has_manifests() {
             Self::Compose(folder.into())
