@@ -8,7 +8,6 @@ mod drivers;
 mod environment;
 mod expand;
 mod file;
-mod find_sources;
 mod fleet;
 mod fleet_stacks;
 mod helm_target;
@@ -37,7 +36,7 @@ pub use deployment::{Deployment, EnvironmentAccess, Setting, Subject, examine, j
 pub use fleet::Fleet;
 pub use fleet_stacks::FleetStacks;
 pub use helm_target::HelmTarget;
-pub use init::GeneratedStack;
+pub use init::{Choice, GeneratedStack, InitRequest, Proposal};
 pub use plan_file::PlanFile;
 pub use records::{apps, recorded_images, register_stored_secrets};
 pub use source::Source;

@@ -168,11 +168,16 @@ pub enum Command {
         arguments: Vec<std::ffi::OsString>,
     },
     /// Write an ashore.yaml for the charts, overlays, manifests and Compose files of a repository
-    #[command(after_help = "Example:\n  ashore init --app shop")]
+    #[command(
+        after_help = "Examples:\n  ashore init --app shop\n  ashore init --from charts/db --from deploy/overlays"
+    )]
     Init {
         /// Where to look, and to write it
         #[arg(default_value = ".")]
         folder: PathBuf,
+        /// Use only the sources at or below this path, which starts at the folder. May be repeated
+        #[arg(long, value_name = "PATH")]
+        from: Vec<PathBuf>,
         /// The app's name [default: the folder's]
         #[arg(long, value_name = "NAME", value_parser = ashore_deploy::AppId::check_name)]
         app: Option<String>,

@@ -1,10 +1,9 @@
 //! The commands that are about this machine.
 
-use std::{ffi::OsString, io::Write, path::Path};
+use std::{ffi::OsString, path::Path};
 
 use ashore_kubectl::Cache;
 use ashore_report::{Exit, Failure, text};
-use ashore_stack::GeneratedStack;
 use ashore_system::Program;
 use clap::CommandFactory;
 
@@ -29,19 +28,6 @@ pub fn kubectl(arguments: &[OsString]) -> Exit {
 }
 
 impl Invocation<'_> {
-    pub fn init(&self, folder: &Path, app: Option<&str>) -> Result<Done, Failure> {
-        let GeneratedStack { path, text, environment } =
-            GeneratedStack::of(folder, app, self.global.namespace.as_deref())?;
-        let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-        let name = text::shell_word(&path.to_string_lossy());
-        written
-            .map_err(|error| Failure::usage(format!("{name} cannot be written: {error}"), "choose another folder"))?;
-        self.reporter.set_changed(true);
-        let flag = environment.map(|name| format!(" --env {name}")).unwrap_or_default();
-        self.reporter.note(format!("wrote {name}; read it, and then try: ashore plan {name}{flag}"));
-        Ok(Shown::Report.into())
-    }
-
     pub fn paths(&self) -> Result<Done, Failure> {
         let cache = Cache::locate()?;
         let kubeconfigs =

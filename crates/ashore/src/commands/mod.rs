@@ -3,6 +3,7 @@
 mod confirm;
 mod deploy;
 mod explain;
+mod init;
 mod inspect;
 mod local;
 mod logs;
@@ -136,7 +137,7 @@ impl Invocation<'_> {
             Command::Kubectl { .. } => {
                 Err(Failure::usage("flags come after kubectl", "write: ashore kubectl --context NAME get pods"))
             }
-            Command::Init { folder, app } => self.init(folder, app.as_deref()),
+            Command::Init { folder, from, app } => self.init(folder, from, app.as_deref()),
             Command::Mcp => crate::mcp::serve(self.global).await.map(|()| Shown::Data(Vec::new()).into()),
             Command::Paths => self.paths(),
             Command::Man { folder } => local::man(folder),

@@ -71,26 +71,43 @@ impl Output {
         (Self { format: global.format(), out, err, bar, files: global.report.clone() }, reporter)
     }
 
-    /// A way to ask the user, if there is one at a terminal.
+    /// A way to ask the user for a yes or a no, if there is one at a terminal.
     pub fn prompt(&self) -> Option<Prompt> {
-        let (err, bar, turn) = (self.err, self.bar.clone(), Mutex::new(()));
+        let (output, turn) = (self.clone(), Mutex::new(()));
         let ask = move |question: &str| {
             // Targets that run side by side may each have a question.
             let _turn = turn.lock();
-            if let Some(bar) = &bar {
-                live::hide(bar);
-            }
-            err.write(&format!("{} [y/N] ", ashore_report::text::escape_controls(question)));
-            let answer = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-            if let Some(bar) = &bar {
-                live::show(bar);
-            }
-            matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+            let answer = output.read_answer(&format!("{} [y/N] ", ashore_report::text::escape_controls(question)));
+            matches!(answer.to_lowercase().as_str(), "y" | "yes")
         };
-        (std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then(|| Arc::new(ask) as Prompt)
+        has_a_terminal().then(|| Arc::new(ask) as Prompt)
     }
 
-    /// The same while the live view has nothing to show yet.
+    /// The index of the option that the user picks. `None` with no terminal, or for any other answer.
+    pub fn choose(&self, heading: &[String], options: &[String]) -> Option<usize> {
+        if !has_a_terminal() {
+            return None;
+        }
+        let numbered = options.iter().zip(1..).map(|(option, number)| format!("{number:>3}. {option}"));
+        let lines = heading.iter().cloned().chain(numbered);
+        let menu: String = lines.map(|line| ashore_report::text::escape_controls(&line) + "\n").collect();
+        let answer = self.read_answer(&format!("{menu}Which one? [1-{}, or Enter for none] ", options.len()));
+        answer.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < options.len())
+    }
+
+    fn read_answer(&self, question: &str) -> String {
+        if let Some(bar) = &self.bar {
+            live::hide(bar);
+        }
+        self.err.write(question);
+        let answer = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+        if let Some(bar) = &self.bar {
+            live::show(bar);
+        }
+        answer.trim().to_owned()
+    }
+
+    /// As `prompt`, while the live view has nothing to show yet.
     pub fn prompt_before_progress(&self) -> Option<Prompt> {
         let (ask, bar) = (Self { bar: None, ..self.clone() }.prompt()?, self.bar.clone());
         Some(Arc::new(move |question: &str| {
@@ -218,6 +235,10 @@ impl Output {
             _ => summary::deploy(report, self.out),
         }
     }
+}
+
+fn has_a_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
 /// Prints clap's help or complaint. Where JSON was asked for, a complaint is a report too.

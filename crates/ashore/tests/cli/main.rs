@@ -9,6 +9,7 @@ mod connection;
 mod docs;
 mod explain;
 mod fleet;
+mod init;
 mod released;
 mod replays;
 mod saved_files;

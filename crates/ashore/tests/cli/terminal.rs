@@ -9,7 +9,7 @@ use std::{
 
 use crate::support::{HANG, Run, lab::Lab};
 
-const QUESTION: &str = "[y/N]";
+const QUESTIONS: [&str; 2] = ["[y/N]", "Which one?"];
 
 /// `answer` is called at each question. The run's `stderr` is all that the terminal showed, and its `stdout` went to a file.
 pub fn at_a_terminal(lab: &Lab, line: &str, mut answer: impl FnMut() -> &'static str) -> Run {
@@ -36,7 +36,7 @@ pub fn at_a_terminal(lab: &Lab, line: &str, mut answer: impl FnMut() -> &'static
     let (mut shown, mut answered) = (String::new(), 0);
     while let Ok(chunk) = chunks.recv_timeout(HANG) {
         shown += &chunk;
-        if shown.matches(QUESTION).count() > answered {
+        if questions_in(&shown) > answered {
             answered += 1;
             writeln!(keyboard, "{}", answer()).unwrap();
         }
@@ -48,5 +48,9 @@ pub fn at_a_terminal(lab: &Lab, line: &str, mut answer: impl FnMut() -> &'static
 }
 
 pub fn questions(run: &Run) -> usize {
-    run.stderr.matches(QUESTION).count()
+    questions_in(&run.stderr)
+}
+
+fn questions_in(shown: &str) -> usize {
+    QUESTIONS.iter().map(|question| shown.matches(question).count()).sum()
 }

@@ -33,7 +33,7 @@ fn the_stack_that_init_writes_deploys_each_environment_with_its_own_files() {
         lab.write(name, text);
     }
     run(&mut lab.bare("init --app shop")).ok().says("ashore plan ./ashore.yaml --env prod");
-    assert!(lab.read("ashore.yaml").contains("# - compose: \"compose.yaml\""));
+    assert!(lab.read("ashore.yaml").contains("# Left out compose.yaml"));
     for (environment, size) in [("review", "small"), ("prod", "large")] {
         // Both go to one namespace here.
         lab.ashore(&format!("apply --env {environment} --claim-env")).ok();
