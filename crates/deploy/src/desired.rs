@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ashore_cluster::{Cluster, Error, Resource};
-use ashore_health::model::Json;
+use ashore_health::{gitops::AppKind, model::Json};
 use ashore_manifest::{Manifest, duplicates};
 use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, text};
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -198,10 +198,10 @@ impl Resolved {
     }
 
     /// Takes in the objects of unknown kinds that are never written, or that may wait for their kind.
-    pub(crate) fn admit_missing_kinds(&mut self) -> Result<(), Failure> {
+    pub(crate) fn admit_missing_kinds(&mut self, may_wait: impl Fn(&Manifest) -> bool) -> Result<(), Failure> {
         for manifest in std::mem::take(&mut self.unknown) {
             let is_unwritten = WritePolicy::of_manifest(&manifest.body, true).is_never();
-            if !is_unwritten && !marks::allows_a_missing_kind(&manifest.body) {
+            if !is_unwritten && !may_wait(&manifest) {
                 self.unknown.push(manifest);
                 continue;
             }
@@ -223,6 +223,11 @@ impl Resolved {
             match object.owner {
                 Owner::Release(_) => object.directives.write = WritePolicy::in_release(object.key(), object.body()),
                 Owner::Chart(_) => object.directives.write = WritePolicy::Always,
+                Owner::Controller(ref app) => {
+                    object.directives.write = WritePolicy::of_manifest(object.body(), app.kind.is_of_argo());
+                    // Helm drops a field that a kind does not have, and so does the way in which Argo CD usually applies.
+                    object.is_lenient = app.kind != AppKind::Kustomization;
+                }
                 Owner::Nobody | Owner::App(_) => {}
             }
         }

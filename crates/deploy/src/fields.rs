@@ -10,6 +10,10 @@ use serde_json::{Map, Value};
 pub enum Manager {
     Ashore,
     Helm,
+    /// A plan may ask what these would do. Nothing is ever written in their names.
+    ArgoCd,
+    KustomizeController,
+    HelmController,
 }
 
 impl Manager {
@@ -17,7 +21,14 @@ impl Manager {
         match self {
             Self::Ashore => "ashore",
             Self::Helm => "helm",
+            Self::ArgoCd => "argocd-controller",
+            Self::KustomizeController => "kustomize-controller",
+            Self::HelmController => "helm-controller",
         }
+    }
+
+    pub fn is_a_controller(self) -> bool {
+        !matches!(self, Self::Ashore | Self::Helm)
     }
 
     pub fn has_applied(self, entry: &Value) -> bool {

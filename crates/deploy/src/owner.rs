@@ -1,6 +1,6 @@
 //! Whose an object is: which marks it bears, and under which name its fields are written.
 
-use ashore_health::model::Json;
+use ashore_health::{gitops::AppKind, model::Json};
 use ashore_helm::release_key;
 use ashore_report::{Code, FieldPath, Finding, ObjectKey};
 use serde_json::Value;
@@ -23,6 +23,15 @@ pub enum Owner {
     Release(ObjectKey),
     /// A chart has it beside this release, with no marks: a hook, or a file of `crds/`.
     Chart(ObjectKey),
+    /// In a plan of what Argo CD or Flux would do, the app that has it.
+    Controller(SyncedApp),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SyncedApp {
+    pub kind: AppKind,
+    /// As the report names it.
+    pub title: String,
 }
 
 impl From<Option<AppId>> for Owner {
@@ -37,7 +46,16 @@ impl Owner {
         match self {
             Self::Nobody | Self::App(_) => Manager::Ashore,
             Self::Release(_) | Self::Chart(_) => Manager::Helm,
+            Self::Controller(app) => match app.kind {
+                AppKind::Kustomization => Manager::KustomizeController,
+                AppKind::HelmRelease => Manager::HelmController,
+                AppKind::Application | AppKind::ApplicationSet => Manager::ArgoCd,
+            },
         }
+    }
+
+    pub fn synced_by(&self) -> Option<String> {
+        if let Self::Controller(app) = self { Some(app.title.clone()) } else { None }
     }
 
     pub fn is_a_chart(&self) -> bool {
@@ -63,7 +81,7 @@ impl Owner {
                 ("annotations", RELEASE_NAME, &release.name),
                 ("annotations", RELEASE_NAMESPACE, &release.namespace),
             ],
-            Self::Nobody | Self::Chart(_) => Vec::new(),
+            Self::Nobody | Self::Chart(_) | Self::Controller(_) => Vec::new(),
         };
         for (map, name, value) in marks {
             metadata[map][name] = value.into();
@@ -83,12 +101,15 @@ impl Owner {
         match self {
             Self::App(app) => Some(app.selector()),
             Self::Release(_) => Some("app.kubernetes.io/managed-by=Helm".into()),
-            Self::Nobody | Self::Chart(_) => None,
+            Self::Nobody | Self::Chart(_) | Self::Controller(_) => None,
         }
     }
 
     /// A finding if `live` belongs to another app or release.
     pub fn is_anothers(&self, key: &ObjectKey, live: &Value) -> Option<Finding> {
+        if self.manager().is_a_controller() {
+            return None;
+        }
         let is_unadopted = Manager::Ashore.fields(live).is_null() || self.manager() == Manager::Helm;
         let (cause, fix) = match (AppId::of(live), taken_by_helm(live)) {
             (Some(owner), _) if Some(&owner) == self.app() => return None,

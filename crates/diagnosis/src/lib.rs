@@ -36,6 +36,7 @@ mod starting;
 mod status;
 mod stray_whitespace;
 mod symptoms;
+mod synced;
 mod volume_shared;
 
 use std::{
@@ -43,7 +44,10 @@ use std::{
     rc::Rc,
 };
 
-use ashore_health::{Depth, Target, View, assess};
+use ashore_health::{
+    Depth, Target, View, assess,
+    gitops::{AppKind, revert_advice},
+};
 use ashore_report::{Code, Effect, Finding, ObjectKey, Severity, text};
 use ashore_syntax::Address;
 pub use deployed::{Deployed, Dialled, unreachable};
@@ -155,6 +159,12 @@ pub fn investigate<'a>(
         let lines = [
             Vec::from_iter(preempted::largest_user(&world, root)),
             origin::of(&world, root),
+            Vec::from_iter(
+                root.object
+                    .as_ref()
+                    .filter(|_| root.is_error() && !is_deploying)
+                    .and_then(|key| revert_advice(view, key)),
+            ),
             changes::before(&world, root, !is_deploying),
         ];
         root.evidence.extend(lines.concat());
@@ -185,6 +195,7 @@ impl Case<'_> {
         match key.kind.parts() {
             ("", "Service") => return entry::service(self, key),
             ("networking.k8s.io", "Ingress") => return entry::ingress(self, key),
+            _ if AppKind::of(key).is_some() => return synced::check(self, key),
             _ => producers::of_a_resource(self, key),
         }
         let Some(peer) = self.world.peer(key) else { return };

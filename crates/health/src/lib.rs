@@ -7,6 +7,7 @@
 mod assessment;
 mod custom;
 mod expression;
+pub mod gitops;
 mod judge;
 pub mod kinds;
 pub mod model;

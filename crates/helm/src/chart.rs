@@ -1,8 +1,8 @@
 //! A chart and its values, as the user names them.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
-use ashore_manifest::ImageChoice;
+use ashore_manifest::{ImageChoice, Origin, SourceFile};
 use ashore_system::Program;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -34,6 +34,15 @@ pub struct Chart {
     pub fetch_flags: Vec<String>,
     /// And for those that render it.
     pub render_flags: Vec<String>,
+    /// Archives or folders that a copy of it gets in `charts/`.
+    #[serde(skip)]
+    pub added_dependencies: Vec<PathBuf>,
+    /// Kustomizations that change what Helm has rendered, in turn.
+    #[serde(skip)]
+    pub kustomizations: Vec<Value>,
+    /// The HelmRelease or the Application.
+    #[serde(skip)]
+    pub asked_for_by: Option<Origin>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -47,6 +56,8 @@ pub enum Values {
         is_secret: bool,
     },
     Inline(Map<String, Value>, Place),
+    /// Values that have been read already.
+    Read(Arc<SourceFile>),
 }
 
 /// Where a value is given, other than in a values file.
@@ -122,7 +133,7 @@ impl Chart {
     pub(crate) fn values_files(&self) -> Vec<String> {
         let name = |values: &Values| match values {
             Values::File(path) => Some(path.file_name()?.to_string_lossy().into_owned()),
-            Values::Generated { .. } | Values::Inline(..) => None,
+            Values::Generated { .. } | Values::Inline(..) | Values::Read(_) => None,
         };
         self.values.iter().filter_map(name).collect()
     }

@@ -33,6 +33,22 @@ pub(crate) struct Contents {
 /// The bytes of files, by their paths.
 type Tree = BTreeMap<String, Vec<u8>>;
 
+/// A file of a chart's folder or archive, by its path within the chart.
+pub fn file_of_chart(chart: &Path, name: &str) -> Option<Arc<SourceFile>> {
+    Contents::read(chart).ok()?.files.remove(name.trim_start_matches("./"))
+}
+
+/// The dependencies that a chart's folder declares and does not hold, each at the version in its lock.
+pub fn lacking_dependencies(chart: &Path) -> Vec<Value> {
+    let Ok(contents) = Contents::read(chart) else { return Vec::new() };
+    let lock = Value::from(contents.files.get("Chart.lock").map(content).unwrap_or_default());
+    let is_lacking = |declared: &&Value| contents.subcharts.iter().all(|subchart| declared["name"] != subchart.name());
+    let locked = |declared: &Value| {
+        lock["dependencies"].items().iter().find(|own| own["name"] == declared["name"]).unwrap_or(declared).clone()
+    };
+    contents.metadata["dependencies"].items().iter().filter(is_lacking).map(locked).collect()
+}
+
 impl Contents {
     pub fn read(location: &Path) -> io::Result<Self> {
         Self::read_as(location, location)

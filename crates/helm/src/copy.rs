@@ -18,6 +18,21 @@ pub(crate) fn chart(from: &Path, scratch: &Path) -> io::Result<PathBuf> {
     }
 }
 
+/// The same, and puts each of `dependencies` into its `charts/`.
+pub(crate) fn with_dependencies(from: &Path, dependencies: &[PathBuf], scratch: &Path) -> io::Result<PathBuf> {
+    let copy = chart(from, scratch)?;
+    for (index, dependency) in dependencies.iter().enumerate() {
+        let place = copy.join("charts").join(format!("dependency-{index}"));
+        std::fs::create_dir_all(copy.join("charts"))?;
+        if dependency.is_dir() {
+            folder(&std::path::absolute(dependency)?, &place)?;
+        } else {
+            std::fs::copy(dependency, place.with_extension("tgz"))?;
+        }
+    }
+    Ok(copy)
+}
+
 /// Links are followed, as Helm follows them.
 pub(crate) fn folder(from: &Path, to: &Path) -> io::Result<()> {
     let helmignore = std::fs::read_to_string(from.join(".helmignore")).unwrap_or_default();

@@ -39,15 +39,15 @@ impl FetchedChart {
         }
         let contents = read(&original, &original)?;
         let needs_dependencies = dependencies::are_needed(chart, &contents);
-        if !needs_dependencies && !is_pinned {
+        if !needs_dependencies && !is_pinned && chart.added_dependencies.is_empty() {
             return Ok(Self { path: original, contents, folder: None });
         }
         let folder = scratch::folder()?;
         let path = if needs_dependencies {
             dependencies::build(chart, &contents, folder.path()).await?
         } else {
-            copy::chart(&original, folder.path()).map_err(|error| {
-                let cause = format!("the chart {} cannot be copied for the fleet: {error}", original.display());
+            copy::with_dependencies(&original, &chart.added_dependencies, folder.path()).map_err(|error| {
+                let cause = format!("the chart {} cannot be copied: {error}", original.display());
                 let fix = "make its files readable, or name the folder that is in the way in its .helmignore";
                 Failure::new(Code::UnreadableSource, cause, fix)
             })?
@@ -61,7 +61,8 @@ fn as_argument(location: &Path) -> PathBuf {
     if location.to_string_lossy().starts_with('-') { Path::new(".").join(location) } else { location.into() }
 }
 
-async fn pull(chart: &Chart, folder: &Path) -> Result<PathBuf, Failure> {
+/// Downloads `chart` into `folder`, and returns the path of its archive.
+pub async fn pull(chart: &Chart, folder: &Path) -> Result<PathBuf, Failure> {
     let helm =
         Program::new("helm").args(["pull"]).args([as_argument(&chart.location)]).each("--repo", &chart.repository);
     let helm = helm

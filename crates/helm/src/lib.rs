@@ -37,7 +37,9 @@ mod version;
 
 pub use api_proxy::Surroundings;
 pub use chart::{Assignment, Chart, Place, Reuse, SetFlag, Values};
+pub use contents::{file_of_chart, lacking_dependencies};
 pub use entry::{Entry, Helmfile};
+pub use fetch::pull;
 pub use namespaces::set_default_namespace;
 pub use pins::Pins;
 pub use release::{Recipe, Release, release_key};

@@ -95,7 +95,19 @@ impl LoadedChart {
         let mut templates = BTreeMap::new();
         self.contents().templates(self.contents().name(), &mut templates);
         let defaults = self.contents().files.get("values.yaml").filter(|_| self.contents().is_a_folder);
-        ChartSources { templates, values: defaults.into_iter().chain(&self.given.layers).cloned().collect() }
+        ChartSources {
+            templates,
+            values: defaults.into_iter().chain(&self.given.layers).cloned().collect(),
+            asked_for_by: self.chart.asked_for_by.as_ref().filter(|_| !self.contents().is_a_folder).map(Into::into),
+        }
+    }
+
+    /// Rendered objects, after the chart's kustomizations.
+    pub async fn kustomized(&self, mut text: String, reporter: &Reporter) -> Result<String, Failure> {
+        for kustomization in &self.chart.kustomizations {
+            text = ashore_manifest::controller::kustomized(&text, kustomization, reporter).await?;
+        }
+        Ok(text)
     }
 }
 

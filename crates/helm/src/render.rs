@@ -172,6 +172,7 @@ impl Renderer {
         let mut revision: Revision = json.and_then(|json| serde_json::from_slice(json).ok()).ok_or_else(|| {
             Failure::new(Code::ProgramFailed, "Helm's dry run printed no release", "use Helm 3.13 or later")
         })?;
+        revision.manifest = loaded.kustomized(std::mem::take(&mut revision.manifest), reporter).await?;
         if is_as_offline && values.is_some() && !surroundings.is_server_side {
             revision.set_field("apply_method", &"csa");
         }
@@ -270,14 +271,37 @@ impl Renderer {
 impl Release {
     /// Its objects as `helm template` gives them. It needs no cluster, so `lookup` finds nothing.
     pub async fn render(&self, skips_definitions: bool, reporter: &Reporter) -> Result<Manifests, Failure> {
+        self.render_for(None, Surroundings { skips_definitions, ..Default::default() }, &[], reporter).await
+    }
+
+    /// The same, but a chart that looks objects up, or asks whether it is being installed, does so on `cluster`.
+    /// `capabilities` are the flags that tell any other chart of that cluster.
+    pub async fn render_for(
+        &self,
+        cluster: Option<&Cluster>,
+        surroundings: Surroundings,
+        capabilities: &[String],
+        reporter: &Reporter,
+    ) -> Result<Manifests, Failure> {
         if self.is_unwanted() {
             return Ok(Manifests::default());
         }
         let renderer = Renderer::new(self, reporter).await?;
         let (loaded, sources) = (&renderer.loaded, Arc::new(renderer.loaded.sources()));
-        let helm = loaded.command(&["template"], self).args(&renderer.offline_flags).args(["--skip-tests"]);
-        let text = helm.flag_if(!skips_definitions, "--include-crds").text().await;
-        let text = text.map_err(|error| loaded.explain(error, self, &sources).into_bad_input())?;
+        let text = match cluster.filter(|_| loaded.contents().mentions("lookup") || renderer.tells_an_install()) {
+            Some(cluster) => {
+                let rendered = renderer.on(cluster, surroundings, Some(&Map::new()), reporter).await?;
+                format!("{}\n---\n{}", rendered.definitions, rendered.revision.documents())
+            }
+            None => {
+                // They come first, so that a flag of the chart's own overrides them.
+                let verb: Vec<_> = ["template"].into_iter().chain(capabilities.iter().map(String::as_str)).collect();
+                let helm = loaded.command(&verb, self).args(&renderer.offline_flags).args(["--skip-tests"]);
+                let text = helm.flag_if(!surroundings.skips_definitions, "--include-crds").text().await;
+                let text = text.map_err(|error| loaded.explain(error, self, &sources).into_bad_input())?;
+                loaded.kustomized(text, reporter).await?
+            }
+        };
         let (manifests, faults) = self.read(text, &sources, reporter);
         Failure::unless_empty(faults).map_err(Failure::into_bad_input)?;
         renderer.check_image(manifests.objects.iter())?;

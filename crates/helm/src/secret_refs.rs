@@ -55,7 +55,7 @@ pub(crate) fn register_secrets(
         variables.filter(|(name, value)| is_secret_setting(name, value)).map(|(_, value)| value).collect();
     let generated = chart.values.iter().filter_map(|values| match values {
         Values::Generated { path, .. } => Some(content(&SourceFile::open(path).ok()?).into()),
-        Values::File(_) | Values::Inline(..) => None,
+        Values::File(_) | Values::Inline(..) | Values::Read(_) => None,
     });
     let assigned = chart.set.iter().flat_map(|assignment| assignment.pairs()).map(|(name, value)| nested(&name, value));
     for values in generated.chain(assigned) {

@@ -113,6 +113,7 @@ impl ChartValues {
                 }
                 (file, Some(path))
             }
+            Values::Read(file) => (file.clone(), None),
             Values::Inline(values, place) => {
                 // A stack may have filled them in from the command line or the environment.
                 let values = Value::from(values.clone());

@@ -33,12 +33,7 @@ pub(crate) fn platform() -> (&'static str, &'static str) {
 
 impl Cache {
     pub fn locate() -> Result<Self, Failure> {
-        let chosen = env::var_os("ASHORE_CACHE_DIR")
-            .filter(|folder| !folder.is_empty())
-            .and_then(|folder| std::path::absolute(folder).ok());
-        let root = chosen.or_else(|| Some(dirs::cache_dir()?.join("ashore")));
-        root.map(|root| Self { root })
-            .ok_or_else(|| Failure::usage("there is no home folder to keep a cache in", "set HOME or ASHORE_CACHE_DIR"))
+        Ok(Self { root: ashore_system::cache_folder()? })
     }
 
     pub fn folder(&self) -> PathBuf {

@@ -180,6 +180,7 @@ mod tests {
         ] {
             let values = [("defaults", "image:\n  repository: app\n  tag: v1"), ("given", given)];
             let sources = ChartSources {
+                asked_for_by: None,
                 templates: [("c/t".into(), SourceFile::new("template", template))].into(),
                 values: values.map(|(name, text)| SourceFile::new(name, text)).into(),
             };

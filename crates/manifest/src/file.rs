@@ -147,6 +147,17 @@ pub enum Provenance {
     Chart(Arc<ChartSources>),
     /// Values that were given in another form, by the flag or at this line of the file that the text is named after.
     Given(Option<usize>),
+    /// Values that are a field of an object, at this path.
+    Field(ObjectPlace, String),
+}
+
+/// Where an object is, for a text that is made from it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ObjectPlace {
+    pub(crate) file: Arc<SourceFile>,
+    pub(crate) document: std::ops::Range<usize>,
+    pub(crate) first_line: usize,
+    pub(crate) items: Vec<usize>,
 }
 
 /// What a chart's objects are made from.
@@ -156,4 +167,7 @@ pub struct ChartSources {
     pub templates: std::collections::BTreeMap<String, Arc<SourceFile>>,
     /// Later ones override earlier ones.
     pub values: Vec<Arc<SourceFile>>,
+    /// For a chart that is no folder, the object that asks for it. It stands in for a template, which nobody can edit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked_for_by: Option<ObjectPlace>,
 }

@@ -32,21 +32,46 @@ const LISTS_OF_PATHS: [&str; 12] = [
     "openapi",
 ];
 
+/// How a kustomization is built.
+#[derive(Default)]
+pub(crate) struct Build<'a> {
+    pub enables_helm: bool,
+    /// As Argo CD and Flux build it: it may read files outside its folder. A Secret with no key gets stand-ins.
+    pub is_for_a_controller: bool,
+    /// What takes the place of the folder's own kustomization, which need not exist.
+    pub edited: Option<&'a Value>,
+}
+
+/// The file that makes `folder` a kustomization.
+pub fn kustomization_in(folder: &Path) -> Option<PathBuf> {
+    KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|own| own.is_file())
+}
+
+/// Returns the objects as text, and the files that they are made from.
 pub(crate) async fn build(
     folder: &Path,
-    enables_helm: bool,
+    Build { enables_helm, is_for_a_controller, edited }: Build<'_>,
     reporter: &Reporter,
-) -> Result<Arc<SourceFile>, Box<Finding>> {
+) -> Result<(String, Vec<Arc<SourceFile>>), Box<Finding>> {
     stays_within_the_fence(folder, enables_helm)?;
-    let mut files = Vec::new();
-    gather(folder, &mut HashSet::new(), &mut files);
+    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    gather(folder, &mut seen, &mut files);
+    for list in edited.iter().flat_map(|edited| [&edited["components"], &edited["resources"]]) {
+        list.items().iter().for_each(|name| gather(&folder.join(name.text()), &mut seen, &mut files));
+    }
     refuse_joined_objects(&files)?;
-    let tree = decrypt(&mut files, reporter).await?;
+    let mut replaced = decrypt(&mut files, is_for_a_controller, reporter).await?;
+    if let Some(edited) = edited {
+        let own = kustomization_in(&canonical(folder)).unwrap_or_else(|| canonical(folder).join(KUSTOMIZATIONS[0]));
+        replaced.insert(own, edited.to_string().into_bytes());
+    }
+    let tree = tree_with(&replaced, &files)?;
     files.iter().for_each(|file| hide_secrets(file, reporter));
     let place = tree.as_ref().map_or_else(|| folder.into(), |tree| tree.place_of(&canonical(folder)));
+    let is_unrestricted = tree.is_some() || is_for_a_controller;
     let run = async |name: &str, verb: &str| {
         let program = Program::new(name).args([verb]).flag_if(enables_helm, "--enable-helm");
-        let program = program.flag_if(tree.is_some(), "--load-restrictor=LoadRestrictionsNone").args(["--"]);
+        let program = program.flag_if(is_unrestricted, "--load-restrictor=LoadRestrictionsNone").args(["--"]);
         program.private_arg(&place, text::shell_word(&folder.to_string_lossy())).text().await
     };
     let built = match run("kustomize", "build").await {
@@ -62,8 +87,13 @@ pub(crate) async fn build(
         }
         finding => finding,
     })?;
+    Ok((text, files))
+}
+
+/// What [`build`] has given, as a file whose lines lead back to `files`.
+pub(crate) fn built_file(folder: &Path, text: String, files: Vec<Arc<SourceFile>>) -> Arc<SourceFile> {
     let name = files.first().map_or_else(|| folder.display().to_string(), |own| own.name.clone());
-    Ok(SourceFile::generated(name, text, Provenance::Kustomization(files)))
+    SourceFile::generated(name, text, Provenance::Kustomization(files))
 }
 
 /// Kustomize refuses them too, and does not say in which file.
@@ -100,11 +130,21 @@ fn canonical(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
-/// Decrypts those of `files` that are encrypted, and what their generators of Secrets read. `None` if nothing is.
-async fn decrypt(files: &mut [Arc<SourceFile>], reporter: &Reporter) -> Result<Option<DecryptedTree>, Box<Finding>> {
+/// By the canonical path of a file, what kustomize is to find there.
+type Replaced = BTreeMap<PathBuf, Vec<u8>>;
+
+/// Decrypts those of `files` that are encrypted, and what their generators of Secrets read.
+async fn decrypt(
+    files: &mut [Arc<SourceFile>],
+    may_lack_a_key: bool,
+    reporter: &Reporter,
+) -> Result<Replaced, Box<Finding>> {
     let mut plain = BTreeMap::new();
     for file in files.iter_mut() {
-        *file = sops::decrypt(file.clone(), reporter).await?;
+        *file = match sops::decrypt(file.clone(), reporter).await {
+            Err(fault) if may_lack_a_key => sops::with_stand_ins(file).ok_or(fault)?,
+            decrypted => decrypted?,
+        };
         plain
             .extend(file.provenance.is_some().then(|| (canonical(file.name.as_ref()), file.text.clone().into_bytes())));
         for Document { value, .. } in documents(file) {
@@ -117,8 +157,13 @@ async fn decrypt(files: &mut [Arc<SourceFile>], reporter: &Reporter) -> Result<O
             }
         }
     }
+    Ok(plain)
+}
+
+/// `None` if nothing is replaced.
+fn tree_with(replaced: &Replaced, files: &[Arc<SourceFile>]) -> Result<Option<DecryptedTree>, Box<Finding>> {
     let paths: Vec<_> = files.iter().map(|file| canonical(file.name.as_ref())).collect();
-    let tree = (!plain.is_empty()).then(|| DecryptedTree::new(&plain, &paths)).transpose();
+    let tree = (!replaced.is_empty()).then(|| DecryptedTree::new(replaced, &paths)).transpose();
     tree.or_else(|mut failure| failure.findings.pop().map_or(Ok(None), |finding| Err(finding.into())))
 }
 
@@ -149,7 +194,7 @@ fn hide_secrets(file: &Arc<SourceFile>, reporter: &Reporter) {
 
 /// Remote bases are passed over.
 fn gather(path: &Path, seen: &mut HashSet<PathBuf>, files: &mut Vec<Arc<SourceFile>>) {
-    let own = KUSTOMIZATIONS.iter().map(|name| path.join(name)).find(|own| own.is_file());
+    let own = kustomization_in(path);
     let whole = own.as_deref().unwrap_or(path);
     if !whole.is_file() || !whole.canonicalize().is_ok_and(|place| seen.insert(place)) {
         return;

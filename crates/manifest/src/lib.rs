@@ -4,6 +4,7 @@
 
 mod bundle;
 mod chart;
+pub mod controller;
 mod decrypted_tree;
 pub mod fence;
 mod file;
@@ -23,14 +24,15 @@ mod variables;
 mod yaml;
 
 pub use bundle::Bundle;
-pub use file::{ChartSources, Provenance, SourceFile};
+pub use file::{ChartSources, ObjectPlace, Provenance, SourceFile};
 pub use folder::Depth;
 pub use images::{ImageChoice, images_in, set_images, try_images};
 pub use kind::SourceKind;
+pub use kustomize::kustomization_in;
 pub use loader::Loader;
 pub use manifest::{Manifest, Manifests, duplicates};
 pub use origin::Origin;
-pub use sops::{read_piped_settings, read_settings};
+pub use sops::{STILL_ENCRYPTED, read_piped_settings, read_settings};
 pub use source::Source;
 pub use template::Template;
 pub use variables::{VariableFlags, Variables, merge};

@@ -30,7 +30,9 @@ impl Loader<'_> {
                     files.push(download(url).await);
                 }
                 Source::Kustomization(folder) => {
-                    files.push(kustomize::build(folder, self.enables_helm, self.reporter).await)
+                    let build = kustomize::Build { enables_helm: self.enables_helm, ..Default::default() };
+                    let built = kustomize::build(folder, build, self.reporter).await;
+                    files.push(built.map(|(text, sources)| kustomize::built_file(folder, text, sources)));
                 }
                 source => files.extend(source.files()),
             }

@@ -6,7 +6,7 @@ use std::{
 use ashore_report::{FieldPath, Location};
 use serde::{Deserialize, Serialize};
 
-use crate::{SourceFile, yaml::Lines};
+use crate::{ObjectPlace, Provenance, SourceFile, yaml::Lines};
 
 /// Where an object is written. Lines are found by reading its document again, so a run with no findings pays nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,7 +35,38 @@ impl<File> Origin<File> {
     }
 }
 
+impl From<&Origin> for ObjectPlace {
+    fn from(origin: &Origin) -> Self {
+        let Origin { file, document, first_line, items, .. } = origin.clone();
+        Self { file, document, first_line, items }
+    }
+}
+
+impl From<&ObjectPlace> for Origin {
+    fn from(place: &ObjectPlace) -> Self {
+        let ObjectPlace { file, document, first_line, items } = place.clone();
+        Self { file, document, first_line, items, reread: None }
+    }
+}
+
 impl Origin {
+    /// That of an object which is made from the template at `path` of this one.
+    pub fn of_generated(&self, path: &str) -> Self {
+        Self::new(
+            &SourceFile::generated(&self.file.name, String::new(), Provenance::Field(self.into(), path.into())),
+            0..0,
+            1,
+        )
+    }
+
+    /// Whether Helm has taken it from a `crds/` folder.
+    pub fn is_in_crds_of_a_chart(&self) -> bool {
+        let mut sources = self.text().lines().filter_map(|line| line.strip_prefix("# Source: "));
+        sources.any(|source| {
+            source.split('/').rev().skip(1).any(|folder| folder == "crds") && !source.contains("/templates/")
+        })
+    }
+
     pub(crate) fn new(file: &Arc<SourceFile>, document: Range<usize>, first_line: usize) -> Self {
         Self { file: file.clone(), document, first_line, items: Vec::new(), reread: None }
     }

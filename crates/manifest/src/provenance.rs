@@ -25,9 +25,19 @@ impl Provenance {
             Self::Chart(sources) => {
                 let source = origin.text().lines().find_map(|line| line.strip_prefix("# Source: ")).map(str::trim);
                 let built = origin.value().unwrap_or_default();
-                chart::locate(sources, source, &built, field, quote).unwrap_or_else(|| origin.file.place())
+                let found = chart::locate(sources, source, &built, field, quote);
+                let is_in_the_chart = |place: &Location| sources.values.iter().all(|values| values.name != place.file);
+                match &sources.asked_for_by {
+                    Some(object) if found.as_ref().is_none_or(is_in_the_chart) => {
+                        Origin::from(object).locate(&FieldPath::parse("spec"))
+                    }
+                    _ => found.unwrap_or_else(|| origin.file.place()),
+                }
             }
             Self::Given(line) => Location { line: *line, ..origin.file.place() },
+            Self::Field(object, path) => {
+                Location { text: None, ..Origin::from(object).locate(&FieldPath::parse(path).join(field)) }
+            }
         }
     }
 }

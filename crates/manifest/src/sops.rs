@@ -7,7 +7,7 @@ use ashore_system::sops::{self, CIPHERTEXT, Format};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use crate::{Provenance, SourceFile, file, read_documents};
+use crate::{Provenance, SourceFile, file, read_documents, to_yaml};
 
 /// How an encrypted value begins, in base64.
 const CIPHERTEXT_IN_BASE64: &str = "RU5DW0FFUzI1Nl9HQ00sZGF0";
@@ -54,6 +54,33 @@ pub(crate) async fn decrypt(file: Arc<SourceFile>, reporter: &Reporter) -> Resul
     }
     reporter.register_decryption();
     Ok(plain)
+}
+
+/// The annotation of an object whose encrypted values have stand-ins.
+pub const STILL_ENCRYPTED: &str = "ashore.dev/still-encrypted";
+
+/// For a file of Secrets that cannot be decrypted. Each stand-in is made from its ciphertext, and so changes with it.
+pub(crate) fn with_stand_ins(file: &Arc<SourceFile>) -> Option<Arc<SourceFile>> {
+    let mut documents = Vec::new();
+    for mut document in values(file) {
+        document.as_object_mut()?.remove("sops");
+        while let Some(field) = ciphertext_in(&document) {
+            let hash = ring::digest::digest(&ring::digest::SHA256, field.get(&document)?.to_string().as_bytes());
+            let stand_in = format!("encrypted-{}", hex::encode(&hash.as_ref()[..4]));
+            let is_encoded = field.0.starts_with(&FieldPath::parse("data").0);
+            *field.get_mut(&mut document)? = if is_encoded { STANDARD.encode(stand_in) } else { stand_in }.into();
+        }
+        let annotations = &document["metadata"]["annotations"];
+        if document["kind"] != "Secret"
+            || !document["metadata"].is_object()
+            || !(annotations.is_null() || annotations.is_object())
+        {
+            return None;
+        }
+        document["metadata"]["annotations"][STILL_ENCRYPTED] = "true".into();
+        documents.push(to_yaml(&document));
+    }
+    Some(SourceFile::generated(&file.name, documents.join("---\n"), Provenance::Encrypted(file.clone())))
 }
 
 /// The plain text of a file in any of SOPS's formats, if it is encrypted. It is masked from now on, line by line.

@@ -8,7 +8,8 @@ use std::{
 use ashore_cluster::Resource;
 use ashore_diagnosis::{Conclusions, Glance, Question, glance, investigate};
 use ashore_health::{
-    Depth, HealthRules, Scope, Target, View, WORKLOADS, Want, WorkloadKind, along_route, assess, top_level,
+    Depth, HealthRules, Scope, Target, View, WORKLOADS, Want, WorkloadKind, along_route, assess, gitops::descendants,
+    top_level,
 };
 use ashore_report::{Code, Event, Failure, Finding, GroupKind, Health, ObjectReport, Reporter, text};
 use ashore_syntax::{Address, log::Symptom};
@@ -144,6 +145,10 @@ impl Subjects {
                 targets.iter().filter(|target| target.named).flat_map(|target| along_route(view, target)).collect();
             targets.extend(further);
         }
+        let named = targets.iter().filter(|target| target.named);
+        let deployed: Vec<_> =
+            named.flat_map(|target| descendants(view, &target.key)).map(|(_, member)| member).collect();
+        targets.extend(deployed);
         let mut seen = HashSet::new();
         targets.retain(|target| seen.insert(target.key.clone()));
         targets

@@ -4,6 +4,7 @@
 //! Internal to Ashore.
 
 mod change;
+mod deployed;
 mod driver;
 mod environment;
 mod history;
@@ -19,5 +20,6 @@ mod unit;
 mod waiting;
 mod write;
 
+pub use deployed::DeployedRelease;
 pub use driver::Releases;
 pub use history::{HelmHistory, images, summaries};

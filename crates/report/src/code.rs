@@ -93,6 +93,7 @@ codes! {
         CheckFailed = "check-failed",
         InvalidConfiguration = "invalid-configuration",
         NotProven = "not-proven",
+        SyncStopped = "sync-stopped",
     }
     AfterGrace {
         ImageNotFound = "image-not-found",
@@ -150,6 +151,8 @@ codes! {
         Drift = "drift",
         GitOpsConflict = "gitops-conflict",
         SyncIgnored = "sync-ignored",
+        NotExpanded = "not-expanded",
+        ControllerPrunes = "controller-prunes",
         Orphaned = "orphaned",
         StillInUse = "still-in-use",
         Downtime = "downtime",

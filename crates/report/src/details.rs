@@ -10,6 +10,9 @@ use crate::{Code, Ends};
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
+    /// The commit that a plan compares with, in place of a cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rolled_back_to: Option<u64>,
     /// The release that is the whole of the run.

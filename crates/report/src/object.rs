@@ -160,6 +160,9 @@ pub struct ObjectReport {
     /// The claims and other holders of data that go with it, or would.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub data: Vec<String>,
+    /// In a plan with `--gitops`, the Application, Kustomization or HelmRelease that has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub synced_by: Option<String>,
     #[serde(flatten)]
     pub rollout: Option<Rollout>,
 }

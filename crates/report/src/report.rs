@@ -31,7 +31,7 @@ pub struct Report {
     #[serde(skip)]
     causes: HashMap<String, usize>,
     #[serde(skip)]
-    positions: HashMap<ObjectKey, usize>,
+    positions: HashMap<(ObjectKey, Option<String>), usize>,
     /// The suspicions that stand, so that one cause on many objects is told once.
     #[serde(skip)]
     suspicions: Vec<Finding>,
@@ -141,7 +141,8 @@ impl Report {
 
     fn entry(&mut self, object: &ObjectReport) -> &mut ObjectReport {
         let key = object.key();
-        let position = *self.positions.entry(key.clone()).or_insert_with(|| {
+        // The apps of one repository may be for several clusters, and so have namesakes.
+        let position = *self.positions.entry((key.clone(), object.synced_by.clone())).or_insert_with(|| {
             self.objects.push(ObjectReport::new(&key, &object.api_version));
             self.objects.len() - 1
         });

@@ -10,6 +10,7 @@ mod expand;
 mod file;
 mod fleet;
 mod fleet_stacks;
+mod gitops;
 mod helm_target;
 mod init;
 mod known;

@@ -3,6 +3,7 @@
 //! Internal to Ashore.
 
 pub mod actor;
+mod cache;
 mod child;
 mod download;
 mod file;
@@ -14,6 +15,7 @@ pub mod socket;
 pub mod sops;
 mod stop;
 
+pub use cache::cache_folder;
 pub use child::Child;
 pub use download::{Download, install_tls};
 pub use file::{SecretFile, link, link_program, private_folder, write_executable, write_private, write_within};

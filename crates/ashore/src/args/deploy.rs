@@ -14,7 +14,7 @@ pub struct Apply {
     #[command(flatten)]
     pub changes: Changes,
     /// Carry out a plan saved by `plan --out`, or refuse if what it touches has moved
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "filename", "kustomize", "image", "var", "var_file", "chart", "no_hooks", "take_over", "description", "enable_helm", "env", "target", "only", "dry_run", "adopt", "force_conflicts", "replace", "restart", "grow_claims", "argocd", "delete_data", "allow_delete", "claim_env", "no_prune", "create_namespace", "no_preflight"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "gitops", "filename", "kustomize", "image", "var", "var_file", "chart", "no_hooks", "take_over", "description", "enable_helm", "env", "target", "only", "dry_run", "adopt", "force_conflicts", "replace", "restart", "grow_claims", "argocd", "delete_data", "allow_delete", "claim_env", "no_prune", "create_namespace", "no_preflight"])]
     pub plan: Option<PathBuf>,
     /// Show the plan, ask at the terminal, and then carry out exactly that
     #[arg(long, conflicts_with_all = ["yes", "dry_run", "plan", "no_preflight"])]
@@ -97,6 +97,9 @@ pub struct Review {
     /// Save the plan for `apply --plan`; the file holds the Secrets, and only you may read it
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
+    /// Compare with this commit, in place of a cluster
+    #[arg(long, value_name = "REF", requires = "gitops", help_heading = "Argo CD and Flux")]
+    pub base: Option<String>,
 }
 
 #[derive(Args)]

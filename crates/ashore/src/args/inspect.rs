@@ -55,6 +55,9 @@ pub struct Wait {
     /// condition=Ready, jsonpath={.status.phase}=Running, create or delete [default: healthy]
     #[arg(long = "for", value_name = "CONDITION")]
     pub conditions: Vec<Condition>,
+    /// For an Application, a Kustomization or a HelmRelease: until this commit, or a later one, is live and serves
+    #[arg(long, value_name = "COMMIT", conflicts_with = "conditions")]
+    pub revision: Option<String>,
     #[command(flatten)]
     pub patience: Patience,
 }

@@ -2,6 +2,7 @@
 
 mod completion;
 mod deploy;
+mod gitops;
 mod groups;
 mod helm;
 mod help;

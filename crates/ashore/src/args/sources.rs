@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ashore_manifest::{Depth, ImageChoice, Source, SourceKind};
 use clap::Args;
 
-use super::helm::ChartFlags;
+use super::{gitops::GitOpsFlags, helm::ChartFlags};
 
 #[derive(Args)]
 pub struct Sources {
@@ -26,7 +26,7 @@ pub struct Sources {
     pub image: Vec<ImageChoice>,
     #[command(flatten)]
     pub stack: StackFlags,
-    /// Run only this step of a stack, or this service of a Compose file
+    /// Run only this step of a stack, this service of a Compose file, or this app with --gitops
     #[arg(long, value_name = "NAME", help_heading = "Templates and stacks")]
     pub only: Vec<String>,
     /// Let a kustomization have Helm render charts
@@ -42,6 +42,8 @@ pub struct Sources {
     pub compose: ComposeFlags,
     #[command(flatten)]
     pub chart: ChartFlags,
+    #[command(flatten)]
+    pub gitops: GitOpsFlags,
 }
 
 #[derive(Args)]
@@ -112,6 +114,12 @@ impl Sources {
             .map(|path| Source::recognise(path, depth))
             .chain(self.kustomize.clone().map(Source::Kustomization));
         self.paths.iter().map(|path| SourceKind::of(path)).chain(as_in_kubectl.map(SourceKind::Manifests)).collect()
+    }
+
+    /// The source, if one alone is given.
+    pub fn only_path(&self) -> Option<&PathBuf> {
+        let mut all = self.paths.iter().chain(&self.filename).chain(&self.kustomize);
+        all.next().filter(|_| all.next().is_none())
     }
 
     /// The folder of the first source.

@@ -3,7 +3,7 @@
 use ashore_cluster::kubeconfig_paths;
 use ashore_deploy::{Preflight, ReleaseOptions};
 use ashore_engine::{DataGuard, Deletion, GivenVariables, Pruning, RollbackRequest, VariableFile};
-use ashore_manifest::to_yaml;
+use ashore_manifest::{Manifest, to_yaml};
 use ashore_registry::Registries;
 use ashore_report::{Exit, Failure, text};
 use ashore_stack::{Deployment, EnvironmentAccess, Fleet, FleetStacks, PlanFile, Setting, Source, Subject};
@@ -17,6 +17,19 @@ use crate::{
     },
     output::{Shown, has_a_step_summary},
 };
+
+fn needs_an_app() -> Failure {
+    Failure::usage("--rollback-on-failure needs an app, whose record holds the revision to go back to", "pass --app")
+}
+
+fn rendered(objects: &[Manifest], is_json: bool) -> Done {
+    let bodies = objects.iter().map(|object| &object.body);
+    let text = match is_json {
+        true => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": bodies.collect::<Vec<_>>()})),
+        false => bodies.map(to_yaml).collect::<Vec<_>>().join("---\n"),
+    };
+    Shown::Data(text.into()).into()
+}
 
 impl Invocation<'_> {
     pub async fn apply(&self, arguments: &Apply) -> Result<Done, Failure> {
@@ -37,6 +50,13 @@ impl Invocation<'_> {
             PlanFile::read(path)?.apply(setting(), &sources.stack.skip_target, until, connect).await?;
             return Ok(Shown::Report.into());
         }
+        if let Some(request) = self.gitops_request(sources)? {
+            if *rollback_on_failure && changes.app.app.is_none() {
+                return Err(needs_an_app());
+            }
+            Deployment::apply_repository(&request, setting(), self.connect().await?).await?;
+            return Ok(Shown::Report.into());
+        }
         let prompt = arguments.confirm.then(|| self.confirmation_prompt()).transpose()?;
         let subject = match self.subject(sources, &changes.app).await? {
             fleet @ Subject::Fleet(_) => fleet,
@@ -47,8 +67,7 @@ impl Invocation<'_> {
         };
         if matches!(subject, Subject::Source(Source::Manifests(_))) && *rollback_on_failure && changes.app.app.is_none()
         {
-            let cause = "--rollback-on-failure needs an app, whose record holds the revision to go back to";
-            return Err(Failure::usage(cause, "pass --app"));
+            return Err(needs_an_app());
         }
         match (subject, prompt) {
             (subject, Some(prompt)) => self.apply_confirmed(subject, setting(), until, prompt).await?,
@@ -64,6 +83,9 @@ impl Invocation<'_> {
 
     pub async fn render(&self, Render { sources, app }: &Render) -> Result<Done, Failure> {
         let is_json = self.global.format() == Format::Json;
+        if let Some(request) = self.gitops_request(sources)? {
+            return Ok(rendered(&self.render_repository(&request).await?, is_json));
+        }
         let objects = match self.subject(sources, app).await? {
             Subject::Source(Source::Compose(project)) => {
                 let text = if is_json { format!("{:#}\n", project.config) } else { to_yaml(&project.config) };
@@ -74,12 +96,7 @@ impl Invocation<'_> {
             Subject::Fleet(stacks) => return Err(stacks.needs_a_target("render")),
             Subject::App | Subject::Project => Vec::new(),
         };
-        let bodies = objects.iter().map(|object| &object.body);
-        let text = match is_json {
-            true => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": bodies.collect::<Vec<_>>()})),
-            false => bodies.map(to_yaml).collect::<Vec<_>>().join("---\n"),
-        };
-        Ok(Shown::Data(text.into()).into())
+        Ok(rendered(&objects, is_json))
     }
 
     pub async fn plan(
@@ -90,10 +107,15 @@ impl Invocation<'_> {
         proving: &Proving,
         review: &Review,
     ) -> Result<Done, Failure> {
-        let subject = self.subject(sources, &changes.app).await?;
-        let mut setting = self.change_setting(sources, changes, waiting);
-        proving.add_to(&mut setting.engine.serving);
-        let (saved, flags) = self.make_plan(subject, setting, review.out.is_some()).await?;
+        let setting = || {
+            let mut setting = self.change_setting(sources, changes, waiting);
+            proving.add_to(&mut setting.engine.serving);
+            setting
+        };
+        let (saved, flags) = match self.gitops_request(sources)? {
+            Some(request) => self.plan_repository(&request, setting(), review).await.map(|()| Default::default())?,
+            None => self.make_plan(self.subject(sources, &changes.app).await?, setting(), review.out.is_some()).await?,
+        };
         let saved = saved.zip(review.out.as_ref());
         let report = self.reporter.report(true);
         if review.strict && !report.findings.is_empty() {

@@ -197,12 +197,17 @@ impl Invocation<'_> {
         Ok(())
     }
 
-    pub async fn wait(&self, Wait { targets, conditions, patience }: &Wait) -> Result<Done, Failure> {
+    pub async fn wait(&self, Wait { targets, conditions, revision, patience }: &Wait) -> Result<Done, Failure> {
         let session = self.connect().await?;
         let (query, policy) = (self.query(&session, targets), patience.policy());
         if conditions.is_empty() {
             register_stored_secrets(&session, [query.namespace.as_str()].into()).await?;
-            session.stop.or(ashore_observe::wait_until_healthy(&session, &query, &policy)).await?;
+            match revision {
+                Some(commit) => {
+                    session.stop.or(ashore_gitops::wait_for_commit(&session, &query, commit, &policy)).await?
+                }
+                None => session.stop.or(ashore_observe::wait_until_healthy(&session, &query, &policy)).await?,
+            }
         } else {
             session.stop.or(ashore_observe::wait_for(&session, &query, conditions, policy.timeout)).await?;
         }

@@ -3,6 +3,7 @@
 mod confirm;
 mod deploy;
 mod explain;
+mod gitops;
 mod init;
 mod inspect;
 mod local;

@@ -18,15 +18,17 @@ enum Kind {
     Helmfile,
     Compose,
     Stack,
+    Repository,
 }
 
 /// The flags that only some kinds of source take.
-const FLAGS: [(&[&str], &[Kind]); 17] = {
+const FLAGS: [(&[&str], &[Kind]); 19] = {
     use Kind::*;
     [
         (&["dump", "all-namespaces"], &[Manifests]),
         (&["watch", "save", "var", "var-file"], &[Manifests, Stack]),
-        (&["enable-helm"], &[Manifests]),
+        (&["enable-helm"], &[Manifests, Repository]),
+        (&["out", "confirm"], &[Manifests, Chart, Helmfile, Compose, Stack]),
         (
             &[
                 "values",
@@ -49,13 +51,14 @@ const FLAGS: [(&[&str], &[Kind]); 17] = {
         (&["skip-crds", "no-hooks", "take-over", "history-max", "description"], &[Chart, Helmfile, Stack]),
         (&["selector"], &[Helmfile]),
         (&["env", "claim-env"], &[Helmfile, Stack]),
-        (&["only"], &[Compose, Stack]),
+        (&["only"], &[Compose, Stack, Repository]),
         (&["argocd"], &[Manifests, Stack]),
         (&["docker"], &[Compose]),
         (&["target", "skip-target", "until-wave"], &[Stack]),
         (&["env-file", "profile"], &[Compose]),
         (&["drain"], &[Compose, Stack]),
-        (&["app", "image"], &[Manifests, Chart, Compose, Stack]),
+        (&["image"], &[Manifests, Chart, Compose, Stack]),
+        (&["app"], &[Manifests, Chart, Compose, Stack, Repository]),
         (&["create-namespace"], &[Manifests, Chart, Stack]),
         (
             &[
@@ -73,9 +76,9 @@ const FLAGS: [(&[&str], &[Kind]); 17] = {
                 "plain-http-registry",
                 "logs",
             ],
-            &[Manifests, Chart, Helmfile, Stack],
+            &[Manifests, Chart, Helmfile, Stack, Repository],
         ),
-        (&["grace", "no-wait"], &[Manifests, Chart, Helmfile, Stack]),
+        (&["grace", "no-wait"], &[Manifests, Chart, Helmfile, Stack, Repository]),
     ]
 };
 
@@ -97,12 +100,19 @@ impl Kind {
             Self::Helmfile => "a helmfile",
             Self::Compose => "a Compose file",
             Self::Stack => "a stack",
+            Self::Repository => "a repository with --gitops",
         }
     }
 }
 
 impl Invocation<'_> {
     pub async fn subject(&self, sources: &Sources, app: &AppName) -> Result<Subject, Failure> {
+        if sources.gitops.gitops {
+            return Err(Failure::usage(
+                "--gitops is for render, plan and apply",
+                "to delete what apply has deployed with --app, pass only --app",
+            ));
+        }
         let list = if sources.is_empty() { vec![SourceKind::Stack(nearest_stack()?)] } else { sources.list() };
         if let Some(SourceKind::Chart(location)) = list.iter().find(|source| Kind::of(source) == Kind::Chart)
             && sources.chart.repo.is_none()
@@ -252,6 +262,14 @@ impl Invocation<'_> {
                 return Err(Failure::usage(cause, "deploy each by itself, or make them the steps of a stack file"));
             }
         };
+        self.check_flags(kind)
+    }
+
+    pub fn check_gitops_flags(&self) -> Result<(), Failure> {
+        self.check_flags(Kind::Repository)
+    }
+
+    fn check_flags(&self, kind: Kind) -> Result<(), Failure> {
         for (flags, takers) in FLAGS.iter().filter(|(_, takers)| !takers.contains(&kind)) {
             if let Some(flag) = flags.iter().find(|flag| self.given.iter().any(|given| given == *flag)) {
                 let flag = if *flag == "impersonate" { "as" } else { flag };

@@ -32,8 +32,13 @@ fn tone(sign: char) -> Tone {
 
 pub fn plan(report: &Report, stream: Stream) -> String {
     let mut lines = Vec::new();
+    let mut app = None;
     for object in shown(report) {
         let object = &*object;
+        if std::mem::replace(&mut app, object.synced_by.clone()) != app {
+            lines.extend((!lines.is_empty()).then(String::new));
+            lines.extend(app.iter().map(|app| stream.paint(Tone::Strong, format!("{app}:"))));
+        }
         let (sign, remarks) = heading(object);
         lines.push(format!(
             "{} {}  {}",
@@ -55,8 +60,9 @@ pub fn shown(report: &Report) -> impl Iterator<Item = Cow<'_, ObjectReport>> {
     let is_news = |object: &ObjectReport| {
         object.rollout.is_some() || !matches!(object.action, None | Some(Action::Unchanged | Action::Absent))
     };
-    let own = report.objects.iter().filter(move |object| is_news(object)).map(Cow::Borrowed);
-    own.chain(fleet::changes::merged(report, is_news).into_iter().map(Cow::Owned))
+    let mut own: Vec<_> = report.objects.iter().filter(move |object| is_news(object)).collect();
+    own.sort_by_key(|object| &object.synced_by);
+    own.into_iter().map(Cow::Borrowed).chain(fleet::changes::merged(report, is_news).into_iter().map(Cow::Owned))
 }
 
 fn sign(action: Action) -> char {
@@ -110,7 +116,8 @@ pub fn totals(report: &Report) -> String {
             cell((changed > 0).then(|| format!(": {changed} to change")))
         );
     }
-    let place = report.context.as_ref().map(|context| format!(" in context {context}")).unwrap_or_default();
+    let place = report.context.as_ref().map(|context| format!(" in context {context}"));
+    let place = place.or(report.details.base.as_ref().map(|base| format!(" against {base}"))).unwrap_or_default();
     let counts = Some(summary::counted_actions(report)).filter(|counts| !counts.is_empty());
     format!("{title}{place}: {}.", counts.unwrap_or("nothing".into()))
 }

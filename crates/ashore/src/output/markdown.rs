@@ -1,5 +1,7 @@
 //! A report for a pull request or a step summary. Text from users and the cluster goes only inside code blocks and spans.
 
+use std::collections::HashSet;
+
 use ashore_report::{Action, Finding, ObjectReport, Report, text};
 
 use super::{
@@ -12,6 +14,8 @@ use super::{
 
 /// GitHub refuses a comment of over 65,536 characters. Bytes are never fewer, and the rest is room to say what was cut.
 const LARGEST: usize = 65_000;
+/// The most that the tags around one app take.
+const FOLD: usize = 90;
 
 pub fn report(report: &Report) -> String {
     let app = report.app.as_deref().map(|app| format!(" of {}", span(app))).unwrap_or_default();
@@ -95,14 +99,35 @@ fn diffs(report: &Report, room: &mut Room, cuts: &mut Vec<String>) -> Vec<String
         object.data.is_empty() && !matches!(object.action, Some(Action::Deleted | Action::Replaced | Action::Failed))
     });
     let heading = |object: &ObjectReport| diff_block(object, diff::data(object));
-    objects.retain(|(_, object)| room.take(heading(object).len() + 1));
+    let mut apps = HashSet::new();
+    objects.retain(|(_, object)| {
+        let fold = object.synced_by.as_ref().filter(|app| !apps.contains(*app)).map_or(0, |app| FOLD + html(app).len());
+        let fits = room.take(heading(object).len() + 1 + fold);
+        apps.extend(object.synced_by.clone().filter(|_| fits));
+        fits
+    });
     objects.sort_by_key(|(position, _)| *position);
     let (parts, bare) = room.lengthen(
         objects.iter().map(|(_, object)| (heading(object), diff_block(object, diff::changes(object)))).collect(),
     );
     cuts.extend(counted(bare, "object").map(|count| format!("the diff of {count}")));
     cuts.extend(counted(all - parts.len(), "whole object"));
-    parts
+    let shown: Vec<_> = objects.iter().map(|(_, object)| &**object).zip(parts).collect();
+    shown.chunk_by(|(one, _), (other, _)| one.synced_by == other.synced_by).flat_map(folded).collect()
+}
+
+/// The diffs of one app, behind its name. One that destroys something is open.
+fn folded(diffs: &[(&ObjectReport, String)]) -> Vec<String> {
+    let parts = diffs.iter().map(|(_, part)| part.clone());
+    let Some(app) = diffs.first().and_then(|(object, _)| object.synced_by.as_ref()) else { return parts.collect() };
+    let destroys = diffs.iter().any(|(object, _)| matches!(object.action, Some(Action::Deleted | Action::Replaced)));
+    let (open, count) = (if destroys { " open" } else { "" }, text::count(diffs.len(), "object"));
+    let summary = format!("<details{open}><summary><code>{}</code>: {count}</summary>\n", html(app));
+    [summary].into_iter().chain(parts).chain(["</details>\n".into()]).collect()
+}
+
+fn html(text: &str) -> String {
+    quick_xml::escape::escape(text::escape_controls(text).replace('\n', " ")).into_owned()
 }
 
 fn diff_block(object: &ObjectReport, changes: impl Iterator<Item = Line>) -> String {

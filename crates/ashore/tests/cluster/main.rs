@@ -45,6 +45,7 @@ mod registry;
 mod relay;
 mod released;
 mod releases;
+mod repositories;
 mod resuming;
 mod rollbacks;
 mod root_causes;
@@ -59,5 +60,6 @@ mod stack;
 mod steps;
 #[path = "../support/mod.rs"]
 mod support;
+mod synced;
 mod traffic;
 mod whole_app;

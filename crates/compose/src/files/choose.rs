@@ -11,14 +11,19 @@ use ashore_syntax::Json;
 use serde_json::json;
 
 use super::{
-    Copies, EditedCopy, FileCopy, GivenFile, Kind, Origin,
+    GivenFile, Kind, Origin,
     archive::{Archive, NoArchive},
     store,
 };
 use crate::{
     client::ProjectClient,
     docker::{archives::FileKind, container::Container, error::EngineError},
-    project::{grants, service::Service, snapshot::Snapshot},
+    project::{
+        copies::{Copies, EditedCopy, FileCopy},
+        grants,
+        service::Service,
+        snapshot::Snapshot,
+    },
 };
 
 /// That of Docker 26, the first that mounts a part of a volume.

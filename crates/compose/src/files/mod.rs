@@ -8,48 +8,16 @@ pub(crate) mod choose;
 pub(crate) mod mount;
 pub(crate) mod store;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 pub(crate) use archive::{MOST_BYTES, MOST_ENTRIES};
 use ashore_syntax::Json;
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::project::{
     Project,
     grants::{self, Grant},
-    service::{Service, unescaped},
+    service::{Service, unescaped, written_paths},
 };
-
-/// By the service, and then by where the file comes from.
-pub(crate) type Copies = BTreeMap<String, BTreeMap<String, FileCopy>>;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct FileCopy {
-    pub volume: String,
-    /// Otherwise it is only kept, and the service has the file itself.
-    pub is_mounted: bool,
-    /// That of a small config, for a diff.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub text: Option<String>,
-    /// Present where `volume` is what the service started with, and the file has been edited under it since.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub edited: Option<EditedCopy>,
-}
-
-/// A program may read a file again by itself, and has then served this.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct EditedCopy {
-    pub volume: String,
-    /// When the container started that ran through the edit.
-    pub container_started: Timestamp,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -116,12 +84,4 @@ pub(crate) fn title_of(project: &Project, path: &Path) -> Option<String> {
 fn is_written_to(project: &Project, path: &Path) -> bool {
     let mut written = written_paths(&project.config).chain(project.written_paths.iter().cloned());
     written.any(|other| other.starts_with(path) || path.starts_with(other))
-}
-
-/// The sources of the bind mounts that are not read-only.
-pub(crate) fn written_paths(config: &Value) -> impl Iterator<Item = PathBuf> {
-    let services = config["services"].as_object().into_iter().flat_map(|all| all.values());
-    let mounts = services.flat_map(|service| service["volumes"].items());
-    let writable = mounts.filter(|mount| mount["type"] == "bind" && mount["read_only"] != true);
-    writable.map(|mount| unescaped(mount["source"].text()).into())
 }

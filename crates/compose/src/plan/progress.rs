@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::{
     docker::container::Container,
-    files::{EditedCopy, FileCopy},
     plan::{inheritance, planner::label_of, step::Step, strategy::Strategy},
-    project::{snapshot::Snapshot, state::ProjectState},
+    project::{
+        copies::{EditedCopy, FileCopy},
+        snapshot::Snapshot,
+        state::ProjectState,
+    },
 };
 
 pub(crate) struct Progress<'a> {

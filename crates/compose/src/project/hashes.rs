@@ -6,7 +6,7 @@ use ashore_report::Failure;
 use ashore_syntax::Json;
 use serde_json::{Value, json};
 
-use crate::{docker::container::Container, files::mount, project::Project};
+use crate::{docker::container::Container, project::Project};
 
 const NAMESPACES: [&str; 3] = ["network_mode", "ipc", "pid"];
 
@@ -28,7 +28,7 @@ impl Project {
         if !self.mounts_copies() && self.services.iter().all(|service| service.joins().is_empty()) {
             return Ok(());
         }
-        let mut config = mount::config_with_copies(self);
+        let mut config = self.config_with_copies();
         for service in &self.services {
             resolve_joins(&mut config, &service.name, containers);
         }

@@ -1,5 +1,6 @@
 //! A Compose project, and how Compose is called for it.
 
+pub(crate) mod copies;
 mod encrypted;
 mod env_file;
 mod fenced;
@@ -28,8 +29,12 @@ use serde_json::{Value, json};
 
 use crate::{
     docker::{container::Container, error::explain},
-    files::{Copies, GivenFile, mount, written_paths},
-    project::{env_file::EnvFile, service::Service, snapshot::Snapshot},
+    project::{
+        copies::Copies,
+        env_file::EnvFile,
+        service::{Service, written_paths},
+        snapshot::Snapshot,
+    },
 };
 
 pub(crate) const API_VERSION: &str = "compose";
@@ -123,15 +128,10 @@ impl Project {
         self.copies.values().flat_map(|own| own.values()).any(|copy| copy.is_mounted)
     }
 
-    /// The volume that `service` mounts in the place of `file`.
-    pub(crate) fn mounted_copy(&self, service: &Service, file: &GivenFile) -> Option<&str> {
-        self.copies.get(&service.name)?.get(&file.id()).filter(|copy| copy.is_mounted).map(|copy| copy.volume.as_str())
-    }
-
     /// `docker compose` with this project's files and settings.
     pub(crate) fn compose(&self) -> Program {
         if self.snapshot.is_some() || self.mounts_copies() {
-            return self.compose_with(&mount::config_with_copies(self));
+            return self.compose_with(&self.config_with_copies());
         }
         let chosen = self
             .settings

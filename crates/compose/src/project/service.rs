@@ -37,6 +37,14 @@ pub(crate) struct Service {
     pub checks: ashore_serving::Checks,
 }
 
+/// The sources of the bind mounts that are not read-only.
+pub(crate) fn written_paths(config: &Value) -> impl Iterator<Item = std::path::PathBuf> {
+    let services = config["services"].as_object().into_iter().flat_map(|all| all.values());
+    let mounts = services.flat_map(|service| service["volumes"].items());
+    let writable = mounts.filter(|mount| mount["type"] == "bind" && mount["read_only"] != true);
+    writable.map(|mount| unescaped(mount["source"].text()).into())
+}
+
 impl Service {
     #[cfg(test)]
     pub fn of(name: &str, config: Value) -> Self {

@@ -10,8 +10,12 @@ use serde_json::{Value, json};
 
 use crate::{
     docker::client::Docker,
-    files::{Copies, FileCopy, GivenFile},
-    project::{secrets::found_in, service::Service},
+    files::GivenFile,
+    project::{
+        copies::{Copies, FileCopy},
+        secrets::found_in,
+        service::Service,
+    },
 };
 
 /// By its path on this machine, a hash of each file or folder that a service mounts.

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use crate::{
     client::ProjectClient,
     docker::container::{Container, REHEARSAL_LABEL},
-    files::mount,
     health::{engine_faults, wait::Waiter},
     plan::step::Step,
     rollout::image_check,
@@ -50,7 +49,7 @@ impl Rehearsal<'_> {
     /// As a one-off container, it is on the service's networks under no name of the service.
     pub async fn rehearse(&self, Step { service, .. }: &Step, proof: Option<&mut ServiceProof>) -> Result<(), Failure> {
         self.client.reporter.stage(format!("{}: rehearsing the new version", service.name));
-        let mut config = mount::config_with_copies(self.client.project);
+        let mut config = self.client.project.config_with_copies();
         let mut own = config["services"][&service.name].as_object().cloned().unwrap_or_default();
         own.retain(|key, _| !PUBLIC.contains(&key.as_str()));
         own.insert("image".into(), service.image.as_str().into());

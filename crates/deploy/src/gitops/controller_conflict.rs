@@ -2,36 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use ashore_health::gitops::{self, AppKind, is_automated};
 use ashore_observe::Session;
-use ashore_report::{Action, Code, FieldPath, Finding, GroupKind, ObjectKey, text};
+use ashore_report::{Action, Code, FieldPath, Finding, ObjectKey, text};
 use futures::future::join_all;
 use serde_json::Value;
 
 use super::marks;
-use crate::{
-    fields,
-    plan::{Plan, Step},
-};
+use crate::plan::{Plan, Step};
 
-const TRACKING: &str = "argocd.argoproj.io/tracking-id";
-/// Where an Application is if its name does not say.
-const ARGO_HOME: &str = "argocd";
-
-/// The Application, Kustomization or HelmRelease that `live` names as its own.
+/// The app that would put `live` back.
 fn keeper(key: &ObjectKey, live: &Value) -> Option<ObjectKey> {
-    let (labels, annotations) = (&live["metadata"]["labels"], &live["metadata"]["annotations"]);
-    let of_flux = [("kustomize.toolkit.fluxcd.io", "Kustomization"), ("helm.toolkit.fluxcd.io", "HelmRelease")];
-    let of_flux = of_flux.into_iter().filter(|_| !marks::is_spared_by_flux(live)).find_map(|(group, kind)| {
-        let label = |name: &str| labels[format!("{group}/{name}")].as_str();
-        Some(GroupKind::new(group, kind).named(label("namespace")?, label("name")?))
-    });
-    // A copy of an object carries the original's annotation, and Argo CD does not take that for its own.
-    let tracked = annotations[TRACKING].as_str().filter(|id| id.ends_with(&format!("/{}", key.name)));
-    let is_synced = fields::entries(live).iter().any(|own| own["manager"] == "argocd-controller");
-    let by_label = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"].map(|label| labels[label].as_str());
-    let app = tracked.and_then(|id| id.split(':').next()).or(by_label.into_iter().flatten().find(|_| is_synced));
-    let of_argo = app.map(|app| app.split_once('_').unwrap_or((ARGO_HOME, app)));
-    of_flux.or(of_argo.map(|(namespace, name)| GroupKind::new("argoproj.io", "Application").named(namespace, name)))
+    gitops::keeper(key, live)
+        .filter(|app| AppKind::of(app).is_some_and(AppKind::is_of_argo) || !marks::is_spared_by_flux(live))
 }
 
 /// When it undoes a write, if it does. `own` is absent where it cannot be seen, as from another cluster than Argo CD's.
@@ -39,7 +22,7 @@ fn when(keeper: &ObjectKey, own: Option<&Value>) -> Option<&'static str> {
     let Some(spec) = own.map(|own| &own["spec"]) else { return Some("at its next sync") };
     let automated = &spec["syncPolicy"]["automated"];
     match keeper.kind.kind.as_str() {
-        "Application" if !automated.is_object() || automated["enabled"] == false => None,
+        "Application" if !own.is_some_and(is_automated) => None,
         "Application" if automated["selfHeal"] == true => Some("at once"),
         "Application" => Some("at its next commit"),
         _ if spec["suspend"] == true => None,
@@ -53,6 +36,7 @@ pub async fn warnings(session: &Session, plan: &Plan) -> Vec<Finding> {
     // A label that is added is left alone: each controller restores only the fields that its own manifest has.
     let is_overwritten = |step: &&Step| {
         matches!(step.action(), Some(Action::Updated | Action::Replaced))
+            && !step.object.manager().is_a_controller()
             && step.changes.iter().any(|change| change.before.is_some())
     };
     for step in plan.steps.iter().filter(is_overwritten) {
@@ -84,9 +68,12 @@ pub async fn warnings(session: &Session, plan: &Plan) -> Vec<Finding> {
 
 #[cfg(test)]
 mod tests {
+    use ashore_report::GroupKind;
     use serde_json::json;
 
     use super::*;
+
+    const TRACKING: &str = "argocd.argoproj.io/tracking-id";
 
     #[test]
     fn an_object_is_kept_only_by_a_controller_that_has_marked_it_as_its_own() {

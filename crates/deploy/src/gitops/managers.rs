@@ -37,6 +37,23 @@ const TRACKING_PREFIXES: [&str; 7] = [
     "kapp.k14s.io/association",
 ];
 
+/// `next` with the marks by which a controller knows `live`. It adds them to whatever it applies.
+pub(crate) fn with_tracking_of(live: &Value, next: &Value) -> Value {
+    let others = ["meta.helm.sh/release-", "app.kubernetes.io/managed-by", "app.kubernetes.io/instance"];
+    let mut marked = next.clone();
+    for map in ["labels", "annotations"] {
+        for (name, value) in live["metadata"][map].as_object().into_iter().flatten() {
+            let is_set_anyway = TRACKING_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+            let is_a_default =
+                others.iter().any(|prefix| name.starts_with(prefix)) && next["metadata"][map][name].is_null();
+            if is_set_anyway || is_a_default {
+                marked["metadata"][map][name] = value.clone();
+            }
+        }
+    }
+    marked
+}
+
 pub(crate) fn is_a_deploy_tool(manager: &str) -> bool {
     TOOLS.contains(&manager) || TOOL_PREFIXES.iter().any(|prefix| manager.starts_with(prefix))
 }

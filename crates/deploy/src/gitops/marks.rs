@@ -1,6 +1,7 @@
 //! The annotations of other tools that forbid a write or a delete, or allow a replacement.
 
 use ashore_engine::DeleteReason;
+use ashore_health::gitops::AppKind;
 use serde_json::Value;
 
 use crate::fields::{self, Manager};
@@ -76,6 +77,30 @@ pub(crate) fn guard(object: &Value, reason: DeleteReason) -> Option<String> {
     };
     let others = [("kustomize.toolkit.fluxcd.io/prune", "disabled"), ("kapp.k14s.io/delete-strategy", "orphan")];
     first_of(object, of_argo.map(|option| (ARGO_OPTIONS, option)).into_iter().chain(others).chain(FLUX_EXCLUSIONS))
+}
+
+/// The mark for which the controller of this kind of app leaves `object` when it would delete it.
+pub(crate) fn guard_for(kind: AppKind, object: &Value, reason: DeleteReason) -> Option<String> {
+    match kind {
+        AppKind::HelmRelease => first_of(object, [("helm.sh/resource-policy", "keep")]),
+        AppKind::Kustomization => {
+            first_of(object, [("kustomize.toolkit.fluxcd.io/prune", "disabled")].into_iter().chain(FLUX_EXCLUSIONS))
+        }
+        AppKind::Application | AppKind::ApplicationSet => {
+            let of_helm =
+                first_of(object, [("helm.sh/resource-policy", "keep")]).filter(|_| reason != DeleteReason::Pruning);
+            guard(object, reason).filter(|mark| mark.starts_with(ARGO_OPTIONS)).or(of_helm)
+        }
+    }
+}
+
+/// What makes the controller of this kind of app leave an object for good.
+pub(crate) fn sparing_annotation(kind: AppKind) -> &'static str {
+    match kind {
+        AppKind::HelmRelease => "helm.sh/resource-policy: keep",
+        AppKind::Kustomization => "kustomize.toolkit.fluxcd.io/prune: disabled",
+        AppKind::Application | AppKind::ApplicationSet => "argocd.argoproj.io/sync-options: Prune=false,Delete=false",
+    }
 }
 
 /// Each of these has its own tool delete an object that cannot be changed in place.

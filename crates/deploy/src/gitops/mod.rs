@@ -5,6 +5,7 @@ pub(crate) mod controller_conflict;
 mod hooks;
 pub(crate) mod managers;
 pub(crate) mod marks;
+pub mod preview;
 pub(crate) mod substitution;
 pub(crate) mod sync;
 pub mod write_policy;

@@ -18,6 +18,7 @@ pub use unit::{Input, ObjectsUnit};
 use crate::{
     Destination, Resolved, diff,
     earlier::Earlier,
+    gitops::preview::Synced,
     plan::Plan,
     prune::{self, Declared},
 };
@@ -35,6 +36,11 @@ impl Objects {
 
     pub fn resolved(&self, resolved: Resolved) -> Box<dyn Unit> {
         self.with(Input::Resolved(resolved))
+    }
+
+    /// For a plan alone.
+    pub fn synced(&self, synced: Synced) -> Box<dyn Unit> {
+        self.with(Input::Synced(synced))
     }
 
     /// The objects that name no namespace go into `namespace`, or else the app's.

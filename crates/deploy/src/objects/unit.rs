@@ -15,7 +15,11 @@ use crate::{
     Destination, Resolved, app,
     earlier::Earlier,
     fields,
-    gitops::{annotations::apply_annotations, controller_conflict},
+    gitops::{
+        annotations::apply_annotations,
+        controller_conflict, marks,
+        preview::{self, Synced},
+    },
     hooks::CLEAN_UP_TIMEOUT,
     images::{Hooks, ImageCheck},
     owner::Owner,
@@ -30,6 +34,7 @@ pub enum Input {
     /// And the namespace of those that name none.
     Manifests(Vec<Manifest>, String),
     Resolved(Resolved),
+    Synced(Synced),
     /// With the errors that need no dry run.
     Drafted(Plan, Vec<Finding>),
 }
@@ -47,6 +52,8 @@ pub struct ObjectsUnit {
     faults: Vec<Finding>,
     /// The workloads beside the plan that it has restarted.
     pub restarted: Vec<(Target, Resource)>,
+    /// What a controller would prune beside it.
+    pruned_by_others: Vec<ObjectKey>,
     has_changed_others: bool,
     has_begun: bool,
     /// It has begun, and has not reacted to a failure yet.
@@ -73,6 +80,7 @@ impl ObjectsUnit {
             unknown: Vec::new(),
             faults: Vec::new(),
             restarted: Vec::new(),
+            pruned_by_others: Vec::new(),
             has_changed_others: false,
             has_begun: false,
             may_react: false,
@@ -89,6 +97,10 @@ impl ObjectsUnit {
         let mut resolved = match input {
             Input::Drafted(plan, faults) => return Ok((plan, faults)),
             Input::Resolved(resolved) => resolved,
+            Input::Synced(mut synced) => {
+                self.pruned_by_others = std::mem::take(&mut synced.going);
+                return own.draft(synced.resolve(&own).await?, &[]).await;
+            }
             Input::Manifests(manifests, namespace) => {
                 // An earlier step may have brought CRDs.
                 if manifests.iter().any(|manifest| is_custom(&manifest.key.kind)) {
@@ -97,7 +109,7 @@ impl ObjectsUnit {
                 Resolved::new(&own.session.cluster, &namespace, manifests).await?
             }
         };
-        resolved.admit_missing_kinds()?;
+        resolved.admit_missing_kinds(|manifest| marks::allows_a_missing_kind(&manifest.body))?;
         resolved.mark(|_| own.app.clone().into());
         apply_annotations(&mut resolved.objects, own.options.argocd)?;
         self.unknown.clone_from(&resolved.unknown);
@@ -271,6 +283,7 @@ impl Unit for ObjectsUnit {
         own.read_state(&mut self.plan).await?;
         let image_check = self.image_check.take().or_else(|| ImageCheck::begin(&own, &self.plan, &self.hooks));
         let mut refusals = [self.faults.clone(), self.plan.check(&own).await].concat();
+        preview::pass_over_idle_hooks(&mut self.plan);
         self.image_check = image_check.filter(|image_check| image_check.matters(&self.plan));
         if let Some(image_check) = self.image_check.as_ref().filter(|_| !context.is_preview) {
             refusals.extend(image_check.refusals(&own, &self.plan, &self.hooks).await);
@@ -299,7 +312,7 @@ impl Unit for ObjectsUnit {
     }
 
     async fn show(&self, context: &Context<'_>, leaving: &Leaving) -> Result<Vec<Finding>, Failure> {
-        self.show_beside(context, &leaving.going, &[]).await
+        self.show_beside(context, &[&*leaving.going, &self.pruned_by_others].concat(), &[]).await
     }
 
     async fn make_home(&mut self, context: &Context<'_>) -> Result<(), Failure> {

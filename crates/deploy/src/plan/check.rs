@@ -11,7 +11,7 @@ use crate::{
     context::Context,
     diff,
     fields::{self, Manager},
-    gitops::{marks, substitution},
+    gitops::{managers, marks, substitution},
     growth::Growth,
     hooks::model::is_failed_hook,
     ownership::{self, Conflict},
@@ -167,7 +167,7 @@ impl Checker<'_> {
 
     fn unsubstituted(&self, live: &Value) -> Option<Finding> {
         let object = &self.step.object;
-        if object.manager() == Manager::Helm || !marks::is_substituted_by_flux(object.body(), live) {
+        if object.manager() != Manager::Ashore || !marks::is_substituted_by_flux(object.body(), live) {
             return None;
         }
         substitution::unsubstituted(object.key(), &self.body(Some(live)), live)
@@ -253,6 +253,9 @@ impl Checker<'_> {
     pub fn changes_nothing(&self, live: &Value, answer: &Value) -> bool {
         let (owner, manager) = (&self.step.object.owner, self.step.object.manager());
         let is_settled = || !manager.fields(live).is_null() && owner.has_marked(live);
+        if manager.is_a_controller() {
+            return self.step.changes.is_empty();
+        }
         if self.step.moves_version {
             // The answer is to a patch, and so says nothing of ownership.
             return self.step.changes.is_empty() && is_settled();
@@ -275,6 +278,9 @@ impl Checker<'_> {
         self.step.rolls = template.is_some_and(|path| path.get(live) != path.get(next));
         let (ignored_fields, mut changes) =
             (self.ignored_fields(live), diff::changes(live, next, self.step.object.manager(), is_as_sent));
+        if self.step.object.manager().is_a_controller() {
+            changes = diff::changes(live, &managers::with_tracking_of(live, next), self.step.object.manager(), false);
+        }
         for change in &mut changes {
             change.drifted_by.take_if(|manager| ignored_fields.is_shared_with(live, manager));
         }

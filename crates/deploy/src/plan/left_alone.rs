@@ -25,7 +25,7 @@ impl Checker<'_> {
                 return true;
             }
             (WritePolicy::IfAbsent(mark), Some(_)) => mark.clone(),
-            (WritePolicy::Always, Some(live)) if manager == Manager::Ashore => {
+            (WritePolicy::Always, Some(live)) if matches!(manager, Manager::Ashore | Manager::KustomizeController) => {
                 let Some(mark) = marks::suspension(live) else { return false };
                 self.warn_of_suspension(live, &mark);
                 mark

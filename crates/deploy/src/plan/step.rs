@@ -354,6 +354,7 @@ impl Step {
             changes: self.changes.clone(),
             restarts: self.rolls,
             hook: self.hook_event.clone(),
+            synced_by: self.object.owner.synced_by(),
             data: Loss::names(&self.losses),
             unchecked: unchecked.or_else(|| self.unchecked.clone()),
             ..ObjectReport::new(self.key(), &self.object.resource.api_version)

@@ -217,6 +217,12 @@ pub async fn removals(
     Ok(removals)
 }
 
+/// Each item as if it were deleted, with no filter, and its live object.
+pub(crate) async fn look_up(session: &Session, items: Vec<Named>) -> Result<Vec<(Removal, Option<Value>)>, Failure> {
+    let found = look_up_all(session, items).await?;
+    Ok(found.into_iter().map(|own| (own.removal(Fate::Delete), own.live.map(|(_, live)| live))).collect())
+}
+
 /// What each has to do with other objects. Users count only in pruning, where the run has `declared` some of them.
 async fn add_relations(
     session: &Session,

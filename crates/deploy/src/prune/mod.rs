@@ -12,5 +12,6 @@ mod removal;
 mod users;
 
 pub use declared::Declared;
+pub(crate) use facts::look_up;
 pub use facts::removals;
 pub(crate) use removal::{Propagation, delete_if_same};

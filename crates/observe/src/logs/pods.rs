@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use ashore_health::{
-    JobOutcome, Lookup, PodOwnership, Target, View, WorkloadKind, is_custom, job_outcome,
+    JobOutcome, Lookup, PodOwnership, Target, View, WorkloadKind,
+    gitops::{AppKind, descendants},
+    is_custom, job_outcome,
     model::{Json, Labels, Meta, Pod, selects},
 };
 use ashore_report::{GroupKind, ObjectKey};
@@ -94,6 +96,10 @@ fn pods_of<'a>(view: &View<'a>, key: &ObjectKey) -> Vec<&'a Pod> {
             let (is_set, selector) =
                 (!selector.typed::<Labels>().is_empty(), serde_json::json!({"matchLabels": selector}));
             chosen(&|pod| is_set && selects(&selector, &pod.metadata.labels))
+        }
+        _ if AppKind::of(key).is_some() => {
+            let workloads = descendants(view, key).into_iter().filter(|(_, member)| AppKind::of(&member.key).is_none());
+            workloads.flat_map(|(_, workload)| pods_of(view, &workload.key)).collect()
         }
         _ if is_custom(&key.kind) => chosen(&|pod| descends(view, pod, key)),
         _ => match WorkloadKind::of(&key.kind).map(|workload| workload.ownership) {

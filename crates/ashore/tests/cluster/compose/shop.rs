@@ -10,7 +10,10 @@ fn shop() -> Project {
     for (from, to) in [
         ("image: ${IMAGE:-registry.lab:5000/shop:1}", "build: app"),
         ("replicas: 2", "replicas: 1"),
-        ("[data:/var/lib/postgresql/data]", &*format!("[/var/lib/postgresql/data]\n    secrets: [password]\n    {start}")),
+        (
+            "[data:/var/lib/postgresql/data]",
+            &*format!("[/var/lib/postgresql/data]\n    secrets: [password]\n    {start}"),
+        ),
         ("      POSTGRES_PASSWORD: ${DB_PASSWORD:-only-for-the-lab}\n", ""),
         ("\n  proxy:\n", "\n  proxy:\n    profiles: [edge]\n"),
         ("\nvolumes:\n  data:", "\nsecrets: {password: {file: password}}"),

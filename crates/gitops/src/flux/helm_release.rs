@@ -1,0 +1,231 @@
+//! A HelmRelease: its chart, with its values in Flux's order.
+
+use ashore_cluster::Cluster;
+use ashore_health::gitops::release_namespace;
+use ashore_helm::{Chart, Surroundings, Values, file_of_chart, release_key, set_default_namespace};
+use ashore_manifest::{Manifest, SourceFile, merge, read_documents};
+use ashore_release::DeployedRelease;
+use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Reporter, SecretOrigin, Segment};
+use ashore_syntax::Json;
+use serde_json::{Map, Value, json};
+
+use super::source;
+use crate::{
+    app::{Content, not_expanded},
+    known::{data_of, key_of_data},
+    reader::{Reader, values_at},
+    sources::folder,
+};
+
+/// Helm's own limit on the position in a list.
+const LONGEST_LIST: usize = 65_536;
+
+fn release_name(key: &ObjectKey, spec: &Value) -> String {
+    match (spec["releaseName"].text(), spec["targetNamespace"].text()) {
+        ("", "") => key.name.clone(),
+        ("", namespace) => format!("{namespace}-{}", key.name),
+        (name, _) => name.into(),
+    }
+}
+
+/// What Helm has stored for a HelmRelease.
+pub(crate) async fn deployed(
+    cluster: &Cluster,
+    key: &ObjectKey,
+    app: &Value,
+    reporter: &Reporter,
+) -> Result<Option<DeployedRelease>, Failure> {
+    let stored = release_key(
+        app["spec"]["storageNamespace"].as_str().unwrap_or(&key.namespace),
+        &release_name(key, &app["spec"]),
+    );
+    DeployedRelease::read(cluster, &stored, release_namespace(key, app), reporter).await
+}
+
+pub(crate) async fn expand(reader: &Reader<'_>, definition: &Manifest) -> Result<Content, Failure> {
+    let Manifest { key, body, .. } = definition;
+    let (spec, namespace) = (&body["spec"], release_namespace(key, body));
+    let at_the_chart = |mut failure: Failure| {
+        let field =
+            FieldPath::parse(if spec["chartRef"].is_object() { "spec.chartRef" } else { "spec.chart.spec.version" });
+        failure.findings.iter_mut().filter(|own| own.field.0.is_empty()).for_each(|own| own.field = field.clone());
+        failure
+    };
+    let found = source::chart(reader, definition).await.map_err(at_the_chart)?;
+    let mut chart = Chart {
+        location: found.path.clone(),
+        values: values_files(&found)?,
+        asked_for_by: definition.origin.clone(),
+        ..Chart::default()
+    };
+    let warnings = add_values(reader, definition, &mut chart.values).await?;
+    let post_renderers =
+        spec["postRenderers"].items().iter().map(|own| &own["kustomize"]).filter(|own| own.is_object());
+    chart.kustomizations =
+        post_renderers.map(|own| json!({"patches": own["patches"].items(), "images": own["images"].items()})).collect();
+    if let Value::Object(common) = &spec["commonMetadata"] {
+        let map = |name: &str| common.get(name).cloned().unwrap_or_else(|| json!({}));
+        let patch = json!({"apiVersion": "v1", "kind": "Any", "metadata": {"name": "any", "labels": map("labels"), "annotations": map("annotations")}});
+        chart.kustomizations.push(json!({"patches": [{"target": {"name": ".*"}, "patch": patch.to_string()}]}));
+    }
+
+    let deployed = match reader.known.cluster {
+        Some(cluster) => deployed(cluster, key, body, reader.reporter).await.or_else(unless_forbidden)?,
+        None => None,
+    };
+    let action = &spec[if deployed.is_some() { "upgrade" } else { "install" }];
+    let skips_definitions =
+        action["crds"].as_str().map_or(deployed.is_some() || action["skipCRDs"] == true, |policy| policy == "Skip");
+    if action["disableSchemaValidation"] == true {
+        chart.render_flags.push("--skip-schema-validation".into());
+    }
+    let surroundings = Surroundings { skips_definitions, ..deployed.map(|own| own.surroundings).unwrap_or_default() };
+    let mut content = reader.render((&release_name(key, spec), namespace), chart, surroundings, true).await?;
+    content.objects.retain(|object| action["disableHooks"] != true || object.annotation("helm.sh/hook").is_none());
+    set_default_namespace(&mut content.objects, 0, namespace);
+    content.new_namespace = (spec["install"]["createNamespace"] == true).then(|| namespace.into());
+    content.warnings.extend(warnings);
+    Ok(content)
+}
+
+/// An account that plans pull requests may well not read Secrets.
+pub(crate) fn unless_forbidden<T: Default>(failure: Failure) -> Result<T, Failure> {
+    if failure.findings.iter().all(|finding| finding.code == Code::Forbidden) { Ok(T::default()) } else { Err(failure) }
+}
+
+fn values_files(found: &source::FoundChart) -> Result<Vec<Values>, Failure> {
+    let mut values = Vec::new();
+    for name in &found.values_files {
+        let file = match &found.root {
+            Some(root) => Some(folder::within(root, root, name)?).filter(|path| path.is_file()).map(Values::File),
+            None => file_of_chart(&found.path, name).map(Values::Read),
+        };
+        if file.is_none() && !found.may_lack_values_files {
+            let finding = Finding::new(Code::UnreadableSource, format!("its source has no {name}"), "correct the path");
+            return Err(finding.at(FieldPath::parse("spec.chart.spec.valuesFiles")).into());
+        }
+        values.extend(file);
+    }
+    Ok(values)
+}
+
+/// Those of `valuesFrom`, then its own, and last those that have a `targetPath`. Returns the warnings.
+async fn add_values(
+    reader: &Reader<'_>,
+    definition: &Manifest,
+    values: &mut Vec<Values>,
+) -> Result<Vec<Finding>, Failure> {
+    let spec = &definition.body["spec"];
+    let (mut merged, mut targeted, mut warnings) = (Map::new(), Vec::new(), Vec::new());
+    let mut add = |field: &str, layer: &Value, merged: &mut Map<String, Value>| {
+        merge(merged, layer.as_object().cloned().unwrap_or_default());
+        values.extend(layer.is_object().then(|| values_at(definition, field, layer)));
+    };
+    for (reference, index) in spec["valuesFrom"].items().iter().zip(0..) {
+        let (key, field) = (key_of_data(reference, &definition.key.namespace), format!("spec.valuesFrom[{index}]"));
+        let name = reference["valuesKey"].as_str().unwrap_or("values.yaml");
+        let Some(object) = reader.known.get(&key).await? else {
+            let cause =
+                format!("{key} has values of {}, and cannot be found, so it is rendered without them", definition.key);
+            let warning = not_expanded(cause, "correct the name, or plan against a cluster that has it", &field);
+            warnings.extend((reference["optional"] != true).then_some(warning));
+            continue;
+        };
+        let fault = |problem: &str| {
+            Finding::new(Code::InvalidManifest, format!("{name} of {key} {problem}"), "correct it, or valuesKey")
+                .at(FieldPath::parse(&field))
+        };
+        let text = data_of(&object).remove(name).ok_or_else(|| fault("does not exist"))?;
+        let layer = match reference["targetPath"].as_str() {
+            Some(path) => {
+                targeted.push((field.clone(), path, typed(&text)));
+                typed(&text)
+            }
+            None => {
+                let document = read_documents(&SourceFile::new("", text), &mut Vec::new()).pop().transpose();
+                let layer = document.map_err(|_| fault("is not YAML"))?.map(|own| own.value).unwrap_or_default();
+                add(&field, &layer, &mut merged);
+                layer
+            }
+        };
+        if key.is("", "Secret") {
+            hide(&layer, reader.reporter);
+        }
+    }
+    add("spec.values", &spec["values"], &mut merged);
+    for (field, path, value) in targeted {
+        let (mut all, path) = (Value::from(merged.clone()), target_path(path));
+        set(&mut all, &path, value);
+        if let Some(Segment::Key(top)) = path.first() {
+            add(&field, &json!({top: all[top]}), &mut merged);
+        }
+    }
+    Ok(warnings)
+}
+
+fn hide(value: &Value, reporter: &Reporter) {
+    match value {
+        Value::String(text) => reporter.register_secret(text, SecretOrigin::Found),
+        Value::Array(items) => items.iter().for_each(|item| hide(item, reporter)),
+        Value::Object(fields) => fields.values().for_each(|field| hide(field, reporter)),
+        _ => {}
+    }
+}
+
+/// As `--set` reads a value, or in quotes `--set-string`.
+fn typed(text: &str) -> Value {
+    let unquoted = ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
+    match (unquoted, text.parse::<bool>(), text.parse::<i64>()) {
+        (Some(inner), ..) => inner.into(),
+        (_, Ok(flag), _) => flag.into(),
+        (_, _, Ok(number)) if number.to_string() == text => number.into(),
+        _ => text.into(),
+    }
+}
+
+/// `a.b[0].c\.d`
+fn target_path(text: &str) -> Vec<Segment> {
+    let mut segments = Vec::new();
+    for part in text.replace("\\.", "\0").split('.') {
+        let mut pieces = part.split('[');
+        segments.extend(pieces.next().map(|name| Segment::Key(name.replace('\0', "."))));
+        let positions = pieces.filter_map(|piece| piece.trim_end_matches(']').parse().ok());
+        segments.extend(positions.filter(|position| *position < LONGEST_LIST).map(Segment::Index));
+    }
+    segments
+}
+
+fn set(target: &mut Value, path: &[Segment], value: Value) {
+    match path.split_first() {
+        Some((Segment::Key(name), rest)) => {
+            if !target.is_object() {
+                *target = json!({});
+            }
+            set(&mut target[name], rest, value);
+        }
+        Some((Segment::Index(position), rest)) => {
+            let mut items = target.items().to_vec();
+            items.resize(items.len().max(position + 1), Value::Null);
+            set(&mut items[*position], rest, value);
+            *target = items.into();
+        }
+        _ => *target = value,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_target_path_is_set_as_helm_would_set_it() {
+        let mut values = json!({"env": [{"name": "A"}], "db": "none"});
+        for (path, text) in [("env[0].value", "'7'"), ("db.port", "5432"), ("db.pin", "007"), ("notes.a\\.b", "true")] {
+            set(&mut values, &target_path(path), typed(text));
+        }
+        assert_eq!(
+            values,
+            json!({"env": [{"name": "A", "value": "7"}], "db": {"port": 5432, "pin": "007"}, "notes": {"a.b": true}})
+        );
+    }
+}
