@@ -23,7 +23,7 @@ fn flux() -> Lab {
     let lab = Lab::offline();
     lab.site_chart();
     let apps = "path: ./apps\nprune: true\ntargetNamespace: $NS\ncomponents: [../extra]\nimages: [{name: web, newTag: '2'}]\n\
-        patches: [{target: {name: plain}, patch: '[{op: add, path: /data/patched, value: done}]'}]\n\
+        patches: [{target: {name: plain}, patch: '- {op: add, path: /data/patched, value: done}'}]\n\
         postBuild: {substitute: {count: '3'}, substituteFrom: [{kind: ConfigMap, name: variables}]}";
     lab.write(
         "cluster/all.yaml",
@@ -49,7 +49,7 @@ fn flux() -> Lab {
     );
     let release = "chart: {spec: {chart: charts/site, sourceRef: {kind: GitRepository, name: fleet}}}\n\
         valuesFrom: [{kind: ConfigMap, name: sizes}]\nvalues:\n  colour: ${colour}\ncommonMetadata: {labels: {team: shop}}\n\
-        postRenderers: [{kustomize: {patches: [{target: {name: site}, patch: '[{op: add, path: /data/late, value: done}]'}]}}]";
+        postRenderers: [{kustomize: {patches: [{target: {name: site}, patch: '- {op: add, path: /data/late, value: done}'}]}}]";
     lab.write("apps/site.yaml", &helm_release("site", release));
     lab.commit();
     lab

@@ -63,21 +63,21 @@ fn a_plan_is_the_dry_run_of_flux_and_shows_the_data_that_it_would_prune() {
         "kustomization/apps",
         &json!({"inventory": inventory(&lab, &["settings__ConfigMap", "data__PersistentVolumeClaim"])}),
     );
-    lab.ashore("plan cluster --gitops --strict").ok().changed(false);
+    lab.ashore("plan cluster --gitops --strict -o json").ok().changed(false);
 
     lab.write("apps/settings.yaml", &config("settings", "a: b"));
     std::fs::remove_file(lab.path("apps/data.yaml")).unwrap();
     let run = lab
-        .ashore("plan cluster --gitops")
+        .ashore("plan cluster --gitops -o json")
         .ok()
         .did("PersistentVolumeClaim/data", "deleted")
         .warns(&["controller-prunes"]);
     assert_eq!(run.object("ConfigMap/settings")["changes"], json!([{"path": "data.old", "before": "c"}]));
     lab.kubectl("annotate pvc/data kustomize.toolkit.fluxcd.io/prune=disabled");
-    lab.ashore("plan cluster --gitops").ok().did("PersistentVolumeClaim/data", "kept").warns(&[]);
+    lab.ashore("plan cluster --gitops -o json").ok().did("PersistentVolumeClaim/data", "kept").warns(&[]);
 
     lab.write("apps/settings.yaml", &config("settings", "a: b").replace("data:", "date:"));
-    lab.ashore("plan cluster --gitops").exits(1).says("apps/settings.yaml");
+    lab.ashore("plan cluster --gitops -o json").exits(1).says("apps/settings.yaml");
     assert_eq!(lab.get("configmap/settings")["data"]["old"], "c");
 }
 
@@ -100,9 +100,9 @@ fn a_plan_for_argo_cd_removes_what_its_client_side_apply_wrote_and_keeps_its_mar
         "argocd.argoproj.io/tracking-id: 'shop:/ConfigMap:$NS/settings'",
     );
     lab.kubectl_apply(&(app + &tracked), "--field-manager argocd-controller");
-    lab.ashore("plan cluster --gitops --strict").ok().changed(false);
+    lab.ashore("plan cluster --gitops --strict -o json").ok().changed(false);
     lab.edit("shop/all.yaml", ", old: c", "");
-    let run = lab.ashore("plan cluster --gitops --strict").ok().did("Job/migrate", "created");
+    let run = lab.ashore("plan cluster --gitops --strict -o json").ok().did("Job/migrate", "created");
     assert_eq!(run.object("ConfigMap/settings")["changes"], json!([{"path": "data.old", "before": "c"}]));
 }
 
@@ -118,10 +118,10 @@ fn a_repository_is_deployed_with_no_controller_but_not_what_is_meant_for_another
         application("far", &format!("source: {{repoURL: '{URL}', path: charts/site}}")).replace("in-cluster", "europe");
     lab.write("cluster/far.yaml", &far);
     lab.commit();
-    lab.ashore("apply cluster --gitops").fails(2, "not-expanded").says("cluster europe is the destination of");
+    lab.ashore("apply cluster --gitops -o json").fails(2, "not-expanded").says("cluster europe is the destination of");
     assert!(!lab.names("configmaps").concat().contains("site"));
 
-    let apply = || lab.ashore("apply cluster --gitops --destination in-cluster --app fleet");
+    let apply = || lab.ashore("apply cluster --gitops --destination in-cluster --app fleet -o json");
     apply().ok().did("Widget/first", "created");
     assert_eq!(lab.get("configmap/site")["data"]["colour"], "red");
     assert!(lab.helm("list --short").contains("site") && !lab.names("configmaps").concat().contains("far"));
@@ -150,8 +150,8 @@ fn a_wait_ends_on_a_later_commit_and_judges_no_workload_that_the_commit_has_yet_
     waiting.finish().ok().says("is live");
 
     lab.commit();
-    lab.kubectl(r#"patch kustomization/apps --type merge --patch '{"spec":{"suspend":true}}'"#);
-    lab.ashore("wait kustomization/apps --revision HEAD").fails(1, "sync-stopped").says("is suspended");
+    lab.kubectl(r#"patch kustomization/apps --type merge --patch {"spec":{"suspend":true}}"#);
+    lab.ashore("wait kustomization/apps --revision HEAD -o json").fails(1, "sync-stopped").says("is suspended");
 }
 
 #[test]
@@ -160,7 +160,10 @@ fn the_cause_behind_a_release_that_has_timed_out_is_named_with_the_commit_to_rev
     let [good, bad] = [(); 2].map(|()| lab.commit());
     let release = labelled(&helm_release("site", SITE), "kustomize", "apps");
     lab.kubectl_apply(&(fleet_source() + &kustomization("apps", "path: apps") + &release), AS_FLUX);
-    let workloads = [idle("web", "envFrom: [{secretRef: {name: login}}]"), idle("worker", "")];
+    let workloads = [
+        workload("Deployment", "web", "v1", "", "envFrom: [{secretRef: {name: login}}]"),
+        workload("Deployment", "worker", "v1", "", ""),
+    ];
     lab.kubectl_apply(&workloads.map(|own| labelled(&own, "helm", "site")).concat(), "--field-manager helm-controller");
     let history = [&bad, &good]
         .map(|own| json!({"lastReconciledStatus": "ReconciliationSucceeded", "metadata": {"revision": own}}));
@@ -173,8 +176,8 @@ fn the_cause_behind_a_release_that_has_timed_out_is_named_with_the_commit_to_rev
 
     let revert = format!("git revert {good:.7}..{bad:.7}");
     for app in ["helmrelease/site", "kustomization/apps"] {
-        lab.ashore(&format!("wait {app} --revision HEAD --grace 5s")).fails(1, "missing-secret").says(&revert);
-        lab.ashore(&format!("why {app}")).exits(1).has("/findings/0/code", "missing-secret").says(&revert);
+        lab.ashore(&format!("wait {app} --revision HEAD --grace 5s -o json")).fails(1, "missing-secret").says(&revert);
+        lab.ashore(&format!("why {app} -o json")).exits(1).has("/findings/0/code", "missing-secret").says(&revert);
     }
     lab.kubectl("rollout status deploy/worker");
     lab.ashore("logs kustomization/apps").ok().says("web-");

@@ -94,12 +94,15 @@ impl Planner<'_> {
     fn pass_over_if_done(&self, step: &mut Step) {
         let service = &step.service;
         let is_done = self.is_rollback || self.inheritance.state.passed_over.get(&service.name) == Some(&step.basis);
-        let has_containers = |name: &String| self.inheritance.containers_of(name).next().is_some();
-        let is_a_server = |name: &&String| {
-            self.client.project.services.iter().any(|own| own.name == **name && own.one_shot.is_none())
+        let has_containers = |server: &Service| {
+            self.inheritance
+                .containers_of(self.inheritance.former_name(server).unwrap_or(&server.name))
+                .next()
+                .is_some()
         };
-        let has_its_data =
-            !self.inheritance.containers.is_empty() && service.depends_on().filter(is_a_server).all(has_containers);
+        let is_needed = |own: &&Service| own.one_shot.is_none() && service.depends_on().any(|name| *name == own.name);
+        let has_its_data = !self.inheritance.containers.is_empty()
+            && self.client.project.services.iter().filter(is_needed).all(has_containers);
         if step.strategy == Strategy::OneShot
             && is_done
             && has_its_data
