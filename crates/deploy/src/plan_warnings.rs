@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use ashore_health::{
     Resize,
+    gitops::AppKind,
     kinds::service::matches,
     model::{Json, Labels},
     pod_spec, pods_wanted, quota_warnings, template_path, unread_fields,
@@ -46,7 +47,9 @@ pub async fn warnings(
     }
     let mut observer = Observer::new(session, Mode::Once);
     for step in beside.iter().flat_map(|other| &other.steps).chain(&plan.steps).filter(is_meant) {
-        observer.assume(step.key(), Some(as_it_will_be(step)));
+        // All that such an app makes is in the plan, so it is no reason to expect more.
+        let is_expanded = step.object.manager().is_a_controller() && AppKind::of(step.key()).is_some();
+        observer.assume(step.key(), (!is_expanded).then(|| as_it_will_be(step)));
     }
     for key in going {
         observer.assume(key, None);

@@ -6,7 +6,7 @@ use ashore_deploy::owner::SyncedApp;
 use ashore_health::gitops::AppKind;
 use ashore_helm::Release;
 use ashore_manifest::{Manifest, STILL_ENCRYPTED};
-use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Reporter, text};
+use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Reporter, Severity, text};
 use ashore_syntax::Json;
 use serde_json::json;
 
@@ -43,6 +43,14 @@ impl App {
 
     pub fn objects(&self) -> &[Manifest] {
         self.content.as_ref().map_or(&[], |content| &content.objects)
+    }
+
+    /// Its chart, if it has no other source of objects.
+    pub(crate) fn only_chart(&self) -> Option<&Release> {
+        let [release] = self.content.as_ref().ok()?.releases.as_slice() else { return None };
+        let sources = self.definition.iter().flat_map(|own| own.body["spec"]["sources"].items());
+        let with_objects = sources.filter(|source| source["ref"].is_null() || !source["path"].text().is_empty());
+        (with_objects.count() <= 1).then_some(release)
     }
 
     pub fn synced(&self) -> SyncedApp {
@@ -148,9 +156,11 @@ impl Repository {
         self.chosen().flat_map(own).collect()
     }
 
-    /// Reports the warnings, and returns the errors.
-    pub fn report_findings(&self, reporter: &Reporter) -> Vec<Finding> {
-        let (errors, warnings): (Vec<_>, Vec<_>) = self.findings().into_iter().partition(Finding::is_error);
+    /// Reports the warnings, among them the errors that are `tolerated`, and returns the other errors.
+    pub fn report_findings(&self, tolerated: &[Code], reporter: &Reporter) -> Vec<Finding> {
+        let is_an_error = |finding: &Finding| finding.is_error() && !tolerated.contains(&finding.code);
+        let (errors, warnings): (Vec<_>, Vec<_>) = self.findings().into_iter().partition(is_an_error);
+        let warnings = warnings.into_iter().map(|finding| finding.with_severity(Severity::Warning));
         reporter.found(warnings);
         errors
     }

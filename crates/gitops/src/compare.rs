@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use ashore_deploy::diff;
 use ashore_health::{
-    Access, HealthRules, Scope, Snapshot, View, invalid_images, plan_warnings, template_path, unread_fields,
+    Access, HealthRules, Scope, Snapshot, View, gitops::AppKind, invalid_images, plan_warnings, template_path,
+    unread_fields,
 };
 use ashore_manifest::Manifest;
 use ashore_report::{
@@ -21,9 +22,9 @@ use crate::{
 /// By the cluster and the key.
 type Objects<'a> = HashMap<(&'a Option<String>, &'a ObjectKey), &'a Manifest>;
 
-pub async fn compare(request: &Request, base: &str, reporter: &Reporter) -> Result<(), Failure> {
+pub async fn compare(request: &Request, base: &str, tolerated: &[Code], reporter: &Reporter) -> Result<(), Failure> {
     ashore_manifest::fence::forbid("--gitops would follow the repository's sources")?;
-    let checkout = Checkout::around(&request.path).await.to_be_merged_into(base).await;
+    let checkout = Checkout::around(&request.path).await.with_base(base).await;
     let (earlier, _files) = checkout.at(base).await?;
     let (path, muted) = (earlier.counterpart_of(&request.path), reporter.muted());
     let (now, then) = tokio::join!(
@@ -45,11 +46,11 @@ pub async fn compare(request: &Request, base: &str, reporter: &Reporter) -> Resu
         reporter.note(format!("{} cannot be expanded at {base}, so its objects are shown as new", app.title));
     }
     reporter.detail(|details| details.base = Some(base.into()));
-    let errors = now.report_findings(reporter);
+    let errors = now.report_findings(tolerated, reporter);
     let before: Objects =
         then.apps.iter().flat_map(|app| app.objects().iter().map(|own| ((&app.cluster, &own.key), own))).collect();
     let objects = now.objects(reporter);
-    let changed = report_changes(&objects, &before, reporter).await;
+    let changed = report_changes(&objects, &then, &before, reporter).await;
     let gone = report_removals(&now, &then, &before, reporter).await?;
     for cluster in now.chosen().map(|app| &app.cluster).collect::<std::collections::BTreeSet<_>>() {
         let here: Vec<_> =
@@ -63,6 +64,7 @@ pub async fn compare(request: &Request, base: &str, reporter: &Reporter) -> Resu
 /// Returns those that are new or differ.
 async fn report_changes<'a>(
     objects: &[(&'a App, &'a Manifest)],
+    then: &Repository,
     before: &Objects<'_>,
     reporter: &Reporter,
 ) -> HashSet<(&'a Option<String>, &'a ObjectKey)> {
@@ -72,10 +74,12 @@ async fn report_changes<'a>(
         let mut changes = diff::between(earlier.map(|own| &own.body), &object.body);
         if earlier.is_some() && !changes.is_empty() {
             if !random.contains_key(&app.title) {
-                random.insert(&app.title, random_fields(app, reporter).await);
+                random.insert(&app.title, random_fields(app, then, reporter).await);
             }
-            let is_random =
-                |change: &FieldChange| random[&app.title].contains(&(object.key.to_string(), change.path.clone()));
+            let is_random = |change: &FieldChange| match &random[&app.title] {
+                Random::All => true,
+                Random::Fields(fields) => fields.contains(&(object.key.to_string(), change.path.clone())),
+            };
             changes.retain(|change| !is_random(change));
             reporter.found(immutable_change(object, &changes));
         }
@@ -101,9 +105,23 @@ async fn report_changes<'a>(
     changed
 }
 
-/// The fields that differ each time that a chart is rendered, such as a generated password.
-async fn random_fields(app: &App, reporter: &Reporter) -> HashSet<(String, String)> {
+/// What differs between two renders of a chart by chance, as a generated password does.
+enum Random {
+    /// The app is one chart, and nothing that goes into that has changed.
+    All,
+    /// By the object and the path.
+    Fields(HashSet<(String, String)>),
+}
+
+async fn random_fields(app: &App, then: &Repository, reporter: &Reporter) -> Random {
     let (mut fields, muted) = (HashSet::new(), reporter.muted());
+    let definition = |app: &App| app.definition.as_ref().map(|own| own.body.clone());
+    let earlier = then.apps.iter().find(|own| own.title == app.title && definition(own) == definition(app));
+    if let (Some(own), Some(earlier)) = (app.only_chart(), earlier.and_then(App::only_chart))
+        && own.has_the_inputs_of(earlier, &muted).await
+    {
+        return Random::All;
+    }
     for release in app.content.iter().flat_map(|content| &content.releases) {
         let (Ok(one), Ok(other)) = tokio::join!(release.render(true, &muted), release.render(true, &muted)) else {
             continue;
@@ -116,7 +134,7 @@ async fn random_fields(app: &App, reporter: &Reporter) -> HashSet<(String, Strin
             );
         }
     }
-    fields
+    Random::Fields(fields)
 }
 
 /// Those that every cluster refuses, and that people most often make.
@@ -176,7 +194,11 @@ fn warnings<'a>(
     let mut snapshot = Snapshot::default();
     snapshot.is_final = true;
     snapshot.access.extend(gone.map(|key| (Scope::one(key), Access::Read)));
-    objects.iter().for_each(|object| snapshot.insert(object.body.clone()));
+    // All that an app makes is among them, so it is no reason to expect more.
+    objects
+        .iter()
+        .filter(|object| AppKind::of(&object.key).is_none())
+        .for_each(|object| snapshot.insert(object.body.clone()));
     let rules = HealthRules::default();
     let view = View::new(&snapshot, &rules, jiff::Timestamp::now());
     let mut findings = Vec::new();

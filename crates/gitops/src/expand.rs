@@ -7,9 +7,9 @@ use std::{
 
 use ashore_cluster::Cluster;
 use ashore_health::gitops::{ARGO_HOME, AppKind, FLUX_HOME, is_for_a_controller, other_cluster};
-use ashore_helm::{Chart, Surroundings};
+use ashore_helm::{Chart, Release, Surroundings};
 use ashore_manifest::{Manifest, controller::Kustomization, fence, kustomization_in};
-use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, text};
+use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, Severity, text};
 use ashore_syntax::Json;
 use futures::{StreamExt, stream};
 
@@ -78,6 +78,7 @@ impl Request {
         while !expansion.waiting.is_empty() {
             expansion.expand_next().await?;
         }
+        expansion.check_dependencies().await?;
         Ok(expansion.finish())
     }
 }
@@ -152,7 +153,8 @@ impl Expansion<'_> {
             self.reader.known = empty;
             content = built?;
         }
-        let (title, content) = (String::new(), Ok(content));
+        // The controller's own installation makes it.
+        let (title, content) = (String::new(), Ok(Content { new_namespace: Some(home.into()), ..content }));
         Ok(App { kind, definition, title, parent: None, cluster: None, content, is_chosen: true })
     }
 
@@ -236,13 +238,53 @@ impl Expansion<'_> {
         Ok(App { kind, title, definition: Some(definition), parent: Some(parent), cluster, content, is_chosen: true })
     }
 
+    /// Flux waits for ever for an app that does not exist. With no cluster, another repository may have it.
+    async fn check_dependencies(&mut self) -> Result<(), Failure> {
+        let keys: HashSet<_> = self.seen.iter().map(|(_, key)| key).collect();
+        for App { definition, content, title, .. } in &mut self.apps {
+            let (Some(definition), Ok(content)) = (definition, content) else { continue };
+            let needed = flux::dependencies(&definition.key, &definition.body).into_iter().zip(0..);
+            for (key, index) in needed.filter(|(key, _)| !keys.contains(key)) {
+                let namesake = keys.iter().find(|own| (&own.kind, &own.name) == (&key.kind, &key.name));
+                let hint = match namesake {
+                    Some(own) => format!("; there is one in namespace {}", own.namespace),
+                    None => text::did_you_mean(
+                        &key.name,
+                        keys.iter().filter(|own| own.kind == key.kind).map(|own| own.name.as_str()),
+                    ),
+                };
+                let is_absent = match self.reader.known.cluster {
+                    Some(cluster) => crate::known::live(cluster, &key).await?.is_none(),
+                    None => !hint.is_empty(),
+                };
+                let cause = format!(
+                    "{title} depends on {key} of namespace {}, which is not found, so it would never sync",
+                    key.namespace
+                );
+                let finding = Finding::new(Code::SyncStopped, cause, format!("correct dependsOn{hint}"))
+                    .with_severity(Severity::Warning);
+                content.warnings.extend(
+                    is_absent.then(|| definition.locate(finding.at(FieldPath::parse("spec.dependsOn").index(index)))),
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// An Application that syncs the folder that it is in has the objects of that folder.
     fn finish(mut self) -> Repository {
         let Some((root, rest)) = self.apps.split_first_mut() else { return Repository { apps: Vec::new() } };
         if let (None, Ok(content)) = (&root.definition, &mut root.content) {
             let own = rest.iter().filter(|app| app.cluster.is_none()).flat_map(App::objects);
             let declared: HashSet<_> = own.map(|object| &object.key).collect();
-            content.objects.retain(|object| !declared.contains(&object.key));
+            // A chart gives its objects other names in another release.
+            let charts = |content: &Content| {
+                content.releases.iter().filter_map(Release::location).flat_map(Path::canonicalize).collect::<Vec<_>>()
+            };
+            let given = charts(content);
+            let is_synced =
+                !given.is_empty() && rest.iter().flat_map(|app| &app.content).any(|own| charts(own) == given);
+            content.objects.retain(|object| !is_synced && !declared.contains(&object.key));
         }
         Repository { apps: self.apps }
     }
@@ -254,5 +296,8 @@ fn ends_the_run(finding: &Finding) -> bool {
 }
 
 fn of_app(title: &str, finding: Finding) -> Finding {
+    if !finding.is_error() && finding.code != Code::NotExpanded {
+        return finding;
+    }
     Finding { cause: format!("{title} is not expanded: {}", finding.cause), ..finding }
 }

@@ -37,6 +37,11 @@ impl<'a> Known<'a> {
         self.declared.contains_key(key)
     }
 
+    /// Those that the repository declares.
+    pub fn names(&self, kind: &GroupKind) -> impl Iterator<Item = &str> {
+        self.declared.keys().filter(move |key| key.kind == *kind).map(|key| key.name.as_str())
+    }
+
     /// Stand-ins for encrypted values will do to compare two commits, and not to compare with a cluster.
     pub async fn get(&self, key: &ObjectKey) -> Result<Option<Value>, Failure> {
         let declared = self.declared.get(key).filter(|own| self.cluster.is_none() || !is_still_encrypted(own));

@@ -38,6 +38,8 @@ pub async fn preview(repository: &Repository, session: &Session) -> Result<(Sync
         .chosen()
         .filter_map(|app| Some((app.new_namespace()?, app)))
         .filter(|(own, _)| !declared.contains(&own.key));
+    let is_used = |name: &String| declared.iter().any(|key| key.namespace == *name);
+    let made = made.filter(|(own, app)| app.parent.is_some() || is_used(&own.key.name));
     let made: BTreeMap<_, _> = made.map(|(own, app)| (own.key.name.clone(), (own, app.synced()))).collect();
     let absent = try_join_all(made.keys().map(|name| namespace::is_absent(session, name))).await?;
     objects.extend(made.into_values().zip(absent).filter_map(|(own, is_absent)| is_absent.then_some(own)));
@@ -45,6 +47,9 @@ pub async fn preview(repository: &Repository, session: &Session) -> Result<(Sync
     let is_suspended = |app: &&App| app.definition.as_ref().is_some_and(|own| own.body["spec"]["suspend"] == true);
     for app in repository.chosen().filter(is_suspended) {
         reporter.note(format!("{} is suspended, so its changes wait until it is resumed", app.title));
+    }
+    if repository.chosen().any(|app| app.cluster.is_some()) {
+        reporter.note("what would be pruned is known only where the controller runs; a plan with --base shows it");
     }
     let going = dropped.iter().filter(|own| own.spared.is_none()).map(|own| own.target.key.clone()).collect();
     Ok((Synced { objects, going }, dropped))

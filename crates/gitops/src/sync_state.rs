@@ -206,6 +206,13 @@ impl SyncJudge<'_> {
                 Ends::AfterGrace,
             );
         }
+        let health = &app["status"]["health"];
+        if is_applied && matches!(health["status"].text(), "Degraded" | "Missing" | "Progressing") {
+            self.wait_for(format!("Argo CD calls {key} {}", health["status"].text()));
+        }
+        if is_applied && health["status"] == "Degraded" {
+            self.fail(key, "is degraded", &health["message"], Ends::AfterGrace);
+        }
         if is_running {
             self.wait_for(format!("{key} is syncing the commit"));
         }
@@ -364,6 +371,7 @@ mod tests {
                 "has yet to see the commit",
             ),
             (json!({"operationState": operation("Failed", &new)}), "has failed to sync"),
+            (json!({"sync": {"status": "Synced", "revision": new}, "health": {"status": "Degraded"}}), "is degraded"),
             (json!({"conditions": error("kustomize build failed")}), "has yet to see the commit"),
             (json!({"conditions": error("kustomize build failed"), "sync": {"revision": new}}), "cannot be rendered"),
             (json!({"conditions": error("rpc error: Authentication required")}), "cannot fetch its source"),

@@ -173,7 +173,11 @@ impl CommitWait<'_> {
                 ending.push(fault.clone());
             }
         }
-        Failure::unless_empty(ending)
+        if ending.is_empty() {
+            return Ok(());
+        }
+        let of_workloads = self.wait.suspicions().iter().map(|finding| finding.clone().with_severity(Severity::Error));
+        Err(of_workloads.chain(ending).collect::<Vec<_>>().into())
     }
 
     async fn prove(&mut self, since: jiff::Timestamp) -> Result<(), Failure> {

@@ -40,6 +40,10 @@ pub struct Chart {
     /// Kustomizations that change what Helm has rendered, in turn.
     #[serde(skip)]
     pub kustomizations: Vec<Value>,
+    /// Flux adds the digest of an OCI chart to its version, which ends up in labels and checksums.
+    /// An archive is rendered under this one, if that is its own but for such a suffix.
+    #[serde(skip)]
+    pub deployed_version: Option<String>,
     /// The HelmRelease or the Application.
     #[serde(skip)]
     pub asked_for_by: Option<Origin>,

@@ -1,10 +1,13 @@
 //! Copies a local chart into a private folder.
 
 use std::{
+    fs::File,
     io,
     path::{Path, PathBuf},
 };
 
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
 /// Copies a chart's folder or archive into `scratch`, and returns the path of the copy.
@@ -31,6 +34,25 @@ pub(crate) fn with_dependencies(from: &Path, dependencies: &[PathBuf], scratch: 
         }
     }
     Ok(copy)
+}
+
+/// A copy of an archive with another `version`. `metadata` is its Chart.yaml.
+pub(crate) fn with_version(archive: &Path, metadata: &Value, version: &str, scratch: &Path) -> io::Result<PathBuf> {
+    let (path, mut metadata) = (scratch.join("chart.tgz"), metadata.clone());
+    metadata["version"] = version.into();
+    let mut copy = tar::Builder::new(GzEncoder::new(File::create(&path)?, Compression::none()));
+    for entry in tar::Archive::new(GzDecoder::new(File::open(archive)?)).entries()? {
+        let entry = entry?;
+        let (mut header, name) = (entry.header().clone(), entry.path()?.into_owned());
+        if name.ends_with("Chart.yaml") && name.components().count() == 2 {
+            let text = metadata.to_string();
+            header.set_size(text.len() as u64);
+            copy.append_data(&mut header, name, text.as_bytes())?;
+        } else {
+            copy.append_data(&mut header, name, entry)?;
+        }
+    }
+    copy.into_inner()?.finish().map(|_| path)
 }
 
 /// Links are followed, as Helm follows them.

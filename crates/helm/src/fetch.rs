@@ -38,6 +38,24 @@ impl FetchedChart {
             verify(chart, &original, release).await?;
         }
         let contents = read(&original, &original)?;
+        let cannot_copy = |error: std::io::Error| {
+            let cause = format!("the chart {} cannot be copied: {error}", original.display());
+            let fix = "make its files readable, or name the folder that is in the way in its .helmignore";
+            Failure::new(Code::UnreadableSource, cause, fix)
+        };
+        let is_a_build = |version: &&String| {
+            version.split_once('+').is_some_and(|(own, _)| {
+                contents.metadata["version"]
+                    .as_str()
+                    .is_some_and(|version| version.trim_start_matches('v') == own.trim_start_matches('v'))
+            })
+        };
+        if let Some(version) = chart.deployed_version.as_ref().filter(is_a_build).filter(|_| !contents.is_a_folder) {
+            let folder = scratch::folder()?;
+            let path =
+                copy::with_version(&original, &contents.metadata, version, folder.path()).map_err(cannot_copy)?;
+            return Ok(Self { contents, path, folder: Some(folder) });
+        }
         let needs_dependencies = dependencies::are_needed(chart, &contents);
         if !needs_dependencies && !is_pinned && chart.added_dependencies.is_empty() {
             return Ok(Self { path: original, contents, folder: None });
@@ -46,11 +64,7 @@ impl FetchedChart {
         let path = if needs_dependencies {
             dependencies::build(chart, &contents, folder.path()).await?
         } else {
-            copy::with_dependencies(&original, &chart.added_dependencies, folder.path()).map_err(|error| {
-                let cause = format!("the chart {} cannot be copied: {error}", original.display());
-                let fix = "make its files readable, or name the folder that is in the way in its .helmignore";
-                Failure::new(Code::UnreadableSource, cause, fix)
-            })?
+            copy::with_dependencies(&original, &chart.added_dependencies, folder.path()).map_err(cannot_copy)?
         };
         // Findings are to point at the user's own files, and not at their copies.
         Ok(Self { contents: read(&path, &original)?, path, folder: Some(folder) })

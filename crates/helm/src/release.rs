@@ -38,6 +38,11 @@ impl Release {
         self.entry().is_some_and(|entry| !entry.is_installed)
     }
 
+    /// That of its chart, where it is no helmfile's.
+    pub fn location(&self) -> Option<&std::path::Path> {
+        if let Recipe::Chart(chart) = &self.recipe { Some(&chart.location) } else { None }
+    }
+
     pub fn entry(&self) -> Option<&Entry> {
         if let Recipe::Helmfile(entry) = &self.recipe { Some(entry) } else { None }
     }

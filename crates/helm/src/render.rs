@@ -271,7 +271,16 @@ impl Renderer {
 impl Release {
     /// Its objects as `helm template` gives them. It needs no cluster, so `lookup` finds nothing.
     pub async fn render(&self, skips_definitions: bool, reporter: &Reporter) -> Result<Manifests, Failure> {
-        self.render_for(None, Surroundings { skips_definitions, ..Default::default() }, &[], reporter).await
+        let surroundings = Surroundings { skips_definitions, ..Default::default() };
+        let mut manifests = self.render_for(None, surroundings, &[], reporter).await?;
+        reporter.found(manifests.warnings.extract_if(.., |warning| warning.code == Code::UnusedValue));
+        Ok(manifests)
+    }
+
+    /// Whether the two have the same chart and the same values, wherever those lie.
+    pub async fn has_the_inputs_of(&self, other: &Self, reporter: &Reporter) -> bool {
+        let both = tokio::try_join!(Renderer::new(self, reporter), Renderer::new(other, reporter));
+        both.is_ok_and(|(own, theirs)| own.fingerprint() == theirs.fingerprint())
     }
 
     /// The same, but a chart that looks objects up, or asks whether it is being installed, does so on `cluster`.
@@ -302,10 +311,10 @@ impl Release {
                 loaded.kustomized(text, reporter).await?
             }
         };
-        let (manifests, faults) = self.read(text, &sources, reporter);
+        let (mut manifests, faults) = self.read(text, &sources, reporter);
         Failure::unless_empty(faults).map_err(Failure::into_bad_input)?;
         renderer.check_image(manifests.objects.iter())?;
-        reporter.found(unused::warnings(loaded.contents(), &loaded.given.layers));
+        manifests.warnings.extend(unused::warnings(loaded.contents(), &loaded.given.layers));
         renderer.close().await.map(|()| manifests)
     }
 

@@ -92,7 +92,10 @@ pub(crate) async fn build(
 
 /// What [`build`] has given, as a file whose lines lead back to `files`.
 pub(crate) fn built_file(folder: &Path, text: String, files: Vec<Arc<SourceFile>>) -> Arc<SourceFile> {
-    let name = files.first().map_or_else(|| folder.display().to_string(), |own| own.name.clone());
+    let name = files
+        .first()
+        .filter(|_| kustomization_in(folder).is_some())
+        .map_or_else(|| folder.display().to_string(), |own| own.name.clone());
     SourceFile::generated(name, text, Provenance::Kustomization(files))
 }
 
@@ -241,7 +244,12 @@ pub(crate) fn locate(files: &[Arc<SourceFile>], built: &Value, field: &FieldPath
         }
         _ => candidates.iter().find(|document| field.get(&document.value) == Some(value)),
     };
-    holder.map(|document| document.origin.locate(&field)).or_else(|| setting_line(files, value.as_str()?))
+    // Flux fills in its variables after the build.
+    let has_a_variable = |document: &&Document| field.get(&document.value).is_some_and(|own| own.text().contains("${"));
+    holder
+        .or_else(|| candidates.iter().find(has_a_variable))
+        .map(|document| document.origin.locate(&field))
+        .or_else(|| setting_line(files, value.as_str()?))
 }
 
 /// The part of `field` that exists, with items chosen by name, as a patch chooses them.

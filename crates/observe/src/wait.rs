@@ -71,6 +71,11 @@ impl<A: Judge> Wait<A> {
         self.job_logs = Some(JobLogs::new(&self.session, jobs));
     }
 
+    /// What is wrong so far, and has not ended the wait yet.
+    pub fn suspicions(&self) -> &[Finding] {
+        &self.shown
+    }
+
     pub fn is_healthy(&self, key: &ObjectKey) -> bool {
         self.done.get(key) == Some(&Health::Healthy)
     }

@@ -9,6 +9,7 @@ use crate::store::Store;
 
 pub struct DeployedRelease {
     pub objects: Vec<Manifest>,
+    pub chart_version: String,
     /// Those in which its next revision is rendered.
     pub surroundings: Surroundings,
 }
@@ -32,6 +33,8 @@ impl DeployedRelease {
             adopts: true,
             ..Surroundings::default()
         };
-        Ok(Some(Self { objects, surroundings }))
+        let chart: serde_json::Value = last.revision.field("chart").unwrap_or_default();
+        let chart_version = chart["metadata"]["version"].as_str().unwrap_or_default().into();
+        Ok(Some(Self { objects, chart_version, surroundings }))
     }
 }

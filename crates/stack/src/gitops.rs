@@ -32,14 +32,19 @@ impl Deployment {
         (setting.cluster.force_conflicts, setting.app) = (true, None);
         let (deployment, repository, elsewhere) = Self::of_a_repository(request, setting, session.clone()).await?;
         session.reporter.found(elsewhere);
-        let errors = repository.report_findings(&session.reporter);
+        let errors = repository.report_findings(&deployment.setting.cluster.policy.tolerate, &session.reporter);
         let (synced, dropped) = session.stop.or(preview(&repository, &session)).await?;
         let objects = &deployment.drivers.cluster()?.objects;
         let pruning = Pruning { destination: objects.destination.clone(), dropped };
         let works = vec![Work::Check(Box::new(pruning)), Work::Deploy(objects.synced(synced))];
         match deployment.engine.plan(Graph::in_order(Shape::Lone, vec![(String::new(), works)])).await {
             Ok(_) => Failure::unless_empty(errors).map_err(Failure::into_bad_input),
-            Err(failure) => Err(Failure { findings: [errors, failure.findings].concat(), ..failure }),
+            Err(mut failure) => {
+                for finding in failure.findings.iter_mut().filter(|finding| finding.code == Code::MissingNamespace) {
+                    finding.fix = "add the Namespace to the repository, or have the controller create it".into();
+                }
+                Err(Failure { findings: [errors, failure.findings].concat(), ..failure })
+            }
         }
     }
 
@@ -47,6 +52,10 @@ impl Deployment {
     pub async fn apply_repository(request: &Request, mut setting: Setting, session: Session) -> Result<(), Failure> {
         let tolerated = setting.cluster.policy.tolerate.contains(&Code::NotExpanded);
         setting.cluster.argocd = true;
+        // What cannot be expanded would look as if it had left the repository.
+        if tolerated {
+            setting.engine.pruning = ashore_engine::Pruning::Off;
+        }
         let (deployment, repository, elsewhere) = Self::of_a_repository(request, setting, session.clone()).await?;
         let is_a_gap = |finding: &Finding| finding.is_error() || (finding.code == Code::NotExpanded && !tolerated);
         let (gaps, warnings): (Vec<_>, Vec<_>) = repository.findings().into_iter().partition(is_a_gap);
@@ -66,9 +75,16 @@ impl Deployment {
     fn graph_of(&self, repository: &Repository, session: &Session) -> Result<Graph<'static>, Failure> {
         let objects = repository.objects(&session.reporter);
         let mut declared: HashSet<_> = objects.iter().map(|(_, object)| object.key.clone()).collect();
+        let is_used = |namespace: &Manifest| {
+            objects
+                .iter()
+                .any(|(_, object)| object.key.namespace == namespace.key.name && !is_for_a_controller(&object.key))
+        };
         let (order, mut steps) = (in_order(&repository.apps), Vec::new());
         for app in order.iter().map(|(index, _)| &repository.apps[*index]) {
-            let namespace = app.new_namespace().filter(|own| app.is_chosen && declared.insert(own.key.clone()));
+            let namespace = app.new_namespace().filter(|own| {
+                app.is_chosen && (app.parent.is_some() || is_used(own)) && declared.insert(own.key.clone())
+            });
             let own =
                 objects.iter().filter(|(owner, _)| std::ptr::eq(*owner, app)).map(|(_, object)| (*object).clone());
             steps.push((app.title.clone(), self.works_of(app, namespace, own)?));

@@ -35,14 +35,18 @@ impl Invocation<'_> {
         if request.destination.is_some() {
             repository.choose_cluster(request.destination.as_deref(), "")?;
         }
-        Failure::unless_empty(repository.report_findings(self.reporter)).map_err(Failure::into_bad_input)?;
+        Failure::unless_empty(repository.report_findings(&[], self.reporter)).map_err(Failure::into_bad_input)?;
         let objects = repository.objects(self.reporter).into_iter().map(|(_, object)| object);
         Ok(objects.filter(|object| object.annotation(STILL_ENCRYPTED).is_none()).cloned().collect())
     }
 
     pub async fn plan_repository(&self, request: &Request, setting: Setting, review: &Review) -> Result<(), Failure> {
         match &review.base {
-            Some(base) => self.stop().or(ashore_gitops::compare(request, base, self.reporter)).await,
+            Some(base) => {
+                self.stop()
+                    .or(ashore_gitops::compare(request, base, &setting.cluster.policy.tolerate, self.reporter))
+                    .await
+            }
             None => Deployment::plan_repository(request, setting, self.connect().await?).await,
         }
     }

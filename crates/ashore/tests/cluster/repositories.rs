@@ -185,6 +185,22 @@ fn what_cannot_be_expanded_is_never_a_silent_pass() {
         (of("path: lib, plugin: {name: tanka}"), 1, "a plugin makes its objects"),
         (application_set("set", "generators: [{pullRequest: {}}]"), 1, "its generator pullRequest"),
         (kustomization("app", "path: ./lib"), 1, "GitRepository/fleet of namespace"),
+        (
+            fleet_source()
+                + &kustomization("app", "path: lib\ndependsOn: [{name: bases}]")
+                + &kustomization("base", "path: lib"),
+            1,
+            "would never sync",
+        ),
+        (fleet_source() + &kustomization("app", "path: lib").replace("name: fleet", "name: fleat"), 2, "did you mean"),
+        (
+            application_set(
+                "set",
+                "generators: [{list: {elements: [{a: b}]}}]\ntemplate: {metadata: {name: x}, spec: {source: {path: '{{c}}'}}}",
+            ),
+            2,
+            "no generator gives",
+        ),
         (of("path: libs"), 2, "did you mean"),
         (of(&outside), 2, "lies outside its repository"),
         (config("plain", "a: b"), 2, "has no Application"),

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::{lab::*, repository::*};
 
-const KINDS: [(&str, &str, &str, &str); 5] = [
+const KINDS: [(&str, &str, &str, &str); 6] = [
+    ("source.toolkit.fluxcd.io", "v1", "OCIRepository", "ocirepositories"),
     ("kustomize.toolkit.fluxcd.io", "v1", "Kustomization", "kustomizations"),
     ("helm.toolkit.fluxcd.io", "v2", "HelmRelease", "helmreleases"),
     ("source.toolkit.fluxcd.io", "v1", "GitRepository", "gitrepositories"),
@@ -76,7 +77,7 @@ fn a_plan_is_the_dry_run_of_flux_and_shows_the_data_that_it_would_prune() {
     lab.kubectl("annotate pvc/data kustomize.toolkit.fluxcd.io/prune=disabled");
     lab.ashore("plan cluster --gitops -o json").ok().did("PersistentVolumeClaim/data", "kept").warns(&[]);
 
-    lab.write("apps/settings.yaml", &config("settings", "a: b").replace("data:", "date:"));
+    lab.write("apps/settings.yaml", &config("settings", "a: b").replace("\ndata:", "\ndate:"));
     lab.ashore("plan cluster --gitops -o json").exits(1).says("apps/settings.yaml");
     assert_eq!(lab.get("configmap/settings")["data"]["old"], "c");
 }
@@ -181,4 +182,31 @@ fn the_cause_behind_a_release_that_has_timed_out_is_named_with_the_commit_to_rev
     }
     lab.kubectl("rollout status deploy/worker");
     lab.ashore("logs kustomization/apps").ok().says("web-");
+}
+
+#[test]
+fn a_release_as_flux_has_installed_it_shows_no_change_and_loses_what_its_chart_drops() {
+    let lab = lab_with_the_kinds();
+    lab.site_chart();
+    let kept = r#"{{ dig "data" "token" (randAlphaNum 16) (lookup "v1" "ConfigMap" .Release.Namespace "token") }}"#;
+    let token = config("token", &format!("token: '{kept}', chart: '{{{{ .Chart.Version }}}}'"));
+    lab.write("charts/site/templates/token.yaml", &token);
+    lab.write(
+        "charts/site/templates/extra.yaml",
+        &format!("{{{{ if not .Values.lean }}}}\n{}{{{{ end }}}}", config("extra", "a: b")),
+    );
+    lab.helm("package charts/site --destination mirror");
+    // Flux adds the digest of an OCI chart to its version.
+    lab.helm("package charts/site --version 1.2.0+0123456789ab");
+    lab.helm("install site site-1.2.0+0123456789ab.tgz");
+    let release = helm_release("site", "chartRef: {kind: OCIRepository, name: site}\nvalues: {lean: false}");
+    lab.write(
+        "cluster/site.yaml",
+        &(release + &source("OCIRepository", "site", "url: oci://charts.example/site\nref: {tag: 1.2.0}")),
+    );
+    lab.kubectl_apply(&lab.read("cluster/site.yaml"), AS_FLUX);
+    let plan = || lab.ashore("plan cluster --gitops --source oci://charts.example=mirror -o json").ok();
+    plan().changed(false);
+    lab.edit("cluster/site.yaml", "lean: false", "lean: true");
+    plan().did("ConfigMap/extra", "deleted").did("ConfigMap/token", "unchanged");
 }

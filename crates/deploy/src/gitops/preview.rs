@@ -133,7 +133,9 @@ impl Check for Pruning {
                 .emit(Event::Acted(ObjectReport { synced_by: Some(dropped.app.title.clone()), ..removal.report() }));
             if removal.goes() {
                 changed = true;
-                let loses_data = !removal.losses.is_empty();
+                // What these two hold is among the losses.
+                let is_a_container = matches!(&*removal.key.kind.kind, "Namespace" | "CustomResourceDefinition");
+                let loses_data = !removal.losses.is_empty() || (removal.holds_data && !is_a_container);
                 context.reporter.found(loses_data.then(|| dropped.data_warning(&Loss::names(&removal.losses))));
                 context.reporter.found(prune::addresses::lost(&removal.key, &live, "deleting"));
             }

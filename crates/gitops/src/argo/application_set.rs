@@ -51,6 +51,16 @@ fn without_blanks(value: &Value) -> Value {
         .collect()
 }
 
+/// A text that still has its braces, in a field that never should. The values of a chart may.
+fn unfilled(spec: &Value) -> Option<&str> {
+    let places = [&spec["destination"], &spec["source"]].into_iter().chain(spec["sources"].items());
+    places
+        .filter_map(Value::as_object)
+        .flat_map(|fields| fields.values())
+        .map(Json::text)
+        .find(|text| text.contains("{{"))
+}
+
 fn application(set: &Manifest, rendered: &Value) -> Result<Manifest, Failure> {
     let mut fields = rendered["template"].as_object().cloned().unwrap_or_default();
     let patch = read_documents(&SourceFile::new("templatePatch", rendered["patch"].text()), &mut Vec::new())
@@ -67,6 +77,12 @@ fn application(set: &Manifest, rendered: &Value) -> Result<Manifest, Failure> {
             format!("it makes an Application with the name \"{name}\""),
             "correct the template, or its parameters",
         ));
+    }
+    if let Some(unknown) = unfilled(&body["spec"]) {
+        let cause = format!("no generator gives the parameter in {unknown}, for Application/{name}");
+        return Err(Finding::new(Code::InvalidManifest, cause, "correct its name")
+            .at(FieldPath::parse("spec.template.spec"))
+            .into());
     }
     (body["apiVersion"], body["kind"]) = (set.api_version().into(), "Application".into());
     body["metadata"]["namespace"] = set.key.namespace.as_str().into();

@@ -139,14 +139,6 @@ impl Generators<'_> {
     async fn clusters(&self, settings: &Value) -> Result<Vec<Parameters>, Failure> {
         let label = Some(("argocd.argoproj.io/secret-type", "cluster"));
         let secrets = self.reader.known.all(&GroupKind::new("", "Secret"), self.namespace, label).await?;
-        if secrets.is_empty() && self.reader.known.cluster.is_none() {
-            let cause = "the clusters of an ApplicationSet are in no file, so only Argo CD's own is counted";
-            self.warnings.borrow_mut().push(not_expanded(
-                cause,
-                "plan against the cluster of Argo CD, where they are read",
-                FIELD,
-            ));
-        }
         let cluster = |name: &str, server: &str, project: &str, metadata: &Value| {
             let maps = ["labels", "annotations"].map(|map| (map, json!(metadata[map].typed::<Labels>())));
             json!({"name": name, "nameNormalized": normalized(name), "server": server, "project": project, "metadata": Value::from_iter(maps)})
@@ -161,6 +153,17 @@ impl Generators<'_> {
             secrets.iter().filter(|own| selects(selector, &own["metadata"]["labels"].typed())).map(of_secret).collect();
         let has_a_selector = selector["matchLabels"].as_object().is_some_and(|own| !own.is_empty())
             || !selector["matchExpressions"].items().is_empty();
+        if secrets.is_empty() && (self.reader.known.cluster.is_none() || has_a_selector) {
+            let cause = format!(
+                "no Secret of a cluster is found in namespace {}, so a clusters generator may give too few",
+                self.namespace
+            );
+            self.warnings.borrow_mut().push(not_expanded(
+                cause,
+                "plan against the cluster of Argo CD, where they are read",
+                FIELD,
+            ));
+        }
         if !has_a_selector && all.iter().all(|own| own["server"] != IN_CLUSTER_SERVER) {
             all.insert(0, cluster(IN_CLUSTER_NAME, IN_CLUSTER_SERVER, "", &Value::Null));
         }

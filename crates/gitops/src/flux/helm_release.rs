@@ -73,6 +73,7 @@ pub(crate) async fn expand(reader: &Reader<'_>, definition: &Manifest) -> Result
         Some(cluster) => deployed(cluster, key, body, reader.reporter).await.or_else(unless_forbidden)?,
         None => None,
     };
+    chart.deployed_version = deployed.as_ref().map(|own| own.chart_version.clone());
     let action = &spec[if deployed.is_some() { "upgrade" } else { "install" }];
     let skips_definitions =
         action["crds"].as_str().map_or(deployed.is_some() || action["skipCRDs"] == true, |policy| policy == "Skip");
@@ -125,9 +126,13 @@ async fn add_values(
         let (key, field) = (key_of_data(reference, &definition.key.namespace), format!("spec.valuesFrom[{index}]"));
         let name = reference["valuesKey"].as_str().unwrap_or("values.yaml");
         let Some(object) = reader.known.get(&key).await? else {
-            let cause =
-                format!("{key} has values of {}, and cannot be found, so it is rendered without them", definition.key);
-            let warning = not_expanded(cause, "correct the name, or plan against a cluster that has it", &field);
+            if reference["optional"] != true && reader.known.cluster.is_some() {
+                let cause =
+                    format!("{key} has its values, and is neither on the cluster nor readable in the repository");
+                return Err(not_expanded(cause, "correct the name, or create it first", &field).into());
+            }
+            let cause = format!("{key} is not in the repository, so {} is rendered without its values", definition.key);
+            let warning = not_expanded(cause, "plan against the cluster, where it is read", &field);
             warnings.extend((reference["optional"] != true).then_some(warning));
             continue;
         };

@@ -43,8 +43,7 @@ pub(crate) async fn build(reader: &Reader<'_>, definition: &Manifest, folder: &P
     };
     let substitute =
         |text: String| variables.as_mut().map_or(Ok(text.clone()), |variables| substitute(&text, variables));
-    let mut content = reader.objects_in(&[kustomization.build(substitute, reader.reporter).await?])?;
-    add_common_metadata(&mut content.objects, spec);
+    let built = kustomization.build(substitute, reader.reporter).await?;
     if let Some(Variables { unset, values, .. }) = variables.filter(|variables| !variables.unset.is_empty()) {
         let hint = unset
             .iter()
@@ -61,6 +60,9 @@ pub(crate) async fn build(reader: &Reader<'_>, definition: &Manifest, folder: &P
         );
         warnings.push(Finding::new(Code::UnsetVariable, cause, fix).at(FieldPath::parse("spec.postBuild")));
     }
+    // A variable with no value may be why an object cannot be read.
+    let mut content = reader.objects_in(&[built]).map_err(|failure| [failure.findings, warnings.clone()].concat())?;
+    add_common_metadata(&mut content.objects, spec);
     content.warnings.extend(warnings);
     Ok(content)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ashore_health::gitops::FLUX_HOME;
 use ashore_manifest::Manifest;
-use ashore_report::{Failure, GroupKind, ObjectKey};
+use ashore_report::{Failure, GroupKind, ObjectKey, Severity, text};
 use ashore_syntax::Json;
 use serde_json::Value;
 
@@ -32,15 +32,21 @@ pub(crate) fn key_of_source(key: &ObjectKey, app: &Value) -> ObjectKey {
 }
 
 fn unknown(key: &ObjectKey, why: &str) -> Failure {
-    not_expanded(format!("its source {key} {why}"), format!("correct its name, or pass --source {key}=FOLDER"), "")
-        .into()
+    not_expanded(format!("its source {key} {why}"), format!("pass --source {key}=FOLDER"), "").into()
 }
 
 async fn spec_of(reader: &Reader<'_>, key: &ObjectKey) -> Result<Value, Failure> {
     let found = reader.known.get(key).await?.map(|mut source| source["spec"].take());
     let place =
         if reader.known.cluster.is_some() { "in the repository or on the cluster" } else { "in the repository" };
-    found.ok_or_else(|| unknown(key, &format!("of namespace {} is not {place}", key.namespace)))
+    found.ok_or_else(|| {
+        let hint = text::did_you_mean(&key.name, reader.known.names(&key.kind));
+        let cause = format!("its source {key} of namespace {} is not {place}", key.namespace);
+        let finding = not_expanded(cause, format!("correct its name, or pass --source {key}=FOLDER{hint}"), "");
+        let is_a_slip =
+            reader.known.names(&key.kind).any(|name| name != key.name && text::is_a_typo_of(&key.name, name));
+        if is_a_slip { finding.with_severity(Severity::Error) } else { finding }.into()
+    })
 }
 
 /// In the order in which Flux heeds them.
@@ -86,7 +92,7 @@ async fn generated_artifact(reader: &Reader<'_>, key: &ObjectKey) -> Result<Path
         let mut origins: Vec<_> = artifact["copy"].items().iter().map(origin_of_copy).collect();
         origins.dedup();
         let [Some((alias, path))] = origins.as_slice() else {
-            return Err(unknown(key, "is put together from several places"));
+            return Err(unknown(key, "moves files to other places, or has a slip in from or to"));
         };
         let source =
             spec["sources"].items().iter().find(|own| own["alias"] == *alias && own["kind"] != "ExternalArtifact");

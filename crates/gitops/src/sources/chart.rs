@@ -62,7 +62,8 @@ impl RemoteChart {
         })
     }
 
-    pub async fn fetch(&self) -> Result<PathBuf, Failure> {
+    /// `written` is its URL as the app has it, which differs where there is a mirror.
+    pub async fn fetch(&self, written: &str) -> Result<PathBuf, Failure> {
         if self.repository.is_empty() || self.repository.starts_with('@') || self.repository.starts_with("alias:") {
             let cause = format!("the chart {} is in a repository that has no URL here", self.name);
             return Err(not_expanded(cause, format!("pass --source {}=URL", self.repository), "").into());
@@ -76,11 +77,10 @@ impl RemoteChart {
         }
         let archive = pull(&self.for_helm(), staging.path()).await.map_err(|mut failure| {
             for finding in failure.findings.iter_mut().filter(|finding| finding.code != Code::MissingProgram) {
-                finding.cause = format!("the chart {} cannot be fetched at version {}", self.url(), self.version);
-                finding.fix = format!(
-                    "correct its name or its version, log in with Helm, or pass --source {}=MIRROR",
-                    self.repository
-                );
+                let repository = written.rsplit_once('/').map_or(written, |(repository, _)| repository);
+                finding.cause = format!("the chart {written} cannot be fetched at version {}", self.version);
+                finding.fix =
+                    format!("correct its name or its version, log in with Helm, or pass --source {repository}=MIRROR");
             }
             failure
         })?;

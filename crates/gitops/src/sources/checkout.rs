@@ -1,6 +1,9 @@
 //! The git checkout that the given path is in.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use ashore_report::{Failure, text};
 use ashore_system::private_folder;
@@ -11,6 +14,8 @@ use super::{
     git::{self, Revision, git},
     mirror::normalised,
 };
+
+const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Default)]
 pub(crate) struct Checkout {
@@ -24,7 +29,8 @@ pub(crate) struct Checkout {
 }
 
 async fn ask(folder: &Path, arguments: &[&str]) -> Option<String> {
-    Some(git(folder).args(arguments).text().await.ok()?.trim().to_owned()).filter(|said| !said.is_empty())
+    Some(git(folder).within(PATIENCE).args(arguments).text().await.ok()?.trim().to_owned())
+        .filter(|said| !said.is_empty())
 }
 
 impl Checkout {
@@ -49,7 +55,7 @@ impl Checkout {
     }
 
     /// The working tree is to be merged into `base`, and so stands for that branch.
-    pub async fn to_be_merged_into(mut self, base: &str) -> Self {
+    pub async fn with_base(mut self, base: &str) -> Self {
         let name = ask(&self.repository, &["rev-parse", "--symbolic-full-name", "--verify", "--end-of-options", base])
             .await
             .unwrap_or_default();

@@ -21,6 +21,7 @@ impl FromStr for Mirror {
     fn from_str(text: &str) -> Result<Self, String> {
         let parts = text.split_once('=').filter(|(from, to)| !from.is_empty() && !to.is_empty());
         let (from, to) = parts.ok_or("write it as URL=FOLDER or URL=URL")?;
+        let to = to.trim_start_matches("file://");
         let to = match to.contains("://") {
             true => Mirrored::Url(to.trim_end_matches('/').into()),
             false if PathBuf::from(to).exists() => Mirrored::Folder(to.into()),

@@ -81,12 +81,13 @@ impl<'a> Sources<'a> {
     /// Its archive or its folder.
     pub async fn chart(&self, chart: RemoteChart) -> Result<PathBuf, Failure> {
         self.reporter.register_url_password(&chart.repository);
-        let chart = match mirror::find(self.mirrors, &chart.url()) {
+        let written = chart.url();
+        let chart = match mirror::find(self.mirrors, &written) {
             Some(Mirrored::Folder(place)) => return chart.in_folder(&place),
             Some(Mirrored::Url(url)) => chart.at(&url),
             None => chart,
         };
-        self.once(format!("{} {}", chart.url(), chart.version), async || chart.fetch().await).await
+        self.once(format!("{} {}", chart.url(), chart.version), async || chart.fetch(&written).await).await
     }
 
     /// Those that a chart's folder does not hold, which both controllers fetch.
