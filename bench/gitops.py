@@ -34,8 +34,8 @@ def flux(kind: str, name: str, namespace: str, spec: Object) -> str:
 def write_repository(folder: Path, namespaces: list[str], url: str) -> None:
     folder.mkdir()
     source = {"kind": "HelmRepository", "name": "charts", "namespace": "default"}
-    (folder / "source.yaml").write_text(flux("HelmRepository", "charts", "default", {"url": url}))
-    spec = {"chart": {"spec": {"chart": "shop", "version": VERSION, "sourceRef": source}}}
+    (folder / "source.yaml").write_text(flux("HelmRepository", "charts", "default", {"url": url, "interval": "1h"}))
+    spec = {"interval": "1h", "chart": {"spec": {"chart": "shop", "version": VERSION, "sourceRef": source}}}
     for namespace in namespaces:
         (folder / f"{namespace}.yaml").write_text(flux("HelmRelease", "shop", namespace, spec))
     git = ["git", "-C", str(folder), "-c", "user.name=bench", "-c", "user.email=bench@example.org"]

@@ -101,6 +101,11 @@ impl Repository {
         self.apps.iter().filter(|app| app.is_chosen)
     }
 
+    /// The cluster that has the app's definition, if that is not the first controller's.
+    pub(crate) fn home_of(&self, app: &App) -> Option<String> {
+        self.apps.get(app.parent?)?.cluster.clone()
+    }
+
     /// Keeps to the apps with these names, and those below them.
     pub(crate) fn choose_names(&mut self, names: &[String]) -> Result<(), Failure> {
         if let Some(name) = names.iter().find(|name| !self.apps.iter().any(|app| app.is_called(name))) {

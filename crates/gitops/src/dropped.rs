@@ -25,8 +25,8 @@ use crate::{
 /// How things were before the change.
 pub(crate) enum Before<'a> {
     Live(&'a Cluster),
-    /// The apps of another commit, by their titles and clusters, and the one at its path.
-    Commit(HashMap<&'a ObjectKey, &'a App>, Option<&'a App>),
+    /// The apps of another commit, by the cluster that has each one's definition and by its key, and the one at its path.
+    Commit(HashMap<(Option<String>, ObjectKey), &'a App>, Option<&'a App>),
 }
 
 /// An app as it was.
@@ -38,7 +38,10 @@ struct Earlier {
 
 impl<'a> Before<'a> {
     pub fn commit(base: &'a Repository) -> Self {
-        Self::Commit(base.apps.iter().filter_map(|app| Some((app.key()?, app))).collect(), base.apps.first())
+        Self::Commit(
+            base.apps.iter().filter_map(|app| Some(((base.home_of(app), app.key()?.clone()), app))).collect(),
+            base.apps.first(),
+        )
     }
 
     fn of_commit(app: &App) -> Earlier {
@@ -55,9 +58,9 @@ impl<'a> Before<'a> {
         }
     }
 
-    async fn app(&self, key: &ObjectKey) -> Result<Option<Earlier>, Failure> {
+    async fn app(&self, home: &Option<String>, key: &ObjectKey) -> Result<Option<Earlier>, Failure> {
         let cluster = match self {
-            Self::Commit(apps, _) => return Ok(apps.get(key).map(|app| Self::of_commit(app))),
+            Self::Commit(apps, _) => return Ok(apps.get(&(home.clone(), key.clone())).map(|app| Self::of_commit(app))),
             Self::Live(cluster) => cluster,
         };
         let Some(definition) = known::live(cluster, key).await? else { return Ok(None) };
@@ -106,7 +109,7 @@ impl<'a> Before<'a> {
                     std::path::absolute(&root.title)
                         .is_ok_and(|given| given.ends_with(path.trim_start_matches("./")) && given.is_dir())
                 };
-                return Ok(self.app(&key).await?.filter(is_whole));
+                return Ok(self.app(&None, &key).await?.filter(is_whole));
             }
         }
         Ok(None)
@@ -152,7 +155,7 @@ pub(crate) async fn find(
     before: &Before<'_>,
 ) -> Result<(Vec<(Option<String>, Dropped)>, Vec<Finding>), Failure> {
     let earlier = async |app: &App| match app.key() {
-        Some(key) => before.app(key).await,
+        Some(key) => before.app(&repository.home_of(app), key).await,
         None => before.root(app).await,
     };
     let apps: Vec<_> = repository.chosen().filter(|app| app.content.is_ok()).collect();
@@ -173,7 +176,8 @@ pub(crate) async fn find(
             let dropped = Dropped { target, app: app.clone(), reason, spared: spared.map(str::to_owned) };
             let key = &dropped.target.key;
             if let Some(kind) = AppKind::of(key)
-                && let Some(own) = before.app(key).await?.filter(|own| dropped.why_it_stays(&own.definition).is_none())
+                && let Some(own) =
+                    before.app(&cluster, key).await?.filter(|own| dropped.why_it_stays(&own.definition).is_none())
             {
                 let (title, spared) = (title_of(key), why_left_behind(kind, &own.definition));
                 let going = own.members.iter().filter(|member| {

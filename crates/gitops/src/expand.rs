@@ -223,7 +223,10 @@ impl Expansion<'_> {
             AppKind::Application => argo::application::expand(&self.reader, &definition).await,
             AppKind::ApplicationSet => argo::application_set::expand(&self.reader, &definition).await,
         };
-        let title = title_of(&definition.key);
+        let title = match &self.apps[parent].cluster {
+            Some(home) => format!("{} in {home}", title_of(&definition.key)),
+            None => title_of(&definition.key),
+        };
         // A place in a chart's archive or in the cache is none that anybody can edit.
         let place = |finding: Finding| match &finding.source {
             Some(source) if source.line.is_some() && Path::new(&source.file).is_file() => finding,

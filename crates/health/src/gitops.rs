@@ -72,16 +72,15 @@ pub fn keeper(key: &ObjectKey, live: &Value) -> Option<ObjectKey> {
     of_flux.or(of_argo.map(|(namespace, name)| AppKind::Application.named(namespace, name)))
 }
 
-/// The cluster that an app deploys to, if that is not its controller's own.
+/// The cluster that an app deploys to, if that is not its controller's own. Flux knows it by a kubeconfig, as `NAMESPACE/NAME`.
 pub fn other_cluster(app: &Value) -> Option<String> {
     let (destination, kubeconfig) = (&app["spec"]["destination"], &app["spec"]["kubeConfig"]);
-    let names = [
-        &destination["name"],
-        &destination["server"],
-        &kubeconfig["secretRef"]["name"],
-        &kubeconfig["configMapRef"]["name"],
-    ];
-    let name = names.into_iter().map(|name| name.text().trim_end_matches('/')).find(|name| !name.is_empty())?;
+    if let Some(name) = kubeconfig["secretRef"]["name"].as_str().or(kubeconfig["configMapRef"]["name"].as_str()) {
+        return Some(format!("{}/{name}", app["metadata"]["namespace"].text()));
+    }
+    let mut names =
+        [&destination["name"], &destination["server"]].into_iter().map(|name| name.text().trim_end_matches('/'));
+    let name = names.find(|name| !name.is_empty())?;
     (name != IN_CLUSTER_NAME && !name.starts_with(IN_CLUSTER_SERVER)).then(|| name.into())
 }
 
@@ -264,6 +263,17 @@ mod tests {
                 "v1 shop Service/web",
                 "rbac.authorization.k8s.io/v1  ClusterRole/system:view"
             ]
+        );
+    }
+
+    #[test]
+    fn two_kubeconfigs_of_one_name_are_two_clusters() {
+        let of_flux = |namespace: &str| json!({"metadata": {"namespace": namespace}, "spec": {"kubeConfig": {"secretRef": {"name": "spoke"}}}});
+        let of_argo = |server: &str| json!({"spec": {"destination": {"server": server}}});
+        let apps = [of_flux("test"), of_flux("prod"), of_argo("https://10.0.0.1/"), of_argo(IN_CLUSTER_SERVER)];
+        assert_eq!(
+            apps.map(|app| other_cluster(&app).unwrap_or_default()),
+            ["test/spoke", "prod/spoke", "https://10.0.0.1", ""]
         );
     }
 

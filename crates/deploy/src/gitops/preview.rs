@@ -6,7 +6,7 @@ use std::{
 };
 
 use ashore_engine::{Check, Context, DeleteReason, Effect, Entry, Fate, Loss, Named, Removal};
-use ashore_health::{Target, is_custom};
+use ashore_health::{Target, gitops::is_for_a_controller, is_custom};
 use ashore_manifest::Manifest;
 use ashore_report::{Action, Code, Event, Failure, FieldPath, Finding, ObjectKey, ObjectReport, Severity, text};
 use async_trait::async_trait;
@@ -43,7 +43,7 @@ impl Synced {
         let manifests = self.objects.into_iter().map(|(manifest, _)| manifest).collect();
         let mut resolved = Resolved::new(&context.session.cluster, &context.home, manifests).await?;
         // An operator may bring its CRDs when it starts.
-        let may_come = |manifest: &Manifest| is_custom(&manifest.key.kind);
+        let may_come = |manifest: &Manifest| is_custom(&manifest.key.kind) && !is_for_a_controller(&manifest.key);
         let mut seen = HashSet::new();
         let unserved = resolved.unknown.iter().filter(|own| may_come(own) && !marks::allows_a_missing_kind(&own.body));
         for manifest in unserved.filter(|own| seen.insert(&own.key.kind)) {
