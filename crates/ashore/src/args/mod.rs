@@ -169,9 +169,7 @@ pub enum Command {
         arguments: Vec<std::ffi::OsString>,
     },
     /// Write an ashore.yaml for the charts, overlays, manifests and Compose files of a repository
-    #[command(
-        after_help = "Examples:\n  ashore init --app shop\n  ashore init --from charts/db --from deploy/overlays"
-    )]
+    #[command(after_help = "Example:\n  ashore init --app shop --from charts/db --from deploy/overlays")]
     Init {
         /// Where to look, and to write it
         #[arg(default_value = ".")]
