@@ -197,6 +197,8 @@ impl Repository {
     pub(crate) fn declared(&self) -> HashSet<(Option<String>, ObjectKey)> {
         let mut keys = HashSet::new();
         for app in &self.apps {
+            // Argo CD may track one that it has made, and never prunes it.
+            keys.extend(app.new_namespace().map(|own| (app.cluster.clone(), own.key)));
             for Manifest { key, body, .. } in app.objects() {
                 keys.insert((app.cluster.clone(), key.clone()));
                 keys.insert((app.cluster.clone(), key.kind.named("", body.name())));

@@ -13,7 +13,7 @@ use ashore_report::{
 };
 
 use crate::{
-    app::{App, Repository},
+    app::{App, Repository, not_expanded},
     dropped::{self, Before},
     expand::Request,
     sources::checkout::Checkout,
@@ -36,14 +36,20 @@ pub async fn compare(request: &Request, base: &str, tolerated: &[Code], reporter
     if request.destination.is_some() {
         now.choose_cluster(request.destination.as_deref(), "")?;
     }
-    let then = then.unwrap_or_else(|_| {
-        reporter
-            .note(format!("{base} has no {} that can be read, so all of it is shown as new", request.path.display()));
+    let unknown = |title: &str, reason: Option<&Finding>| {
+        let cause =
+            format!("{title} cannot be expanded at {base}, so its objects are shown as new, and none as pruned");
+        not_expanded(cause, "plan against the cluster to see what would be pruned", "spec")
+            .quoting(reason.map(|own| &own.cause))
+    };
+    let then = then.unwrap_or_else(|failure| {
+        let had_apps = path.exists() && failure.findings.iter().all(|finding| finding.code != Code::Usage);
+        reporter.found(had_apps.then(|| unknown(&request.path.display().to_string(), failure.findings.first())));
         Repository { apps: Vec::new() }
     });
-    let is_expanded_now = |app: &&App| now.chosen().any(|own| own.title == app.title && own.content.is_ok());
-    for app in then.apps.iter().filter(|app| app.content.is_err()).filter(is_expanded_now) {
-        reporter.note(format!("{} cannot be expanded at {base}, so its objects are shown as new", app.title));
+    for (earlier, reasons) in then.apps.iter().filter_map(|app| Some((app, app.content.as_ref().err()?))) {
+        let app = now.chosen().find(|own| own.title == earlier.title && own.content.is_ok());
+        reporter.found(app.map(|app| app.locate(unknown(&app.title, reasons.first()))));
     }
     reporter.detail(|details| details.base = Some(base.into()));
     let errors = now.report_findings(tolerated, reporter);

@@ -45,12 +45,16 @@ impl<'a> Before<'a> {
     }
 
     fn of_commit(app: &App) -> Earlier {
-        // Helm deletes neither.
-        let is_left_by_helm = |own: &&Manifest| {
-            own.annotation("helm.sh/hook").is_some()
-                || own.origin.as_ref().is_some_and(|origin| origin.is_in_crds_of_a_chart())
+        let is_a_hook = |own: &Manifest| {
+            ["helm.sh/hook", "argocd.argoproj.io/hook"].iter().any(|name| own.annotation(name).is_some())
         };
-        let members = app.objects().iter().filter(|own| app.kind != AppKind::HelmRelease || !is_left_by_helm(own));
+        let is_in_crds = |own: &Manifest| own.origin.as_ref().is_some_and(|origin| origin.is_in_crds_of_a_chart());
+        let is_left = |own: &&Manifest| match app.kind {
+            AppKind::HelmRelease => is_a_hook(own) || is_in_crds(own),
+            AppKind::Application => is_a_hook(own),
+            AppKind::Kustomization | AppKind::ApplicationSet => false,
+        };
+        let members = app.objects().iter().filter(|own| !is_left(own));
         Earlier {
             definition: app.definition.as_ref().map(|own| own.body.clone()).unwrap_or_default(),
             members: members.map(|own| Target::new(own.key.clone(), own.api_version())).collect(),
@@ -63,7 +67,11 @@ impl<'a> Before<'a> {
             Self::Commit(apps, _) => return Ok(apps.get(&(home.clone(), key.clone())).map(|app| Self::of_commit(app))),
             Self::Live(cluster) => cluster,
         };
-        let Some(definition) = known::live(cluster, key).await? else { return Ok(None) };
+        let Some(mut definition) = known::live(cluster, key).await? else { return Ok(None) };
+        // Argo CD prunes no hook.
+        if let Some(Value::Array(resources)) = definition.pointer_mut("/status/resources") {
+            resources.retain(|own| own["hook"] != true);
+        }
         let mut members = inventory(key, &definition);
         match AppKind::of(key) {
             Some(AppKind::HelmRelease) => {

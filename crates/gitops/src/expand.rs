@@ -1,7 +1,7 @@
 //! From the path that was given to every app below it, level by level and side by side.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -65,12 +65,13 @@ impl Request {
         let capabilities = if let Some(cluster) = cluster { reader::capabilities(cluster).await? } else { Vec::new() };
         let reader = Reader {
             sources: &sources,
-            known: Known::new(cluster),
+            known: &Known::new(cluster),
             reporter,
             enables_helm: self.enables_helm,
-            capabilities,
+            capabilities: &capabilities,
         };
-        let mut expansion = Expansion { reader, apps: Vec::new(), waiting: Vec::new(), seen: HashSet::new() };
+        let mut expansion =
+            Expansion { reader, known: HashMap::new(), apps: Vec::new(), waiting: Vec::new(), seen: HashSet::new() };
         reporter.stage("expanding the repository");
         let mut root = expansion.root(path).await.map_err(Failure::into_bad_input)?;
         root.title = root.key().map_or_else(|| self.path.display().to_string(), title_of);
@@ -84,7 +85,10 @@ impl Request {
 }
 
 struct Expansion<'a> {
+    /// It knows no object yet.
     reader: Reader<'a>,
+    /// By the cluster that they are on.
+    known: HashMap<Option<String>, Known<'a>>,
     apps: Vec<App>,
     waiting: Vec<Waiting>,
     /// The apps that have come up, each with the cluster that its definition is on.
@@ -148,10 +152,7 @@ impl Expansion<'_> {
             self.seen.insert((None, definition.key.clone()));
             let mut known = Known::new(self.reader.known.cluster);
             known.add(&content.objects);
-            let empty = std::mem::replace(&mut self.reader.known, known);
-            let built = flux::kustomization::build(&self.reader, definition, path).await;
-            self.reader.known = empty;
-            content = built?;
+            content = flux::kustomization::build(&Reader { known: &known, ..self.reader }, definition, path).await?;
         }
         // The controller's own installation makes it.
         let (title, content) = (String::new(), Ok(Content { new_namespace: Some(home.into()), ..content }));
@@ -167,7 +168,10 @@ impl Expansion<'_> {
                 self.waiting.push(Waiting { kind, definition: object.clone(), parent: self.apps.len(), cluster });
             }
         }
-        self.reader.known.add(app.objects());
+        self.known
+            .entry(app.cluster.clone())
+            .or_insert_with(|| Known::new(self.reader.known.cluster))
+            .add(app.objects());
         if let Ok(content) = &mut app.content {
             let encrypted: Vec<_> = content.objects.iter().filter(|own| is_still_encrypted(own)).collect();
             let names = text::list_at_most(3, encrypted.iter().map(|own| &own.key));
@@ -178,9 +182,14 @@ impl Expansion<'_> {
         self.apps.push(app);
     }
 
+    /// For an app that `parent` deploys, which can refer only to what is on the same cluster.
+    fn reader_below(&self, parent: usize) -> Reader<'_> {
+        Reader { known: self.known.get(&self.apps[parent].cluster).unwrap_or(self.reader.known), ..self.reader }
+    }
+
     /// How long an app should wait for the others, which may declare what it refers to. The least go first.
-    fn reluctance(&self, Waiting { kind, definition, .. }: &Waiting) -> u8 {
-        let lacks = |keys: Vec<_>| keys.iter().any(|key| !self.reader.known.declares(key));
+    fn reluctance(&self, Waiting { kind, definition, parent, .. }: &Waiting) -> u8 {
+        let lacks = |keys: Vec<_>| keys.iter().any(|key| !self.reader_below(*parent).known.declares(key));
         match kind {
             AppKind::Application => 0,
             AppKind::ApplicationSet => {
@@ -217,11 +226,12 @@ impl Expansion<'_> {
     }
 
     async fn expand(&self, Waiting { kind, definition, parent, cluster }: Waiting) -> Result<App, Failure> {
+        let reader = &self.reader_below(parent);
         let content = match kind {
-            AppKind::Kustomization => flux::kustomization::expand(&self.reader, &definition).await,
-            AppKind::HelmRelease => flux::helm_release::expand(&self.reader, &definition).await,
-            AppKind::Application => argo::application::expand(&self.reader, &definition).await,
-            AppKind::ApplicationSet => argo::application_set::expand(&self.reader, &definition).await,
+            AppKind::Kustomization => flux::kustomization::expand(reader, &definition).await,
+            AppKind::HelmRelease => flux::helm_release::expand(reader, &definition).await,
+            AppKind::Application => argo::application::expand(reader, &definition).await,
+            AppKind::ApplicationSet => argo::application_set::expand(reader, &definition).await,
         };
         let title = match &self.apps[parent].cluster {
             Some(home) => format!("{} in {home}", title_of(&definition.key)),
@@ -282,7 +292,12 @@ impl Expansion<'_> {
             let declared: HashSet<_> = own.map(|object| &object.key).collect();
             // A chart gives its objects other names in another release.
             let charts = |content: &Content| {
-                content.releases.iter().filter_map(Release::location).flat_map(Path::canonicalize).collect::<Vec<_>>()
+                content
+                    .releases
+                    .iter()
+                    .filter_map(Release::chart)
+                    .flat_map(|chart| chart.location.canonicalize())
+                    .collect::<Vec<_>>()
             };
             let given = charts(content);
             let is_synced =

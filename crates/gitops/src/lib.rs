@@ -19,6 +19,7 @@ mod wait;
 pub use app::{App, Repository};
 pub use compare::compare;
 pub use expand::Request;
+pub use flux::helm_release::storage_conflict;
 pub use order::in_order;
 pub use preview::preview;
 pub use sources::mirror::Mirror;

@@ -48,7 +48,9 @@ pub fn in_order(apps: &[App]) -> Vec<(usize, Vec<usize>)> {
     for (index, earlier) in declared_order(apps) {
         families[earlier].iter().for_each(|other| needs.add(index, *other));
     }
-    let mut providers = HashMap::new();
+    let made = apps.iter().enumerate().rev().filter(|(_, app)| app.is_chosen);
+    let mut providers: HashMap<_, _> =
+        made.filter_map(|(index, app)| Some((app.new_namespace()?.key, index))).collect();
     for (index, app) in apps.iter().enumerate().rev() {
         providers.extend(app.objects().iter().map(|object| (provided(object), index)));
     }

@@ -10,14 +10,15 @@ use serde_json::Value;
 
 use crate::{app::Content, known::Known, sources::Sources};
 
+#[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     pub sources: &'a Sources<'a>,
-    pub known: Known<'a>,
+    pub known: &'a Known<'a>,
     pub reporter: &'a Reporter,
     /// Whether a kustomization may have Helm render charts.
     pub enables_helm: bool,
     /// The flags that tell Helm the cluster's version and kinds.
-    pub capabilities: Vec<String>,
+    pub capabilities: &'a [String],
 }
 
 impl Reader<'_> {
@@ -56,12 +57,12 @@ impl Reader<'_> {
         };
         let skips_definitions = surroundings.skips_definitions;
         let cluster = self.known.cluster.filter(|_| may_look_up && !surroundings.revisions.is_empty());
-        let manifests = release(&chart).render_for(cluster, surroundings, &self.capabilities, self.reporter).await;
+        let manifests = release(&chart).render_for(cluster, surroundings, self.capabilities, self.reporter).await;
         // Helm's dry run needs every kind, and another app may be about to bring one.
         let manifests = match manifests {
             Err(_) if cluster.is_some() => {
                 let surroundings = Surroundings { skips_definitions, ..Surroundings::default() };
-                release(&chart).render_for(None, surroundings, &self.capabilities, self.reporter).await?
+                release(&chart).render_for(None, surroundings, self.capabilities, self.reporter).await?
             }
             rendered => rendered?,
         };

@@ -11,7 +11,11 @@ use ashore_syntax::Json;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::flux::{dependencies, source::key_of_source};
+use crate::{
+    argo::application::is_blank,
+    flux::{dependencies, source::key_of_source},
+    sources::{git::Revision, mirror::normalised},
+};
 
 /// In Argo CD's `ComparisonError`, what says that no commit would do better.
 const FETCH_FAULTS: [&str; 6] = [
@@ -54,6 +58,30 @@ fn is_observed(app: &Value) -> bool {
         || condition(app, "Ready")["observedGeneration"] == app["metadata"]["generation"]
 }
 
+/// Whether its status is about its spec as that is now.
+fn is_current(app: &Value) -> bool {
+    if app["kind"] != "Application" {
+        return app["status"]["observedGeneration"] == app["metadata"]["generation"];
+    }
+    let compared = &app["status"]["sync"]["comparedTo"];
+    let sources =
+        |own: &Value| without_blanks(if own["sources"].items().is_empty() { &own["source"] } else { &own["sources"] });
+    compared.is_null() || sources(compared) == sources(&app["spec"])
+}
+
+/// Argo CD leaves out an empty field when it copies a source.
+fn without_blanks(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(without_blanks).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(_, own)| !is_blank(own))
+            .map(|(key, own)| (key.clone(), without_blanks(own)))
+            .collect(),
+        _ => value.clone(),
+    }
+}
+
 /// Two apps with the same get the same commits.
 fn source_of(key: &ObjectKey, app: &Value) -> String {
     let of_argo = [&app["spec"]["source"]]
@@ -62,7 +90,7 @@ fn source_of(key: &ObjectKey, app: &Value) -> String {
         .find(|own| own.is_object() && own["chart"].is_null());
     of_argo.map_or_else(
         || format!("{:?}", key_of_source(key, app)),
-        |own| format!("{} {}", own["repoURL"], own["targetRevision"]),
+        |own| format!("{} {}", normalised(own["repoURL"].text()), Revision::parse(own["targetRevision"].text())),
     )
 }
 
@@ -82,7 +110,7 @@ impl SyncJudge<'_> {
             );
             return SyncState { awaited: Some("its Kustomization is unknown".into()), ..self.state };
         };
-        let is_written = self.follow(&key, app, !is_a_release);
+        let is_written = self.has_its_spec(&key, app) && self.follow(&key, app, !is_a_release);
         self.state.is_applied = is_written;
         if !is_written {
             self.follow_dependencies(&key, app, &mut HashSet::new());
@@ -96,6 +124,55 @@ impl SyncJudge<'_> {
             self.follow_descendants(asked, &source_of(&key, app));
         }
         self.state
+    }
+
+    /// The commit may change the app itself, and then the app that keeps it has to write that first.
+    fn has_its_spec(&mut self, key: &ObjectKey, app: &Value) -> bool {
+        let Some(above) = keeper(key, app).filter(|above| above != key) else { return true };
+        let parent = self.view.object(&above).found().filter(|own| source_of(&above, own) == source_of(key, app));
+        let Some(parent) =
+            parent.filter(|own| own["spec"]["suspend"] != true && (own["kind"] != "Application" || is_automated(own)))
+        else {
+            return true;
+        };
+        let mut aside = SyncJudge { state: SyncState::default(), ..*self };
+        // An app of apps may stay out of sync for the sake of another child.
+        let is_this_one = |own: &&Value| own["kind"] == app["kind"] && own["name"] == key.name;
+        let is_in_sync =
+            parent["status"]["resources"].items().iter().find(is_this_one).is_some_and(|own| own["status"] == "Synced");
+        let is_seen = aside.any_counts(&Vec::from_iter(commit_in(parent["status"]["sync"]["revision"].text())));
+        let is_written = (is_in_sync && is_seen) || aside.follow(&above, parent, false);
+        self.state.commits.extend(aside.state.commits);
+        if !is_written {
+            self.state.faults.extend(aside.state.faults);
+            self.wait_for(format!("{above}, which keeps {key}, has yet to sync the commit"));
+        }
+        is_written
+    }
+
+    /// For an app with a source of its own, whose spec the commit may have changed. True once it has caught up.
+    fn follow_spec(&mut self, key: &ObjectKey, app: &Value) -> bool {
+        let (ready, operation) = (condition(app, "Ready"), &app["status"]["operationState"]);
+        let (is_done, fault) = if app["kind"] == "Application" {
+            let is_synced = app["status"]["sync"]["status"] == "Synced" || !is_automated(app);
+            let has_failed = is_current(app) && !is_synced && matches!(operation["phase"].text(), "Failed" | "Error");
+            let error = Some(&condition(app, "ComparisonError")["message"]).filter(|message| message.is_string());
+            (
+                is_current(app) && is_synced && operation["phase"] != "Running",
+                error.or(has_failed.then_some(&operation["message"])),
+            )
+        } else {
+            let has_failed = is_observed(app) && ready["status"] == "False" && ready["reason"] != "DependencyNotReady";
+            (
+                app["spec"]["suspend"] == true || (is_current(app) && ready["status"] == "True"),
+                has_failed.then_some(&ready["message"]),
+            )
+        };
+        if !is_done {
+            self.wait_for(format!("{key} has yet to sync"));
+            fault.into_iter().for_each(|message| self.fail(key, "has failed to sync", message, Ends::AfterGrace));
+        }
+        is_done
     }
 
     fn any_counts(&mut self, commits: &[&str]) -> bool {
@@ -123,7 +200,10 @@ impl SyncJudge<'_> {
     /// True once the app's objects have been written as the commit has them.
     fn follow(&mut self, key: &ObjectKey, app: &Value, runs_its_workloads: bool) -> bool {
         let Commits { attempted, applied, .. } = Commits::of(app);
-        let (is_attempted, is_applied) = (self.any_counts(&attempted), self.any_counts(&applied));
+        let (is_attempted, is_applied) = (
+            self.any_counts(&attempted),
+            self.any_counts(&applied) && (is_current(app) || app["spec"]["suspend"] == true),
+        );
         if !is_applied {
             let at = applied.first().map(|commit| format!(", and has {commit:.7}")).unwrap_or_default();
             self.wait_for(if is_attempted {
@@ -150,6 +230,10 @@ impl SyncJudge<'_> {
             (true, "ReconciliationFailed" | "PruneFailed" | "AccessDenied") => {
                 self.fail(key, "cannot be applied", &ready["message"], Ends::AfterGrace)
             }
+            // Flux looks for the path before it notes the revision.
+            (_, "ArtifactFailed") if self.has_the_commit(&key_of_source(key, app)) => {
+                self.fail(key, "cannot be built", &ready["message"], Ends::AfterGrace);
+            }
             _ if !is_attempted => self.follow_source(&key_of_source(key, app)),
             _ => {}
         }
@@ -157,11 +241,14 @@ impl SyncJudge<'_> {
             && (ready["reason"] == "HealthCheckFailed" || reconciling["message"].text().contains("health checks"))
     }
 
+    fn has_the_commit(&mut self, source: &ObjectKey) -> bool {
+        let revision =
+            self.view.object(source).found().and_then(|own| commit_in(own["status"]["artifact"]["revision"].text()));
+        self.any_counts(&Vec::from_iter(revision))
+    }
+
     fn follow_source(&mut self, key: &ObjectKey) {
-        let Some(source) = self.view.object(key).found() else { return };
-        if self.any_counts(&Vec::from_iter(commit_in(source["status"]["artifact"]["revision"].text()))) {
-            return;
-        }
+        let Some(source) = self.view.object(key).found().filter(|_| !self.has_the_commit(key)) else { return };
         let ready = condition(source, "Ready");
         if source["spec"]["suspend"] == true {
             self.stop(
@@ -187,7 +274,9 @@ impl SyncJudge<'_> {
         let is_unfetched = FETCH_FAULTS.iter().any(|words| error["message"].text().to_lowercase().contains(words));
         // The commit may be the very one that mends an earlier one.
         let is_about_the_commit = is_seen || error["lastTransitionTime"].time() > Some(self.began);
-        if is_attempted && matches!(operation["phase"].text(), "Failed" | "Error") && !is_applied {
+        if is_attempted && matches!(operation["phase"].text(), "Failed" | "Error") {
+            // A hook that runs after the sync leaves it Synced when it fails.
+            self.wait_for(format!("the sync of {key} has failed"));
             self.fail(key, "has failed to sync", &operation["message"], Ends::AfterGrace);
         } else if is_running && operation["retryCount"].count() > 0 {
             self.fail(key, "has failed to sync, and is trying again", &operation["message"], Ends::AfterGrace);
@@ -253,7 +342,7 @@ impl SyncJudge<'_> {
     /// Returns when its current install or upgrade began, if one is under way or due.
     fn follow_release(&mut self, key: &ObjectKey, release: &Value) -> Option<Timestamp> {
         let ready = condition(release, "Ready");
-        let is_current = release["status"]["observedGeneration"] == release["metadata"]["generation"];
+        let is_current = is_current(release);
         if is_observed(release) && ready["status"] == "False" && ready["reason"] != "DependencyNotReady" {
             self.fail(key, "has failed", &ready["message"], Ends::AfterGrace);
             self.follow_source(&key_of_source(key, release));
@@ -277,6 +366,9 @@ impl SyncJudge<'_> {
             match AppKind::of(&member.key) {
                 Some(AppKind::Kustomization | AppKind::Application) if source_of(&member.key, object) == source => {
                     written.extend(self.follow(&member.key, object, true).then_some(member.key));
+                }
+                Some(AppKind::Kustomization | AppKind::Application) => {
+                    written.extend(self.follow_spec(&member.key, object).then_some(member.key));
                 }
                 Some(kind) => {
                     if kind == AppKind::HelmRelease {
@@ -340,6 +432,12 @@ mod tests {
                 "Kustomization/shop has yet to see the commit, and has aaaaaaa",
             ),
             (false, state(&new, &old, failed("BuildFailed")), json!({}), "Kustomization/shop cannot be built"),
+            (
+                false,
+                state(&old, &old, failed("ArtifactFailed")),
+                json!({"artifact": {"revision": new}}),
+                "Kustomization/shop cannot be built",
+            ),
             (true, state(&old, &old, json!([])), json!({}), "Kustomization/shop is suspended"),
             (false, state(&old, &old, json!([])), unfetched, "GitRepository/shop cannot be fetched"),
         ] {
@@ -349,6 +447,26 @@ mod tests {
                 outcome(vec![app, object("source.toolkit.fluxcd.io/v1", "GitRepository", json!({}), of_source)]),
                 expected
             );
+        }
+    }
+
+    #[test]
+    fn an_app_of_apps_waits_for_a_child_whose_chart_the_commit_has_changed() {
+        let resources = json!([{"group": "argoproj.io", "version": "v1alpha1", "kind": "Application", "namespace": "n", "name": "db"}]);
+        let status = json!({"sync": {"status": "Synced", "revision": "b".repeat(40)}, "resources": resources});
+        let parent = object(
+            "argoproj.io/v1alpha1",
+            "Application",
+            json!({"source": {"repoURL": "https://git.example/a"}}),
+            status,
+        );
+        for (compared, expected) in [("1.0.0", "Application/db has yet to sync"), ("2.0.0", "done")] {
+            let spec = json!({"source": {"chart": "db", "targetRevision": "2.0.0", "helm": {}}, "syncPolicy": {"automated": {}}});
+            let sync =
+                json!({"status": "Synced", "comparedTo": {"source": {"chart": "db", "targetRevision": compared}}});
+            let mut child = object("argoproj.io/v1alpha1", "Application", spec, json!({"sync": sync}));
+            child["metadata"]["name"] = "db".into();
+            assert_eq!(outcome(vec![parent.clone(), child]), expected);
         }
     }
 
@@ -371,6 +489,14 @@ mod tests {
                 "has yet to see the commit",
             ),
             (json!({"operationState": operation("Failed", &new)}), "has failed to sync"),
+            (
+                json!({"sync": {"status": "Synced", "revision": new}, "operationState": operation("Failed", &new)}),
+                "has failed to sync",
+            ),
+            (
+                json!({"sync": {"status": "Synced", "revision": new, "comparedTo": {"source": {"path": "earlier"}}}}),
+                "has yet to see the commit, and has bbbbbbb",
+            ),
             (json!({"sync": {"status": "Synced", "revision": new}, "health": {"status": "Degraded"}}), "is degraded"),
             (json!({"conditions": error("kustomize build failed")}), "has yet to see the commit"),
             (json!({"conditions": error("kustomize build failed"), "sync": {"revision": new}}), "cannot be rendered"),

@@ -44,6 +44,11 @@ pub struct Chart {
     /// An archive is rendered under this one, if that is its own but for such a suffix.
     #[serde(skip)]
     pub deployed_version: Option<String>,
+    /// As a HelmRelease asks, for this release alone.
+    #[serde(skip)]
+    pub skips_hooks: bool,
+    #[serde(skip)]
+    pub skips_definitions: bool,
     /// The HelmRelease or the Application.
     #[serde(skip)]
     pub asked_for_by: Option<Origin>,

@@ -38,9 +38,9 @@ impl Release {
         self.entry().is_some_and(|entry| !entry.is_installed)
     }
 
-    /// That of its chart, where it is no helmfile's.
-    pub fn location(&self) -> Option<&std::path::Path> {
-        if let Recipe::Chart(chart) = &self.recipe { Some(&chart.location) } else { None }
+    /// Its chart, where it is no helmfile's.
+    pub fn chart(&self) -> Option<&Chart> {
+        if let Recipe::Chart(chart) = &self.recipe { Some(chart) } else { None }
     }
 
     pub fn entry(&self) -> Option<&Entry> {

@@ -40,6 +40,10 @@ impl ReleaseTarget {
             options.history_max = options.history_max.or(settings.history_max);
             options.description = options.description.take().or_else(|| settings.description.clone());
         }
+        if let Some(chart) = release.chart() {
+            destination.options.release.skips_hooks |= chart.skips_hooks;
+            destination.options.release.skips_definitions |= chart.skips_definitions;
+        }
         let is_shadowed =
             run.app.as_ref().is_some_and(|app| (&app.name, &app.namespace) == (&release.name, &release.namespace));
         Self { release, destination: destination.into(), is_whole_run, is_shadowed }

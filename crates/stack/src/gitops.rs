@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ashore_deploy::gitops::preview::Pruning;
 use ashore_engine::{Graph, Shape, Work};
-use ashore_gitops::{App, Repository, Request, in_order, preview};
+use ashore_gitops::{App, Repository, Request, in_order, preview, storage_conflict};
 use ashore_health::gitops::{AppKind, is_for_a_controller};
 use ashore_manifest::{Manifest, STILL_ENCRYPTED};
 use ashore_observe::Session;
@@ -58,7 +58,11 @@ impl Deployment {
         }
         let (deployment, repository, elsewhere) = Self::of_a_repository(request, setting, session.clone()).await?;
         let is_a_gap = |finding: &Finding| finding.is_error() || (finding.code == Code::NotExpanded && !tolerated);
-        let (gaps, warnings): (Vec<_>, Vec<_>) = repository.findings().into_iter().partition(is_a_gap);
+        let (gaps, warnings): (Vec<_>, Vec<_>) = repository
+            .findings()
+            .into_iter()
+            .chain(repository.chosen().filter_map(storage_conflict))
+            .partition(is_a_gap);
         session.reporter.found(warnings);
         let with_a_way_on = |finding: Finding| match finding.code {
             Code::NotExpanded => {
@@ -111,6 +115,11 @@ impl Deployment {
         let is_a_release = app.kind == AppKind::HelmRelease;
         let own = own.filter(|object| {
             !is_a_release && !is_for_a_controller(&object.key) && object.annotation(STILL_ENCRYPTED).is_none()
+        });
+        // Neither controller ever deletes a namespace that it has made for an app.
+        let namespace = namespace.map(|mut own| {
+            own.body["metadata"]["annotations"]["ashore.dev/keep"] = "true".into();
+            own
         });
         let objects: Vec<_> = namespace.into_iter().chain(own).collect();
         let mut works = Vec::new();

@@ -140,7 +140,7 @@ fn a_wait_ends_on_a_later_commit_and_judges_no_workload_that_the_commit_has_yet_
     let lab = lab_with_the_kinds();
     let [old, wanted, later] = [(); 3].map(|()| format!("main@sha1:{}", lab.commit()));
     lab.kubectl_apply(&(fleet_source() + &kustomization("apps", "path: apps") + &web("v1:v1")), AS_FLUX);
-    let at = |commit: &str| json!({"lastAppliedRevision": commit, "lastAttemptedRevision": commit, "inventory": inventory(&lab, &["web_apps_Deployment"])});
+    let at = |commit: &str| json!({"observedGeneration": 1, "lastAppliedRevision": commit, "lastAttemptedRevision": commit, "inventory": inventory(&lab, &["web_apps_Deployment"])});
     set_status(&lab, "kustomization/apps", &at(&old));
     let line = format!("wait kustomization/apps --revision {} --settle 1s", &wanted[10..20]);
     let mut waiting = lab.start(&line);
@@ -169,7 +169,7 @@ fn the_cause_behind_a_release_that_has_timed_out_is_named_with_the_commit_to_rev
     let history = [&bad, &good]
         .map(|own| json!({"lastReconciledStatus": "ReconciliationSucceeded", "metadata": {"revision": own}}));
     let members = inventory(&lab, &["site_helm.toolkit.fluxcd.io_HelmRelease"]).to_string().replace("\"v1\"", "\"v2\"");
-    let status = json!({"lastAppliedRevision": bad, "lastAttemptedRevision": bad, "history": history, "inventory": members.parse::<Value>().unwrap()});
+    let status = json!({"observedGeneration": 1, "lastAppliedRevision": bad, "lastAttemptedRevision": bad, "history": history, "inventory": members.parse::<Value>().unwrap()});
     set_status(&lab, "kustomization/apps", &status);
     let timed_out =
         json!({"type": "Ready", "status": "False", "reason": "InstallFailed", "message": "context deadline exceeded"});

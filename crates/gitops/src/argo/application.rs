@@ -86,7 +86,7 @@ async fn of_source(
     let root = reader.sources.git(url.text(), &Revision::parse(revision.text())).await?;
     let folder = folder::existing(&root, &root, source["path"].text(), &format!("{field}.path"))?;
     let source = &with_overrides(source, &folder, &definition.key.name);
-    let is_chosen = |tool: &str| source[tool].is_object();
+    let is_chosen = |tool: &str| !is_blank(&source[tool]);
     if is_chosen("helm") || (!is_chosen("kustomize") && !is_chosen("directory") && folder.join("Chart.yaml").is_file())
     {
         return HelmSource { definition, source, field, chart: &folder, root: Some(&root) }.render(reader).await;
@@ -110,6 +110,15 @@ async fn of_source(
             Err(finding.at(FieldPath::parse(field).key("path")).into())
         }
         None => of_directory(reader, &root, &folder, &source["directory"], field).await,
+    }
+}
+
+/// Argo CD drops a tool's settings if they set nothing, and so does not take them for a choice of that tool.
+pub(crate) fn is_blank(settings: &Value) -> bool {
+    match settings {
+        Value::Object(fields) => fields.values().all(is_blank),
+        Value::Array(items) => items.is_empty(),
+        _ => settings.is_null() || *settings == false || *settings == "",
     }
 }
 
@@ -201,6 +210,12 @@ async fn of_directory(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn settings_that_set_nothing_choose_no_tool() {
+        assert!([json!(null), json!({}), json!({"recurse": false, "jsonnet": {}, "include": ""})].iter().all(is_blank));
+        assert!(!is_blank(&json!({"recurse": true})));
+    }
 
     #[test]
     fn an_image_is_read_as_kustomize_reads_it() {

@@ -14,6 +14,10 @@ pub(super) struct Variables {
     pub is_partial: bool,
     /// Those that were read with no value and no default.
     pub unset: BTreeSet<String>,
+    /// Those that come from a Secret.
+    pub secret_names: BTreeSet<String>,
+    /// What functions have made of those.
+    pub derived_secrets: BTreeSet<String>,
 }
 
 impl Variables {
@@ -64,7 +68,9 @@ impl Variables {
             }
         };
         let function = self.substitute_at(function, depth + 1)?;
-        Ok(if counts { Some(value.len().to_string()) } else { apply(&function, &value) })
+        let result = if counts { Some(value.len().to_string()) } else { apply(&function, &value) };
+        self.derived_secrets.extend(result.clone().filter(|_| self.secret_names.contains(name)));
+        Ok(result)
     }
 }
 
@@ -154,6 +160,9 @@ mod tests {
         let mut all = variables();
         assert_eq!(all.substitute("a${none}b").as_deref(), Ok("ab"));
         assert_eq!(Vec::from_iter(&all.unset), ["none"]);
+        all.secret_names.insert("host".into());
+        all.substitute("${host:4} ${name^^}").unwrap();
+        assert_eq!(Vec::from_iter(&all.derived_secrets), ["shop.example"]);
         assert_eq!(Variables { is_partial: true, ..variables() }.substitute("${none}").as_deref(), Ok("${none}"));
         assert_eq!(all.substitute("x: ${a.b}"), Err("${a.b}".into()));
         assert_eq!(all.substitute("${host\nnext"), Err("${host".into()));

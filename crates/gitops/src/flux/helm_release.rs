@@ -1,17 +1,18 @@
 //! A HelmRelease: its chart, with its values in Flux's order.
 
 use ashore_cluster::Cluster;
-use ashore_health::gitops::release_namespace;
+use ashore_health::gitops::{AppKind, release_namespace};
 use ashore_helm::{Chart, Surroundings, Values, file_of_chart, release_key, set_default_namespace};
 use ashore_manifest::{Manifest, SourceFile, merge, read_documents};
 use ashore_release::DeployedRelease;
-use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Reporter, SecretOrigin, Segment};
+use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Reporter, SecretOrigin, Segment, Severity};
 use ashore_syntax::Json;
+use ring::digest::{SHA256, digest};
 use serde_json::{Map, Value, json};
 
 use super::source;
 use crate::{
-    app::{Content, not_expanded},
+    app::{App, Content, not_expanded},
     known::{data_of, key_of_data},
     reader::{Reader, values_at},
     sources::folder,
@@ -19,13 +20,45 @@ use crate::{
 
 /// Helm's own limit on the position in a list.
 const LONGEST_LIST: usize = 65_536;
+/// And on the name of a release, beyond which Flux shortens it.
+const LONGEST_NAME: usize = 53;
 
 fn release_name(key: &ObjectKey, spec: &Value) -> String {
-    match (spec["releaseName"].text(), spec["targetNamespace"].text()) {
+    let name = match (spec["releaseName"].text(), spec["targetNamespace"].text()) {
         ("", "") => key.name.clone(),
         ("", namespace) => format!("{namespace}-{}", key.name),
         (name, _) => name.into(),
+    };
+    if name.len() <= LONGEST_NAME {
+        return name;
     }
+    format!("{name:.40}-{:.12}", hex::encode(digest(&SHA256, name.as_bytes())))
+}
+
+/// For a deploy with no controller. Helm keeps a release beside its objects, and Flux beside its HelmRelease.
+pub fn storage_conflict(app: &App) -> Option<Finding> {
+    let definition = app.definition.as_ref().filter(|_| app.kind == AppKind::HelmRelease)?;
+    let is_deployed = app.only_chart()?.chart()?.deployed_version.is_some();
+    let Manifest { key, body, .. } = definition;
+    let (storage, own) =
+        (body["spec"]["storageNamespace"].as_str().unwrap_or(&key.namespace), release_namespace(key, body));
+    let (cause, fix, severity) = match is_deployed {
+        _ if storage == own => return None,
+        true => (
+            format!(
+                "Flux has the release of {key} in namespace {storage}, and this would install a second one in {own}"
+            ),
+            "leave it to Flux, and name the other apps with --only".into(),
+            Severity::Error,
+        ),
+        false => (
+            format!("the release of {key} is kept in namespace {own}, and Flux would look for it in {storage}"),
+            format!("before Flux takes over, set storageNamespace: {own}"),
+            Severity::Warning,
+        ),
+    };
+    let finding = Finding::new(Code::GitOpsConflict, cause, fix).with_severity(severity);
+    Some(definition.locate(finding.at(FieldPath::parse("spec.targetNamespace"))))
 }
 
 /// What Helm has stored for a HelmRelease.
@@ -80,6 +113,7 @@ pub(crate) async fn expand(reader: &Reader<'_>, definition: &Manifest) -> Result
     if action["disableSchemaValidation"] == true {
         chart.render_flags.push("--skip-schema-validation".into());
     }
+    (chart.skips_hooks, chart.skips_definitions) = (action["disableHooks"] == true, skips_definitions);
     let surroundings = Surroundings { skips_definitions, ..deployed.map(|own| own.surroundings).unwrap_or_default() };
     let mut content = reader.render((&release_name(key, spec), namespace), chart, surroundings, true).await?;
     content.objects.retain(|object| action["disableHooks"] != true || object.annotation("helm.sh/hook").is_none());
@@ -171,6 +205,7 @@ async fn add_values(
 fn hide(value: &Value, reporter: &Reporter) {
     match value {
         Value::String(text) => reporter.register_secret(text, SecretOrigin::Found),
+        Value::Number(number) => reporter.register_secret(&number.to_string(), SecretOrigin::Found),
         Value::Array(items) => items.iter().for_each(|item| hide(item, reporter)),
         Value::Object(fields) => fields.values().for_each(|field| hide(field, reporter)),
         _ => {}
@@ -221,6 +256,14 @@ fn set(target: &mut Value, path: &[Segment], value: Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_name_is_shortened_to_what_helm_takes() {
+        let key = release_key("flux-system", &"n".repeat(50));
+        assert_eq!(release_name(&key, &json!({"targetNamespace": "ab"})).len(), LONGEST_NAME);
+        let long = release_name(&key, &json!({"targetNamespace": "abc"}));
+        assert!(long.len() == LONGEST_NAME && long.starts_with(&format!("abc-{}-", "n".repeat(36))), "{long}");
+    }
 
     #[test]
     fn a_target_path_is_set_as_helm_would_set_it() {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ashore_manifest::{Manifest, SourceFile, controller::Kustomization, kustomization_in, read_documents};
-use ashore_report::{Code, Failure, FieldPath, Finding, text};
+use ashore_report::{Code, Failure, FieldPath, Finding, SecretOrigin, text};
 use ashore_syntax::Json;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
@@ -44,6 +44,9 @@ pub(crate) async fn build(reader: &Reader<'_>, definition: &Manifest, folder: &P
     let substitute =
         |text: String| variables.as_mut().map_or(Ok(text.clone()), |variables| substitute(&text, variables));
     let built = kustomization.build(substitute, reader.reporter).await?;
+    for value in variables.iter().flat_map(|variables| &variables.derived_secrets) {
+        reader.reporter.register_secret(value, SecretOrigin::Found);
+    }
     if let Some(Variables { unset, values, .. }) = variables.filter(|variables| !variables.unset.is_empty()) {
         let hint = unset
             .iter()
@@ -134,7 +137,11 @@ async fn variables(reader: &Reader<'_>, definition: &Manifest) -> Result<(Option
     for (reference, index) in post_build["substituteFrom"].items().iter().zip(0..) {
         let key = key_of_data(reference, &definition.key.namespace);
         match reader.known.get(&key).await? {
-            Some(object) => variables.values.extend(data_of(&object)),
+            Some(object) => {
+                let data = data_of(&object);
+                variables.secret_names.extend(data.keys().filter(|_| key.is("", "Secret")).cloned());
+                variables.values.extend(data);
+            }
             None if reference["optional"] == true => {}
             None => {
                 let field = format!("spec.postBuild.substituteFrom[{index}]");
