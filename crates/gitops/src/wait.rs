@@ -177,7 +177,11 @@ impl CommitWait<'_> {
             return Ok(());
         }
         let of_workloads = self.wait.suspicions().iter().map(|finding| finding.clone().with_severity(Severity::Error));
-        Err(of_workloads.chain(ending).collect::<Vec<_>>().into())
+        let severity = if self.wait.suspicions().is_empty() { Severity::Error } else { Severity::Warning };
+        Err(of_workloads
+            .chain(ending.into_iter().map(|fault| fault.with_severity(severity)))
+            .collect::<Vec<_>>()
+            .into())
     }
 
     async fn prove(&mut self, since: jiff::Timestamp) -> Result<(), Failure> {

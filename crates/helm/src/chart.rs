@@ -34,6 +34,9 @@ pub struct Chart {
     pub fetch_flags: Vec<String>,
     /// And for those that render it.
     pub render_flags: Vec<String>,
+    /// It is never saved.
+    #[serde(skip)]
+    pub login: Option<Login>,
     /// Archives or folders that a copy of it gets in `charts/`.
     #[serde(skip)]
     pub added_dependencies: Vec<PathBuf>,
@@ -52,6 +55,13 @@ pub struct Chart {
     /// The HelmRelease or the Application.
     #[serde(skip)]
     pub asked_for_by: Option<Origin>,
+}
+
+/// For the repository or the registry of a chart.
+#[derive(Clone)]
+pub struct Login {
+    pub username: String,
+    pub password: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use ashore_report::{Code, Failure};
 use ashore_system::Program;
 use tempfile::TempDir;
 
-use crate::{Chart, contents::Contents, copy, dependencies, scratch};
+use crate::{Chart, contents::Contents, copy, dependencies, login, scratch};
 
 pub(crate) struct FetchedChart {
     /// What Helm is given.
@@ -77,8 +77,13 @@ fn as_argument(location: &Path) -> PathBuf {
 
 /// Downloads `chart` into `folder`, and returns the path of its archive.
 pub async fn pull(chart: &Chart, folder: &Path) -> Result<PathBuf, Failure> {
-    let helm =
-        Program::new("helm").args(["pull"]).args([as_argument(&chart.location)]).each("--repo", &chart.repository);
+    let logins = scratch::folder()?;
+    let helm = match &chart.login {
+        Some(own) => login::pull_command(chart, own, logins.path()).await?,
+        None => {
+            Program::new("helm").args(["pull"]).args([as_argument(&chart.location)]).each("--repo", &chart.repository)
+        }
+    };
     let helm = helm
         .each("--version", &chart.version)
         .flag_if(chart.plain_http, "--plain-http")
@@ -97,8 +102,8 @@ pub async fn pull(chart: &Chart, folder: &Path) -> Result<PathBuf, Failure> {
 async fn verify(chart: &Chart, path: &Path, release: &str) -> Result<(), Failure> {
     if path.is_dir() {
         return Err(Failure::usage(
-            format!("release {release} has verify: true, and a chart that is a folder or is patched has no signature"),
-            "use a signed archive with no patches, or set verify: false for that release",
+            format!("release {release} is to be verified, and a chart that is a folder or is patched has no signature"),
+            "use a signed archive with no patches, or do not ask to verify that release",
         ));
     }
     let helm = Program::new("helm").args(["verify"]).args([path]).each("--keyring", &chart.keyring);

@@ -17,6 +17,7 @@ mod helm_error;
 mod helmfile;
 mod image;
 mod loaded;
+mod login;
 mod lost_values;
 mod namespaces;
 mod patching;
@@ -36,7 +37,7 @@ mod values;
 mod version;
 
 pub use api_proxy::Surroundings;
-pub use chart::{Assignment, Chart, Place, Reuse, SetFlag, Values};
+pub use chart::{Assignment, Chart, Login, Place, Reuse, SetFlag, Values};
 pub use contents::{file_of_chart, lacking_dependencies};
 pub use entry::{Entry, Helmfile};
 pub use fetch::pull;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use ashore_manifest::ChartSources;
-use ashore_report::{Failure, Reporter, text};
+use ashore_report::{Failure, Reporter, SecretOrigin, text};
 use ashore_system::{Program, ProgramError, write_within};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
@@ -38,6 +38,7 @@ impl LoadedChart {
         for url in chart.repository.iter().map(String::as_str).chain([&*written]).filter(|url| url.contains("://")) {
             reporter.register_url_password(url);
         }
+        chart.login.iter().for_each(|login| reporter.register_secret(&login.password, SecretOrigin::ProgramInput));
         let fetched = match pins {
             Some(pins) => pins.chart(&release.name, &chart, release.entry().map(|entry| &*entry.file.path)).await?,
             None => FetchedChart::new(&release.name, &chart, false).await?.into(),

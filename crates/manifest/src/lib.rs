@@ -6,6 +6,7 @@ mod bundle;
 mod chart;
 pub mod controller;
 mod decrypted_tree;
+mod download;
 pub mod fence;
 mod file;
 mod folder;

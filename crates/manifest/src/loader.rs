@@ -1,14 +1,11 @@
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use ashore_report::{Failure, Finding, Reporter};
-use ashore_system::Download;
 
 use crate::{
-    ImageChoice, Manifests, Provenance, Source, SourceFile, Template, Variables, duplicates, file, images, kustomize,
-    sops,
+    ImageChoice, Manifests, Provenance, Source, SourceFile, Template, Variables, download::download, duplicates,
+    images, kustomize, sops,
 };
-
-const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(120);
 
 /// Turns sources into objects: downloads, builds, renders and decrypts.
 pub struct Loader<'a> {
@@ -25,10 +22,7 @@ impl Loader<'_> {
         let mut files = Vec::new();
         for source in sources {
             match source {
-                Source::Url(url) => {
-                    crate::fence::forbid("a URL would be downloaded")?;
-                    files.push(download(url).await);
-                }
+                Source::Url(url) => files.push(download(url).await),
                 Source::Kustomization(folder) => {
                     let build = kustomize::Build { enables_helm: self.enables_helm, ..Default::default() };
                     let built = kustomize::build(folder, build, self.reporter).await;
@@ -75,16 +69,4 @@ fn blank_files(file: &Arc<SourceFile>) -> Vec<Finding> {
         Some(_) => &[],
     };
     written.iter().filter(|file| file.is_blank()).map(|file| file.blank_finding()).collect()
-}
-
-async fn download(url: &str) -> Result<Arc<SourceFile>, Box<Finding>> {
-    let download = Download { url, most_mib: file::LARGEST_MIB, patience: DOWNLOAD_PATIENCE };
-    let name = download.shown();
-    if !url.starts_with("https://") {
-        return Err(file::unreadable(&name, "could be changed by anyone on the way", "use an https URL").into());
-    }
-    match download.fetch(|_, _| {}).await {
-        Ok(bytes) => SourceFile::read(&name, bytes.as_slice()),
-        Err(why) => Err(file::unreadable(&name, &format!("cannot be downloaded: {why}"), "check the URL").into()),
-    }
 }

@@ -7,7 +7,7 @@ use ashore_system::sops::{self, CIPHERTEXT, Format};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use crate::{Provenance, SourceFile, file, read_documents, to_yaml};
+use crate::{Provenance, SourceFile, download::download, file, read_documents, to_yaml};
 
 /// How an encrypted value begins, in base64.
 const CIPHERTEXT_IN_BASE64: &str = "RU5DW0FFUzI1Nl9HQ00sZGF0";
@@ -16,9 +16,13 @@ fn values(file: &Arc<SourceFile>) -> Vec<Value> {
     read_documents(file, &mut Vec::new()).into_iter().flatten().map(|document| document.value).collect()
 }
 
-/// Reads a file of variables or values, decrypted if it is encrypted.
+/// Reads a file of variables or values, or downloads one, decrypted if it is encrypted.
 pub async fn read_settings(path: &Path, reporter: &Reporter) -> Result<Arc<SourceFile>, Box<Finding>> {
-    decrypt(SourceFile::open(path)?, reporter).await
+    let file = match path.to_str().filter(|text| text.starts_with("https://") || text.starts_with("http://")) {
+        Some(url) => download(url).await?,
+        None => SourceFile::open(path)?,
+    };
+    decrypt(file, reporter).await
 }
 
 /// The same from standard input.

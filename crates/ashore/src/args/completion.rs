@@ -74,7 +74,12 @@ fn keys(map: &Value) -> Vec<String> {
 }
 
 fn contexts() -> Vec<String> {
-    let paths = given(&["--kubeconfig"]).map_or_else(ashore_cluster::kubeconfig_paths, |path| vec![path.into()]);
+    context_names(given(&["--kubeconfig"]).map(Into::into))
+}
+
+/// Those of `kubeconfig`, or else of the usual files.
+pub fn context_names(kubeconfig: Option<std::path::PathBuf>) -> Vec<String> {
+    let paths = kubeconfig.map_or_else(ashore_cluster::kubeconfig_paths, |path| vec![path]);
     paths.iter().flat_map(|path| names(&glance_at(path)["contexts"])).collect()
 }
 

@@ -63,7 +63,7 @@ pub enum Color {
     Never,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Everywhere")]
 pub struct Global {
     /// [default: $KUBECONFIG, else ~/.kube/config, else the pod's own account]

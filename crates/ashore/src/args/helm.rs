@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use ashore_deploy::ReleaseOptions;
-use ashore_helm::{Chart, Reuse, SetFlag, Values};
+use ashore_helm::{Chart, Login, Reuse, SetFlag, Values};
+use ashore_manifest::SourceFile;
+use ashore_report::Failure;
 use clap::Args;
 
 /// Those that say what a chart renders. A saved plan has the result.
@@ -11,7 +13,7 @@ use clap::Args;
 #[command(next_help_heading = "Helm")]
 #[group(id = "chart", multiple = true)]
 pub struct ChartFlags {
-    /// A values file, perhaps encrypted with SOPS, or - for standard input; beside a chart, -f means this too
+    /// A values file, perhaps encrypted with SOPS, an https URL, or - for standard input; beside a chart, -f means this too
     #[arg(long, value_name = "FILE")]
     values: Vec<PathBuf>,
     /// As in Helm
@@ -44,6 +46,24 @@ pub struct ChartFlags {
     /// Reach an oci:// registry without TLS
     #[arg(long)]
     plain_http: bool,
+    /// The user of the chart's repository or registry
+    #[arg(long, value_name = "NAME", requires = "password_stdin")]
+    username: Option<String>,
+    /// Read that user's password from standard input
+    #[arg(long, requires = "username")]
+    password_stdin: bool,
+    /// The authority that has signed the repository's certificate
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Refuse a chart that no key of the keyring has signed
+    #[arg(long)]
+    verify: bool,
+    /// The public keys for --verify [default: Helm's]
+    #[arg(long, value_name = "FILE", requires = "verify")]
+    keyring: Option<PathBuf>,
+    /// Do not check the values against the chart's schema
+    #[arg(long)]
+    skip_schema_validation: bool,
     /// Fetch the dependencies that the chart lacks, at the versions in its Chart.lock
     #[arg(long)]
     dependency_update: bool,
@@ -87,8 +107,32 @@ impl ChartFlags {
                 _ => Reuse::IfNoneAreGiven,
             },
             post_renderer: self.post_renderer.clone(),
-            render_flags: self.post_renderer_args.iter().map(|word| format!("--post-renderer-args={word}")).collect(),
+            render_flags: (self.post_renderer_args.iter().map(|word| format!("--post-renderer-args={word}")))
+                .chain(self.skip_schema_validation.then(|| "--skip-schema-validation".into()))
+                .collect(),
+            fetch_flags: self.ca_file.iter().map(|path| format!("--ca-file={}", path.display())).collect(),
+            verifies: self.verify,
+            keyring: self.keyring.clone(),
             ..Chart::default()
+        }
+    }
+
+    /// It reads standard input, if there is a user.
+    pub fn login(&self, chart: &Chart) -> Result<Option<Login>, Failure> {
+        let Some(username) = self.username.clone() else { return Ok(None) };
+        if chart.values.iter().any(|values| matches!(values, Values::File(path) if path.as_os_str() == "-")) {
+            return Err(Failure::usage(
+                "the password and values cannot both come from standard input",
+                "put the values in a file",
+            ));
+        }
+        let typed = SourceFile::read("<stdin>", std::io::stdin().lock())?;
+        match typed.text.trim_end_matches(['\r', '\n']) {
+            "" => Err(Failure::usage(
+                "--password-stdin found no password",
+                "pipe it in, as with: printenv PASSWORD | ashore …",
+            )),
+            password => Ok(Some(Login { username, password: password.into() })),
         }
     }
 

@@ -5,8 +5,30 @@ use std::path::PathBuf;
 use ashore_observe::Condition;
 use ashore_syntax::Address;
 use clap::Args;
+use globset::Glob;
 
 use super::{AppName, ComposeFlags, Offline, Patience, StackFlags, Targets};
+
+#[derive(Args)]
+#[group(id = "several", conflicts_with_all = ["context", "dump", "env", "target", "docker"])]
+pub struct Contexts {
+    /// Look at every context of the kubeconfig, side by side
+    #[arg(long)]
+    all_contexts: bool,
+    /// The same for those that match, such as 'prod-*'
+    #[arg(long, value_name = "PATTERN", value_parser = Glob::new)]
+    contexts: Vec<Glob>,
+}
+
+impl Contexts {
+    pub fn are_asked_for(&self) -> bool {
+        self.all_contexts || !self.contexts.is_empty()
+    }
+
+    pub fn include(&self, name: &str) -> bool {
+        self.all_contexts || self.contexts.iter().any(|pattern| pattern.compile_matcher().is_match(name))
+    }
+}
 
 #[derive(Args)]
 pub struct Status {
@@ -15,7 +37,7 @@ pub struct Status {
     #[command(flatten)]
     pub app: AppName,
     /// Keep following it
-    #[arg(short, long, conflicts_with = "dump")]
+    #[arg(short, long, conflicts_with_all = ["dump", "several"])]
     pub watch: bool,
     #[command(flatten)]
     pub stack: StackFlags,
@@ -23,6 +45,8 @@ pub struct Status {
     pub offline: Offline,
     #[command(flatten)]
     pub compose: ComposeFlags,
+    #[command(flatten)]
+    pub contexts: Contexts,
 }
 
 #[derive(Args)]
@@ -35,10 +59,10 @@ pub struct Why {
     #[arg(long, value_name = "HOST[:PORT]", requires = "words")]
     pub to: Option<Address>,
     /// Also try that call, from a short-lived pod with the target's labels
-    #[arg(long, requires = "to", conflicts_with = "dump")]
+    #[arg(long, requires = "to", conflicts_with_all = ["dump", "several"])]
     pub probe: bool,
     /// Write what was read, with events and logs and with secrets masked, for `--dump`
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["dump", "show_secrets"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["dump", "show_secrets", "several"])]
     pub save: Option<PathBuf>,
     #[command(flatten)]
     pub stack: StackFlags,
@@ -46,6 +70,8 @@ pub struct Why {
     pub offline: Offline,
     #[command(flatten)]
     pub compose: ComposeFlags,
+    #[command(flatten)]
+    pub contexts: Contexts,
 }
 
 #[derive(Args)]

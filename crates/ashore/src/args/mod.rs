@@ -17,11 +17,12 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 pub use completion::completion_script;
+pub use completion::context_names;
 pub use deploy::{Apply, Delete, Diff, History, Plan, Proving, Render, Review, Rollback, Test};
 pub use groups::{
     AppName, Changes, Color, Deleting, Format, Global, Offline, Patience, ReportFile, ReportKind, Targets, Waiting,
 };
-pub use inspect::{Status, Wait, Why};
+pub use inspect::{Contexts, Status, Wait, Why};
 pub use logs::Logs;
 pub use reach::{Forward, Images, Probe};
 pub use sources::{ComposeFlags, Sources, StackFlags};

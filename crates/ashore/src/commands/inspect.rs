@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Done, Invocation, subject::nearest_stack};
 use crate::{
-    args::{self, AppName, Format, Offline, Status, Targets, Wait, Why},
+    args::{self, AppName, Contexts, Format, Offline, Status, Targets, Wait, Why},
     output::Shown,
 };
 
@@ -44,10 +44,13 @@ impl Look<'_> {
 impl Invocation<'_> {
     pub async fn status(
         &self,
-        Status { targets, app, watch, offline, stack, compose }: &Status,
+        Status { targets, app, watch, offline, stack, compose, contexts }: &Status,
     ) -> Result<Done, Failure> {
         let words = args::as_why().iter().map(|word| text::shell_word(word)).collect::<Vec<_>>().join(" ");
         self.reporter.detail(|details| details.explained_by = Some(words));
+        if contexts.are_asked_for() {
+            return self.look_at_contexts(contexts, targets, app, Look::Status).await;
+        }
         let subject = self.inspected(targets, app, stack, compose).await?;
         if !offline.dump.is_empty() {
             return self.judge_dump(targets, offline, Look::Status);
@@ -63,10 +66,13 @@ impl Invocation<'_> {
 
     pub async fn why(
         &self,
-        Why { targets, app, to, probe, save, offline, stack, compose }: &Why,
+        Why { targets, app, to, probe, save, offline, stack, compose, contexts }: &Why,
     ) -> Result<Done, Failure> {
-        let subject = self.inspected(targets, app, stack, compose).await?;
         let look = Look::Why { save: save.as_deref(), to: to.as_ref() };
+        if contexts.are_asked_for() {
+            return self.look_at_contexts(contexts, targets, app, look).await;
+        }
+        let subject = self.inspected(targets, app, stack, compose).await?;
         if to.is_some() && subject.is_some() {
             return Err(Failure::usage(
                 "--to follows a call from a workload",
@@ -85,6 +91,17 @@ impl Invocation<'_> {
         probe.run(&session, &query.namespace, &Default::default()).await?;
         self.reporter.note(format!("a pod with the same labels has connected to {address}"));
         Ok(done)
+    }
+
+    async fn look_at_contexts(
+        &self,
+        contexts: &Contexts,
+        targets: &Targets,
+        app: &AppName,
+        look: Look<'_>,
+    ) -> Result<Done, Failure> {
+        app.alone(targets)?;
+        self.on_each_context(contexts, async |own| own.look(app.alone(targets)?, targets, app, look).await).await
     }
 
     async fn look(

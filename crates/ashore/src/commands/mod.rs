@@ -1,6 +1,7 @@
 //! Each command: from its arguments to a call on an engine.
 
 mod confirm;
+mod contexts;
 mod deploy;
 mod explain;
 mod gitops;
@@ -50,7 +51,7 @@ pub struct Invocation<'a> {
     pub given: &'a [String],
     pub app: Option<&'a str>,
     stop: OnceLock<Stop>,
-    keyring: Keyring,
+    keyring: &'a Keyring,
     rules: OnceLock<Arc<HealthRules>>,
     variables: OnceLock<VariableFlags>,
 }
@@ -65,7 +66,7 @@ pub fn run(Cli { command, global, given, app }: Cli) -> Exit {
         given: &given,
         app: app.as_deref(),
         stop: OnceLock::new(),
-        keyring: Keyring::default(),
+        keyring: &Keyring::default(),
         rules: OnceLock::new(),
         variables: OnceLock::new(),
     };
@@ -181,7 +182,7 @@ impl Invocation<'_> {
             None => self.health_rules().map(|rules| self.rules.get_or_init(|| rules.into()).clone())?,
         };
         Ok(Session {
-            cluster: connection.open(&self.keyring, self.reporter).await?,
+            cluster: connection.open(self.keyring, self.reporter).await?,
             reporter: self.reporter.clone(),
             stop: self.stop().clone(),
             rules,

@@ -43,6 +43,10 @@ const FLAGS: [(&[&str], &[Kind]); 19] = {
                 "reset-then-reuse-values",
                 "repo",
                 "plain-http",
+                "username",
+                "ca-file",
+                "verify",
+                "skip-schema-validation",
                 "dependency-update",
                 "post-renderer",
             ],
@@ -210,10 +214,7 @@ impl Invocation<'_> {
                     "--env, --target, --var and --var-file are for a stack",
                     "name one, or leave them out",
                 )),
-                Some(_) if !targets.words.is_empty() || targets.all_namespaces || !targets.selector.is_empty() => {
-                    Err(Failure::usage("--app cannot be combined with a target, -l or -A", "give one or the other"))
-                }
-                _ => Ok(app.app.as_ref().map(|_| app.subject())),
+                _ => app.alone(targets),
             };
         }
         self.check_kinds(&list)?;
@@ -301,6 +302,7 @@ impl Invocation<'_> {
             images: sources.image.clone(),
             ..sources.chart.chart(location, &files)
         };
+        let chart = Chart { login: sources.chart.login(&chart)?, ..chart };
         Ok(Release {
             name,
             namespace: HelmTarget::with_flags(&None, &self.global.namespace)?.namespace.unwrap_or_default(),
@@ -358,6 +360,14 @@ impl Invocation<'_> {
 }
 
 impl AppName {
+    /// The app, if one is named. It takes no targets beside it.
+    pub(super) fn alone(&self, targets: &Targets) -> Result<Option<Subject>, Failure> {
+        if self.app.is_some() && (!targets.words.is_empty() || targets.all_namespaces || !targets.selector.is_empty()) {
+            return Err(Failure::usage("--app cannot be combined with a target, -l or -A", "give one or the other"));
+        }
+        Ok(self.app.as_ref().map(|_| self.subject()))
+    }
+
     /// Where nothing else is named.
     pub fn subject(&self) -> Subject {
         if self.docker { Subject::Project } else { Subject::App }

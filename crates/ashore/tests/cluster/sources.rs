@@ -187,6 +187,13 @@ fn a_url_an_archive_and_a_repository_are_sources() {
     lab.ashore("apply ours/server --version 1.0.0 --app web --json").ok().changed(false);
     lab.ashore(&format!("apply server --repo {url} --app web --json")).ok().changed(false);
     lab.ashore(&format!("apply server --repo {url} --version 2.0.0 --app web --json")).fails(2, "program-failed");
+    lab.write("far.yaml", "replicas: 0");
+    lab.ashore(&format!("plan chart --app web -f {url}/far.yaml --json")).ok().did("Deployment/web", "updated");
+    lab.ashore("plan chart --app web --values http://127.0.0.1:1/far.yaml --json").says("use an https URL");
+    let trusted = lab.environment.pop();
+    lab.ashore(&format!("render server --repo {url} --app web")).exits(2).says("certificate");
+    lab.ashore(&format!("render server --repo {url} --app web --ca-file ca.crt")).ok();
+    lab.environment.extend(trusted);
     let step = format!("{{chart: server, repo: '{url}', release: web, values: {{replicas: '{{{{count}}}}'}}}}");
     lab.write("ashore.yaml", &format!("name: shop\nvars: {{count: 0}}\nsteps: [{{helm: {step}}}]"));
     lab.ashore("apply --json").ok().did("Deployment/web", "updated");

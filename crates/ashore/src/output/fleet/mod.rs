@@ -4,7 +4,7 @@ pub mod changes;
 
 use std::collections::BTreeSet;
 
-use ashore_report::{Code, Report, TargetReport, TargetState, TargetStatus, text};
+use ashore_report::{Code, Health, Report, TargetReport, TargetState, TargetStatus, text};
 
 use super::{
     columns::{align, cell},
@@ -25,7 +25,8 @@ pub fn outcomes(report: &Report, stream: Stream) -> String {
         let revision =
             own.revision.map(|number| stream.paint(Tone::Faint, format!("revision {number}"))).unwrap_or_default();
         let head = format!("  {} {}", stream.mark(target.outcome.health()), target.name);
-        vec![head, stream.paint(Tone::Faint, format!("wave {}", target.wave)), outcome(target), revision]
+        let wave = (!target.wave.is_empty()).then(|| stream.paint(Tone::Faint, format!("wave {}", target.wave)));
+        [head].into_iter().chain(wave).chain([outcome(target), revision]).collect()
     };
     let mut lines = align(report.targets.iter().filter(|target| idle == 0 || !is_idle(target)).map(row).collect());
     let what = if report.command == "why" { "well" } else { "unchanged" };
@@ -51,7 +52,29 @@ fn outcome(TargetReport { outcome, report, .. }: &TargetReport) -> String {
     }
 }
 
+/// A row for each context of `status --all-contexts`.
+fn status_of_contexts(report: &Report, stream: Stream) -> String {
+    let row = |TargetReport { name, outcome, report, .. }: &TargetReport| {
+        let worst = report.objects.iter().map(|object| object.health).filter(|health| *health != Health::Neutral).max();
+        let health = match (outcome, worst) {
+            (TargetState::Unreachable, _) => stream.paint(Tone::Bad, outcome),
+            (TargetState::Failed, None) => stream.paint(Tone::Bad, "not read"),
+            (TargetState::Failed, Some(health)) => stream.paint(Tone::Bad, health.max(Health::Degraded)),
+            (_, Some(health)) => stream.paint(Tone::of(health), health),
+            (_, None) => "nothing runs".into(),
+        };
+        let unwell: Vec<_> =
+            report.objects.iter().filter(|object| object.health > Health::Neutral).map(summary::name).collect();
+        let unwell = (!unwell.is_empty()).then(|| text::list_at_most(2, &unwell));
+        vec![name.clone(), health, report.objects.len().to_string(), cell(unwell)]
+    };
+    table::table(&["CONTEXT", "HEALTH", "OBJECTS", "NOT WELL"], report.targets.iter().map(row), stream)
+}
+
 pub fn status(report: &Report, stream: Stream) -> String {
+    if report.targets.iter().all(|target| target.wave.is_empty()) {
+        return status_of_contexts(report, stream);
+    }
     let images = |target: &TargetReport| -> BTreeSet<String> {
         target.status.iter().flat_map(|own| own.images.clone()).collect()
     };
