@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use ashore_diagnosis::{Conclusions, Glance, Question, glance, investigate};
 use ashore_health::{Access, Depth, HealthRules, LogText, Snapshot, Target, View, Want, assess};
-use ashore_report::{Exit, Failure, Finding, ObjectKey};
+use ashore_report::{Code, Exit, Failure, Finding, ObjectKey};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::json;
@@ -17,6 +17,7 @@ use crate::{
         model::{self, Details},
         state::{ServiceState, Standard},
     },
+    images::platform_of,
     project::{API_VERSION, Project, grants, service::Service},
 };
 
@@ -197,7 +198,14 @@ pub(crate) async fn of_a_rollout(
     let subject = [Target::new(client.project.key(&service.name), API_VERSION)];
     drop(grants::register_container_secrets(client).await);
     let mut investigation = Investigation::new(client, states, Some(events)).await;
-    investigation.explain(&Question::Findings, &subject, &[]).await.findings.into()
+    let mut findings = investigation.explain(&Question::Findings, &subject, &[]).await.findings;
+    // Unlike a node, the engine says what an image is built for.
+    if let Some(finding) = findings.iter_mut().find(|finding| finding.code == Code::WrongPlatform)
+        && let Ok(Some(image)) = client.docker.image(&service.image).await
+    {
+        finding.evidence.push(format!("the image is built for {}", platform_of(&image)));
+    }
+    findings.into()
 }
 
 /// Looks behind the requests that a watch has seen fail. `old` are the IDs of the containers that are on their way out.
