@@ -28,13 +28,22 @@ impl Side {
         Self { project: Project::new(), port: free_port(), lives: Lives::new() }
     }
 
-    /// After a network has got a new name, Compose 5 stops its containers, and Docker 28 will not start them on the old one.
+    /// When a network is made anew, Compose may stop its containers and then fail to start them on the one that is gone.
     fn up(&self) {
         let up = "compose -p $NS up --detach --remove-orphans";
         let first = run(&mut self.project.0.program("docker", up));
+        let stopped = || self.project.docker("compose -p $NS ps --all --services --status exited");
         if first.stderr.contains("could not find a network matching network mode") {
-            let stopped = self.project.docker("compose -p $NS ps --all --services --status exited");
-            self.project.docker(&format!("{up} --force-recreate {stopped}"));
+            // It has a new name.
+            self.project.docker(&format!("{up} --force-recreate {}", stopped()));
+        } else if first.stderr.contains("failed to set up container networking") {
+            // It has new settings. Later versions than 2.33 connect the containers again by themselves.
+            for id in self.project.docker("compose -p $NS ps --all --quiet --status exited --status created").lines() {
+                let network = self.project.docker(&format!("inspect --format {{{{.HostConfig.NetworkMode}}}} {id}"));
+                self.project.docker(&format!("network disconnect --force {network} {id}"));
+                self.project.docker(&format!("network connect {network} {id}"));
+            }
+            self.project.docker(up);
         } else {
             first.ok();
         }
@@ -117,6 +126,12 @@ fn app(more: Value) -> Value {
 impl Pair {
     fn new() -> Self {
         Self { sides: [Side::new(), Side::new()], file: json!({}) }
+    }
+
+    fn compose_is_at_least(&self, wanted: [u32; 2]) -> bool {
+        let version = self.sides[0].project.docker("compose version --short");
+        let parts: Vec<u32> = version.trim_start_matches('v').split('.').take(2).map(|n| n.parse().unwrap()).collect();
+        *parts >= wanted[..]
     }
 
     fn write(&mut self, name: &str, text: &str) -> &mut Self {
@@ -284,8 +299,9 @@ fn a_port_that_passes_to_another_service() {
 #[ignore = "scripts/test --all"]
 fn what_up_adds_by_itself() {
     let optional = json!({"debug": {"condition": "service_started", "required": false}});
-    Pair::new()
-        .same(json!({"services": {"web": app(json!({"use_api_socket": true})), "api": app(json!({"links": ["web"]}))}}))
+    let mut pair = Pair::new();
+    let socket = if pair.compose_is_at_least([2, 37]) { json!({"use_api_socket": true}) } else { json!({}) };
+    pair.same(json!({"services": {"web": app(socket), "api": app(json!({"links": ["web"]}))}}))
         .same(json!({}))
         .same(json!({"services": {"debug": app(json!({"profiles": ["debug"]})), "api": {"depends_on": optional}}}))
         .write("labels", "team=shop")
@@ -307,10 +323,15 @@ fn services_that_hang_on_another() {
     };
     let db = |tag: &str| json!({"services": {"db": {"image": format!("{IMAGE}:{tag}")}}});
     let needs = |restart: bool| json!({"depends_on": {"db": {"condition": "service_started", "restart": restart}}});
-    Pair::new()
-        .same(json!({"services": {"db": app(json!({"volumes": ["/data"]})), "web": app(needs(false))}}))
-        .same(db("v2"))
-        .says(json!({"services": {"web": needs(true)}}), "web", "restarted", "depends on db, which is new")
+    let mut pair = Pair::new();
+    pair.same(json!({"services": {"db": app(json!({"volumes": ["/data"]})), "web": app(needs(false))}}));
+    if pair.compose_is_at_least([2, 40]) {
+        pair.same(db("v2"));
+    } else {
+        // An older `up` restarts `web` though the file says `restart: false`. Ashore goes by the file.
+        pair.says(db("v2"), "web", "as it was", "the same configuration and the same image");
+    }
+    pair.says(json!({"services": {"web": needs(true)}}), "web", "restarted", "depends on db, which is new")
         .same(db("v3"))
         .same(json!({}))
         .same(json!({"services": {"web": null, "side": idle(json!({"network_mode": "service:db"}))}}))
@@ -349,10 +370,14 @@ fn what_a_container_reads() {
 fn hooks_and_builds() {
     let mut pair = Pair::new();
     let hook = |word: &str| json!([{"command": ["sh", "-c", format!("echo {word} >>/data/log")]}]);
-    let hooks = json!({"volumes": ["data:/data"], "pre_start": hook("before"), "post_start": hook("after")});
+    let mut hooks = json!({"volumes": ["data:/data"], "post_start": hook("after")});
+    let mut logged = "after\n";
+    if pair.compose_is_at_least([5, 0]) {
+        (hooks["pre_start"], logged) = (hook("before"), "before\nafter\n");
+    }
     pair.same(json!({"services": {"web": app(hooks)}, "volumes": {"data": {}}}))
         .web(json!({"image": format!("{IMAGE}:v2")}))
-        .reads("/data/log", "before\nafter\nbefore\nafter\n");
+        .reads("/data/log", &logged.repeat(2));
     // A build that was run would fail.
     pair.write("Dockerfile", "FORM nothing").web(json!({"image": format!("{IMAGE}:1234567"), "build": "."}));
 }
