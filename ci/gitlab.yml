@@ -1,7 +1,7 @@
 # Jobs for GitLab CI to extend. docs/ci.md has an example.
 #
 #   ASHORE_IMAGE       The container image of Ashore
-#   ASHORE_ARGUMENTS   What follows plan or apply. Quotes group words, and nothing is expanded
+#   ASHORE_ARGUMENTS   What follows the command. Quotes group words, and nothing is expanded
 
 .ashore:
   image: {name: $ASHORE_IMAGE, entrypoint: [""]}
@@ -27,3 +27,10 @@
   variables: {ASHORE_COMMAND: apply}
   interruptible: false
   rules: [{if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH}]
+
+# It reads the commit that the first environment runs, which may be an older one.
+.ashore-promote:
+  extends: .ashore
+  variables: {ASHORE_COMMAND: promote, GIT_DEPTH: "0"}
+  interruptible: false
+  rules: [{if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH, when: manual}]

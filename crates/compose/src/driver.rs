@@ -21,7 +21,10 @@ use crate::{
     options::Options,
     orphans::AllOrphans,
     owner,
-    project::{API_VERSION, Project, grants, project_key, secrets, snapshot::Snapshot, state::ProjectState},
+    project::{
+        API_VERSION, Project, grants, local_input::LocalInput, project_key, secrets, snapshot::Snapshot,
+        state::ProjectState,
+    },
     serving::{self, Proofs},
     teardown,
     unit::ProjectUnit,
@@ -44,6 +47,7 @@ impl Projects {
     }
 
     pub fn unit(&self, project: Project) -> Box<dyn Unit> {
+        LocalInput::named_by(&project.config).iter().for_each(LocalInput::note_as_a_source);
         Box::new(ProjectUnit::new(
             self.host.clone(),
             self.options,

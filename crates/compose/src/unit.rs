@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, rc::Rc};
 
 use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, Operation, Plan, Reviewed, Unit};
+use ashore_report::provenance::Artifacts;
 use ashore_report::{Event, Exit, Failure, FieldPath, Finding, ObjectKey};
 use async_trait::async_trait;
 use serde_json::{Value, json, value::RawValue};
@@ -424,6 +425,14 @@ impl Unit for ProjectUnit {
 
     fn content(&self) -> Option<Content> {
         Some(Content { digest: self.digest.clone().unwrap_or_else(|| self.snapshot.digest()), ..Content::default() })
+    }
+
+    fn artifacts(&self) -> Artifacts {
+        let mut artifacts = Artifacts::default();
+        for DeployedImage { reference, digest, .. } in self.snapshot.images.values() {
+            artifacts.add_image(reference, digest.iter().filter_map(|whole| Some(whole.split_once('@')?.1.to_owned())));
+        }
+        artifacts
     }
 
     fn documents(&self) -> Vec<Box<RawValue>> {

@@ -1,4 +1,4 @@
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use ashore_cluster::{Request, Resource};
 use ashore_health::model::Json;
@@ -9,6 +9,16 @@ use serde_json::{Value, json};
 
 pub(crate) const NAME_LABEL: &str = "ashore.dev/app";
 pub(crate) const NAMESPACE_LABEL: &str = "ashore.dev/app-namespace";
+pub(crate) const PREVIEW_LABEL: &str = "ashore.dev/preview";
+pub(crate) const EXPIRES_ANNOTATION: &str = "ashore.dev/expires";
+
+/// An app that is deployed as a preview.
+#[derive(Clone)]
+pub struct PreviewApp {
+    pub name: String,
+    pub namespace: String,
+    pub lifetime: Duration,
+}
 
 /// An app: its name, and the namespace that holds its record.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,9 +58,18 @@ impl fmt::Display for AppId {
     }
 }
 
-/// Makes a namespace that no manifest declares. It belongs to no app, and so is never pruned.
-pub(crate) async fn create_namespace(session: &Session, name: &str) -> Result<(), Failure> {
-    let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+/// Makes a namespace that no manifest declares. No record lists it, and so it is never pruned.
+pub(crate) async fn create_namespace(
+    session: &Session,
+    name: &str,
+    preview: Option<&PreviewApp>,
+) -> Result<(), Failure> {
+    let mut body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    if let Some(preview) = preview.filter(|preview| preview.namespace == name) {
+        let expires = session.cluster.now().checked_add(preview.lifetime).unwrap_or(jiff::Timestamp::MAX);
+        body["metadata"]["labels"] = json!({NAME_LABEL: preview.name, NAMESPACE_LABEL: name, PREVIEW_LABEL: "true"});
+        body["metadata"]["annotations"] = json!({EXPIRES_ANNOTATION: format!("{expires:.0}")});
+    }
     match session.cluster.send(&Request::post(Resource::namespaces().collection_path(""), &body)).await {
         Ok(_) => {
             let report = ObjectReport::new(&Resource::namespaces().key("", name), "v1");

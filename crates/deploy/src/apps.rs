@@ -28,6 +28,7 @@ pub async fn apps(session: &Session, namespace: &str) -> Result<Vec<AppReport>, 
             name: secrets.app.name.clone(),
             namespace: secrets.app.namespace.clone(),
             objects: None,
+            expires: None,
             last: None,
         };
         match secrets.open(head).await {
@@ -35,7 +36,8 @@ pub async fn apps(session: &Session, namespace: &str) -> Result<Vec<AppReport>, 
                 let is_pending = record.revisions.last().is_some_and(|last| last.outcome == Outcome::Pending);
                 let last =
                     record.describe(is_pending && Lock::is_taken(cluster, &Locked::app(&secrets.app)).await).pop();
-                summary.last = last.map(|last| RevisionReport { objects: None, steps: Vec::new(), ..last });
+                summary.last = last.map(RevisionReport::in_brief);
+                summary.expires = record.preview_expires;
                 summary.objects = Some(record.count_objects());
             }
             Err(failure) => failure.findings.into_iter().for_each(|finding| reporter.note(finding.cause)),

@@ -4,7 +4,7 @@ use ashore_observe::Session;
 use ashore_report::{Finding, ObjectKey};
 use serde_json::Value;
 
-use crate::{AppId, Options, desired::Desired, owner::release_of};
+use crate::{AppId, Options, desired::Desired, images::ran::SeenDigests, owner::release_of, proof::Proofs};
 
 /// Where a run deploys to.
 #[derive(Clone)]
@@ -14,7 +14,8 @@ pub struct Destination {
     /// The app's namespace, or where there is no app, the default one.
     pub home: String,
     pub app: Option<AppId>,
-    pub proofs: crate::proof::Proofs,
+    pub proofs: Proofs,
+    pub digests: SeenDigests,
 }
 
 /// The destination as one step of the run sees it, with that step's reporter and timeout.
@@ -23,14 +24,26 @@ pub struct Context<'a> {
     pub options: Options,
     pub home: String,
     pub app: Option<AppId>,
+    pub digests: SeenDigests,
     pub engine: &'a ashore_engine::Context<'a>,
 }
 
 impl Destination {
+    pub fn new(session: Session, options: Options, home: String, app: Option<AppId>) -> Self {
+        Self { session, options, home, app, proofs: Proofs::default(), digests: SeenDigests::default() }
+    }
+
     pub fn context<'a>(&self, engine: &'a ashore_engine::Context<'a>) -> Context<'a> {
-        let Self { session, options, home, app, .. } = self.clone();
+        let Self { session, options, home, app, digests, .. } = self.clone();
         let options = Options { policy: Policy { timeout: engine.timeout, ..options.policy }, ..options };
-        Context { session: Session { reporter: engine.reporter.clone(), ..session }, options, home, app, engine }
+        Context {
+            session: Session { reporter: engine.reporter.clone(), ..session },
+            options,
+            home,
+            app,
+            digests,
+            engine,
+        }
     }
 }
 

@@ -49,6 +49,11 @@ impl std::fmt::Display for ObjectName {
 #[derive(Clone, Default)]
 pub struct Options {
     pub create_namespace: bool,
+    pub preview: Option<crate::PreviewApp>,
+    /// Whether a plan is made only to tell how the cluster differs from the record.
+    pub finds_drift: bool,
+    /// Where the source is, for its git commit.
+    pub folder: std::path::PathBuf,
     pub policy: Policy,
     pub preflight: Preflight,
     pub adopt: bool,

@@ -60,6 +60,9 @@ impl Context<'_> {
             plan.locate(finding)
         };
         let mut result = wait.run(&locate).await;
+        for step in chosen.iter().map(|index| &plan.steps[*index]).filter(|step| wait.is_healthy(step.key())) {
+            self.digests.add(step.object.body(), wait.image_digests(step.key()));
+        }
         if let (Ok(()), Some(since)) = (&result, self.options.timeline_since) {
             let ahead = self.session.cluster.now().duration_since(jiff::Timestamp::now());
             wait.tell_timelines(since.checked_add(ahead).unwrap_or(since)).await;

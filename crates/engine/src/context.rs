@@ -1,6 +1,6 @@
 use std::{cell::RefCell, time::Duration};
 
-use ashore_report::{Failure, ObjectKey, Reporter, details::Outcome};
+use ashore_report::{Failure, ObjectKey, Reporter, details::Outcome, provenance::Stamp};
 use ashore_system::Stop;
 use serde_json::Value;
 
@@ -8,6 +8,7 @@ use crate::{
     guard::DataGuard,
     ledger::Ledger,
     locks::UnitLocks,
+    options::Options,
     progress::Progress,
     record::{Amendment, Entry, Kind, environment::ExpectedEnvironment},
 };
@@ -43,6 +44,7 @@ pub struct Context<'a> {
     /// Whether the run may remove what has left a source.
     pub prunes: bool,
     pub serving: ashore_serving::Options,
+    pub(crate) options: &'a Options,
     pub(crate) ledger: &'a Ledger,
     pub(crate) locks: &'a UnitLocks,
     pub(crate) progress: &'a RefCell<Progress>,
@@ -51,6 +53,16 @@ pub struct Context<'a> {
 impl Context<'_> {
     pub fn is_rollback(&self) -> bool {
         self.purpose != Purpose::Deploy
+    }
+
+    /// For a unit with a history of its own: adds what the run was given to what the machine knows of it.
+    pub fn complete_stamp(&self, stamp: Stamp) -> Stamp {
+        self.options.complete(stamp, &self.reporter)
+    }
+
+    /// That of a preview which is being deleted. No mark keeps what is in it.
+    pub fn preview_namespace(&self) -> Option<&str> {
+        self.options.preview_namespace.as_deref()
     }
 
     /// That of a stack that has environments.

@@ -1,11 +1,13 @@
 //! `delete`: the run of an empty graph.
 
 use ashore_report::{Code, Event, Failure, Severity, Stage};
+use jiff::Timestamp;
 
 use crate::{
     context::Purpose,
     driver::{Candidates, DeleteReason},
     engine::Engine,
+    guard::DataGuard,
     record::Named,
     removal::{self, Fate, Removal},
 };
@@ -16,12 +18,32 @@ pub struct Deletion {
     pub is_preview: bool,
     /// Only the record goes, and all that it lists stays.
     pub forgets: bool,
+    /// The app goes only if it is a preview that has expired by this time.
+    pub if_expired_by: Option<Timestamp>,
+}
+
+pub struct Preview {
+    pub expires: Timestamp,
+    /// What was there before the preview took it.
+    pub adopted: Vec<Named>,
 }
 
 impl Engine {
     /// Deletes all that the record has, and `beside` it, what a source says that the app has too.
     pub async fn delete_app(&self, beside: Vec<Named>, deletion: Deletion) -> Result<(), Failure> {
         self.delete(beside, true, deletion).await
+    }
+
+    /// Present if the record is that of a preview.
+    pub async fn preview(&self) -> Result<Option<Preview>, Failure> {
+        self.stop.or(self.ledger.read()).await?;
+        let adopted = self.recorded_items().into_iter().filter(|item| item.entry.adopted).collect();
+        Ok(self.ledger.record().preview_expires.map(|expires| Preview { expires, adopted }))
+    }
+
+    /// Lets a delete take the data of a preview, and all that is in the `namespace` that was made for it.
+    pub fn allow_deleting_preview(&mut self, namespace: Option<String>) {
+        (self.options.guard, self.options.preview_namespace) = (DataGuard::Open, namespace);
     }
 
     /// In words, what [`Self::delete_app`] would delete, if anything. It writes nothing, and fails where that would refuse.
@@ -40,9 +62,9 @@ impl Engine {
 
     async fn delete(&self, named: Vec<Named>, is_whole: bool, deletion: Deletion) -> Result<(), Failure> {
         let result = match deletion {
-            Deletion { forgets: true, is_preview } => self.forget(is_preview).await,
+            Deletion { forgets: true, is_preview, .. } => self.forget(is_preview).await,
             Deletion { is_preview: true, .. } => self.show_deletion(named, is_whole).await,
-            _ => self.delete_under_lock(named, is_whole).await,
+            _ => self.delete_under_lock(named, is_whole, deletion.if_expired_by).await,
         };
         self.unlock().await;
         result
@@ -105,7 +127,12 @@ impl Engine {
         Ok(())
     }
 
-    async fn delete_under_lock(&self, items: Vec<Named>, is_whole: bool) -> Result<(), Failure> {
+    async fn delete_under_lock(
+        &self,
+        items: Vec<Named>,
+        is_whole: bool,
+        if_expired_by: Option<Timestamp>,
+    ) -> Result<(), Failure> {
         let (context, ledger) = (self.context(Purpose::Deploy, false), &self.ledger);
         self.stop.or(ledger.read()).await?;
         self.note_absence(&items, is_whole);
@@ -116,6 +143,11 @@ impl Engine {
                     ledger.abandon()
                 }
                 locked => locked?,
+            }
+            let expires = ledger.record().preview_expires;
+            if if_expired_by.is_some_and(|now| expires.is_none_or(|expires| expires > now)) {
+                self.reporter.note("it has just been deployed again, and stays");
+                return Ok(());
             }
         }
         let removals = self.removals_of_a_delete(items, is_whole).await?;

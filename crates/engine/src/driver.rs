@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use ashore_report::{Failure, Finding, ObjectKey, Reporter};
+use ashore_report::{Failure, Finding, ObjectKey, Reporter, provenance::Artifacts};
 use async_trait::async_trait;
 use futures::future::{LocalBoxFuture, Shared};
 use jiff::Timestamp;
@@ -99,6 +99,11 @@ pub trait Unit {
 
     /// What it is made from, as far as that is known yet.
     fn content(&self) -> Option<Content>;
+
+    /// Its chart and its images, with the digests that were seen to run.
+    fn artifacts(&self) -> Artifacts {
+        Artifacts::default()
+    }
 
     /// What the record must keep for [`Driver::unit_of_revision`].
     fn documents(&self) -> Vec<Box<RawValue>> {

@@ -67,6 +67,7 @@ impl Engine {
             } else {
                 self.options.serving.plain()
             },
+            options: &self.options,
             ledger: &self.ledger,
             locks: &self.locks,
             progress: &self.idle,

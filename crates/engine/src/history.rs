@@ -3,7 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ashore_report::{
-    Action, Code, Event, Failure, FieldChange, Health, ObjectKey, ObjectReport, details::Compared, differences, text,
+    Action, Code, Event, Failure, FieldChange, Health, ObjectKey, ObjectReport,
+    details::{Compared, RevisionReport},
+    differences,
+    provenance::Inputs,
+    text,
 };
 use futures::future::{LocalBoxFuture, Shared};
 use serde_json::Value;
@@ -54,12 +58,38 @@ impl Engine {
         Ok(objects)
     }
 
-    pub async fn history(&self) -> Result<(), Failure> {
+    /// Reports every revision, or the one with this `number`.
+    pub async fn history(&self, number: Option<u64>) -> Result<(), Failure> {
+        let revisions = match number {
+            Some(_) => vec![self.revision(number).await?],
+            None => self.revisions().await?,
+        };
+        self.announce_revision();
+        self.reporter
+            .detail(|details| (details.revisions, details.is_one_revision) = (Some(revisions), number.is_some()));
+        Ok(())
+    }
+
+    async fn revisions(&self) -> Result<Vec<RevisionReport>, Failure> {
         let store = self.stop.or(self.ledger.read_existing()).await?;
         let is_running = self.stop.or(async { Ok(store.is_locked().await) }).await?;
-        self.announce_revision();
-        self.reporter.detail(|details| details.revisions = Some(self.ledger.record().describe(is_running)));
-        Ok(())
+        Ok(self.ledger.record().describe(is_running))
+    }
+
+    /// The one with this `number`, or the current one.
+    pub async fn revision(&self, number: Option<u64>) -> Result<RevisionReport, Failure> {
+        let mut all = self.revisions().await?.into_iter();
+        all.rfind(|own| number.is_none_or(|number| own.revision == number)).ok_or_else(|| match number {
+            Some(number) => self.ledger.record().lacks(format!("there is no revision {number}")),
+            None => Failure::new(Code::NotFound, "the app has been deleted, and has no revision", "deploy it first"),
+        })
+    }
+
+    /// The newest commit and inputs that are known to give the revision with this `number`.
+    pub fn source_of(&self, number: u64) -> (Option<String>, Option<Inputs>) {
+        let record = self.ledger.record();
+        let (commit, inputs) = record.revision(number).map(Revision::latest_source).unwrap_or_default();
+        (commit.cloned(), inputs.cloned())
     }
 
     pub(crate) fn announce_revision(&self) {
@@ -78,6 +108,27 @@ impl Engine {
             .stop
             .or(async { Ok((self.objects(&before, &after.units).await?, self.objects(&after, &before.units).await?)) })
             .await?;
+        self.report_differences(&old, &new);
+        Ok(())
+    }
+
+    /// Reports how the current revision differs from that of `other`, which is the same app in another place.
+    pub async fn diff_from(&self, other: &Self) -> Result<(), Failure> {
+        let current = async |engine: &Self| {
+            let number = engine.revision(None).await?.revision;
+            engine.mask_unknown_since(number);
+            let revision = engine.ledger.record().restorable(number)?.clone();
+            let mut objects = engine.objects(&revision, &[]).await?;
+            objects.values_mut().for_each(drop_digests);
+            Ok::<_, Failure>((number, objects))
+        };
+        let ((from, old), (to, new)) = self.stop.or(async { tokio::try_join!(current(other), current(self)) }).await?;
+        self.reporter.detail(|details| details.compared = Some(Compared { from, to }));
+        self.report_differences(&in_namespaces_of(old, &new), &new);
+        Ok(())
+    }
+
+    fn report_differences(&self, old: &BTreeMap<ObjectKey, Value>, new: &BTreeMap<ObjectKey, Value>) {
         old.values().chain(new.values()).for_each(|object| self.reporter.register_secrets_of(object));
         for (key, object) in new.iter().chain(old.iter().filter(|(key, _)| !new.contains_key(key))) {
             let change = |path: String, before: Option<&Value>, after: Option<&Value>| FieldChange {
@@ -106,7 +157,6 @@ impl Engine {
                 ..report
             }));
         }
-        Ok(())
     }
 
     fn pair(&self, from: Option<u64>, to: Option<u64>) -> Result<(Revision, Revision), Failure> {
@@ -154,6 +204,46 @@ impl Engine {
         }
         Ok(Inventory { engine: self, items })
     }
+}
+
+/// A promotion adds a digest to each tag, which is no difference. The digests that ran are compared apart.
+fn drop_digests(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_digests),
+        Value::Object(fields) => {
+            if let Some(Value::String(image)) = fields.get_mut("image") {
+                image.truncate(image.find("@sha256:").unwrap_or(image.len()));
+            }
+            fields.values_mut().for_each(drop_digests);
+        }
+        _ => {}
+    }
+}
+
+/// Moves each object to the namespace of its namesake among `others`, where each side has only one of that name.
+fn in_namespaces_of(
+    objects: BTreeMap<ObjectKey, Value>,
+    others: &BTreeMap<ObjectKey, Value>,
+) -> BTreeMap<ObjectKey, Value> {
+    let namespaces = |all: &BTreeMap<ObjectKey, Value>| {
+        let mut by_name = BTreeMap::<_, Vec<_>>::new();
+        for key in all.keys() {
+            by_name.entry(key.kind.named("", &key.name)).or_default().push(key.namespace.clone());
+        }
+        by_name
+    };
+    let (own, theirs) = (namespaces(&objects), namespaces(others));
+    let moved = |(mut key, mut object): (ObjectKey, Value)| {
+        let name = key.kind.named("", &key.name);
+        if let (Some([_]), Some([namespace])) =
+            (own.get(&name).map(Vec::as_slice), theirs.get(&name).map(Vec::as_slice))
+            && *namespace != key.namespace
+        {
+            (object["metadata"]["namespace"], key.namespace) = (namespace.as_str().into(), namespace.clone());
+        }
+        (key, object)
+    };
+    objects.into_iter().map(moved).collect()
 }
 
 impl Inventory<'_> {

@@ -10,15 +10,17 @@ use std::{
 use ashore_report::{
     Code, Event, Failure, Reporter, Unknown,
     details::{Bake, Outcome},
+    provenance::{Inputs, Stamp},
 };
 use ashore_system::Stop;
+use jiff::Timestamp;
 use serde_json::{Value, value::RawValue};
 use tokio::sync::Mutex;
 
 use crate::{
     options::Options,
     record::{Amendment, Content, Record, Revision, environment::ExpectedEnvironment},
-    store::{Lock, Stamp, Store},
+    store::{Lock, Store},
 };
 
 enum Locking {
@@ -140,7 +142,7 @@ impl Ledger {
     pub fn environment(&self) -> Option<ExpectedEnvironment> {
         let of_the_record = || {
             let own = self.record().environment.clone()?;
-            Some(ExpectedEnvironment { own, targets: Vec::new(), overrules_record: false })
+            Some(ExpectedEnvironment { own, targets: Vec::new(), overrules_record: false, lifetime: None })
         };
         self.environment.borrow().clone().or_else(of_the_record)
     }
@@ -148,8 +150,24 @@ impl Ledger {
     fn check_environment(&self) -> Result<(), Failure> {
         let (Some(expected), Some(store)) = (&*self.environment.borrow(), self.own_store()) else { return Ok(()) };
         expected.check(self.record().environment.as_ref(), store)?;
+        if self.exists() {
+            expected.check_may_be_a_preview(self.record().preview_expires.is_some(), store)?;
+        }
         self.record_mut().environment = Some(expected.own.clone());
         Ok(())
+    }
+
+    /// That of this run, for the record. `None` if the engine keeps none.
+    pub async fn stamp(&self, options: &Options) -> Option<Stamp> {
+        Some(options.complete(self.own_store()?.stamp().await, &self.reporter))
+    }
+
+    /// Gives a preview its whole lifetime again. A command that names only the app leaves it as it is.
+    pub fn renew_preview(&self, now: Timestamp) {
+        if let Some(ExpectedEnvironment { lifetime, .. }) = &*self.environment.borrow() {
+            let expires = lifetime.map(|lifetime| now.checked_add(lifetime).unwrap_or(Timestamp::MAX));
+            self.record_mut().preview_expires = expires;
+        }
     }
 
     /// Loads the record, once, for a command that does not write.
@@ -239,31 +257,42 @@ impl Ledger {
     }
 
     /// Starts this run's revision, if it has none yet, as a copy of the one before.
-    pub async fn open(
-        &self,
-        rollback_to: Option<u64>,
-        restarts: bool,
-        Options { wave_deploy, variables, .. }: &Options,
-    ) {
+    pub async fn open(&self, rollback_to: Option<u64>, restarts: bool, options: &Options) {
         let _turn = self.turn.lock().await;
         if self.is_open() {
             return;
         }
-        let stamp = if let Some(store) = self.own_store() { Some(store.stamp().await) } else { None };
-        let (time, by, commit) =
-            stamp.map(|Stamp { time, by, commit }| (Some(time), Some(by), commit)).unwrap_or_default();
+        let Options { wave_deploy, variables, .. } = options;
+        let stamp = self.stamp(options).await;
+        if let Some(stamp) = &stamp {
+            self.renew_preview(stamp.time);
+        }
+        let (time, by, commit, inputs) = match stamp {
+            Some(Stamp { time, by, commit, inputs }) => (Some(time), Some(by), commit, Some(inputs)),
+            None => Default::default(),
+        };
         let mut record = self.record_mut();
         record.close_pending();
         let restored = rollback_to.and_then(|number| record.revision(number));
         let units = record.revisions.last().map(|last| last.units.clone()).unwrap_or_default();
         // What a run leaves out may be carried over, secrets and all.
         let has_unlisted_secrets = restored.or(record.revisions.last()).is_some_and(|own| own.has_unlisted_secrets);
+        let (commit, inputs) = match restored.map(Revision::latest_source) {
+            Some((commit, then)) => {
+                let ci_run = inputs.and_then(|now| now.ci_run);
+                (commit.cloned(), then.map(|then| Inputs { ci_run, ..then.clone() }))
+            }
+            None => (commit, inputs),
+        };
         let revision = Revision {
             revision: record.next_number(),
             outcome: Outcome::Pending,
             time,
             by,
-            commit: restored.map_or(commit, |restored| restored.commit.clone()),
+            commit,
+            inputs,
+            confirmed: None,
+            findings: Vec::new(),
             rollback_to,
             restarts,
             error: None,

@@ -39,7 +39,7 @@ mod variables;
 
 pub use apply::PlanOutcome;
 pub use context::{Context, Purpose};
-pub use delete::Deletion;
+pub use delete::{Deletion, Preview};
 pub use driver::{Candidates, Check, DeleteReason, Driver, Effect, Unit};
 pub use engine::Engine;
 pub use fleet::{
@@ -64,5 +64,5 @@ pub use removal::{Fate, IfGuarded, Removal};
 pub use review::{Review, Reviewed, ReviewedTask, ReviewedWork};
 pub use rollback::RollbackRequest;
 pub use rotation::Rotations;
-pub use store::{Lock, Stamp, Store};
+pub use store::{Lock, Store};
 pub use variables::{GivenVariables, VariableFile};

@@ -1,6 +1,9 @@
 use std::{sync::Arc, time::Duration};
 
-use ashore_report::{Code, Exit, Failure};
+use ashore_report::{
+    Code, Exit, Failure, Reporter,
+    provenance::{Checkout, Inputs, Stamp},
+};
 use ashore_system::Stop;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +47,12 @@ pub struct Options {
     /// Present for a target of a fleet.
     pub wave_deploy: Option<WaveDeploy>,
     pub variables: GivenVariables,
+    /// What the command line gives. The values of secret variables are still there.
+    pub inputs: Inputs,
+    /// Present where the sources were read elsewhere, as for a saved plan.
+    pub checkout: Option<Checkout>,
+    /// That of a preview which is being deleted. No mark keeps what is in it.
+    pub preview_namespace: Option<String>,
     pub yes: bool,
     /// Absent where there is no terminal.
     pub prompt: Option<Prompt>,
@@ -62,6 +71,9 @@ impl Default for Options {
             restore_secrets: false,
             wave_deploy: None,
             variables: GivenVariables::default(),
+            inputs: Inputs::default(),
+            checkout: None,
+            preview_namespace: None,
             yes: false,
             prompt: None,
         }
@@ -69,6 +81,15 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Adds what the run was given to what the machine knows of it.
+    pub(crate) fn complete(&self, stamp: Stamp, reporter: &Reporter) -> Stamp {
+        let of_the_machine = Checkout { commit: stamp.commit, uncommitted: stamp.inputs.uncommitted };
+        let Checkout { commit, uncommitted } = self.checkout.clone().unwrap_or(of_the_machine);
+        let mut inputs = Inputs { uncommitted, ci_run: stamp.inputs.ci_run, ..self.inputs.clone() };
+        inputs.forget_secrets(reporter);
+        Stamp { commit, inputs, ..stamp }
+    }
+
     /// The answer to "This will `what`", if there is anyone to ask.
     pub(crate) async fn ask(&self, stop: &Stop, what: &str) -> Result<Option<bool>, Failure> {
         let Some(prompt) = self.prompt.clone() else { return Ok(None) };
@@ -77,7 +98,7 @@ impl Options {
     }
 
     /// Fails unless the user agrees. With no terminal, `flag` is the way to say yes.
-    pub(crate) async fn confirm(&self, stop: &Stop, what: &str, flag: &str) -> Result<(), Failure> {
+    pub async fn confirm(&self, stop: &Stop, what: &str, flag: &str) -> Result<(), Failure> {
         match self.ask(stop, what).await? {
             Some(true) => Ok(()),
             Some(false) => Err(Failure::new(Code::NotConfirmed, "you said no", "none of that was done")),

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use ashore_report::{
-    Event, Exit, Failure,
+    Code, Event, Exit, Failure, Finding, ServingEvidence,
     details::{Ending, Outcome},
+    provenance::{Inputs, RecordedFinding, Stamp},
 };
 use tokio::time::timeout;
 
@@ -26,7 +27,7 @@ pub(crate) struct Recorder<'a> {
 
 impl Recorder<'_> {
     pub async fn record_success(&self, outcome: Outcome) -> Result<(), Failure> {
-        self.record(outcome, None, None, true).await
+        self.record(outcome, None, &[], true).await
     }
 
     /// A second error never replaces the first, so it is only noted.
@@ -44,9 +45,12 @@ impl Recorder<'_> {
         let patience = if is_calm { options.timeout.max(LAST_WRITE) } else { LAST_WRITE };
         let _recording = stop.cleaning_up("recording the outcome");
         ledger.record_mut().failed_step = self.failed_step(outcome, error.clone());
-        let serving = ashore_report::ServingEvidence::of(&failure.findings, reporter);
         let recorded = async {
-            if has_a_revision { self.record(outcome, error, serving, false).await } else { ledger.save().await }
+            if has_a_revision {
+                self.record(outcome, error, &failure.findings, false).await
+            } else {
+                ledger.save().await
+            }
         };
         if !matches!(timeout(patience, recorded).await, Ok(Ok(()))) {
             reporter.note(
@@ -87,11 +91,11 @@ impl Recorder<'_> {
         &self,
         outcome: Outcome,
         error: Option<String>,
-        serving: Option<ashore_report::ServingEvidence>,
+        findings: &[Finding],
         is_finished: bool,
     ) -> Result<(), Failure> {
         let Engine { ledger, reporter, .. } = self.leftovers.engine;
-        let parts = self.parts();
+        let (parts, serving) = (self.parts(), ServingEvidence::of(findings, reporter));
         let is_same = |last: &Revision| {
             let digests = last.digests();
             digests.len() == parts.len() && parts.iter().all(|part| digests.get(&part.id()) == Some(&part.digest()))
@@ -115,12 +119,19 @@ impl Recorder<'_> {
                 if is_new {
                     let is_carried_over = |part: &Part| part.revision < last.revision;
                     last.has_unlisted_secrets &= last.rollback_to.is_some() || parts.iter().any(is_carried_over);
-                    (last.outcome, last.error, last.units) = (outcome, error, parts);
+                    (last.outcome, last.error, last.units) = (outcome, error, parts.clone());
+                    if let Some(inputs) = &mut last.inputs {
+                        inputs.forget_secrets(reporter);
+                    }
                 } else if outcome != Outcome::Unverified {
                     last.judge_again(outcome, error, &parts);
                 }
                 if last.outcome == outcome && (serving.is_some() || outcome == Outcome::Healthy) {
                     last.serving = serving;
+                }
+                if last.outcome == outcome && (last.findings.is_empty() || last.error.is_none()) {
+                    last.findings =
+                        last.error.as_ref().map(|_| RecordedFinding::all_of(findings, reporter)).unwrap_or_default();
                 }
                 reporter.emit(Event::Revision(last.revision));
             }
@@ -129,7 +140,34 @@ impl Recorder<'_> {
             record.failed_step.take_if(|step| is_finished && self.leftovers.graph.has_chosen(&step.name));
             record.trim();
         }
-        if ledger.is_saved() || !ledger.lock_late().await? { Ok(()) } else { ledger.save().await }
+        let has_nothing_else_to_save = ledger.is_saved();
+        if !is_new && is_finished {
+            self.confirm(&parts, outcome).await;
+        }
+        let save = async { if ledger.is_saved() || !ledger.lock_late().await? { Ok(()) } else { ledger.save().await } };
+        match save.await {
+            // An account that may only read has still seen a healthy app.
+            Err(failure)
+                if has_nothing_else_to_save && failure.findings.iter().all(|own| own.code == Code::Forbidden) =>
+            {
+                Ok(())
+            }
+            saved => saved,
+        }
+    }
+
+    /// A commit that changes nothing in one environment may change the next, so a promotion must know of it.
+    async fn confirm(&self, parts: &[Part], outcome: Outcome) {
+        let Leftovers { engine: Engine { ledger, options, .. }, graph, purpose, .. } = self.leftovers;
+        if purpose != Purpose::Deploy || ledger.record().environment.is_none() {
+            return;
+        }
+        let Some(stamp) = ledger.stamp(options).await else { return };
+        ledger.renew_preview(stamp.time);
+        let is_all_proven = outcome == Outcome::Healthy && graph.only.is_none();
+        if let Some(last) = ledger.record_mut().revisions.last_mut().filter(|_| is_all_proven) {
+            last.confirm(stamp, parts);
+        }
     }
 
     fn parts(&self) -> Vec<Part> {
@@ -157,11 +195,29 @@ impl Recorder<'_> {
 }
 
 impl Revision {
+    /// For a run that found all of this revision in place and healthy. Uncommitted sources prove no commit.
+    fn confirm(&mut self, stamp: Stamp, parts: &[Part]) {
+        for (own, part) in self.units.iter_mut().zip(parts).filter(|(own, part)| own.id() == part.id()) {
+            own.artifacts = part.artifacts.clone();
+        }
+        let given = |inputs: &Inputs| Inputs { ci_run: None, promoted_from: None, ..inputs.clone() };
+        let (commit, inputs) = self.latest_source();
+        let is_news = commit != stamp.commit.as_ref() || inputs.map(given) != Some(given(&stamp.inputs));
+        let is_committed = stamp.commit.is_some() && stamp.inputs.uncommitted.is_empty();
+        if is_news && (is_committed || commit.is_none()) {
+            self.confirmed = Some(stamp);
+        }
+    }
+
     /// For a run that found this revision in place, and waited for some or all of it.
     fn judge_again(&mut self, outcome: Outcome, error: Option<String>, parts: &[Part]) {
         let judged: std::collections::HashMap<_, _> = parts.iter().map(|part| (part.id(), part)).collect();
         let again = |own: &Part| match judged.get(&own.id()) {
-            Some(part) => Part { outcome: part.outcome, step: part.step.clone(), ..own.clone() },
+            Some(part) => {
+                let is_newly_proven = part.outcome == Outcome::Healthy && own.outcome != Outcome::Healthy;
+                let artifacts = if is_newly_proven { &part.artifacts } else { &own.artifacts }.clone();
+                Part { outcome: part.outcome, step: part.step.clone(), artifacts, ..own.clone() }
+            }
             None => own.clone(),
         };
         self.units = self.units.iter().map(again).collect();

@@ -2,19 +2,11 @@
 
 use std::{fmt::Display, time::Duration};
 
-use ashore_report::{Code, Failure, Finding, ObjectKey};
+use ashore_report::{Code, Failure, Finding, ObjectKey, provenance::Stamp};
 use async_trait::async_trait;
-use jiff::Timestamp;
 use serde_json::{Value, value::RawValue};
 
 use crate::record::{Amendment, Record};
-
-/// When, by whom and from which commit a revision is deployed.
-pub struct Stamp {
-    pub time: Timestamp,
-    pub by: String,
-    pub commit: Option<String>,
-}
 
 #[async_trait(?Send)]
 pub trait Lock {

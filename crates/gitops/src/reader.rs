@@ -49,12 +49,7 @@ impl Reader<'_> {
     ) -> Result<Content, Failure> {
         chart.reuse = Reuse::Never;
         chart.added_dependencies = self.sources.dependencies_of(&chart.location).await?;
-        let release = |chart: &Chart| Release {
-            name: name.into(),
-            namespace: namespace.into(),
-            recipe: Recipe::Chart(chart.clone().into()),
-            pins: None,
-        };
+        let release = |chart: &Chart| Release::new(name.into(), namespace.into(), Recipe::Chart(chart.clone().into()));
         let skips_definitions = surroundings.skips_definitions;
         let cluster = self.known.cluster.filter(|_| may_look_up && !surroundings.revisions.is_empty());
         let manifests = release(&chart).render_for(cluster, surroundings, self.capabilities, self.reporter).await;

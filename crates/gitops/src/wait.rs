@@ -12,10 +12,11 @@ use ashore_health::{
 };
 use ashore_observe::{Query, Selected, Session, Subjects, Wait};
 use ashore_report::{Code, Ends, Event, Failure, Finding, Health, ObjectKey, ObjectReport, Severity, text};
+use ashore_system::git::is_a_commit;
 use tokio::time::Instant;
 
 use crate::{
-    sources::{checkout::Checkout, git::is_a_commit},
+    sources::checkout::Checkout,
     sync_state::{SyncJudge, SyncState},
 };
 

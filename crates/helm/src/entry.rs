@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ashore_cluster::{Cluster, Connection};
 use ashore_manifest::SourceFile;
-use ashore_report::{Code, Failure, Reporter};
+use ashore_report::{Code, Failure, Reporter, provenance::ChartSource};
 use ashore_syntax::Json;
 use ashore_system::Program;
 use serde::{Deserialize, Serialize};
@@ -24,14 +24,22 @@ pub struct Helmfile {
     pub path: PathBuf,
     pub environment: Option<String>,
     pub selectors: Vec<String>,
+    /// For `HELM_PLUGINS`, where sops stands in for a secrets plugin that the user lacks.
+    #[serde(default)]
+    pub(crate) plugins: Option<String>,
 }
 
 impl Helmfile {
+    pub fn new(path: PathBuf, environment: Option<String>, selectors: Vec<String>) -> Self {
+        Self { path, environment, selectors, plugins: None }
+    }
+
     pub(crate) fn program(&self) -> Program {
-        Program::new("helmfile")
-            .each("--file", [&self.path])
-            .each("--environment", &self.environment)
-            .args(["--no-color"])
+        let mut helmfile = Program::new("helmfile");
+        if let Some(plugins) = &self.plugins {
+            helmfile = helmfile.secret_env("HELM_PLUGINS", plugins.clone());
+        }
+        helmfile.each("--file", [&self.path]).each("--environment", &self.environment).args(["--no-color"])
     }
 }
 
@@ -51,6 +59,9 @@ pub struct Entry {
     /// Whether its chart is a folder that helmfile downloads.
     #[serde(default)]
     is_remote: bool,
+    /// Absent where its chart is local, or is patched for each environment.
+    #[serde(default)]
+    pub(crate) chart_source: Option<ChartSource>,
     /// The names of its values files. An inline map has none.
     values: Vec<Option<String>>,
     /// How many encrypted files follow those.
@@ -94,6 +105,7 @@ impl Entry {
             has_hooks: !release["hooks"].items().is_empty(),
             hooks: Some(Fingerprint::of(release["hooks"].to_string())),
             is_remote: ["://", "::"].iter().any(|mark| release["chart"].text().contains(mark)),
+            chart_source: None,
             values: release["values"].items().iter().map(|entry| entry.as_str().map(str::to_owned)).collect(),
             secrets: release["secrets"].items().len(),
             fetched_keys: secret_refs::keys_of_release(release),
@@ -159,7 +171,7 @@ impl Entry {
 
     /// Tells it from every other release of a stack.
     pub(crate) fn key(&self, namespace: &str) -> String {
-        let Helmfile { path, environment, selectors } = &self.file;
+        let Helmfile { path, environment, selectors, .. } = &self.file;
         serde_json::json!([path.to_string_lossy(), environment, selectors, self.selector, namespace]).to_string()
     }
 
@@ -180,7 +192,7 @@ impl Entry {
         let mut helmfile = self.start(&words, namespace, self.cluster.as_ref().map(Cluster::connection)).await?;
         while let Some(waiting) = helmfile.next().await.map_err(Failure::into_bad_input)? {
             let call = &waiting.call;
-            let task = call.task().filter(|_| call.is_for(name, self.settings.namespace.as_deref()));
+            let task = call.task().filter(|_| call.is_for(name, &self.settings));
             if task == Some(Task::Release) {
                 let (mut chart, offline_flags) = self.read(call);
                 let files = self.values.iter().flatten().map(|name| call.path(name));
@@ -294,7 +306,7 @@ impl Entry {
         let mut helmfile = self.start(&words, namespace, Some(connection)).await?;
         while let Some(waiting) = helmfile.next().await? {
             let call = &waiting.call;
-            if call.task() == Some(Task::Release) && call.is_for(name, self.settings.namespace.as_deref()) {
+            if call.task() == Some(Task::Release) && call.is_for(name, &self.settings) {
                 return Ok(Some(Paused { waiting, helmfile }));
             }
             helmfile.pass(waiting).await;

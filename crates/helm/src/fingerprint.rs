@@ -17,3 +17,9 @@ impl Fingerprint {
         self.0.extend_from_slice(digest(&SHA256, part.as_ref()).as_ref());
     }
 }
+
+impl AsRef<[u8]> for Fingerprint {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}

@@ -2,13 +2,18 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use ashore_manifest::{SourceFile, read_documents};
-use ashore_report::{Code, Failure, Reporter, text};
+use ashore_manifest::{SourceFile, read_documents, read_settings};
+use ashore_report::{Code, Failure, Reporter, provenance::ChartSource, text};
 use ashore_syntax::Json;
-use ashore_system::{Program, ProgramError};
+use ashore_system::{
+    Program, ProgramError,
+    sources::{self, Read},
+};
 use serde_json::Value;
 
-use crate::{Entry, Helmfile, Recipe, Release, Settings, settings::HelmfileState};
+use crate::{
+    Entry, Helmfile, Recipe, Release, Settings, promoted::without_login, secrets_plugin, settings::HelmfileState,
+};
 
 /// `helmfile build` starts each file with this, and its path.
 const HEADER: &str = "---\n#  Source: ";
@@ -17,7 +22,7 @@ const DEFAULT_ENVIRONMENT: &str = "default";
 const NOTHING_SELECTED: i32 = 3;
 
 impl Helmfile {
-    /// The selected releases, each after those that it needs, and the context that the file pins them to.
+    /// The selected releases, each after those that it needs, and the context if the file pins them all to one.
     ///
     /// Where no environment is chosen, it is `of_the_stack` if the file has one of that name.
     pub async fn releases(
@@ -28,8 +33,17 @@ impl Helmfile {
         ashore_manifest::fence::forbid("a helmfile can run any program")?;
         // Spelt out, so that a saved plan keeps it whatever the variable says by then.
         let environment = self.choose_environment(of_the_stack).await;
-        let file = Self { environment: Some(environment.clone()), ..self.clone() };
-        let (listed, states) = file.read().await?;
+        let mut file = Self { environment: Some(environment.clone()), ..self.clone() };
+        let (listed, states) = file.read_with_secrets().await?;
+        for state in &states {
+            // It may read any file beside it.
+            let folder = Path::new(&state.file).parent().unwrap_or(Path::new(""));
+            sources::note(folder, Read::Only(&["yaml", "yml", "gotmpl", "json", "hcl"]));
+            // A template may copy them into any release. What cannot be read here, helmfile has reported or allows.
+            for name in state.value["environments"][&environment]["secrets"].items() {
+                drop(read_settings(&folder.join(name.text()), reporter).await);
+            }
+        }
         let others: BTreeSet<_> =
             states.iter().flat_map(environment_names).filter(|name| *name != environment).collect();
         if let Some(meant) = of_the_stack.filter(|meant| self.environment.is_none() && *meant != environment) {
@@ -58,15 +72,11 @@ impl Helmfile {
             entry.other_environments = states.iter().flat_map(other_environments).collect();
             entry.has_other_environments = !others.is_empty() || environment != DEFAULT_ENVIRONMENT;
             entry.enclosing_context = states.iter().find_map(enclosing_context);
-            let recipe = Recipe::Helmfile(entry.into());
-            releases.push(Release { name: release["name"].text().into(), namespace, recipe, pins: None });
-        }
-        if contexts.len() > 1 {
-            let cause = format!("the releases of {} are for different contexts", self.path.display());
-            return Err(Failure::usage(cause, "deploy those of one context at a time, with --selector"));
+            entry.chart_source = chart_source(release, state);
+            releases.push(Release::new(release["name"].text().into(), namespace, Recipe::Helmfile(entry.into())));
         }
         let context = contexts.pop_first().ok_or_else(|| self.selects_nothing())?;
-        Ok((releases, context))
+        Ok((releases, context.filter(|_| contexts.is_empty())))
     }
 
     async fn choose_environment(&self, of_the_stack: Option<&str>) -> String {
@@ -85,6 +95,22 @@ impl Helmfile {
 
     fn list(&self) -> Program {
         self.program().args(["list", "--output=json", "--skip-charts"])
+    }
+
+    /// The secrets of an environment are decrypted as it is read, and those of a release only later.
+    async fn read_with_secrets(&mut self) -> Result<(Vec<Value>, Vec<HelmfileState>), Failure> {
+        let read = self.read().await;
+        let has_secrets = |state: &HelmfileState| {
+            state.value["releases"].items().iter().any(|release| !release["secrets"].items().is_empty())
+        };
+        let lacks_the_plugin = |failure: &Failure| {
+            let mut lines = failure.findings.iter().flat_map(|finding| &finding.evidence);
+            lines.any(|line| line.contains(secrets_plugin::MISSING))
+        };
+        if read.as_ref().map_or_else(lacks_the_plugin, |(_, states)| states.iter().any(has_secrets)) {
+            self.plugins = secrets_plugin::stand_in().await?;
+        }
+        if read.is_err() && self.plugins.is_some() { self.read().await } else { read }
     }
 
     /// A row for every release, and the files with only those that are selected, since `build` runs their hooks.
@@ -116,6 +142,14 @@ impl Helmfile {
         let cause = format!("no release of {} is selected", self.path.display());
         Failure::new(Code::UnreadableSource, cause, "check the environment and the selectors")
     }
+}
+
+fn chart_source(release: &Value, state: &HelmfileState) -> Option<ChartSource> {
+    let (chart, version) = (release["chart"].text(), release["version"].as_str().map(str::to_owned));
+    let patches = ["jsonPatches", "strategicMergePatches", "transformers", "dependencies", "forceNamespace"];
+    let is_patched = patches.iter().any(|key| !release[key].is_null());
+    let is_local = chart.starts_with('.') || Path::new(&state.file).with_file_name(chart).exists();
+    (!is_patched && !is_local).then(|| ChartSource { location: without_login(chart), version })
 }
 
 /// Whether its `condition` holds. Labels tell it from a namesake that is for another context.
@@ -182,10 +216,13 @@ fn selector_of(release: &Value, listed: &[Value]) -> String {
 type Listed<'a> = (&'a Value, &'a HelmfileState);
 
 fn in_order(mut waiting: Vec<Listed>) -> Result<Vec<Listed>, Failure> {
-    let needs = |(release, _): &Listed, (other, _): &Listed| {
+    let needs = |(release, _): &Listed, (other, state): &Listed| {
+        let context = other["kubeContext"].as_str().or(state.context());
         let names_it = |need: &Value| {
-            let mut parts = need.text().rsplit('/');
-            parts.next() == other["name"].as_str() && parts.next().unwrap_or_default() == other["namespace"].text()
+            let mut parts = need.text().rsplitn(3, '/');
+            parts.next() == other["name"].as_str()
+                && parts.next().unwrap_or_default() == other["namespace"].text()
+                && parts.next().zip(context).is_none_or(|(named, own)| named == own)
         };
         release["needs"].items().iter().any(names_it)
     };

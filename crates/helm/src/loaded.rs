@@ -7,18 +7,23 @@ use std::{
 };
 
 use ashore_manifest::ChartSources;
-use ashore_report::{Failure, Reporter, SecretOrigin, text};
-use ashore_system::{Program, ProgramError, write_within};
+use ashore_report::{Failure, Reporter, SecretOrigin, provenance::ChartVersion, text};
+use ashore_system::{
+    Program, ProgramError,
+    sources::{self, Read},
+    write_within,
+};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    Chart, Pins, Release, contents::Contents, fetch::FetchedChart, helm_error, scratch, values::ChartValues,
-    version::Version,
+    Chart, Pins, Release, contents::Contents, fetch::FetchedChart, helm_error, promoted::check_is_the_same, scratch,
+    values::ChartValues, version::Version,
 };
 
 pub(crate) struct LoadedChart {
     pub chart: Chart,
+    pub chart_version: ChartVersion,
     fetched: Arc<FetchedChart>,
     pub given: ChartValues,
     pub folder: TempDir,
@@ -29,7 +34,7 @@ pub(crate) struct LoadedChart {
 impl LoadedChart {
     pub async fn new(
         release: &Release,
-        chart: Chart,
+        mut chart: Chart,
         pins: Option<&Pins>,
         version: Version,
         reporter: &Reporter,
@@ -39,15 +44,30 @@ impl LoadedChart {
             reporter.register_url_password(url);
         }
         chart.login.iter().for_each(|login| reporter.register_secret(&login.password, SecretOrigin::ProgramInput));
-        let fetched = match pins {
+        let source = release.source_of(&chart);
+        let promoted = release.promoted_chart(source.as_ref());
+        match promoted {
+            Some(promoted) => chart.pin_to(promoted),
+            // helmfile keeps what it downloads in a cache of its own.
+            None if release.entry().is_some() => sources::note(&chart.location, Read::MayBeLocal),
+            None if source.is_none() => sources::note(&chart.location, Read::Whole),
+            None => {}
+        }
+        let fetched: Arc<FetchedChart> = match pins {
             Some(pins) => pins.chart(&release.name, &chart, release.entry().map(|entry| &*entry.file.path)).await?,
             None => FetchedChart::new(&release.name, &chart, false).await?.into(),
         };
+        let (name, own) = (fetched.contents.name().into(), &fetched.contents.metadata["version"]);
+        let own = own.as_str().map_or_else(|| own.to_string(), str::to_owned);
+        let chart_version = ChartVersion { name, version: own, digest: fetched.digest(), source };
+        if let Some(promoted) = promoted {
+            check_is_the_same(promoted, &chart_version)?;
+        }
         let pinned = pins.map(|pins| (&pins.files, folder.path()));
         let given = ChartValues::read(&chart, &fetched.contents.defaults(), pinned, reporter).await?;
         let post_renderer =
             chart.post_renderer.as_ref().map(|name| post_renderer(name, version, folder.path())).transpose()?;
-        Ok(Self { chart, fetched, given, folder, post_renderer })
+        Ok(Self { chart, chart_version, fetched, given, folder, post_renderer })
     }
 
     pub fn contents(&self) -> &Contents {

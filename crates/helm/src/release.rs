@@ -1,7 +1,7 @@
 use std::fmt;
 
 use ashore_cluster::Cluster;
-use ashore_report::{GroupKind, ObjectKey};
+use ashore_report::{GroupKind, ObjectKey, provenance::Artifacts};
 use serde::{Deserialize, Serialize};
 
 use crate::{Chart, Entry, Pins};
@@ -16,6 +16,9 @@ pub struct Release {
     /// Present in a fleet. Its chart and its values are then those that were read first.
     #[serde(skip)]
     pub pins: Option<Pins>,
+    /// Present in a promotion: what the first environment has run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub promoted: Option<Artifacts>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -33,6 +36,10 @@ pub fn release_key(namespace: &str, name: &str) -> ObjectKey {
 }
 
 impl Release {
+    pub fn new(name: String, namespace: String, recipe: Recipe) -> Self {
+        Self { name, namespace, recipe, pins: None, promoted: None }
+    }
+
     /// Whether `apply` removes it: a helmfile says so with `installed: false`.
     pub fn is_unwanted(&self) -> bool {
         self.entry().is_some_and(|entry| !entry.is_installed)
@@ -65,7 +72,7 @@ impl Release {
     }
 
     pub fn stored(key: &ObjectKey) -> Self {
-        Self { name: key.name.clone(), namespace: key.namespace.clone(), recipe: Recipe::Stored, pins: None }
+        Self::new(key.name.clone(), key.namespace.clone(), Recipe::Stored)
     }
 }
 

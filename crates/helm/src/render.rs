@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use ashore_cluster::{Cluster, Request};
 use ashore_manifest::{ChartSources, Manifests, Provenance, SourceFile};
-use ashore_report::{Code, Failure, FieldPath, Finding, Reporter};
+use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, provenance::ChartVersion};
 use ashore_syntax::Json;
 use ashore_system::{Program, ProgramError};
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,8 @@ pub struct Rendered {
     /// Those that the user has named.
     #[serde(default)]
     pub values_files: Vec<String>,
+    #[serde(default)]
+    pub chart: Option<ChartVersion>,
     #[serde(skip)]
     pub warnings: Vec<Finding>,
 }
@@ -176,8 +178,12 @@ impl Renderer {
         if is_as_offline && values.is_some() && !surroundings.is_server_side {
             revision.set_field("apply_method", &"csa");
         }
-        let warnings = unused::warnings(loaded.contents(), &loaded.given.layers);
-        Ok(Rendered { revision, definitions, sources, command, values_files: loaded.chart.values_files(), warnings })
+        let mut warnings = unused::warnings(loaded.contents(), &loaded.given.layers);
+        if let Some(ran) = &release.promoted {
+            warnings.extend(revision.pin_images(ran));
+        }
+        let (values_files, chart) = (loaded.chart.values_files(), Some(loaded.chart_version.clone()));
+        Ok(Rendered { revision, definitions, sources, command, values_files, chart, warnings })
     }
 
     /// The inner error is Helm's own.
@@ -264,7 +270,8 @@ impl Renderer {
 
     /// Fails if `--image` has gone nowhere.
     pub fn check_image<'a>(&self, objects: impl Iterator<Item = &'a ashore_manifest::Manifest>) -> Result<(), Failure> {
-        self.loaded.chart.check_image_is_used(objects)
+        // A promotion has added a digest to it, and the first environment has passed this check.
+        if self.release.promoted.is_some() { Ok(()) } else { self.loaded.chart.check_image_is_used(objects) }
     }
 }
 

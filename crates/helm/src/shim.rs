@@ -20,7 +20,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{flags::Flag, scratch};
+use crate::{Settings, flags::Flag, scratch};
 
 const LINK: &str = "ashore-as-helm";
 /// Beside the link, with the run's address and secret.
@@ -97,9 +97,13 @@ impl Call {
         Flag::parse(self.arguments().iter().map(String::as_str))
     }
 
-    pub fn is_for(&self, name: &str, namespace: Option<&str>) -> bool {
-        let own = self.flags().into_iter().rfind(|flag| flag.name == "--namespace").and_then(|flag| flag.value);
-        self.name() == name && (own.is_none() || own.as_deref() == namespace)
+    /// A helmfile may have namesakes in other namespaces and contexts.
+    pub fn is_for(&self, name: &str, settings: &Settings) -> bool {
+        let agrees = |flag: &str, wanted: &Option<String>| {
+            let own = self.flags().into_iter().rfind(|own| own.name == flag).and_then(|own| own.value);
+            own.is_none() || own == *wanted
+        };
+        self.name() == name && agrees("--namespace", &settings.namespace) && agrees("--kube-context", &settings.context)
     }
 
     /// `written` as this process must name it, if it is a file.

@@ -6,6 +6,7 @@ use std::{
 };
 
 use ashore_report::{Code, Finding, Location};
+use ashore_system::sources;
 use serde::{Deserialize, Serialize};
 
 pub(crate) const LARGEST_MIB: u64 = 256;
@@ -66,6 +67,7 @@ impl SourceFile {
     /// The text with its line ends as they are, for a file that is copied and not parsed.
     pub(crate) fn verbatim(path: &Path) -> Result<String, Box<Finding>> {
         crate::fence::check(path)?;
+        sources::note(path, sources::Read::Whole);
         let name = path.display().to_string();
         let file = File::open(path).map_err(|error| cannot_read(&name, &error))?;
         if file.metadata().is_ok_and(|metadata| metadata.len() > LARGEST_FILE) {

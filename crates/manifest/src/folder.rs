@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use ashore_report::Finding;
+use ashore_system::sources::{self, Read};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::file::unreadable;
@@ -12,6 +13,7 @@ pub(crate) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomizati
 pub(crate) fn manifest_files(folder: &Path, depth: Depth) -> Result<Vec<PathBuf>, Box<Finding>> {
     let name = folder.display().to_string();
     crate::fence::check_tree(folder)?;
+    sources::note(folder, Read::Only(&EXTENSIONS));
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
     let walk = if depth == Depth::TopLevel { walk.max_depth(1) } else { walk };
     let mut files = Vec::new();

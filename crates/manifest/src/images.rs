@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, str::FromStr};
 
-use ashore_report::{Code, Finding, text};
+use ashore_report::{Code, Finding, provenance::Artifacts, text};
 use ashore_syntax::{Image, Json};
 use serde_json::Value;
 
@@ -27,6 +27,15 @@ impl FromStr for ImageChoice {
         }
         Image::parse(reference).map_err(|problem| format!("it is not an image reference: {problem}"))?;
         Ok(Self { name: name.map(str::to_owned), reference: reference.into() })
+    }
+}
+
+impl std::fmt::Display for ImageChoice {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "{name}={}", self.reference),
+            None => f.write_str(&self.reference),
+        }
     }
 }
 
@@ -84,6 +93,32 @@ pub fn images_in(value: &Value) -> Vec<String> {
         }
         _ => Vec::new(),
     }
+}
+
+/// Those of the containers in `value`, which [`pin_images`] would pin.
+pub fn container_images(value: &Value) -> Vec<&str> {
+    fn in_field<'a>((key, field): (&String, &'a Value)) -> Vec<&'a str> {
+        match field.as_array().filter(|_| CONTAINER_LISTS.contains(&key.as_str())) {
+            Some(list) => list.iter().filter_map(|container| container["image"].as_str()).collect(),
+            None => container_images(field),
+        }
+    }
+    match value {
+        Value::Array(items) => items.iter().flat_map(container_images).collect(),
+        Value::Object(fields) => fields.iter().flat_map(in_field).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Gives each container the digest that `ran` under its tag, and returns a warning for each that gets none.
+pub fn pin_images(object: &mut Value, ran: &Artifacts) -> Vec<Finding> {
+    let mut warnings = Vec::new();
+    each_container(object, &mut |container| match container["image"].as_str().map(|image| ran.pin(image)) {
+        Some(Ok(pinned)) => container["image"] = pinned.into(),
+        Some(Err(warning)) => warnings.push(*warning),
+        None => {}
+    });
+    warnings
 }
 
 /// Sets each image, and returns a finding for each choice that matches nothing.

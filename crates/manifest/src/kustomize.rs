@@ -8,7 +8,10 @@ use std::{
 
 use ashore_report::{FieldPath, Finding, Location, Reporter, SecretOrigin, Segment, text};
 use ashore_syntax::Json;
-use ashore_system::{Program, ProgramError};
+use ashore_system::{
+    Program, ProgramError,
+    sources::{self, Read},
+};
 use serde_json::Value;
 
 use crate::{
@@ -60,6 +63,7 @@ pub(crate) async fn build(
         list.items().iter().for_each(|name| gather(&folder.join(name.text()), &mut seen, &mut files));
     }
     refuse_joined_objects(&files)?;
+    files.iter().for_each(note_named_files);
     let mut replaced = decrypt(&mut files, is_for_a_controller, reporter).await?;
     if let Some(edited) = edited {
         let own = kustomization_in(&canonical(folder)).unwrap_or_else(|| canonical(folder).join(KUSTOMIZATIONS[0]));
@@ -117,16 +121,34 @@ fn stays_within_the_fence(folder: &Path, enables_helm: bool) -> Result<(), Box<F
         files.flat_map(|file| documents(&file)).map(|document| (folder.to_owned(), document.value)).collect()
     };
     let named = |kustomization: &Value| {
-        let lists = LISTS_OF_PATHS.iter().map(|list| &kustomization[list]);
-        let names = lists.flat_map(|list| fence::texts(list, &["path", "files", "envs", "env"]));
-        // A patch may stand in the place of its path.
-        let names = names.filter(|name| !name.contains('\n'));
-        let names = names.flat_map(|name| [name.split_once('=').map(|(_, path)| path.to_owned()), Some(name)]);
         let has_plugins =
             ["generators", "transformers", "validators"].iter().any(|list| !kustomization[list].items().is_empty());
-        (!has_plugins).then(|| names.flatten().collect())
+        (!has_plugins).then(|| named_paths(kustomization))
     };
     fence::check_references(folder, read, named)
+}
+
+fn named_paths(kustomization: &Value) -> Vec<String> {
+    let lists = LISTS_OF_PATHS.iter().map(|list| &kustomization[list]);
+    let names = lists.flat_map(|list| fence::texts(list, &["path", "files", "envs", "env"]));
+    // A patch may stand in the place of its path.
+    let names = names.filter(|name| !name.contains('\n'));
+    names.flat_map(|name| [name.split_once('=').map(|(_, path)| path.to_owned()), Some(name)]).flatten().collect()
+}
+
+/// Only kustomize opens the files of a generator. Those of a Secret are often kept out of git.
+fn note_named_files(file: &Arc<SourceFile>) {
+    let path = Path::new(&file.name);
+    if !KUSTOMIZATIONS.iter().any(|name| path.ends_with(name)) {
+        return;
+    }
+    for Document { value, .. } in documents(file) {
+        let of_secrets = named_paths(&serde_json::json!({"secretGenerator": value["secretGenerator"]}));
+        for name in named_paths(&value).iter().filter(|name| path.with_file_name(name).is_file()) {
+            let read = if of_secrets.contains(name) { Read::MayBeLocal } else { Read::Whole };
+            sources::note(&path.with_file_name(name), read);
+        }
+    }
 }
 
 fn canonical(path: &Path) -> PathBuf {

@@ -27,7 +27,7 @@ mod yaml;
 pub use bundle::Bundle;
 pub use file::{ChartSources, ObjectPlace, Provenance, SourceFile};
 pub use folder::Depth;
-pub use images::{ImageChoice, images_in, set_images, try_images};
+pub use images::{ImageChoice, container_images, images_in, pin_images, set_images, try_images};
 pub use kind::SourceKind;
 pub use kustomize::kustomization_in;
 pub use loader::Loader;

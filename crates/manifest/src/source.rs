@@ -31,7 +31,10 @@ impl Source {
     /// The files that can be had with no download and no other program.
     pub fn files(&self) -> Vec<Result<Arc<SourceFile>, Box<Finding>>> {
         match self {
-            Self::Stdin => vec![SourceFile::read("<stdin>", std::io::stdin().lock())],
+            Self::Stdin => {
+                ashore_system::sources::note_other("standard input");
+                vec![SourceFile::read("<stdin>", std::io::stdin().lock())]
+            }
             Self::File(path) | Self::Kustomization(path) => vec![SourceFile::open(path)],
             Self::Url(url) => vec![SourceFile::open(Path::new(url))],
             Self::Folder(path, depth) => match folder::manifest_files(path, *depth) {

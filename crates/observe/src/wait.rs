@@ -4,7 +4,11 @@ use std::{
 };
 
 use ashore_cluster::Resource;
-use ashore_health::{DeployJudge, Judge, Policy, Stage, Target, Verdict, View, timeline};
+use ashore_health::{
+    DeployJudge, Judge, Policy, Stage, Target, Verdict, View,
+    model::{Phase, Pod},
+    timeline,
+};
 use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, text};
 use tokio::time::{Instant, sleep_until};
 
@@ -78,6 +82,22 @@ impl<A: Judge> Wait<A> {
 
     pub fn is_healthy(&self, key: &ObjectKey) -> bool {
         self.done.get(key) == Some(&Health::Healthy)
+    }
+
+    /// Each image in the pods of `workload`, with the digest that it runs as. It reads nothing more than the wait has.
+    pub fn image_digests(&self, workload: &ObjectKey) -> Vec<(&str, &str)> {
+        let view = View::new(&self.observer.snapshot, &self.session.rules, self.session.cluster.now());
+        let mut found = Vec::new();
+        for Pod { metadata, spec, status } in view.pods_of_workload(workload).unwrap_or_default() {
+            if metadata.deletion_timestamp.is_some() || status.phase == Phase::Failed {
+                continue;
+            }
+            for own in status.init_container_statuses.iter().chain(&status.container_statuses) {
+                let container = spec.init_containers.iter().chain(&spec.containers).find(|it| it.name == own.name);
+                found.extend(container.zip(own.image_id.split_once('@')).map(|(it, (_, digest))| (&*it.image, digest)));
+            }
+        }
+        found
     }
 
     /// Reports where the time went for the pods that were made at `since` or later. It reads their events.

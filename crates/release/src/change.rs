@@ -6,7 +6,7 @@ use ashore_engine::{MemberHistory, Named, OperationKind, Refusal, Unit};
 use ashore_helm::{Event, Hook, Rendered, Status};
 use ashore_manifest::ChartSources;
 use ashore_observe::namespace;
-use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Stage};
+use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Stage, provenance::Stamp};
 
 use crate::{
     hooks::Hooks,
@@ -63,6 +63,8 @@ pub(crate) struct Change {
     pub after: Hooks,
     pub leftovers: Leftovers,
     pub makes_a_revision: bool,
+    /// In a rollback, that of the revision which it restores.
+    pub restored_stamp: Option<Stamp>,
 }
 
 impl ReleaseTarget {
@@ -157,13 +159,23 @@ impl Change {
             declared.clone(),
             Input::Drafted(plan, faults),
         );
-        if !is_same && context.options.registries.is_some() {
-            let now = target.read(before.iter().chain(after.iter()).map(Hook::document).collect(), &rendered.sources);
-            let last = recent.last_good().into_iter().flat_map(|last| &last.revision.hooks);
-            let before = target.read(last.map(Hook::document).collect(), &Arc::default());
-            objects.hooks = images::Hooks { namespace: target.release.namespace.clone(), now, before };
-        }
-        Ok(Self { recent, operation, next, rendered, objects, before, after, leftovers, makes_a_revision: !is_same })
+        let now = target.read(before.iter().chain(after.iter()).map(Hook::document).collect(), &rendered.sources);
+        let last = recent.last_good().into_iter().flat_map(|last| &last.revision.hooks);
+        let known =
+            if is_same { now.clone() } else { target.read(last.map(Hook::document).collect(), &Arc::default()) };
+        objects.hooks = images::Hooks { namespace: target.release.namespace.clone(), now, before: known };
+        Ok(Self {
+            recent,
+            operation,
+            next,
+            rendered,
+            objects,
+            before,
+            after,
+            leftovers,
+            makes_a_revision: !is_same,
+            restored_stamp: None,
+        })
     }
 
     /// Has the server check all that would be written.

@@ -21,7 +21,7 @@ impl ReleaseTarget {
         context.engine.environment().or_else(|| {
             let own = Environment { name: self.release.entry()?.environment()?.into(), target: None };
             let overrules_record = context.options.release.claims_environment;
-            Some(ExpectedEnvironment { own, targets: Vec::new(), overrules_record })
+            Some(ExpectedEnvironment { own, targets: Vec::new(), overrules_record, lifetime: None })
         })
     }
 

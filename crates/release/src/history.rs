@@ -3,20 +3,21 @@
 use std::{fmt, time::Duration};
 
 use ashore_cluster::{Request, Selection};
-use ashore_engine::{Content, Entry, Kind, Lock, Part, Record, Revision, Stamp};
+use ashore_engine::{Content, Entry, Kind, Lock, Part, Record, Revision};
 use ashore_health::model::Json;
 use ashore_helm::{Release, Status, release_key};
 use ashore_manifest::{SourceFile, images_in, read_documents};
 use ashore_observe::Session;
 use ashore_report::{
     Failure, ObjectKey,
-    details::{AppReport, HelmRevision, Outcome},
+    details::{AppReport, HelmRevision, Outcome, RevisionReport},
+    provenance::Stamp,
 };
 use async_trait::async_trait;
 use serde_json::{Value, value::RawValue};
 
 use crate::{
-    store::{self, Stored},
+    store::{self, Marks, Stored},
     target::{API_VERSION, ReleaseTarget},
 };
 use ashore_deploy::{AppId, Destination, has_a_record};
@@ -31,13 +32,7 @@ impl HelmHistory {
     /// What cannot be read is left for the app's own command to report.
     pub async fn instead_of(session: &Session, app: &AppId) -> Option<Self> {
         let release = Release::stored(&release_key(&app.namespace, &app.name));
-        let run = Destination {
-            session: session.clone(),
-            options: Default::default(),
-            home: app.namespace.clone(),
-            app: None,
-            proofs: Default::default(),
-        };
+        let run = Destination::new(session.clone(), Default::default(), app.namespace.clone(), None);
         let target = ReleaseTarget::new(&run, release, true);
         let both = async { tokio::try_join!(has_a_record(session, app), async { target.store()?.numbers().await }) };
         let is_meant = matches!(session.stop.or(both).await, Ok((false, numbers)) if !numbers.is_empty());
@@ -99,7 +94,7 @@ impl ashore_engine::Store for HelmHistory {
     }
 
     async fn stamp(&self) -> Stamp {
-        Stamp { time: self.session.cluster.now(), by: String::new(), commit: None }
+        Stamp { time: self.session.cluster.now(), ..Stamp::default() }
     }
 
     async fn save(&self, _: &Record) -> Result<(), Failure> {
@@ -140,16 +135,24 @@ fn record(key: &ObjectKey, revisions: &[Stored]) -> Record {
         let content = stored.content();
         let alike = failed.as_ref().filter(|(digest, _)| *digest == content.digest).map_or(number, |(_, last)| *last);
         let content = Some(Content { digest: format!("{}/{alike}", content.digest), ..content });
+        let Marks { stamp, artifacts, findings, restarts, serving, .. } = stored.marks.clone().unwrap_or_default();
+        let (by, commit, inputs) = match stamp {
+            Some(Stamp { by, commit, inputs, .. }) => (Some(by), commit, Some(inputs)),
+            None => Default::default(),
+        };
         Revision {
             revision: number,
             outcome,
             time: info.last_deployed.parse().ok(),
-            by: None,
-            commit: None,
+            by,
+            commit,
+            inputs,
+            confirmed: None,
+            findings,
             rollback_to: restored_by(stored),
-            restarts: stored.marks.as_ref().is_some_and(|marks| marks.restarts),
+            restarts,
             error: None,
-            serving: stored.marks.as_ref().and_then(|marks| marks.serving.clone()),
+            serving,
             has_unlisted_secrets: false,
             var_files: Vec::new(),
             var_names: Vec::new(),
@@ -165,6 +168,7 @@ fn record(key: &ObjectKey, revisions: &[Stored]) -> Record {
                 revision: number,
                 content,
                 secrets: Vec::new(),
+                artifacts,
             }],
             helm: Some(HelmRevision {
                 status: info.status.to_string(),
@@ -207,7 +211,13 @@ pub async fn summaries(session: &Session, namespace: &str) -> Result<Vec<AppRepo
     let summary = |holder: &Value| {
         let (namespace, name) = (holder["metadata"]["namespace"].text(), holder["metadata"]["labels"]["name"].text());
         let last = record(&release_key(namespace, name), &[Stored::open(holder).ok()?]).describe(true).pop();
-        Some(AppReport { name: name.into(), namespace: namespace.into(), objects: None, last })
+        Some(AppReport {
+            name: name.into(),
+            namespace: namespace.into(),
+            objects: None,
+            expires: None,
+            last: last.map(RevisionReport::in_brief),
+        })
     };
     let mut all: Vec<_> = holders.iter().filter_map(summary).collect();
     let place = |summary: &AppReport| (summary.namespace.clone(), summary.name.clone());

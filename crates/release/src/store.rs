@@ -6,7 +6,10 @@ use ashore_cluster::{Cluster, Error, Request, Resource, Selection};
 use ashore_engine::{Content, Environment, Hasher, Named};
 use ashore_health::model::Json;
 use ashore_helm::{Release, Revision, Status};
-use ashore_report::{Code, Failure};
+use ashore_report::{
+    Code, Failure,
+    provenance::{Artifacts, RecordedFinding, Stamp},
+};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use futures::future::try_join_all;
@@ -60,6 +63,13 @@ pub(crate) struct Marks {
     /// What was seen, if it was Ready and did not serve.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub serving: Option<ashore_report::ServingEvidence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Stamp>,
+    #[serde(flatten)]
+    pub artifacts: Artifacts,
+    /// The errors that ended it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<RecordedFinding>,
 }
 
 /// A revision, and the object that holds it.

@@ -4,7 +4,9 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
 use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, PendingRestart, Plan, Reviewed, Unit};
 use ashore_helm::{Paused, Release, Rendered, Renderer, Status};
-use ashore_report::{Action, Exit, Failure, Finding, ObjectKey, Stage, details::ReleaseReport, text};
+use ashore_report::{
+    Action, Exit, Failure, Finding, ObjectKey, Stage, details::ReleaseReport, provenance::Artifacts, text,
+};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -103,11 +105,16 @@ impl ReleaseUnit {
                 Rendered {
                     revision: stored.revision.clone(),
                     values_files: stored.values_files().to_vec(),
+                    chart: stored.marks.as_ref().and_then(|marks| marks.artifacts.charts.first().cloned()),
                     ..Rendered::default()
                 },
             ),
         };
-        Change::draft(target, context, (recent, operation, rendered), earlier, declared).await
+        let mut change = Change::draft(target, context, (recent, operation, rendered), earlier, declared).await?;
+        if let Source::Revision(stored) = source {
+            change.restored_stamp = stored.marks.as_ref().and_then(|marks| marks.stamp.clone());
+        }
+        Ok(change)
     }
 
     async fn conclude(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) {
@@ -356,6 +363,10 @@ impl Unit for ReleaseUnit {
 
     fn content(&self) -> Option<Content> {
         self.change.as_ref().filter(|_| self.has_begun)?.last().map(Stored::content)
+    }
+
+    fn artifacts(&self) -> Artifacts {
+        self.change.as_ref().map(Change::artifacts).unwrap_or_default()
     }
 
     fn preconditions(&self) -> Vec<Reviewed> {

@@ -2,7 +2,9 @@
 
 use ashore_engine::{Leaving, Named, Unit};
 use ashore_helm::Status;
+use ashore_report::provenance::{Artifacts, Inputs, RecordedFinding, Stamp};
 use ashore_report::{Action, Exit, Failure};
+use ashore_system::actor;
 use tokio::time::timeout;
 
 use crate::{
@@ -73,12 +75,31 @@ impl Change {
             dead.revision.info.status = Status::Failed;
             store.save(dead).await?;
         }
-        self.open(target, context);
+        self.open(target, context).await;
         self.next.unpruned = self.leftovers.documents(&leaving.going);
         store.save(&mut self.next).await
     }
 
-    fn open(&mut self, target: &ReleaseTarget, context: &Context<'_>) {
+    /// A rollback is made from what its revision was made from.
+    async fn stamp(&self, context: &Context<'_>) -> Stamp {
+        let own = actor::stamp(context.session.cluster.now(), &context.options.folder).await;
+        let mut stamp = context.engine.complete_stamp(own);
+        if context.engine.is_rollback() {
+            let Stamp { commit, inputs, .. } = self.restored_stamp.clone().unwrap_or_default();
+            (stamp.commit, stamp.inputs) = (commit, Inputs { ci_run: stamp.inputs.ci_run, ..inputs });
+        }
+        // They are the stack's, and a later step may yet show that one is secret.
+        stamp.inputs.vars.clear();
+        stamp
+    }
+
+    /// Its chart, and the images of its objects and hooks.
+    pub fn artifacts(&self) -> Artifacts {
+        Artifacts { charts: Vec::from_iter(self.rendered.chart.clone()), ..self.objects.artifacts() }
+    }
+
+    async fn open(&mut self, target: &ReleaseTarget, context: &Context<'_>) {
+        self.next.marks_mut().stamp = Some(self.stamp(context).await);
         let (now, earlier) = (context.session.cluster.now().to_string(), self.recent.in_effect().last());
         let revision = &mut self.next.revision;
         revision.set_field("namespace", &target.release.namespace);
@@ -147,7 +168,7 @@ impl Change {
         }
         let steps = self.objects.plan.steps.iter();
         let entries = steps.filter_map(|step| Some(Named { key: step.key().clone(), entry: step.entry()? }));
-        self.next.marks_mut().objects = entries.collect();
+        (self.next.marks_mut().objects, self.next.marks_mut().artifacts) = (entries.collect(), self.artifacts());
     }
 
     async fn save_progress(&mut self, target: &ReleaseTarget) -> Result<(), Failure> {
@@ -197,7 +218,7 @@ impl Change {
             if failure.is_none() {
                 return self.supersede(target).await;
             }
-            self.open(target, context);
+            self.open(target, context).await;
         }
         self.note_progress();
         let revision = &mut self.next.revision;
@@ -207,7 +228,10 @@ impl Change {
         let is_unfinished = |failure: &Failure| {
             failure.exit != Exit::Failed || !self.before.have_succeeded() || !self.after.have_succeeded()
         };
-        let Marks { is_unfinished_install, is_unverified, was_interrupted, serving, .. } = self.next.marks_mut();
+        let Marks { is_unfinished_install, is_unverified, was_interrupted, serving, findings, .. } =
+            self.next.marks_mut();
+        *findings =
+            RecordedFinding::all_of(failure.map_or(&[], |failure| &failure.findings), &context.session.reporter);
         *serving = failure
             .and_then(|failure| ashore_report::ServingEvidence::of(&failure.findings, &context.session.reporter));
         *is_unverified = !context.engine.wait;

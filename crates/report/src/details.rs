@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fmt};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Code, Ends};
+use crate::{
+    Code, Ends,
+    provenance::{Artifacts, Inputs, RecordedFinding, Stamp},
+};
 
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +34,15 @@ pub struct Details {
     /// The two revisions that `diff` compared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compared: Option<Compared>,
+    /// Whether `history` was asked for one revision, whole.
+    #[serde(skip)]
+    pub is_one_revision: bool,
+    /// What `diff` found of two environments, beside their objects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub versions: Option<Versions>,
+    /// The apps that `status --drift` compared with their records.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drift: Option<Vec<AppDrift>>,
     #[serde(flatten)]
     pub fetched: Option<Fetched>,
     #[serde(flatten)]
@@ -151,6 +163,16 @@ pub struct RevisionReport {
     pub by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// Absent where Helm or an earlier release made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Inputs>,
+    /// The last run that found it in place and healthy, from another commit or with other inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirmed: Option<Stamp>,
+    #[serde(flatten)]
+    pub artifacts: Artifacts,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<RecordedFinding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<u64>,
     /// Whether a later revision has gone back past it.
@@ -170,6 +192,39 @@ pub struct RevisionReport {
     pub steps: Vec<PartReport>,
     #[serde(flatten)]
     pub helm: Option<HelmRevision>,
+}
+
+impl RevisionReport {
+    /// For a list of apps.
+    pub fn in_brief(self) -> Self {
+        Self { objects: None, steps: Vec::new(), artifacts: Artifacts::default(), findings: Vec::new(), ..self }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Versions {
+    /// The names of the environments.
+    pub from: String,
+    pub to: String,
+    pub rows: Vec<VersionRow>,
+}
+
+/// The commit, a variable, a chart or an image, in each of two environments.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct VersionRow {
+    pub what: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct AppDrift {
+    pub app: String,
+    /// Empty on Docker.
+    pub namespace: String,
+    pub revision: u64,
+    /// Those that differ from the revision.
+    pub objects: Vec<String>,
 }
 
 /// What a step had deployed at one revision.
@@ -199,6 +254,9 @@ pub struct AppReport {
     pub namespace: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub objects: Option<usize>,
+    /// Present for a preview.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires: Option<jiff::Timestamp>,
     /// Absent for an app that is deleted but for its data.
     #[serde(flatten)]
     pub last: Option<RevisionReport>,
@@ -280,7 +338,10 @@ impl Details {
         }
         texts.extend(self.steps.iter_mut().flatten().map(|step| &mut step.name));
         let last = self.apps.iter_mut().flatten().flat_map(|app| &mut app.last);
-        for RevisionReport { steps, helm, .. } in self.revisions.iter_mut().flatten().chain(last) {
+        for RevisionReport { steps, helm, inputs, confirmed, .. } in self.revisions.iter_mut().flatten().chain(last) {
+            for inputs in inputs.iter_mut().chain(confirmed.iter_mut().map(|stamp| &mut stamp.inputs)) {
+                texts.extend(inputs.vars.values_mut().flatten());
+            }
             texts.extend(steps.iter_mut().map(|step| &mut step.name));
             texts.extend(helm.iter_mut().map(|helm| &mut helm.description));
         }
@@ -288,6 +349,9 @@ impl Details {
             texts.extend(request.iter_mut().map(|request| &mut request.url).chain([output]));
         }
         texts.extend(self.images.iter_mut().flatten());
+        for VersionRow { from, to, .. } in self.versions.iter_mut().flat_map(|versions| &mut versions.rows) {
+            texts.extend(from.iter_mut().chain(to));
+        }
         texts
     }
 }

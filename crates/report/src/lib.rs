@@ -11,6 +11,7 @@ mod failure;
 mod finding;
 mod object;
 mod path;
+pub mod provenance;
 mod redact;
 mod report;
 mod reporter;

@@ -50,6 +50,14 @@ pub struct TargetReport {
     pub report: Arc<Report>,
 }
 
+impl TargetReport {
+    /// For one that is in no fleet, and so in no wave.
+    pub fn alone(name: String, outcome: TargetState, report: Report) -> Self {
+        let report = Report { ok: outcome == TargetState::Done, ..report }.into();
+        Self { name, wave: String::new(), namespace: None, outcome, status: None, report }
+    }
+}
+
 impl Report {
     pub(crate) fn new(command: &str) -> Self {
         Self { version: 1, command: command.into(), ..Self::default() }

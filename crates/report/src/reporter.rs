@@ -234,6 +234,15 @@ impl Reporter {
         self.state().redactor.document(document);
     }
 
+    /// The same for a finding that is stored, and so is masked whatever `--show-secrets` says.
+    pub(crate) fn redacted(&self, finding: Finding) -> Finding {
+        let (mut event, mut state) = (Event::Found(finding.clone()), self.state());
+        let shows_secrets = std::mem::replace(&mut state.redactor.show_secrets, false);
+        state.redactor.event(&mut event);
+        state.redactor.show_secrets = shows_secrets;
+        if let Event::Found(redacted) = event { redacted } else { finding }
+    }
+
     /// The same for a line of a log that is a command's result. It is not escaped.
     pub fn masked(&self, text: &str) -> String {
         self.state().redactor.mask(text)

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{Finding, Health, details::Outcome};
+use crate::{Exit, Finding, Health, details::Outcome};
 
 /// Where a target stands in a run. Those from `Done` on are how it can end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -30,6 +30,15 @@ pub enum TargetState {
 impl TargetState {
     pub fn is_busy(self) -> bool {
         matches!(self, Self::Checking | Self::Deploying | Self::Baking | Self::RollingBack | Self::Deleting)
+    }
+
+    /// For a run that has ended so.
+    pub fn after(exit: Exit) -> Self {
+        match exit {
+            Exit::Done | Exit::Changes => Self::Done,
+            Exit::Unreachable => Self::Unreachable,
+            _ => Self::Failed,
+        }
     }
 
     /// For its mark.

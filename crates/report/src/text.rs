@@ -64,7 +64,8 @@ pub fn duration(duration: Duration) -> String {
 /// Reads `90s`, `5m` or `1h30m`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     const YEAR: Duration = Duration::from_secs(365 * 86400);
-    let parsed = if text == "0" { Ok(jiff::SignedDuration::ZERO) } else { text.parse() };
+    let span = if text == "0" { Ok(jiff::Span::new()) } else { text.parse() };
+    let parsed = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
     let duration = parsed.ok().and_then(|signed| Duration::try_from(signed).ok()).filter(|duration| *duration <= YEAR);
     duration.ok_or_else(|| "write a duration of up to a year with its unit, such as 90s or 5m".into())
 }

@@ -1,16 +1,19 @@
 //! From what a command is about to an engine with its drivers and its store.
 
-use std::{path::PathBuf, rc::Rc};
+use std::rc::Rc;
 
 use ashore_compose::{Host, VolumeStore};
-use ashore_deploy::{AppId, Destination, Resolved, SecretStore};
+use ashore_deploy::{AppId, Destination, PreviewApp, Resolved, SecretStore};
 use ashore_engine::{Deletion, Engine, Graph, Inventory, Kind, Named, Shape, Store, Work};
 use ashore_observe::{Inspection, Session, Subjects};
 use ashore_release::HelmHistory;
 use ashore_report::{Event, Failure, Reporter};
 use ashore_system::Stop;
 
-use crate::{FleetStacks, HelmTarget, Source, Stack, drivers::Drivers, steps, validate::Prepared};
+use crate::{
+    FleetStacks, HelmTarget, Source, Stack, drivers::Drivers, preview_deletion::PreviewDeletion, steps,
+    validate::Prepared,
+};
 
 /// What a command is about.
 pub enum Subject {
@@ -48,8 +51,6 @@ pub struct Setting {
     pub context: Option<String>,
     pub has_a_kubeconfig: bool,
     pub access: EnvironmentAccess,
-    /// Where the source is, for its git commit.
-    pub folder: PathBuf,
 }
 
 impl Setting {
@@ -95,7 +96,7 @@ impl Place {
     pub fn with_record(self, setting: &Setting) -> Self {
         let store = self.cluster.as_ref().zip(setting.app.clone()).map(|((session, home), name)| {
             let app = AppId { name, namespace: home.clone() };
-            Box::new(SecretStore::new(session, app, setting.folder.clone(), setting.cluster.create_namespace)) as _
+            Box::new(SecretStore::new(session, app, &setting.cluster)) as _
         });
         Self { is_an_app: store.is_some(), store, ..self }
     }
@@ -110,8 +111,8 @@ impl Place {
     }
 }
 
-fn project_store(Setting { app, host, folder, reporter, .. }: &Setting) -> VolumeStore {
-    VolumeStore::of_project(app.as_deref().unwrap_or_default(), host.clone(), folder.clone(), reporter)
+fn project_store(Setting { app, host, cluster, reporter, .. }: &Setting) -> VolumeStore {
+    VolumeStore::of_project(app.as_deref().unwrap_or_default(), host.clone(), cluster.folder.clone(), reporter)
 }
 
 impl Deployment {
@@ -153,6 +154,7 @@ impl Deployment {
             }
             Subject::Source(Source::Chart(_)) => on_cluster(of_helm()?).await?.with_release(),
             Subject::Source(source @ Source::Helmfile(..)) => {
+                source.check_has_one_context()?;
                 let pinned = if let Source::Helmfile(_, pinned) = source { pinned.clone() } else { None };
                 let target = HelmTarget::with_flags(&pinned.or(context.clone()), &namespace)?;
                 let place = on_cluster(target.clone()).await?;
@@ -162,16 +164,25 @@ impl Deployment {
                 place
             }
             Subject::Source(Source::Compose(project)) => {
-                (setting.app, setting.folder) = (Some(project.name.clone()), project.directory().into());
+                (setting.app, setting.cluster.folder) = (Some(project.name.clone()), project.directory().into());
                 Place::of_a_project(&setting)
             }
             Subject::Stack(stack) => {
-                (setting.app, setting.folder) = (Some(stack.name.clone()), stack.folder.join("."));
+                (setting.app, setting.cluster.folder) = (Some(stack.name.clone()), stack.folder.join("."));
                 setting.cluster.argocd |= stack.argocd;
+                for (name, value) in stack.promoted_variables() {
+                    setting.engine.inputs.vars.entry(name.clone()).or_insert_with(|| Some(value.clone()));
+                }
                 setting.host = stack.host.clone().unwrap_or(setting.host);
                 if stack.is_on_a_cluster(&setting, &connect).await? {
                     let session = connect(stack.context.clone()).await?;
                     stack.check_helm_target(&session)?;
+                    if let Some(lifetime) = stack.lifetime {
+                        let namespace =
+                            stack.namespace.as_deref().unwrap_or(session.cluster.default_namespace()).into();
+                        setting.cluster.preview = Some(PreviewApp { name: stack.name.clone(), namespace, lifetime });
+                        setting.cluster.create_namespace = true;
+                    }
                     Place::on_cluster(session, stack.namespace.as_deref()).with_record(&setting)
                 } else {
                     let store = stack.volume_store(stack.own_environment().as_ref(), &setting);
@@ -227,7 +238,7 @@ impl Deployment {
         let destination = place.cluster.map(|(session, home)| {
             let app =
                 setting.app.clone().filter(|_| place.is_an_app).map(|name| AppId { name, namespace: home.clone() });
-            Destination { session, options: setting.cluster.clone(), home, app, proofs: Default::default() }
+            Destination::new(session, setting.cluster.clone(), home, app)
         });
         let drivers = Drivers::new(destination, place.is_one_release, setting.host.clone(), setting.compose);
         let announce = |context: &str, namespace: &str| {
@@ -293,15 +304,32 @@ impl Deployment {
         match (self.take_source(), &self.subject) {
             (Some(source), _) => self.engine.delete_named(source.named(&self.drivers, None).await?, deletion).await,
             (None, Subject::Stack(stack)) => {
-                self.engine
-                    .delete_app(
-                        self.setting.stop.or(stack.releases_and_projects(&self.drivers, false)).await?,
-                        deletion,
-                    )
-                    .await
+                let mut beside = self.setting.stop.or(stack.releases_and_projects(&self.drivers, false)).await?;
+                beside.extend(self.allow_deleting_preview().await?);
+                self.engine.delete_app(beside, deletion).await
             }
-            (None, _) => self.engine.delete_app(Vec::new(), deletion).await,
+            (None, _) => {
+                let beside = Vec::from_iter(self.allow_deleting_preview().await?);
+                self.engine.delete_app(beside, deletion).await
+            }
         }
+    }
+
+    /// If the app is a preview, its data may go. Returns the namespace that was made for it, if that goes too.
+    async fn allow_deleting_preview(&mut self) -> Result<Option<Named>, Failure> {
+        let stop = self.setting.stop.clone();
+        let Some(PreviewDeletion { namespace }) =
+            stop.or(PreviewDeletion::of(&self.engine, self.drivers.destination())).await?
+        else {
+            return Ok(None);
+        };
+        self.engine.allow_deleting_preview(namespace.as_ref().map(|named| named.key.name.clone()));
+        Ok(namespace)
+    }
+
+    /// From now on it is the app as its record has it, whatever its sources say.
+    pub(crate) fn by_record_alone(self) -> Self {
+        Self { subject: Subject::App, ..self }
     }
 
     /// All that the subject has now, and the objects on the cluster among that.

@@ -135,11 +135,12 @@ impl Stack {
 
     /// Where a stack that needs no cluster keeps the record of `environment`.
     pub(crate) fn volume_store(&self, environment: Option<&Environment>, setting: &crate::Setting) -> VolumeStore {
-        let place = environment.map(|Environment { name, target }| match target {
-            Some(target) => format!("{name}.{target}"),
-            None => name.clone(),
+        let place = environment.map(|Environment { name, target }| {
+            let is_its_own = self.environment.as_ref() == Some(name) && self.has_templated_namespace;
+            let namespace = self.namespace.as_ref().filter(|_| is_its_own);
+            [name].into_iter().chain(target).chain(namespace).cloned().collect::<Vec<_>>().join(".")
         });
-        let (host, folder) = (setting.host.clone(), setting.folder.clone());
+        let (host, folder) = (setting.host.clone(), setting.cluster.folder.clone());
         VolumeStore::of_stack(&self.name, place.as_deref(), host, folder, &setting.reporter)
     }
 

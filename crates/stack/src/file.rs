@@ -25,7 +25,25 @@ pub(crate) struct StackFile {
     /// One is chosen with --env.
     #[serde(default)]
     pub environments: BTreeMap<String, Environment>,
+    /// What `ashore promote` takes from one environment to the next.
+    pub promote: Option<Promote>,
     pub steps: Vec<Step>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Promote {
+    /// The variables of --var that travel. Without this, all do but for secrets.
+    pub vars: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Preview {
+    /// How long after its last deploy `ashore delete --expired` removes it, such as 3d.
+    pub lifetime: Text,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -36,8 +54,10 @@ pub(crate) struct Environment {
     pub context: Option<String>,
     /// The Docker engine of its Compose steps, in place of DOCKER_HOST: ssh://deploy@web-1.
     pub docker_host: Option<String>,
-    /// In place of the stack's own.
+    /// In place of the stack's own. It may be a template, such as pr-{{pr}}.
     pub namespace: Option<String>,
+    /// Marks it as a preview: its namespace is made for it, and a delete takes its data and that namespace.
+    pub preview: Option<Preview>,
     /// Merged over the stack's own.
     #[serde(default)]
     pub vars: Map<String, Value>,

@@ -12,6 +12,7 @@ use ashore_report::{Failure, Reporter};
 use crate::{
     Choices, FleetStacks, Stack, Subject,
     layout::{Layout, WaveTarget},
+    stack::is_a_template,
 };
 
 impl Subject {
@@ -27,16 +28,26 @@ impl Subject {
         reporter: &Reporter,
     ) -> Result<Self, Failure> {
         let (alone, skipped) = (choices.target.take(), take(&mut choices.skipped));
+        let needs_only_the_record = choices.needs_only_the_record;
         let read = Stack::read(file, folder, choices, reporter)?;
         let (layout, mut base) = (Layout::of(&read)?, read.stack);
-        base.add_var_files(&read.environment.var_files, base.environment_place()).await?;
+        // A namespace may be made from any variable.
+        let mut placements =
+            base.placements.iter().filter(|own| Some(&own.environment.name) == base.environment.as_ref());
+        let has_a_template = placements.any(|own| own.namespace.as_deref().is_some_and(is_a_template));
+        let reads_var_files = !needs_only_the_record || has_a_template || base.has_templated_namespace;
+        if reads_var_files {
+            base.add_var_files(&read.environment.var_files, base.environment_place()).await?;
+        }
         let with_flags = |mut stack: Stack| {
             stack.variables.add_flags(&stack.flags);
-            stack.check_namespace().map(|()| stack)
+            stack.settle_namespace().map(|()| stack)
         };
         let with_its_own = async |target: &WaveTarget, mut stack: Stack| {
             let place = stack.environment_place().keys(&["targets", &target.name]);
-            stack.add_var_files(&target.own.var_files, place).await?;
+            if reads_var_files {
+                stack.add_var_files(&target.own.var_files, place).await?;
+            }
             with_flags(stack)
         };
         let stack = match (layout, alone) {

@@ -63,7 +63,7 @@ impl Stack {
         let (context, namespace) =
             (session.cluster.context(), self.namespace.as_deref().unwrap_or(session.cluster.default_namespace()));
         let app = AppId { name: self.name.clone(), namespace: namespace.into() };
-        match timeout(LOOKUP_TIMEOUT, SecretStore::new(&session, app, self.folder.clone(), false).load()).await {
+        match timeout(LOOKUP_TIMEOUT, SecretStore::new(&session, app, &setting.cluster).load()).await {
             Ok(Ok(Some(record))) if self.owns(&record, setting) => {
                 setting.reporter.note(format!("no step needs a cluster any more, but the record of app {} is in namespace {namespace} of context {context}, and is used", self.name));
                 true
@@ -92,6 +92,7 @@ impl Stack {
     ) -> ExpectedEnvironment {
         let siblings = self.placements.iter().filter(|placement| placement.environment.name == own.name);
         let targets = siblings.filter_map(|placement| placement.environment.target.clone()).collect();
-        ExpectedEnvironment { own, targets, overrules_record: setting.access == EnvironmentAccess::Claim }
+        let overrules_record = setting.access == EnvironmentAccess::Claim;
+        ExpectedEnvironment { own, targets, overrules_record, lifetime: self.lifetime }
     }
 }

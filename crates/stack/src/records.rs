@@ -4,16 +4,20 @@ use std::collections::BTreeSet;
 
 use ashore_observe::Session;
 use ashore_release::HelmHistory;
-use ashore_report::Failure;
+use ashore_report::{Failure, details::AppReport};
 use futures::{FutureExt, future::join_all};
 
 /// Reports those of a namespace, or of all of them.
 pub async fn apps(session: &Session, namespace: &str) -> Result<(), Failure> {
-    let (mut apps, releases) =
-        tokio::try_join!(ashore_deploy::apps(session, namespace), ashore_release::summaries(session, namespace))?;
-    apps.extend(releases);
+    let apps = all_apps(session, namespace).await?;
     session.reporter.detail(|details| details.apps = Some(apps));
     Ok(())
+}
+
+pub(crate) async fn all_apps(session: &Session, namespace: &str) -> Result<Vec<AppReport>, Failure> {
+    let (apps, releases) =
+        tokio::try_join!(ashore_deploy::apps(session, namespace), ashore_release::summaries(session, namespace))?;
+    Ok([apps, releases].concat())
 }
 
 /// The images of every revision that can be gone back to. Anything unreadable fails it.

@@ -6,7 +6,11 @@ use ashore_engine::{
     Work,
 };
 use ashore_observe::Session;
-use ashore_report::{Failure, SecretOrigin};
+use ashore_report::{
+    Failure, SecretOrigin,
+    provenance::{Checkout, Inputs},
+};
+use ashore_system::sources;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -77,6 +81,11 @@ struct SavedFlags {
     claim_env: bool,
     #[serde(default)]
     variables: GivenVariables,
+    #[serde(default)]
+    inputs: Inputs,
+    /// How the sources stood when the plan read them.
+    #[serde(default)]
+    checkout: Option<Checkout>,
 }
 
 /// Format 1, which could hold only manifests.
@@ -133,6 +142,10 @@ impl Deployment {
             None => (self.drivers.host.context().await.into(), String::new(), String::new()),
         };
         let Setting { engine, cluster, reporter, app, access, .. } = &self.setting;
+        let checkout = match &engine.checkout {
+            Some(checkout) => checkout.clone(),
+            None => sources::checkout(&cluster.folder).await,
+        };
         let choices = SavedFlags {
             create_namespace: cluster.create_namespace,
             pruning: engine.pruning,
@@ -147,6 +160,8 @@ impl Deployment {
             allow_delete: cluster.allow_delete.clone(),
             claim_env: *access == EnvironmentAccess::Claim,
             variables: engine.variables.clone(),
+            inputs: engine.inputs.clone(),
+            checkout: Some(checkout),
         };
         PlanHeader { context, server, app: app.clone(), namespace, choices, secret_values: reporter.marked_secrets() }
     }
@@ -218,12 +233,14 @@ impl PlanHeader {
             ref allow_delete,
             claim_env,
             ref variables,
+            ref inputs,
+            ref checkout,
         } = self.choices;
         let (engine, preflight, replace) = (&mut setting.engine, Preflight::Changed, replace.clone());
         engine.pruning =
             if engine.pruning == Pruning::All && pruning == Pruning::Guarded { Pruning::All } else { pruning };
         (engine.guard, engine.restart) = (if delete_data { DataGuard::Open } else { DataGuard::Closed }, restart);
-        engine.variables = variables.clone();
+        (engine.variables, engine.inputs, engine.checkout) = (variables.clone(), inputs.clone(), checkout.clone());
         setting.access = if claim_env { EnvironmentAccess::Claim } else { EnvironmentAccess::Write };
         setting.cluster = ashore_deploy::Options {
             create_namespace,

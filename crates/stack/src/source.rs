@@ -95,6 +95,26 @@ impl Source {
         releases.iter().filter_map(Release::entry).try_for_each(|entry| entry.check_current_context(current))
     }
 
+    /// For a helmfile whose releases are in several contexts: each run of those that share one, in order, with that context.
+    pub fn split_by_context(&self) -> Option<Vec<(Option<String>, Vec<Release>)>> {
+        let Self::Helmfile(releases, _) = self else { return None };
+        let context = |release: &Release| release.entry().and_then(|entry| entry.settings.context.clone());
+        let runs = releases.chunk_by(|one, next| context(one) == context(next));
+        let runs: Vec<_> = runs.map(|run| (run.first().and_then(context), run.to_vec())).collect();
+        (runs.len() > 1).then_some(runs)
+    }
+
+    /// A record, a saved plan and a confirmation are each for one cluster.
+    pub(crate) fn check_has_one_context(&self) -> Result<(), Failure> {
+        if self.split_by_context().is_none() {
+            return Ok(());
+        }
+        Err(Failure::usage(
+            "the releases of the helmfile are for several contexts, and a stack or a saved plan is for one",
+            "choose those of one context with a selector",
+        ))
+    }
+
     /// The keys of what it deploys, as far as they are known before it is planned.
     pub(crate) fn declares(&self, namespace: &str) -> Vec<ashore_report::ObjectKey> {
         let release = |release: &Release| release.clone().placed(namespace).key();

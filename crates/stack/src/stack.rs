@@ -1,9 +1,16 @@
-use std::{cell::Cell, collections::HashSet, path::PathBuf, rc::Rc, sync::Arc};
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+    rc::Rc,
+    sync::Arc,
+    time::Duration,
+};
 
 use ashore_compose::Host;
 use ashore_deploy::AppId;
 use ashore_manifest::{Document, ImageChoice, Origin, SourceFile, VariableFlags, Variables, read_as_written};
-use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, text};
+use ashore_report::{Code, Failure, FieldPath, Finding, Reporter, provenance::Artifacts, text};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
@@ -22,7 +29,7 @@ pub(crate) struct Placement {
 }
 
 /// What the command line says about a stack.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Choices {
     pub environment: Option<String>,
     /// The one target of a fleet that is to be run alone.
@@ -34,6 +41,19 @@ pub struct Choices {
     pub variables: VariableFlags,
     pub only: Vec<String>,
     pub images: Vec<ImageChoice>,
+    /// The command reads only the record, so it needs no file of variables and no key to decrypt one.
+    pub needs_only_the_record: bool,
+    pub promoted: Option<Rc<Promoted>>,
+}
+
+/// What a promotion brings from the first environment.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Promoted {
+    /// The environment's own take their place.
+    pub(crate) vars: BTreeMap<String, String>,
+    pub(crate) artifacts: Artifacts,
+    /// The copy of its commit, if the sources are read from one. It is gone after the run.
+    pub(crate) temporary_root: Option<PathBuf>,
 }
 
 /// A stack file that has been read, with its environment chosen.
@@ -49,10 +69,17 @@ pub struct Stack {
     pub(crate) placements: Rc<[Placement]>,
     /// The one at the top of the file.
     pub(crate) file_namespace: Option<String>,
+    /// Whether its namespace has been filled in from a template, so that its environment may be in many places.
+    pub(crate) has_templated_namespace: bool,
+    /// Present for a preview.
+    pub(crate) lifetime: Option<Duration>,
+    /// The variables that travel in a promotion, if the file names them.
+    pub(crate) promoted_names: Option<Vec<String>>,
+    pub(crate) promoted: Option<Rc<Promoted>>,
     pub(crate) argocd: bool,
     /// Where the Compose steps go, if not where `docker` would.
     pub(crate) host: Option<Rc<Host>>,
-    given: ConnectionFlags,
+    pub(crate) given: ConnectionFlags,
     /// The steps whose work a saved plan has, so that their sources are not read.
     pub(crate) reviewed: HashSet<String>,
     /// Present for a target of a fleet.
@@ -71,9 +98,9 @@ pub struct Stack {
 
 /// `--context` and `-n`.
 #[derive(Clone)]
-struct ConnectionFlags {
+pub(crate) struct ConnectionFlags {
     context: Option<String>,
-    namespace: Option<String>,
+    pub namespace: Option<String>,
 }
 
 /// A stack with only the variables of its own file, and what else that file says of its environment.
@@ -97,6 +124,8 @@ pub(crate) struct SavedStack {
     vars: Map<String, Value>,
     only: Vec<String>,
     images: Vec<ImageChoice>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    promoted: Option<Promoted>,
 }
 
 /// A step as it is written, before its templates are filled in.
@@ -151,27 +180,21 @@ impl Stack {
         Ok(own)
     }
 
+    fn lifetime_of(&self, environment: &Environment) -> Result<Option<Duration>, Box<Finding>> {
+        let Some(preview) = &environment.preview else { return Ok(None) };
+        let place = self.environment_place().key("preview");
+        if environment.targets.is_some() {
+            return Err(self.fault(&place, "a preview cannot have targets", "take out one of the two"));
+        }
+        let lifetime = text::parse_duration(&preview.lifetime.to_string());
+        lifetime.map(Some).map_err(|fix| self.fault(&place.key("lifetime"), "the lifetime cannot be used", fix))
+    }
+
     fn host_at(&self, written: Option<&str>, place: FieldPath) -> Result<Option<Rc<Host>>, Box<Finding>> {
         let host = |written| {
             Host::at(written).map_err(|fix| self.fault(&place.key("docker_host"), "docker_host cannot be used", fix))
         };
         written.map(host).transpose().map(|host| host.map(Rc::new))
-    }
-
-    /// Fails if `-n` contradicts the environment or the target. It may take the place of the stack's own namespace.
-    pub(crate) fn check_namespace(&self) -> Result<(), Failure> {
-        let (Some(given), Some(own)) = (&self.given.namespace, self.own_environment()) else { return Ok(()) };
-        let placement = self.placements.iter().find(|placement| placement.environment == own);
-        match (placement.and_then(|placement| placement.namespace.as_ref()), &self.file_namespace) {
-            (Some(named), _) if named != given => {
-                Err(Failure::usage(format!("-n says {given}, and {own} says {named}"), "leave out -n"))
-            }
-            (None, Some(named)) if named != given => {
-                self.reporter.note(format!("-n {given} takes the place of the stack's namespace {named} for {own}"));
-                Ok(())
-            }
-            _ => Ok(()),
-        }
     }
 
     /// With other steps, which deploy nothing.
@@ -181,7 +204,7 @@ impl Stack {
         own.order_by_needs().map(|()| own)
     }
 
-    fn set_stack_variable(&mut self) {
+    pub(crate) fn set_stack_variable(&mut self) {
         let mut own = json!({"name": self.name, "namespace": self.namespace, "env": self.environment});
         if let Some(target) = &self.target {
             own["target"] = target.as_str().into();
@@ -204,6 +227,7 @@ impl Stack {
             vars: self.variables.own().clone(),
             only: self.only.clone(),
             images: self.images.clone(),
+            promoted: self.promoted.as_deref().cloned(),
         }
     }
 
@@ -212,8 +236,9 @@ impl Stack {
         context: Option<String>,
         reporter: &Reporter,
     ) -> Result<Read, Failure> {
-        let SavedStack { file, folder, environment, target, namespace, vars, only, images } = saved;
-        let choices = Choices { environment, context, namespace, only, images, ..Choices::default() };
+        let SavedStack { file, folder, environment, target, namespace, vars, only, images, promoted } = saved;
+        let promoted = promoted.map(Rc::new);
+        let choices = Choices { environment, context, namespace, only, images, promoted, ..Choices::default() };
         let mut read = Self::read(file, folder, choices, reporter)?;
         let targets = read.environment.targets.as_ref();
         if let Some((name, own)) = targets.zip(target).and_then(|(targets, name)| targets.get_key_value(&name)) {
@@ -278,9 +303,13 @@ impl Stack {
         let parsed: StackFile = typed(&value, &origin, &FieldPath::default())?;
         let mut environment = choose_environment(&parsed, choices.environment.as_deref())?;
         let given = ConnectionFlags { context: choices.context, namespace: choices.namespace };
-        let namespace = given.namespace.clone().or(environment.namespace.take()).or(parsed.namespace.clone());
+        let written = environment.namespace.take().or(parsed.namespace.clone());
+        let namespace = given.namespace.clone().or(written.clone());
         let placements = placements(&parsed);
-        for (field, name) in [("name", Some(&parsed.name)), ("namespace", namespace.as_ref())] {
+        let has_templated_namespace = written.as_deref().is_some_and(is_a_template);
+        for (field, name) in
+            [("name", Some(&parsed.name)), ("namespace", namespace.as_ref().filter(|own| !is_a_template(own)))]
+        {
             if let Some(Err(fix)) = name.map(|name| AppId::check_name(name)) {
                 return Err(fault(
                     &origin,
@@ -297,9 +326,11 @@ impl Stack {
             agree("--context", &given.context, &environment.context)?;
         }
         let mut variables = Variables::new(reporter);
-        for vars in [parsed.vars, std::mem::take(&mut environment.vars)] {
-            variables.add(vars);
+        variables.add(parsed.vars);
+        for (name, value) in choices.promoted.iter().flat_map(|promoted| &promoted.vars) {
+            variables.set(name, value);
         }
+        variables.add(std::mem::take(&mut environment.vars));
         let context = environment.context.take().or(given.context.clone());
         let raw = value["environments"][choices.environment.as_deref().unwrap_or_default()].clone();
         let mut stack = Self {
@@ -307,6 +338,10 @@ impl Stack {
             target: None,
             placements,
             file_namespace: parsed.namespace,
+            has_templated_namespace,
+            lifetime: None,
+            promoted_names: parsed.promote.map(|promote| promote.vars),
+            promoted: choices.promoted,
             flags: choices.variables,
             host: None,
             argocd: parsed.argocd,
@@ -327,6 +362,7 @@ impl Stack {
             reporter: reporter.clone(),
         };
         stack.host = stack.host_at(environment.docker_host.as_deref(), stack.environment_place())?;
+        stack.lifetime = stack.lifetime_of(&environment)?;
         stack.set_stack_variable();
         stack.order_by_needs()?;
         Ok(Read { stack, environment, raw })
@@ -356,6 +392,10 @@ pub(crate) fn typed<T: DeserializeOwned>(value: &Value, origin: &Origin, place: 
         let fix = format!("docs/stack.md describes each key{}", guess.unwrap_or_default());
         fault(origin, &field, format!("{subject} cannot be used: {problem}"), fix)
     })
+}
+
+pub(crate) fn is_a_template(text: &str) -> bool {
+    text.contains("{{")
 }
 
 fn placements(file: &StackFile) -> Rc<[Placement]> {

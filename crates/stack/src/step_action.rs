@@ -9,6 +9,7 @@ use ashore_manifest::{Loader, Manifests, Provenance, SourceFile, SourceKind, Tem
 use ashore_observe::{Condition, Query};
 use ashore_reach::{Metric, Probe, Test};
 use ashore_report::{Failure, FieldPath, Finding, ObjectKey, text};
+use ashore_system::sources::{self, Read};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -75,20 +76,28 @@ impl Stack {
             Step { helm: Some(helm), .. } => {
                 StepAction::Source(Source::Chart(self.release(helm, step, &at("helm")).await?))
             }
-            Step { run: Some(words), .. } => StepAction::Command(words.iter().map(ToString::to_string).collect()),
+            Step { run: Some(words), .. } => {
+                let words: Vec<_> = words.iter().map(ToString::to_string).collect();
+                let scripts = words.iter().map(|word| self.folder.join(word)).filter(|path| path.is_file());
+                scripts.for_each(|script| sources::note(&script, Read::MayBeLocal));
+                StepAction::Command(words)
+            }
             Step { helmfile: Some(helmfile), .. } => {
                 let (file, environment, selectors) = match helmfile.clone() {
                     file::Helmfile::Path(file) => (file, None, Vec::new()),
                     file::Helmfile::Chosen { file, environment, selectors } => (file, environment, selectors),
                 };
-                let helmfile = Helmfile { path: self.find(&file, &at("helmfile"))?, environment, selectors };
+                let helmfile = Helmfile::new(self.find(&file, &at("helmfile"))?, environment, selectors);
                 let (mut releases, context) = match &self.pinned {
                     Some(pinned) => pinned.releases(helmfile, self.environment.as_deref(), &self.reporter).await?,
                     None => helmfile.releases(self.environment.as_deref(), &self.reporter).await?,
                 };
                 let without_namespace = releases.iter_mut().filter(|release| release.namespace.is_empty());
                 without_namespace.for_each(|release| release.namespace = self.namespace_of(step));
-                StepAction::Source(Source::Helmfile(releases, context))
+                releases.iter_mut().for_each(|release| release.promoted = self.promoted_artifacts().cloned());
+                let source = Source::Helmfile(releases, context);
+                source.check_has_one_context()?;
+                StepAction::Source(source)
             }
             Step { compose: Some(compose), .. } => {
                 StepAction::Source(Source::Compose(self.project(compose.clone(), &at("compose")).await?.into()))
@@ -213,7 +222,9 @@ impl Stack {
                 }
             }
         };
-        Project::load(settings, &self.reporter).await
+        let Some(promoted) = &self.promoted else { return Project::load(settings, &self.reporter).await };
+        let project = Project::load_pinned(settings, &promoted.artifacts, &self.reporter).await?;
+        promoted.check_mounts_last(&project).map(|()| project)
     }
 
     fn probe(&self, probe: file::Probe, field: &FieldPath) -> Result<Probe, Failure> {
@@ -236,7 +247,11 @@ impl Stack {
         AppId::check_name(&helm.release)
             .map_err(|fix| self.fault(&at("release"), "the name of the release cannot be used", fix))?;
         let pins = self.pinned.as_ref().map(|pinned| pinned.charts.clone());
-        let release = Release { name: helm.release.clone(), namespace, recipe: Recipe::Stored, pins };
+        let release = Release {
+            pins,
+            promoted: self.promoted_artifacts().cloned(),
+            ..Release::new(helm.release.clone(), namespace, Recipe::Stored)
+        };
         let written = match (&helm.chart, step.state) {
             (_, State::Absent) => return Ok(release),
             (Some(written), _) => written,

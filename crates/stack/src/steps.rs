@@ -7,7 +7,7 @@ use std::{
 };
 
 use ashore_engine::{Context, Expansion, Graph, Kind, Named, Node, Shape, Steps, TaskId, TaskResult, Work};
-use ashore_manifest::{Variables, set_images, try_images};
+use ashore_manifest::{Variables, pin_images, set_images, try_images};
 use ashore_observe::Query;
 use ashore_report::{Code, Exit, Failure, Finding, ObjectKey, details::Ending};
 use ashore_system::Followed;
@@ -321,6 +321,11 @@ impl StackSteps<'_> {
                 if now.is_none() {
                     *earlier = None;
                 }
+            }
+            if let Some(ran) = self.stack.promoted_artifacts() {
+                context
+                    .reporter
+                    .found(manifests.objects.iter_mut().flat_map(|object| pin_images(&mut object.body, ran)));
             }
         }
         source

@@ -1,8 +1,10 @@
 //! Who is deploying, and from what.
 
-use std::{env, path::Path, time::Duration};
+use std::{env, path::Path};
 
-use crate::Program;
+use ashore_report::provenance::{Checkout, Inputs, Stamp};
+
+use crate::sources;
 
 /// `user@host`, or the account that started the CI job.
 pub fn who() -> String {
@@ -15,8 +17,24 @@ pub fn who() -> String {
     }
 }
 
-/// The commit that `folder` is checked out at, if it is in a git repository.
-pub async fn commit(folder: &Path) -> Option<String> {
-    let git = Program::new("git").args([Path::new("-C"), folder]).args(["rev-parse", "--verify", "HEAD"]);
-    Some(git.within(Duration::from_secs(2)).text().await.ok()?.trim().into())
+/// That of a run whose sources are in `folder`, as far as this machine can tell it.
+pub async fn stamp(time: jiff::Timestamp, folder: &Path) -> Stamp {
+    let Checkout { commit, uncommitted } = sources::checkout(folder).await;
+    let ci_run = ci_run(|name| env::var(name).ok().filter(|value| !value.is_empty()));
+    Stamp { time, by: who(), commit, inputs: Inputs { uncommitted, ci_run, ..Inputs::default() } }
+}
+
+/// The page of the CI run.
+fn ci_run(variable: impl Fn(&str) -> Option<String>) -> Option<String> {
+    let github = || {
+        let [server, repository, run] = ["GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID"].map(&variable);
+        Some(format!("{}/{}/actions/runs/{}", server?, repository?, run?))
+    };
+    let azure = || {
+        let [server, project, run] = ["SYSTEM_COLLECTIONURI", "SYSTEM_TEAMPROJECTID", "BUILD_BUILDID"].map(&variable);
+        Some(format!("{}{}/_build/results?buildId={}", server?, project?, run?))
+    };
+    // GitLab, CircleCI, Buildkite and Jenkins.
+    let others = ["CI_JOB_URL", "CIRCLE_BUILD_URL", "BUILDKITE_BUILD_URL", "BUILD_URL"];
+    github().or_else(azure).or_else(|| others.into_iter().find_map(&variable))
 }

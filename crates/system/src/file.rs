@@ -22,6 +22,7 @@ pub fn write_within(folder: &Path, path: &str, contents: &[u8]) -> Result<(), Fa
 /// A temporary folder that only this user may enter.
 pub fn private_folder() -> Result<tempfile::TempDir, Failure> {
     let folder = tempfile::tempdir().and_then(|folder| platform::make_private(folder.path()).map(|()| folder));
+    let folder = folder.inspect(|folder| crate::sources::note_scratch(folder.path()));
     folder.map_err(|error| Failure::usage(format!("no temporary folder can be made: {error}"), IN_ANOTHER_PLACE))
 }
 

@@ -8,11 +8,13 @@ mod child;
 mod download;
 mod file;
 mod follow;
+pub mod git;
 mod platform;
 mod program;
 mod program_error;
 pub mod socket;
 pub mod sops;
+pub mod sources;
 mod stop;
 
 pub use cache::cache_folder;

@@ -40,6 +40,37 @@ pub struct Apply {
     pub proving: Proving,
 }
 
+#[derive(Args)]
+pub struct Promote {
+    /// The environment that has it, or one target of that
+    #[arg(long, value_name = "ENV[/TARGET]")]
+    pub from: String,
+    /// The environment that is to get it
+    #[arg(long, value_name = "ENV", conflicts_with_all = ["env", "plan", "gitops"])]
+    pub to: String,
+    /// The context of the first environment, where the stack names none [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    pub from_context: Option<String>,
+    /// This revision of the first environment [default: its current one]
+    #[arg(long = "revision", value_name = "NUMBER")]
+    pub number: Option<u64>,
+    /// Promote a revision that would be refused for this reason
+    #[arg(long, value_name = "REASON", value_delimiter = ',')]
+    pub allow: Vec<Reason>,
+    #[command(flatten)]
+    pub apply: Apply,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Reason {
+    /// It has failed, has been rolled back, or is not healthy now
+    Failed,
+    /// It was never seen healthy
+    Unverified,
+    /// No commit has its sources. The commit that it was near is deployed
+    Uncommitted,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Requirement {
     /// Its pods are Ready, and no request is seen to fail
@@ -122,6 +153,9 @@ pub struct Delete {
     /// Delete only the record and the history, and leave all that has been deployed
     #[arg(long, conflicts_with_all = ["delete_data", "allow_delete"])]
     pub forget: bool,
+    /// Delete every preview whose lifetime is over, in all namespaces unless -n or --app narrows that
+    #[arg(long, conflicts_with_all = ["paths", "filename", "kustomize", "env", "target", "forget", "delete_data", "allow_delete"])]
+    pub expired: bool,
     #[command(flatten)]
     pub deleting: Deleting,
     #[command(flatten)]
@@ -163,9 +197,9 @@ pub struct Rollback {
 
 #[derive(Args)]
 pub struct History {
-    /// In place of --app [default: ashore.yaml]
-    #[arg(value_name = "STACK")]
-    pub words: Option<String>,
+    /// One revision to show whole, and in place of --app a stack [default: ashore.yaml]
+    #[arg(value_name = "REVISION|STACK", num_args = 0..=2)]
+    pub words: Vec<String>,
     #[command(flatten)]
     pub app: AppName,
     #[command(flatten)]
@@ -196,6 +230,15 @@ pub struct Diff {
     /// From and to [default: the one before the current, and the current], and in place of --app a stack [default: ashore.yaml]
     #[arg(value_name = "REVISION|STACK", num_args = 0..=3)]
     pub words: Vec<String>,
+    /// Compare this environment of a stack, or one target of it, with another
+    #[arg(long, value_name = "ENV[/TARGET]", requires = "to", conflicts_with_all = ["env", "target", "skip_target", "namespace"])]
+    pub from: Option<String>,
+    /// The other environment
+    #[arg(long, value_name = "ENV[/TARGET]", requires = "from")]
+    pub to: Option<String>,
+    /// The context of the first environment, where the stack names none [default: the current one]
+    #[arg(long, value_name = "NAME", requires = "from")]
+    pub from_context: Option<String>,
     #[command(flatten)]
     pub app: AppName,
     #[command(flatten)]

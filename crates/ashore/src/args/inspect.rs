@@ -39,6 +39,9 @@ pub struct Status {
     /// Keep following it
     #[arg(short, long, conflicts_with_all = ["dump", "several"])]
     pub watch: bool,
+    /// In place of its health, show how an app differs from its record, and exit with 4 if it does
+    #[arg(long, conflicts_with_all = ["watch", "dump", "selector"])]
+    pub drift: bool,
     #[command(flatten)]
     pub stack: StackFlags,
     #[command(flatten)]

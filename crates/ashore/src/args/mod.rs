@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 pub use completion::completion_script;
 pub use completion::context_names;
-pub use deploy::{Apply, Delete, Diff, History, Plan, Proving, Render, Review, Rollback, Test};
+pub use deploy::{Apply, Delete, Diff, History, Plan, Promote, Proving, Reason, Render, Review, Rollback, Test};
 pub use groups::{
     AppName, Changes, Color, Deleting, Format, Global, Offline, Patience, ReportFile, ReportKind, Targets, Waiting,
 };
@@ -99,6 +99,9 @@ pub enum Command {
     /// Show what apply would change and what would probably go wrong; writes nothing
     #[command(after_help = "Example:\n  ashore plan deploy/ --app shop -o markdown")]
     Plan(Plan),
+    /// Deploy to one environment exactly what is healthy in another
+    #[command(after_help = "Example:\n  ashore promote --from staging --to prod", mut_args = help::hide_unless_for_a_stack)]
+    Promote(Promote),
     /// Remove a source's objects, or a whole app
     #[command(after_help = "Example:\n  ashore delete --app shop --yes")]
     Delete(Delete),
@@ -126,10 +129,10 @@ pub enum Command {
     /// Print objects as JSON; an absent one is an answer, not an error
     #[command(after_help = "Example:\n  ashore get service/db")]
     Get(Targets),
-    /// List an app's revisions
+    /// List an app's revisions, or show one whole
     #[command(after_help = "Example:\n  ashore history --app shop")]
     History(History),
-    /// Show what differs between two revisions of an app
+    /// Show what differs between two revisions of an app, or two environments
     #[command(after_help = "Example:\n  ashore diff --app shop 7 9")]
     Diff(Diff),
     /// Go back to an earlier revision of an app
@@ -200,7 +203,9 @@ impl Command {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Apply(Apply { dry_run: false, .. }) => "apply",
+            Self::Promote(Promote { apply: Apply { dry_run: false, .. }, .. }) => "promote",
             Self::Apply(_)
+            | Self::Promote(_)
             | Self::Plan(_)
             | Self::Rollback(Rollback { dry_run: true, .. })
             | Self::Delete(Delete { dry_run: true, .. }) => "plan",

@@ -35,18 +35,14 @@ impl Invocation<'_> {
                 reporter.found(failure.findings);
                 failure.exit
             });
-            let outcome = match exit {
-                Exit::Done => TargetState::Done,
-                Exit::Unreachable => TargetState::Unreachable,
-                _ => TargetState::Failed,
-            };
-            let (report, namespace) = (reporter.report(exit == Exit::Done).into(), global.namespace.clone());
-            (position, exit, TargetReport { name, wave: String::new(), namespace, outcome, status: None, report })
+            let target = TargetReport::alone(name, TargetState::after(exit), reporter.report(true));
+            (position, exit, TargetReport { namespace: global.namespace.clone(), ..target })
         });
         let mut all: Vec<(usize, _, _)> = stream::iter(looks).buffer_unordered(AT_ONCE).collect().await;
         self.stop().check()?;
         all.sort_by_key(|(position, ..)| *position);
-        let exit = all.iter().map(|(_, exit, _)| *exit).find(|exit| *exit != Exit::Done).unwrap_or(Exit::Done);
+        let exits = all.iter().map(|(_, exit, _)| *exit).filter(|exit| *exit != Exit::Done);
+        let exit = exits.min_by_key(|exit| *exit == Exit::Changes).unwrap_or(Exit::Done);
         all.into_iter().for_each(|(_, _, target)| self.reporter.add_target(target));
         Ok(Done { exit, shown: Shown::Report })
     }

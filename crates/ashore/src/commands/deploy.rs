@@ -2,14 +2,14 @@
 
 use ashore_cluster::kubeconfig_paths;
 use ashore_deploy::{Preflight, ReleaseOptions};
-use ashore_engine::{DataGuard, Deletion, GivenVariables, Pruning, RollbackRequest, VariableFile};
+use ashore_engine::{DataGuard, Deletion, GivenVariables, Prompt, Pruning, RollbackRequest, VariableFile};
 use ashore_manifest::{Manifest, to_yaml};
 use ashore_registry::Registries;
-use ashore_report::{Exit, Failure, text};
+use ashore_report::{Exit, Failure, provenance::Inputs, text};
 use ashore_stack::{Deployment, EnvironmentAccess, Fleet, FleetStacks, PlanFile, Setting, Source, Subject};
 use serde_json::json;
 
-use super::{Done, Invocation};
+use super::{Done, Invocation, helmfile_contexts::Pass};
 use crate::{
     args::{
         AppName, Apply, Changes, Delete, Deleting, Format, Proving, Render, Review, Rollback, Sources, StackFlags,
@@ -33,18 +33,11 @@ fn rendered(objects: &[Manifest], is_json: bool) -> Done {
 
 impl Invocation<'_> {
     pub async fn apply(&self, arguments: &Apply) -> Result<Done, Failure> {
-        let Apply { sources, changes, waiting, logs, rollback_on_failure, .. } = arguments;
+        let Apply { sources, changes, waiting, rollback_on_failure, .. } = arguments;
         if arguments.dry_run {
             return self.plan(sources, changes, waiting, &arguments.proving, &Review::default()).await;
         }
-        let setting = || {
-            let mut setting = self.change_setting(sources, changes, waiting);
-            (setting.cluster.logs, setting.engine.rollback_on_failure) = (*logs, *rollback_on_failure);
-            arguments.proving.add_to(&mut setting.engine.serving);
-            setting.cluster.preflight =
-                if arguments.no_preflight { Preflight::Skip } else { setting.cluster.preflight };
-            setting
-        };
+        let setting = || self.apply_setting(arguments);
         let (until, connect) = (arguments.until_wave.as_deref(), async |context| self.connect_to(context).await);
         if let Some(path) = &arguments.plan {
             PlanFile::read(path)?.apply(setting(), &sources.stack.skip_target, until, connect).await?;
@@ -58,24 +51,45 @@ impl Invocation<'_> {
             return Ok(Shown::Report.into());
         }
         let prompt = arguments.confirm.then(|| self.confirmation_prompt()).transpose()?;
-        let subject = match self.subject(sources, &changes.app).await? {
-            fleet @ Subject::Fleet(_) => fleet,
-            _ if until.is_some() => {
-                return Err(Failure::usage("the environment has no targets", "leave out --until-wave"));
-            }
-            subject => subject,
-        };
+        let subject = self.subject(sources, &changes.app).await?;
         if matches!(subject, Subject::Source(Source::Manifests(_))) && *rollback_on_failure && changes.app.app.is_none()
         {
             return Err(needs_an_app());
         }
+        self.deploy(subject, setting(), until, prompt).await
+    }
+
+    pub(super) fn apply_setting(&self, arguments: &Apply) -> Setting {
+        let Apply { sources, changes, waiting, logs, rollback_on_failure, .. } = arguments;
+        let mut setting = self.change_setting(sources, changes, waiting);
+        (setting.cluster.logs, setting.engine.rollback_on_failure) = (*logs, *rollback_on_failure);
+        arguments.proving.add_to(&mut setting.engine.serving);
+        if arguments.no_preflight {
+            setting.cluster.preflight = Preflight::Skip;
+        }
+        setting
+    }
+
+    /// With a `prompt`, it shows the plan and asks first.
+    pub(super) async fn deploy(
+        &self,
+        subject: Subject,
+        setting: Setting,
+        until: Option<&str>,
+        prompt: Option<Prompt>,
+    ) -> Result<Done, Failure> {
+        if until.is_some() && !matches!(subject, Subject::Fleet(_)) {
+            return Err(Failure::usage("the environment has no targets", "leave out --until-wave"));
+        }
         match (subject, prompt) {
-            (subject, Some(prompt)) => self.apply_confirmed(subject, setting(), until, prompt).await?,
-            (Subject::Fleet(stacks), None) => self.fleet(*stacks, setting()).await?.apply(until).await?,
+            (subject, Some(prompt)) => self.apply_confirmed(subject, setting, until, prompt).await?,
+            (Subject::Fleet(stacks), None) => self.fleet(*stacks, setting).await?.apply(until).await?,
             (subject, None) => {
-                let mut deployment = Deployment::to_deploy(subject, setting(), connect).await?;
-                let (engine, graph) = deployment.graph()?;
-                engine.apply(graph).await?;
+                let apply = async |mut deployment: Deployment| {
+                    let (engine, graph) = deployment.graph()?;
+                    engine.apply(graph).await
+                };
+                self.in_each_context(subject, setting, Pass::Deploy, apply).await?;
             }
         }
         Ok(Shown::Report.into())
@@ -140,7 +154,7 @@ impl Invocation<'_> {
     }
 
     /// Returns the plan if it `is_to_be_saved`, and the flags that point another command at the same place.
-    async fn make_plan(
+    pub(super) async fn make_plan(
         &self,
         subject: Subject,
         setting: Setting,
@@ -153,18 +167,24 @@ impl Invocation<'_> {
             let kubeconfig = self.global.kubeconfig.iter().map(|path| text::shell_word(&path.to_string_lossy()));
             return Ok((saved, kubeconfig.map(|path| format!(" --kubeconfig {path}")).collect()));
         }
+        if !is_to_be_saved {
+            let plan = async |mut deployment: Deployment| {
+                let (engine, graph) = deployment.graph()?;
+                engine.plan(graph).await.map(drop)
+            };
+            return self.in_each_context(subject, setting, Pass::Deploy, plan).await.map(|()| Default::default());
+        }
         let mut deployment =
             Deployment::to_deploy(subject, setting, async |context| self.connect_to(context).await).await?;
         let flags = deployment.session().map(|session| session.flags("")).unwrap_or_default();
-        if is_to_be_saved {
-            return Ok((Some(deployment.plan_to_save().await?), flags));
-        }
-        let (engine, graph) = deployment.graph()?;
-        engine.plan(graph).await.map(|_| (None, flags))
+        Ok((Some(deployment.plan_to_save().await?), flags))
     }
 
     pub async fn delete(&self, arguments: &Delete) -> Result<Done, Failure> {
-        let Delete { sources, app, dry_run, forget, deleting, waiting } = arguments;
+        let Delete { sources, app, dry_run, forget, expired, deleting, waiting } = arguments;
+        if *expired {
+            return self.delete_expired(app, self.deleting_setting(app, deleting, waiting), *dry_run).await;
+        }
         let subject =
             if sources.is_empty() && app.app.is_some() { app.subject() } else { self.subject(sources, app).await? };
         if !sources.only.is_empty() {
@@ -172,13 +192,16 @@ impl Invocation<'_> {
             return Err(Failure::usage("delete takes the whole stack or project", fix));
         }
         let setting = self.deleting_setting(app, deleting, waiting);
-        let deletion = Deletion { is_preview: *dry_run, forgets: *forget };
+        let deletion = Deletion { is_preview: *dry_run, forgets: *forget, if_expired_by: None };
         // A chart's record is the history of its release, which its name alone finds.
         let subject =
             if *forget && matches!(subject, Subject::Source(Source::Chart(_))) { Subject::App } else { subject };
         match subject {
             Subject::Fleet(stacks) => self.fleet(*stacks, setting).await?.delete(deletion).await?,
-            subject => self.open(subject, setting).await?.delete(deletion).await?,
+            subject => {
+                let delete = async |mut deployment: Deployment| deployment.delete(deletion).await;
+                self.in_each_context(subject, setting, Pass::Delete, delete).await?;
+            }
         }
         Ok(Shown::Report.into())
     }
@@ -245,7 +268,7 @@ impl Invocation<'_> {
 
     /// As with no flags but those that every command has. From here on, signals are Ashore's to handle.
     pub fn setting(&self, app: &AppName) -> Setting {
-        let cluster = ashore_deploy::Options::default();
+        let cluster = ashore_deploy::Options { folder: ".".into(), ..Default::default() };
         Setting {
             reporter: self.reporter.clone(),
             stop: self.stop().clone(),
@@ -262,7 +285,6 @@ impl Invocation<'_> {
             app: app.app.clone(),
             namespace: self.global.namespace.clone(),
             context: self.global.context.clone(),
-            folder: ".".into(),
         }
     }
 
@@ -291,6 +313,7 @@ impl Invocation<'_> {
                 allow_delete: deleting.allow_delete.clone(),
                 timeline_since: (self.global.verbose > 0 || has_a_step_summary()).then(jiff::Timestamp::now),
                 release: ReleaseOptions { skips_hooks: deleting.no_hooks, ..Default::default() },
+                folder: ".".into(),
                 ..Default::default()
             },
             ..self.setting(app)
@@ -313,12 +336,26 @@ impl Invocation<'_> {
         };
         let (preflight, replace) =
             (if changes.full { Preflight::Full } else { Preflight::Changed }, changes.replace.clone());
+        let pairs = self.variables.get().into_iter().flat_map(|flags| flags.pairs());
+        let inputs = Inputs {
+            vars: pairs.map(|(name, value)| (name.clone(), Some(value.clone()))).collect(),
+            images: sources.image.iter().map(ToString::to_string).collect(),
+            only: sources.only.clone(),
+            ..Inputs::default()
+        };
         let setting = self.deleting_setting(&changes.app, &changes.deleting, waiting);
         Setting {
-            engine: ashore_engine::Options { pruning, restart, variables: self.given_variables(), ..setting.engine },
+            engine: ashore_engine::Options {
+                pruning,
+                restart,
+                variables: self.given_variables(),
+                inputs,
+                ..setting.engine
+            },
             access: if changes.claim_env { EnvironmentAccess::Claim } else { setting.access },
             cluster: ashore_deploy::Options {
                 create_namespace,
+                folder: sources.folder(),
                 adopt,
                 force_conflicts,
                 grow_claims,
@@ -335,7 +372,6 @@ impl Invocation<'_> {
                 ..setting.cluster
             },
             compose: ashore_compose::Options { skips_registry_check: changes.no_registry_check, ..setting.compose },
-            folder: sources.folder(),
             ..setting
         }
     }

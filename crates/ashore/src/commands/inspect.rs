@@ -44,14 +44,22 @@ impl Look<'_> {
 impl Invocation<'_> {
     pub async fn status(
         &self,
-        Status { targets, app, watch, offline, stack, compose, contexts }: &Status,
+        Status { targets, app, watch, drift, offline, stack, compose, contexts }: &Status,
     ) -> Result<Done, Failure> {
         let words = args::as_why().iter().map(|word| text::shell_word(word)).collect::<Vec<_>>().join(" ");
         self.reporter.detail(|details| details.explained_by = Some(words));
         if contexts.are_asked_for() {
+            if *drift {
+                return self
+                    .on_each_context(contexts, async |own| own.drift(app.alone(targets)?, targets, app).await)
+                    .await;
+            }
             return self.look_at_contexts(contexts, targets, app, Look::Status).await;
         }
         let subject = self.inspected(targets, app, stack, compose).await?;
+        if *drift {
+            return self.drift(subject, targets, app).await;
+        }
         if !offline.dump.is_empty() {
             return self.judge_dump(targets, offline, Look::Status);
         }

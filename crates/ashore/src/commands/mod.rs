@@ -3,8 +3,12 @@
 mod confirm;
 mod contexts;
 mod deploy;
+mod drift;
+mod environments;
+mod expired;
 mod explain;
 mod gitops;
+mod helmfile_contexts;
 mod init;
 mod inspect;
 mod local;
@@ -119,6 +123,7 @@ impl Invocation<'_> {
                 )
                 .await
             }
+            Command::Promote(arguments) => self.promote(arguments).await,
             Command::Delete(arguments) => self.delete(arguments).await,
             Command::Rollback(arguments) => self.rollback(arguments).await,
             Command::Render(arguments) => self.render(arguments).await,

@@ -270,6 +270,10 @@ impl Invocation<'_> {
         self.check_flags(Kind::Repository)
     }
 
+    pub fn check_stack_flags(&self) -> Result<(), Failure> {
+        self.check_flags(Kind::Stack)
+    }
+
     fn check_flags(&self, kind: Kind) -> Result<(), Failure> {
         for (flags, takers) in FLAGS.iter().filter(|(_, takers)| !takers.contains(&kind)) {
             if let Some(flag) = flags.iter().find(|flag| self.given.iter().any(|given| given == *flag)) {
@@ -303,12 +307,8 @@ impl Invocation<'_> {
             ..sources.chart.chart(location, &files)
         };
         let chart = Chart { login: sources.chart.login(&chart)?, ..chart };
-        Ok(Release {
-            name,
-            namespace: HelmTarget::with_flags(&None, &self.global.namespace)?.namespace.unwrap_or_default(),
-            recipe: Recipe::Chart(chart.into()),
-            pins: None,
-        })
+        let namespace = HelmTarget::with_flags(&None, &self.global.namespace)?.namespace.unwrap_or_default();
+        Ok(Release::new(name, namespace, Recipe::Chart(chart.into())))
     }
 
     async fn helmfile(&self, path: &Path, sources: &Sources) -> Result<Source, Failure> {
@@ -321,13 +321,20 @@ impl Invocation<'_> {
                 "leave out one of the two",
             ));
         }
-        let helmfile =
-            Helmfile { path: path.into(), environment: sources.stack.env.clone(), selectors: sources.selector.clone() };
+        let helmfile = Helmfile::new(path.into(), sources.stack.env.clone(), sources.selector.clone());
         match (helmfile.releases(None, self.reporter).await?, self.global.context.clone()) {
             ((_, Some(pinned)), Some(given)) if pinned != given => Err(Failure::usage(
                 format!("--context says {given}, and the helmfile says {pinned}"),
                 "leave out --context",
             )),
+            ((releases, None), Some(given))
+                if releases.iter().filter_map(Release::entry).all(|entry| entry.settings.context.is_some()) =>
+            {
+                Err(Failure::usage(
+                    format!("--context says {given}, and the helmfile names a context for each release"),
+                    "leave out --context; to choose releases, pass --selector",
+                ))
+            }
             ((releases, pinned), given) => {
                 let namespace = HelmTarget::with_flags(&None, &self.global.namespace)?.namespace.unwrap_or_default();
                 let releases = releases.into_iter().map(|release| release.placed(&namespace)).collect();
@@ -341,7 +348,7 @@ impl Invocation<'_> {
         Ok(self.variables.get_or_init(|| read).clone())
     }
 
-    async fn choices(&self, app: &AppName, flags: &StackFlags) -> Result<Choices, Failure> {
+    pub(super) async fn choices(&self, app: &AppName, flags: &StackFlags) -> Result<Choices, Failure> {
         Ok(Choices {
             environment: flags.env.clone(),
             target: flags.target.clone(),
@@ -350,6 +357,7 @@ impl Invocation<'_> {
             namespace: self.global.namespace.clone(),
             app: app.app.clone(),
             variables: self.variables(flags).await?,
+            needs_only_the_record: self.given.iter().any(|flag| flag == "drift"),
             ..Choices::default()
         })
     }

@@ -21,7 +21,7 @@ const CONTEXT_LINES: usize = 2;
 /// One line of a diff: `+`, `-`, `~` or a space, and its text.
 pub struct Line(pub char, pub String);
 
-fn tone(sign: char) -> Tone {
+pub fn tone(sign: char) -> Tone {
     match sign {
         '+' => Tone::Good,
         '-' => Tone::Bad,
@@ -101,8 +101,12 @@ pub fn heading(object: &ObjectReport) -> (char, String) {
 /// `Plan for context prod: 1 to create, 2 to update, 14 unchanged.`
 pub fn totals(report: &Report) -> String {
     if let Some(ashore_report::details::Compared { from, to }) = report.details.compared {
+        let pair = match &report.details.versions {
+            Some(names) => format!("{} (revision {from}) to {} (revision {to})", names.from, names.to),
+            None => format!("revision {from} to {to}"),
+        };
         return format!(
-            "From revision {from} to {to}: {}.",
+            "From {pair}: {}.",
             if report.changed { summary::counted_actions(report) } else { "no changes".into() }
         );
     }

@@ -19,8 +19,8 @@ pub fn annotate(report: &Report, stream: Stream) {
     }
     // A full disk or a closed pipe must not change the outcome of the deploy.
     let _ = stream.write_bytes(report.findings.iter().map(annotation).collect::<String>().as_bytes());
-    let has_news =
-        !report.findings.is_empty() || matches!(report.command.as_str(), "apply" | "plan" | "rollback" | "delete");
+    let has_news = !report.findings.is_empty()
+        || matches!(report.command.as_str(), "apply" | "promote" | "plan" | "rollback" | "delete");
     if let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|_| has_news) {
         let file = std::fs::OpenOptions::new().append(true).create(true).open(path);
         let _ = file.and_then(|mut file| writeln!(file, "{}", markdown::report(report)));

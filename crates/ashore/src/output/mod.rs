@@ -4,6 +4,7 @@ mod chain;
 mod code_quality;
 mod columns;
 mod diff;
+mod drift;
 mod explain;
 mod files;
 mod finding;
@@ -16,6 +17,7 @@ mod markdown;
 mod plain;
 #[cfg(test)]
 mod replays;
+mod revision;
 mod stream;
 mod summary;
 mod table;
@@ -55,7 +57,8 @@ pub struct Output {
 impl Output {
     pub fn start(command: &str, global: &Global) -> (Self, Reporter) {
         let (out, err) = (Stream::stdout(global.color), Stream::stderr(global.color));
-        let narrates = matches!(command, "apply" | "delete" | "rollback" | "wait" | "probe") && !global.quiet;
+        let narrates =
+            matches!(command, "apply" | "promote" | "delete" | "rollback" | "wait" | "probe") && !global.quiet;
         let is_live = narrates && err.is_interactive() && global.verbose == 0;
         let bar = is_live.then(live::bar);
         let printer: Box<dyn Printer> = match &bar {
@@ -184,7 +187,7 @@ impl Output {
             || !report.targets.is_empty();
         let is_about_findings = matches!(
             report.command.as_str(),
-            "apply" | "plan" | "delete" | "rollback" | "test" | "wait" | "status" | "why" | "probe"
+            "apply" | "promote" | "plan" | "delete" | "rollback" | "test" | "wait" | "status" | "why" | "probe"
         );
         match (shown, self.format) {
             (Shown::Data(data), _) => {
@@ -218,10 +221,14 @@ impl Output {
     fn result(&self, report: &Report) -> String {
         match report.command.as_str() {
             "plan" => diff::plan(report, self.out),
+            "status" if drift::is_asked_for(report) => drift::report(report, self.out),
+            "history" if report.details.is_one_revision => revision::whole(report, self.out),
             "status" if !report.targets.is_empty() => fleet::status(report, self.out),
             "history" if !report.targets.is_empty() => fleet::history(report, self.out),
             _ if !report.targets.is_empty() => fleet::outcomes(report, self.out),
-            "diff" if report.details.compared.is_some() && report.ok => diff::plan(report, self.out),
+            "diff" if report.details.compared.is_some() && report.ok => {
+                revision::versions(report, self.out) + &diff::plan(report, self.out)
+            }
             "status" => table::status(report, self.out),
             "why" => summary::why(report, self.out),
             "history" => table::history(report, self.out),

@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
 use ashore_report::{
-    ObjectReport, Report,
+    MASK, ObjectReport, Report,
     details::{AppReport, Bake, Outcome, PartReport, RevisionReport},
+    provenance::Inputs,
     text,
 };
 
@@ -11,6 +12,9 @@ use super::{
     stream::{Stream, Tone},
     summary,
 };
+
+/// `history N` has the rest of a long variable or image.
+const LONGEST_GIVEN: usize = 48;
 
 pub fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>, stream: Stream) -> String {
     let header = header.iter().map(|title| stream.paint(Tone::Strong, title)).collect();
@@ -58,8 +62,13 @@ fn outcome(revision: Option<&RevisionReport>, stream: Stream) -> String {
     }
 }
 
-fn remarks(
-    RevisionReport { rollback_to, rolled_back, error, bake, bake_error, steps, helm, outcome, .. }: &RevisionReport,
+/// Each `--var` as `NAME=VALUE`.
+pub fn variables(inputs: &Inputs) -> impl Iterator<Item = String> {
+    inputs.vars.iter().map(|(name, value)| format!("{name}={}", value.as_deref().unwrap_or(MASK)))
+}
+
+pub fn remarks(
+    RevisionReport { rollback_to, rolled_back, error, bake, bake_error, steps, helm, outcome, inputs, .. }: &RevisionReport,
 ) -> String {
     let named = |label: &str, is_one: &dyn Fn(&PartReport) -> bool| {
         let mut names: Vec<_> = steps.iter().filter(|step| is_one(step)).map(|step| &step.name).collect();
@@ -74,6 +83,10 @@ fn remarks(
             0 => "rollback to before the first deploy".into(),
             number => format!("rollback to {number}"),
         }),
+        inputs
+            .as_ref()
+            .and_then(|own| own.promoted_from.as_ref())
+            .map(|from| format!("promoted from {} revision {}", from.environment, from.revision)),
         named("changed", &|step| step.changed),
         named(if *outcome == Outcome::Healthy { "still unproven:" } else { "stopped at" }, &is_unwell)
             .filter(|_| !failed_its_bake),
@@ -89,9 +102,15 @@ fn remarks(
 pub fn history(report: &Report, stream: Stream) -> String {
     let Some(revisions) = &report.details.revisions else { return String::new() };
     let row = |own: &RevisionReport| {
-        let (time, by, commit) =
+        let (time, by, commit): (_, _, String) =
             (cell(own.time.as_ref()), cell(own.by.as_ref()), cell(own.commit.as_ref()).chars().take(10).collect());
-        vec![own.revision.to_string(), outcome(Some(own), stream), time, by, commit, cell(own.objects), remarks(own)]
+        let commit =
+            if own.inputs.as_ref().is_some_and(|own| !own.uncommitted.is_empty()) { commit + "+dirty" } else { commit };
+        let given = own.inputs.iter().flat_map(|inputs| variables(inputs).chain(inputs.images.iter().cloned()));
+        let given: Vec<_> = given.map(|given| text::shorten(&given, LONGEST_GIVEN)).collect();
+        let given = (!given.is_empty()).then(|| cell(Some(format!("with {}", text::list_at_most(3, given)))));
+        let note: Vec<_> = Some(remarks(own)).filter(|remarks| !remarks.is_empty()).into_iter().chain(given).collect();
+        vec![own.revision.to_string(), outcome(Some(own), stream), time, by, commit, cell(own.objects), note.join("; ")]
     };
     let mut text =
         table(&["REVISION", "OUTCOME", "WHEN", "BY", "COMMIT", "OBJECTS", "NOTE"], revisions.iter().map(row), stream);
@@ -107,7 +126,8 @@ pub fn apps(report: &Report, stream: Stream) -> String {
     if apps.is_empty() {
         return "There are no apps here.\n".into();
     }
-    let row = |AppReport { name, namespace, objects, last }: &AppReport| {
+    let has_previews = apps.iter().any(|app| app.expires.is_some());
+    let row = |AppReport { name, namespace, objects, expires, last }: &AppReport| {
         let last = last.as_ref();
         let (time, by) = (cell(last.and_then(|last| last.time.as_ref())), cell(last.and_then(|last| last.by.as_ref())));
         vec![
@@ -119,8 +139,12 @@ pub fn apps(report: &Report, stream: Stream) -> String {
             time,
             by,
         ]
+        .into_iter()
+        .chain(has_previews.then(|| cell(expires.map(|time| format!("{time:.0}")))))
+        .collect()
     };
-    table(&["NAMESPACE", "APP", "REVISION", "OUTCOME", "OBJECTS", "WHEN", "BY"], apps.iter().map(row), stream)
+    let header = ["NAMESPACE", "APP", "REVISION", "OUTCOME", "OBJECTS", "WHEN", "BY", "EXPIRES"];
+    table(&header[..header.len() - usize::from(!has_previews)], apps.iter().map(row), stream)
 }
 
 pub fn paths(report: &Report, stream: Stream) -> String {

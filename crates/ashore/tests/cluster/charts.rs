@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Running, lab::*, repository, run};
+use crate::support::{Running, lab::*, run};
 
 crate::on_both_helms! {
     #[ignore = "scripts/test --all"]
@@ -205,14 +205,8 @@ fn a_post_renderer_rewrites_the_objects(lab: &Lab) {
     assert_eq!(lab.get("configmap/a")["data"]["word"], "after");
 }
 
-/// The registry is on the node's own loopback.
 fn a_chart_comes_from_a_registry(lab: &Lab) {
-    let on_the_node = |line: &str| {
-        let own = lab.environment.iter().map(|(name, value)| format!("{name}={}", value.display()));
-        let mut command = lab.program(repository().join("scripts/dev-cluster").to_str().unwrap(), "exec env");
-        command.arg("-C").arg(lab.folder()).arg(format!("PATH={}", std::env::var("PATH").unwrap())).args(own);
-        run(command.args(line.replace("$NS", &lab.namespace).split(' ')))
-    };
+    let on_the_node = |line: &str| run(&mut lab.registry().beside(line));
     lab.chart(&config("a", "")).helm("package c");
     on_the_node("helm push c-1.0.0.tgz oci://registry.lab:5000/$NS --plain-http").ok();
     let apply = format!(

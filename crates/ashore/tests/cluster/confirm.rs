@@ -1,7 +1,7 @@
 //! `apply --confirm` on each kind of source.
 
 #[path = "../cli/terminal.rs"]
-mod terminal;
+pub mod terminal;
 
 use serde_json::Value;
 use terminal::{at_a_terminal, questions};

@@ -1,5 +1,5 @@
 use crate::{
-    sources::repository,
+    sources::{encrypt, repository},
     support::{lab::*, run},
 };
 
@@ -264,6 +264,52 @@ fn a_selector_tells_a_release_from_its_namesake_in_another_context() {
         )
     };
     lab.write("helmfile.yaml", &format!("releases:\n{}{}", release("east"), release("west")));
-    lab.ashore("render helmfile.yaml --json").fails(2, "usage").says("different contexts");
+    lab.ashore("render helmfile.yaml --json")
+        .ok()
+        .has("/items/0/metadata/name", "east")
+        .has("/items/1/metadata/name", "west");
     lab.ashore("render helmfile.yaml --json -l in=west").ok().has("/items/0/metadata/name", "west");
+}
+
+#[test]
+fn releases_in_several_contexts_go_each_to_its_own_in_the_order_of_their_needs() {
+    let (lab, other) = (Lab::new(), Lab::new());
+    lab.add_prod_context(&other);
+    lab.chart(&config("'{{ .Release.Name }}'", "place: {{ .Values.place }} "));
+    let releases = [
+        "{name: last, chart: ./c, kubeContext: lab, namespace: $NS, needs: [prod/$FAR/web], values: [{place: last}]}",
+        "{name: web, chart: ./c, kubeContext: prod, namespace: $FAR, needs: [lab/$NS/web], values: [{place: far}]}",
+        "{name: web, chart: ./c, kubeContext: lab, namespace: $NS, values: [{place: near}]}",
+    ];
+    lab.write("helmfile.yaml", &format!("releases: [{}]", releases.join(", ").replace("$FAR", &other.namespace)));
+    let ashore = |line: &str| run(&mut lab.bare(&format!("{line} helmfile.yaml --json")));
+    ashore("plan --exit-code").exits(4).has("/targets/0/name", "lab").has("/targets/1/name", "prod");
+    ashore("plan --out plan").fails(2, "usage").says("several contexts");
+    ashore("apply --context prod").fails(2, "usage");
+    ashore("apply").ok().has("/targets/0/report/releases/1/release", "last");
+    let places = [&lab, &other].map(|lab| lab.get("configmap/web")["data"]["place"].clone());
+    assert_eq!(places, ["near", "far"]);
+    ashore("apply").ok().changed(false);
+    ashore("delete --yes").ok();
+    assert_eq!((lab.helm("list -q"), other.helm("list -q")), Default::default());
+}
+
+#[test]
+fn secrets_need_sops_and_no_plugin() {
+    for mut lab in [Lab::new(), Lab::new().with_older_tools()] {
+        lab.chart(&config("a", "own: {{ .Values.own }}, shared: {{ .Values.shared }} "));
+        lab.write("own.yaml", "own: Zq9-of-the-release");
+        lab.write("shared.yaml", "shared: Zq9-of-the-environment");
+        encrypt(&mut lab, &[("own.yaml", ""), ("shared.yaml", "")]);
+        let release =
+            "releases: [{name: web, chart: ./c, secrets: [own.yaml], values: [{shared: '{{ .Values.shared }}'}]}]";
+        lab.write(
+            "helmfile.yaml.gotmpl",
+            &format!("environments: {{default: {{secrets: [shared.yaml]}}}}\n---\n{release}"),
+        );
+        lab.ashore("plan helmfile.yaml.gotmpl").ok().says("ConfigMap/a").never_says("Zq9");
+        lab.ashore("apply helmfile.yaml.gotmpl --json").ok().never_says("Zq9");
+        let data = lab.get("configmap/a")["data"].clone();
+        assert_eq!([&data["own"], &data["shared"]], ["Zq9-of-the-release", "Zq9-of-the-environment"]);
+    }
 }

@@ -8,6 +8,7 @@ mod interruptions;
 mod isolation;
 mod metrics;
 mod pins;
+mod promotion;
 #[path = "../support/mod.rs"]
 mod support;
 #[path = "../cli/terminal.rs"]

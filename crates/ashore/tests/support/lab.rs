@@ -62,15 +62,19 @@ impl Lab {
         self.with_files_of("examples")
     }
 
-    /// Copies a folder of the repository into its own.
     pub fn with_files_of(self, folder: &str) -> Self {
+        self.copy_files_of(folder);
+        self
+    }
+
+    /// Copies a folder of the repository into its own.
+    pub fn copy_files_of(&self, folder: &str) {
         let folder = super::repository().join(folder);
         let files = walkdir::WalkDir::new(&folder).into_iter().map(|entry| entry.unwrap().into_path());
         for file in files.filter(|path| path.is_file()) {
             let name = file.strip_prefix(&folder).unwrap().to_str().unwrap();
             self.write(name, &std::fs::read_to_string(&file).unwrap());
         }
-        self
     }
 
     #[track_caller]

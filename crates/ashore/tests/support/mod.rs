@@ -4,6 +4,7 @@
 pub mod lab;
 pub mod node;
 pub mod promise;
+pub mod registry;
 pub mod repository;
 mod schema;
 pub mod second;

@@ -2,10 +2,10 @@
 //!
 //! Labels never change, so each save makes a head with the next number, and then removes the one before.
 
-use std::{cell::Cell, fmt, path::PathBuf, rc::Rc, time::Duration};
+use std::{cell::Cell, collections::BTreeSet, fmt, path::PathBuf, rc::Rc, time::Duration};
 
-use ashore_engine::{Lock, Record, Stamp, Store};
-use ashore_report::{Code, Failure, Reporter};
+use ashore_engine::{Lock, Record, Store};
+use ashore_report::{Code, Failure, Reporter, provenance::Stamp};
 use ashore_system::actor;
 use async_trait::async_trait;
 use serde::{Serialize, de::DeserializeOwned};
@@ -63,6 +63,16 @@ impl VolumeStore {
         let name = format!("compose.{project}");
         let lock_target = LockTarget::Project(project.into());
         Self { name, host, lock_target, folder, reporter: reporter.clone(), head: Cell::new(0) }
+    }
+
+    /// For [`Self::of_stack`]: the environments of `app` that have a record on this engine.
+    pub async fn environments_of(app: &str, host: &Host) -> Result<BTreeSet<String>, Failure> {
+        let names = host.docker.volume_names(OF_LABEL).await.map_err(|error| error.failure("look for records"))?;
+        let prefix = format!("ashore.{app}_");
+        Ok(names
+            .iter()
+            .filter_map(|name| Some(name.strip_prefix(&prefix)?.rsplit_once(".head-")?.0.to_owned()))
+            .collect())
     }
 
     pub async fn exists(&self) -> bool {
@@ -158,7 +168,7 @@ impl Store for VolumeStore {
     }
 
     async fn stamp(&self) -> Stamp {
-        Stamp { time: jiff::Timestamp::now(), by: actor::who(), commit: actor::commit(&self.folder).await }
+        actor::stamp(jiff::Timestamp::now(), &self.folder).await
     }
 
     async fn save(&self, record: &Record) -> Result<(), Failure> {

@@ -6,10 +6,13 @@ use std::{
     sync::Arc,
 };
 
-use ashore_manifest::{SourceFile, SourceKind, read_documents};
-use ashore_report::{Code, Failure, Finding, Reporter, SecretOrigin, text};
+use ashore_manifest::{ImageChoice, SourceFile, SourceKind, read_documents};
+use ashore_report::{Code, Failure, Finding, Reporter, SecretOrigin, provenance::Artifacts, text};
 use ashore_syntax::Json;
-use ashore_system::sops::CIPHERTEXT;
+use ashore_system::{
+    sops::CIPHERTEXT,
+    sources::{self, Read},
+};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -76,6 +79,7 @@ impl Project {
             secrets::private_values(&project.config, &texts, &project.env_files, &project.service_env_files, reporter);
         let project = project.with_services(reporter).await?;
         let env_files: Vec<_> = project.env_files.iter().chain(&project.service_env_files).collect();
+        env_files.iter().for_each(|file| sources::note(&file.path, Read::MayBeLocal));
         warnings::pass_on(&said, &included.files, &env_files, reporter);
         let names = || project.services.iter().map(|service| service.name.as_str());
         if let Some(name) = project.settings.only.iter().find(|name| !names().any(|known| known == *name)) {
@@ -87,6 +91,17 @@ impl Project {
             return Err(Failure::usage(format!("--only: the project has no service {name} to run"), fix));
         }
         Ok(project)
+    }
+
+    /// The same, with the digest that `ran` under the tag of each image. What has none is built or pulled as usual.
+    pub async fn load_pinned(mut settings: Settings, ran: &Artifacts, reporter: &Reporter) -> Result<Self, Failure> {
+        for service in Self::load(settings.clone(), reporter).await?.services {
+            match ran.pin(&service.image) {
+                Ok(reference) => settings.images.push(ImageChoice { name: Some(service.name), reference }),
+                Err(warning) => reporter.found([*warning]),
+            }
+        }
+        Self::load(settings, reporter).await
     }
 
     pub(crate) async fn from_snapshot(snapshot: Snapshot, reporter: &Reporter) -> Result<Self, Failure> {

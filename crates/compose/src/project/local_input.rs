@@ -1,8 +1,12 @@
 //! What Compose reads from this machine while it deploys a project. Its paths are part of the project, so none can be copied.
 
-use std::{fmt, path::PathBuf};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
 use ashore_syntax::Json;
+use ashore_system::sources::{self, Read};
 use serde_json::Value;
 
 use crate::{
@@ -45,6 +49,20 @@ impl LocalInput {
             }
         }
         inputs
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::File(path) | Self::Mount { path, .. } => path,
+            Self::Build(build) => Path::new(build["context"].text()),
+        }
+    }
+
+    /// For the revision, which says whether its sources were committed. What a container may write to is data.
+    pub(crate) fn note_as_a_source(&self) {
+        if !matches!(self, Self::Mount { is_read_only: false, .. }) {
+            sources::note(self.path(), Read::MayBeLocal);
+        }
     }
 
     /// `None` if it is absent, too large to read, or holds data and not settings.

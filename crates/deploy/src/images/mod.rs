@@ -4,6 +4,7 @@ mod findings;
 mod logins;
 mod lookup;
 mod nodes;
+pub(crate) mod ran;
 mod wanted;
 
 use std::time::Duration;

@@ -6,13 +6,13 @@ use ashore_cluster::Resource;
 use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, PendingRestart, Reviewed, Unit, Unproven};
 use ashore_health::{Target, is_custom};
 use ashore_manifest::{Bundle, Manifest};
-use ashore_report::{Action, Event, Exit, Failure, Finding, ObjectKey, ObjectReport, text};
+use ashore_report::{Action, Event, Exit, Failure, Finding, ObjectKey, ObjectReport, provenance::Artifacts, text};
 use async_trait::async_trait;
 use futures::future::OptionFuture;
 use serde_json::{Value, json, value::RawValue};
 
 use crate::{
-    Destination, Resolved, app,
+    Destination, Resolved, app, drift,
     earlier::Earlier,
     fields,
     gitops::{
@@ -124,6 +124,10 @@ impl ObjectsUnit {
         others: &[&Plan],
     ) -> Result<Vec<Finding>, Failure> {
         let (own, earlier) = (self.destination.context(context), self.earlier.plans());
+        if own.options.finds_drift {
+            self.plan.steps.iter().for_each(|step| context.reporter.emit(Event::Acted(drift::report(step))));
+            return Ok(Vec::new());
+        }
         if let Some(name) = &self.plan.new_namespace {
             let namespace = ObjectReport::new(&Resource::namespaces().key("", name), "v1");
             context.reporter.emit(Event::Acted(ObjectReport { action: Some(Action::Created), ..namespace }));
@@ -318,7 +322,7 @@ impl Unit for ObjectsUnit {
     async fn make_home(&mut self, context: &Context<'_>) -> Result<(), Failure> {
         let own = self.destination.context(context);
         if let Some(name) = self.plan.new_namespace.take() {
-            app::create_namespace(&own.session, &name).await?;
+            app::create_namespace(&own.session, &name, own.options.preview.as_ref()).await?;
             self.has_changed_others = true;
         }
         let home = self
@@ -415,6 +419,11 @@ impl Unit for ObjectsUnit {
     fn content(&self) -> Option<Content> {
         let hashes = self.plan.steps.iter().map(|step| (step.key(), step.hash()));
         Some(Content { digest: fields::digest(hashes.collect()), ..Content::default() })
+    }
+
+    fn artifacts(&self) -> Artifacts {
+        let own = self.plan.steps.iter().map(|step| step.object.body());
+        self.destination.digests.of(own.chain(self.hooks.now.iter().map(|hook| &hook.body)))
     }
 
     fn documents(&self) -> Vec<Box<RawValue>> {

@@ -317,6 +317,7 @@ impl Checker<'_> {
     pub(super) fn is_rotated_secret(&self, live: &Value, status: &ashore_cluster::Status) -> bool {
         let is_by_another = |conflict: &Conflict| conflict.manager != self.step.object.manager().name();
         self.context.engine.is_rollback()
+            && !self.context.options.finds_drift
             && live["kind"] == "Secret"
             && Conflict::all_in(status).iter().any(is_by_another)
     }

@@ -52,6 +52,8 @@ struct Surroundings<'a> {
     guard: DataGuard,
     /// By `--allow-delete`.
     allowed: &'a [ObjectName],
+    /// That of a preview which is being deleted.
+    preview_namespace: Option<&'a str>,
     staying: Vec<&'a ObjectKey>,
     staying_uids: HashSet<&'a str>,
 }
@@ -162,6 +164,11 @@ impl Candidate {
 
     fn judge(&self, around: &Surroundings) -> Removal {
         let Self { key, live: Some((_, live)), .. } = self else { return self.removal(Fate::Absent) };
+        // It goes with its namespace, whatever is done here.
+        let is_a_namespace = key.is("", "Namespace");
+        if around.preview_namespace == Some(if is_a_namespace { &key.name } else { &key.namespace }) {
+            return self.removal(Fate::Delete);
+        }
         if let Some(fate) = FILTERS.iter().find_map(|filter| filter(self, live, around)) {
             return self.removal(fate);
         }
@@ -195,6 +202,7 @@ pub async fn removals(
         reason: candidates.reason,
         guard: context.engine.guard,
         allowed: &context.options.allow_delete,
+        preview_namespace: context.engine.preview_namespace(),
         staying: candidates.staying.iter().map(|(key, _)| key).collect(),
         staying_uids: candidates.staying.iter().filter_map(|(_, uid)| uid.as_deref()).collect(),
     };
@@ -317,7 +325,7 @@ mod tests {
                 let losses = (!owns_no_data).then(|| Loss { what: "a claim".into(), kept_by: None }).into_iter().collect();
                 Candidate { key, entry: Entry { uid: Some("1".into()), ..Entry::default() }, live: Some((resource, live)), losses, unseen: None }
             };
-            let around = Surroundings { owner: &app, must_be_labelled: true, is_rollback: false, reason: DeleteReason::Pruning, guard: DataGuard::Closed, allowed: &[], staying: Vec::new(), staying_uids: HashSet::new() };
+            let around = Surroundings { preview_namespace: None, owner: &app, must_be_labelled: true, is_rollback: false, reason: DeleteReason::Pruning, guard: DataGuard::Closed, allowed: &[], staying: Vec::new(), staying_uids: HashSet::new() };
             for (object, (_, _, traits)) in objects.iter().map(|object| (candidate(object).judge(&around), object)) {
                 prop_assert_eq!(object.goes(), traits[..3] == [true; 3], "{} {:?}", &object.key, &object.fate);
                 prop_assert_eq!(object.at_stake().is_empty(), traits[3] && !may_hold_data(&object.key));

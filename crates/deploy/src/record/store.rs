@@ -1,10 +1,10 @@
 use std::{cell::RefCell, fmt, path::PathBuf, time::Duration};
 
 use ashore_cluster::{Patch, Request, Resource};
-use ashore_engine::{Amendment, Record, Stamp, Store};
+use ashore_engine::{Amendment, Record, Store};
 use ashore_health::model::Json;
 use ashore_observe::{Session, namespace};
-use ashore_report::{Code, Failure, Finding, ObjectKey, text};
+use ashore_report::{Code, Failure, Finding, ObjectKey, provenance::Stamp, text};
 use ashore_system::actor;
 use async_trait::async_trait;
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -15,7 +15,7 @@ use super::{
     secrets::{CHUNK_BYTES, Secrets, VERSION, pack},
 };
 use crate::{
-    AppId, app,
+    AppId, Options, PreviewApp, app,
     lock::{Lock, Locked},
 };
 
@@ -33,6 +33,7 @@ pub struct SecretStore {
     /// Where the source is, for its git commit.
     folder: PathBuf,
     creates_namespace: bool,
+    preview: Option<PreviewApp>,
     head: RefCell<Head>,
 }
 
@@ -84,9 +85,15 @@ impl Secrets {
 }
 
 impl SecretStore {
-    pub fn new(session: &Session, app: AppId, folder: PathBuf, creates_namespace: bool) -> Self {
-        let secrets = Secrets { cluster: session.cluster.clone(), app };
-        Self { session: session.clone(), secrets, folder, creates_namespace, head: RefCell::default() }
+    pub fn new(session: &Session, app: AppId, options: &Options) -> Self {
+        Self {
+            session: session.clone(),
+            secrets: Secrets { cluster: session.cluster.clone(), app },
+            folder: options.folder.clone(),
+            creates_namespace: options.create_namespace,
+            preview: options.preview.clone(),
+            head: RefCell::default(),
+        }
     }
 
     fn app(&self) -> &AppId {
@@ -165,7 +172,7 @@ impl Store for SecretStore {
 
     async fn lock(&self, patience: Duration) -> Result<Option<Box<dyn ashore_engine::Lock>>, Failure> {
         if self.creates_namespace && !self.has_home().await? {
-            app::create_namespace(&self.session, &self.app().namespace).await?;
+            app::create_namespace(&self.session, &self.app().namespace, self.preview.as_ref()).await?;
         }
         Ok(Lock::acquire(&self.session, &Locked::app(self.app()), &actor::who(), patience)
             .await?
@@ -179,7 +186,7 @@ impl Store for SecretStore {
     }
 
     async fn stamp(&self) -> Stamp {
-        Stamp { time: self.session.cluster.now(), by: actor::who(), commit: actor::commit(&self.folder).await }
+        actor::stamp(self.session.cluster.now(), &self.folder).await
     }
 
     async fn check_access(&self) -> Vec<Finding> {

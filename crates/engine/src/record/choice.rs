@@ -114,7 +114,8 @@ impl Record {
     /// The same unit as it was before the app adopted it.
     pub(crate) fn as_adopted(&self, part: &Part) -> Option<Part> {
         let content = Some(self.objects.get(part.key.as_ref()?)?.before.clone()?);
-        Some(Part { content, outcome: Outcome::Healthy, revision: BEFORE_FIRST_DEPLOY, ..part.clone() })
+        let artifacts = Default::default();
+        Some(Part { content, outcome: Outcome::Healthy, revision: BEFORE_FIRST_DEPLOY, artifacts, ..part.clone() })
     }
 
     pub(crate) fn restorable(&self, number: u64) -> Result<&Revision, Failure> {
@@ -125,7 +126,7 @@ impl Record {
         }
     }
 
-    fn lacks(&self, cause: String) -> Failure {
+    pub(crate) fn lacks(&self, cause: String) -> Failure {
         let kept = self.revisions.iter().filter(|kept| kept.is_restorable()).map(|kept| kept.revision);
         Failure::new(Code::NotFound, cause, format!("name one of those that are kept: {}", text::list(kept)))
     }

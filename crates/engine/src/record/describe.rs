@@ -1,6 +1,9 @@
 //! A record for the report. It leaves out the hashes, which are for the record alone.
 
-use ashore_report::details::{Outcome, PartReport, RevisionReport};
+use ashore_report::{
+    details::{Outcome, PartReport, RevisionReport},
+    provenance::Artifacts,
+};
 
 use super::{Content, Kind, Part, Record, Revision};
 
@@ -34,12 +37,20 @@ impl Revision {
         // The record has only a digest of a release or a project.
         let is_countable = self.units.is_empty() || counts.clone().next().is_some();
         let objects: Option<usize> = counts.map(|part| part.content.as_ref().map(Content::count)).sum();
+        let mut artifacts = Artifacts::default();
+        for part in &self.units {
+            artifacts.add(&part.artifacts);
+        }
         RevisionReport {
             revision: self.revision,
             outcome: seen(self.outcome),
             time: self.time.map(|time| format!("{time:.0}")),
             by: self.by.clone(),
             commit: self.commit.clone(),
+            inputs: self.inputs.clone(),
+            confirmed: self.confirmed.clone(),
+            artifacts,
+            findings: self.findings.clone(),
             rollback_to: self.rollback_to,
             rolled_back: false,
             error: self.error.clone(),

@@ -1,6 +1,6 @@
 //! Which environment of its stack a record belongs to. A run for another has come to the wrong cluster or namespace.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use ashore_report::{Code, Failure};
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,8 @@ pub struct ExpectedEnvironment {
     pub targets: Vec<String>,
     /// By `--claim-env`.
     pub overrules_record: bool,
+    /// Present for a preview: how long it lasts after each deploy.
+    pub lifetime: Option<Duration>,
 }
 
 impl fmt::Display for Environment {
@@ -37,6 +39,16 @@ impl ExpectedEnvironment {
         let is_a_sibling = recorded.target.as_ref().is_some_and(|target| self.targets.contains(target));
         let is_another = recorded.name != self.own.name || (is_a_sibling && recorded.target != self.own.target);
         is_another && !self.overrules_record
+    }
+
+    /// A preview is deleted with its data, so nothing becomes one by a slip in the stack file or in a variable.
+    pub(crate) fn check_may_be_a_preview(&self, is_one: bool, app: impl fmt::Display) -> Result<(), Failure> {
+        if self.lifetime.is_none() || is_one || self.overrules_record {
+            return Ok(());
+        }
+        let cause = format!("{} is a preview, and {app} was not deployed as one", self.own);
+        let fix = "check the namespace; if it is to expire and be deleted with its data, deploy once with --claim-env";
+        Err(Failure::new(Code::WrongEnvironment, cause, fix).into_bad_input())
     }
 
     /// Fails if the record of `app` is another environment's.
@@ -74,6 +86,7 @@ mod tests {
             own: environment("prod", "eu"),
             targets: vec!["eu".into(), "us".into()],
             overrules_record: false,
+            lifetime: None,
         };
         let claiming = ExpectedEnvironment { overrules_record: true, ..expected.clone() };
         for (name, target, is_taken) in [

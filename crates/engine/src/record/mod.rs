@@ -10,6 +10,7 @@ use std::{collections::BTreeMap, ops::Range};
 use ashore_report::{
     ObjectKey,
     details::{Bake, HelmRevision, Outcome},
+    provenance::{Artifacts, Inputs, RecordedFinding, Stamp},
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,9 @@ pub struct Record {
     /// Absent where the app has no environments, or an earlier release wrote the record.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<Environment>,
+    /// Present for a preview, which may be deleted with its data. From this time on, that needs no name.
+    #[serde(default, rename = "previewExpires", skip_serializing_if = "Option::is_none")]
+    pub preview_expires: Option<Timestamp>,
     /// The files of its source that are known to be empty on purpose.
     #[serde(default, rename = "emptyFiles", skip_serializing_if = "Vec::is_empty")]
     pub empty_files: Vec<String>,
@@ -69,6 +73,15 @@ pub struct Revision {
     pub by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// Absent where an earlier release made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<Inputs>,
+    /// The last run that found it in place and healthy, from another commit or with other inputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmed: Option<Stamp>,
+    /// The errors that ended it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<RecordedFinding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<u64>,
     /// It restarted the workloads whose configuration it changed, and so does a rollback of it.
@@ -138,6 +151,8 @@ pub struct Part {
     /// The values in its objects that were secret when it was deployed, and so are for every later command.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
+    #[serde(flatten)]
+    pub artifacts: Artifacts,
 }
 
 /// What a unit was made from, and where that is kept.
@@ -275,6 +290,14 @@ impl Revision {
 
     fn is_a_finished_rollback(&self) -> bool {
         self.rollback_to.is_some() && self.is_good()
+    }
+
+    /// The newest commit and inputs that are known to give it.
+    pub(crate) fn latest_source(&self) -> (Option<&String>, Option<&Inputs>) {
+        match &self.confirmed {
+            Some(Stamp { commit, inputs, .. }) => (commit.as_ref(), Some(inputs)),
+            None => (self.commit.as_ref(), self.inputs.as_ref()),
+        }
     }
 
     pub(crate) fn digests(&self) -> BTreeMap<(Option<&ObjectKey>, &str), Option<&str>> {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use ashore_report::{Failure, ObjectKey, details::Outcome};
+use ashore_report::{Failure, ObjectKey, details::Outcome, provenance::Artifacts};
 
 use crate::{
     context::Context,
@@ -50,7 +50,14 @@ impl Recording<'_> {
         let kept = content.as_ref().and_then(|content| self.kept(content));
         let documents = if kept.is_none() && ledger.own_store().is_some() { unit.documents() } else { Vec::new() };
         let secrets = self.recorded_secrets(kept.as_ref()).unwrap_or_else(|| self.secrets(unit));
-        let part = Part { secrets, ..self.part(unit, outcome, kept.or(content)) };
+        let mut part = Part { secrets, artifacts: unit.artifacts(), ..self.part(unit, outcome, kept.or(content)) };
+        if outcome == Outcome::Healthy {
+            let record = ledger.record();
+            let mut earlier = record.revisions.iter().rev().flat_map(|revision| &revision.units);
+            if let Some(earlier) = earlier.find(|own| own.id() == part.id() && own.outcome == outcome) {
+                part.artifacts.fill_in_from(&earlier.artifacts);
+            }
+        }
         self.progress.borrow_mut().reached.push(Reached { task: id, part, documents });
     }
 
@@ -73,7 +80,16 @@ impl Recording<'_> {
 
     fn part(&self, unit: &dyn Unit, outcome: Outcome, content: Option<Content>) -> Part {
         let (step, revision) = (self.task.id.clone(), self.engine.ledger.number());
-        Part { step, kind: unit.kind(), key: unit.key(), outcome, revision, content, secrets: Vec::new() }
+        Part {
+            step,
+            kind: unit.kind(),
+            key: unit.key(),
+            outcome,
+            revision,
+            content,
+            secrets: Vec::new(),
+            artifacts: Artifacts::default(),
+        }
     }
 
     /// Only values that the unit's documents hold are listed, so the record gives away nothing more than it did.

@@ -1,7 +1,8 @@
 use std::{fmt, rc::Rc, time::Duration};
 
-use ashore_engine::{Amendment, Lock, Record, Stamp, Store};
+use ashore_engine::{Amendment, Lock, Record, Store};
 use ashore_report::Failure;
+use ashore_report::provenance::Stamp;
 use async_trait::async_trait;
 use serde_json::{Value, value::RawValue};
 
@@ -56,7 +57,7 @@ impl Store for InMemory {
     }
 
     async fn stamp(&self) -> Stamp {
-        Stamp { time: jiff::Timestamp::UNIX_EPOCH, by: String::new(), commit: None }
+        Stamp::default()
     }
 
     async fn save(&self, record: &Record) -> Result<(), Failure> {

@@ -9,11 +9,9 @@ use ashore_report::{Failure, text};
 use ashore_system::private_folder;
 use tempfile::TempDir;
 
-use super::{
-    folder::from_here,
-    git::{self, Revision, git},
-    mirror::normalised,
-};
+use ashore_system::git::{export, git, is_a_commit};
+
+use super::{folder::from_here, git::Revision, mirror::normalised};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -74,7 +72,7 @@ impl Checkout {
             return Err(Failure::usage(format!("this checkout has no commit {base}"), fix));
         };
         let scratch = private_folder()?;
-        let root = git::export(&self.repository, &commit, scratch.path()).await?;
+        let root = export(&self.repository, &commit, scratch.path()).await?;
         Ok((Self { root, ..self.clone() }, scratch))
     }
 
@@ -98,7 +96,7 @@ impl Checkout {
     /// That of a commit or a tag, if the checkout has it. A branch may have moved on the server.
     pub async fn commit_of(&self, revision: &Revision) -> Option<String> {
         let Revision::Named(name) = revision else { return None };
-        self.resolve(&if git::is_a_commit(name) { name.clone() } else { format!("refs/tags/{name}") }).await
+        self.resolve(&if is_a_commit(name) { name.clone() } else { format!("refs/tags/{name}") }).await
     }
 
     /// Whether `later` is `commit` or comes after it. `None` where the checkout cannot tell, even after a fetch.

@@ -3,15 +3,15 @@
 use std::{
     fmt,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use ashore_report::{Code, Failure};
-use ashore_system::{Program, cache_folder};
+use ashore_system::{
+    cache_folder,
+    git::{export, git, is_a_commit},
+};
 use semver::{Version, VersionReq};
 use tempfile::TempDir;
-
-const PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Revision {
@@ -38,14 +38,6 @@ impl fmt::Display for Revision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if let Self::Named(text) | Self::Range(text) = self { text } else { "HEAD" })
     }
-}
-
-pub(crate) fn git(folder: &Path) -> Program {
-    Program::new("git").args([Path::new("-C"), folder]).env("GIT_TERMINAL_PROMPT", "0").within(PATIENCE)
-}
-
-pub(crate) fn is_a_commit(text: &str) -> bool {
-    (7..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// The highest of `names` that is a version within `range`, which is written as Helm takes it.
@@ -84,19 +76,6 @@ pub(super) fn keep(staged: &Path, entry: &Path) -> Result<PathBuf, Failure> {
 
 fn cannot_write(path: &Path, error: &std::io::Error) -> Failure {
     Failure::usage(format!("{} cannot be written: {error}", path.display()), "set ASHORE_CACHE_DIR")
-}
-
-/// Writes the files of `commit` into `scratch`, and returns their folder. Neither the index nor the working tree changes.
-pub(crate) async fn export(repository: &Path, commit: &str, scratch: &Path) -> Result<PathBuf, Failure> {
-    let files = scratch.join("files");
-    let with_an_index =
-        || git(repository).env("GIT_INDEX_FILE", scratch.join("index")).args(["-c", "core.sparseCheckout=false"]);
-    let export = async {
-        with_an_index().args(["read-tree", commit]).output().await?;
-        with_an_index().args(["checkout-index", "--all", &format!("--prefix={}/", files.display())]).output().await
-    };
-    export.await.map_err(|error| error.failure(&format!("read the files of commit {commit}")))?;
-    Ok(files)
 }
 
 pub(super) async fn cached_files(repository: &Path, commit: &str) -> Result<PathBuf, Failure> {

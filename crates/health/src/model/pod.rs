@@ -46,6 +46,9 @@ pub struct ContainerStatus {
     pub name: String,
     /// One of the names that the node has for the image that it runs.
     pub image: Box<str>,
+    /// `REPOSITORY@DIGEST`, or a bare ID for an image that came from no registry.
+    #[serde(rename = "imageID")]
+    pub image_id: Box<str>,
     pub ready: bool,
     pub started: Option<bool>,
     pub restart_count: u32,

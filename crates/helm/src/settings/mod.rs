@@ -44,7 +44,7 @@ impl HelmfileState {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Settings {
-    pub(crate) context: Option<String>,
+    pub context: Option<String>,
     /// As the file has it.
     pub(crate) namespace: Option<String>,
     pub creates_namespace: bool,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ashore_report::{Failure, Reporter, SecretOrigin};
+use ashore_system::sources::{self, Read};
 use serde_json::{Map, Value};
 
 use crate::{file, read_as_written, read_settings, sops};
@@ -36,6 +37,11 @@ impl VariableFlags {
         self.files.iter().map(|(path, variables)| (path.as_path(), dotted_names(variables)))
     }
 
+    /// Each `--var`, with its value.
+    pub fn pairs(&self) -> &[(String, String)] {
+        &self.pairs
+    }
+
     /// Those of `--var`.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.pairs.iter().map(|(name, _)| name.as_str())
@@ -44,6 +50,7 @@ impl VariableFlags {
 
 /// A file of variables, which may be encrypted.
 pub(super) async fn read_file(path: &Path, reporter: &Reporter) -> Result<Map<String, Value>, Failure> {
+    sources::note(path, Read::MayBeLocal);
     let file = read_settings(path, reporter).await?;
     match read_as_written(&file)?.map(|document| document.value) {
         Some(value) if sops::ciphertext_in(&value).is_some() => {

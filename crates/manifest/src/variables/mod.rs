@@ -68,7 +68,7 @@ impl Variables {
     }
 
     /// The value is text, unless it is `true` or `false`, or it replaces a value of another type.
-    fn set(&mut self, name: &str, text: &str) {
+    pub fn set(&mut self, name: &str, text: &str) {
         let before = self.context().pointer(&format!("/vars/{}", name.replace('.', "/"))).cloned();
         let value = match (before, text.parse::<Value>()) {
             (Some(Value::String(_)), _) => text.into(),

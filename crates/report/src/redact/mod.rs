@@ -47,7 +47,7 @@ pub struct Redactor {
     pub(crate) has_decrypted: bool,
     /// Whether it has been told which values were secret in the last revision.
     pub(crate) knows_last_revision: bool,
-    show_secrets: bool,
+    pub(crate) show_secrets: bool,
 }
 
 impl Redactor {

@@ -60,7 +60,7 @@ impl Fleet {
     pub async fn history(&self) -> Result<(), Failure> {
         let history = async |target: &Target| {
             let engine = target.open().await?.engine;
-            match engine.history().await {
+            match engine.history(None).await {
                 Err(failure) if failure.findings.iter().all(|found| found.code == Code::NotFound) => Ok(()),
                 told => told,
             }

@@ -5,12 +5,15 @@ use std::{cell::RefCell, collections::HashMap};
 use ashore_engine::{Member, NewestChange, TargetRevision};
 use ashore_observe::{Inquiry, Inspection, Mode};
 use ashore_report::{
-    Action, Code, Exit, Failure, Health, TargetStatus,
+    Code, Exit, Failure, Health, TargetStatus,
     details::{Bake, Outcome},
 };
 
-use super::{Fleet, target::Target};
-use crate::{Setting, examine};
+use super::{
+    Fleet,
+    target::{Target, no_cluster},
+};
+use crate::{Subject, drift::Drift, examine};
 
 /// What has been seen of a target, however far the look at it got.
 #[derive(Default)]
@@ -35,6 +38,11 @@ impl Fleet {
         };
         let seen: Vec<_> = self.engine.members().map(seen).collect();
         self.report_targets(result, if explain { Vec::new() } else { compared(seen) })
+    }
+
+    pub async fn report_drift(&self) -> Result<(), Failure> {
+        let report = async |target: &Target| target.drift().await.map(|drift| drift.report(target.reporter()));
+        self.report_targets(self.engine.read(report).await.1, Vec::new())
     }
 }
 
@@ -83,8 +91,7 @@ impl Target {
         }
         let inquiry = if explain { Inquiry::Why } else { Inquiry::Status };
         let mut inspection = objects.map(|(session, subjects)| Inspection::new(session, subjects, inquiry, Mode::Once));
-        let revision = seen.standing.as_ref().map(|standing| standing.revision).filter(|_| !explain);
-        let drift = async { self.drift(revision?).await };
+        let drift = async { if explain { None } else { self.drift().await.ok().map(Drift::into_names) } };
         let (is_well, drift) = tokio::join!(examine(inspection.as_mut(), Some(&inventory), explain), drift);
         let is_well = is_well?;
         // An engine that cannot be reached has been reported above.
@@ -98,22 +105,9 @@ impl Target {
         if is_well { Ok(()) } else { Err(Failure { exit: Exit::Failed, findings: Vec::new() }) }
     }
 
-    /// What a rollback to the revision that it has would change, which is what others have changed since.
-    async fn drift(&self, revision: u64) -> Option<Vec<String>> {
-        let reporter = self.reporter().of_target(self.name());
-        reporter.set_quiet(true);
-        let deployment = self.open_with(Setting { reporter: reporter.clone(), ..self.setting.clone() }).await.ok()?;
-        let planned = deployment
-            .engine
-            .rollback(&ashore_engine::RollbackRequest {
-                revision: Some(revision),
-                is_preview: true,
-                ..Default::default()
-            })
-            .await;
-        let mut objects = reporter.report(true).objects;
-        objects.retain(|object| object.action.is_some_and(|action| action.is_change() || action == Action::Failed));
-        (planned.is_ok() || !objects.is_empty())
-            .then(|| objects.iter().map(|object| object.key().to_string()).collect())
+    async fn drift(&self) -> Result<Drift, Failure> {
+        let session = self.session.clone()?;
+        let connect = async |_| session.clone().ok_or_else(no_cluster);
+        Drift::find(Subject::Stack(self.stack.clone()), &self.setting, connect).await
     }
 }

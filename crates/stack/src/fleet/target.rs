@@ -52,6 +52,10 @@ pub(super) struct Saved {
     pub is_begun: Cell<bool>,
 }
 
+pub(super) fn no_cluster() -> Failure {
+    Failure::usage("the target has no cluster", "give it a context")
+}
+
 impl Target {
     pub fn new(
         WaveTarget { name, wave: position, .. }: &WaveTarget,
@@ -104,8 +108,7 @@ impl Target {
     pub async fn open_with(&self, setting: Setting) -> Result<Deployment, Failure> {
         let setting = Setting { stop: setting.stop.of_a_part(), ..setting };
         let session = self.session.clone()?.map(|shared| shared.for_another(&setting.reporter, &setting.stop));
-        let connect =
-            async |_| session.clone().ok_or_else(|| Failure::usage("the target has no cluster", "give it a context"));
+        let connect = async |_| session.clone().ok_or_else(no_cluster);
         Deployment::open(Subject::Stack(self.stack.clone()), setting, connect).await
     }
 

@@ -7,6 +7,7 @@ mod handovers;
 mod looking;
 mod networks;
 mod parity;
+mod promotion;
 mod reading;
 mod rehearsals;
 mod remote;

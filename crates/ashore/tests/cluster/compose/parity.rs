@@ -130,8 +130,9 @@ impl Pair {
 
     fn compose_is_at_least(&self, wanted: [u32; 2]) -> bool {
         let version = self.sides[0].project.docker("compose version --short");
-        let parts: Vec<u32> = version.trim_start_matches('v').split('.').take(2).map(|n| n.parse().unwrap()).collect();
-        *parts >= wanted[..]
+        // The dev cluster's build of Compose 5 calls itself "dev".
+        let parts = version.trim_start_matches('v').split('.').map(|part| part.trim().parse().unwrap_or(u32::MAX));
+        parts.ge(wanted)
     }
 
     fn write(&mut self, name: &str, text: &str) -> &mut Self {

@@ -1,0 +1,42 @@
+//! Previews, promotion and drift, for a stack that has only a Compose step.
+
+use super::Project;
+use crate::support::{lab::IMAGE, run};
+
+#[test]
+fn a_project_goes_from_a_preview_to_production_by_its_digest() {
+    let (prod, preview) = (Project::new(), Project::new());
+    let (lab, pr) = (&prod.0, &preview.0.namespace);
+    let ashore = |line: &str| run(&mut lab.bare(&format!("{line} --json")));
+    let environments = "{preview: {namespace: '{{pr}}', preview: {lifetime: 0s}}, prod: {namespace: $NS}}";
+    let step = "{name: web, compose: {files: [compose.yaml], project: '{{stack.namespace}}'}}";
+    lab.write("ashore.yaml", &format!("name: $NS\nenvironments: {environments}\nsteps: [{step}]"));
+    let service =
+        format!("{{image: '{IMAGE}:$NS', volumes: ['data:/data'], stop_grace_period: 1s, pull_policy: always}}");
+    lab.write("compose.yaml", &format!("services: {{web: {service}}}\nvolumes: {{data: {{}}}}"));
+    lab.commit();
+    lab.registry().tag("app", "v2", &lab.namespace);
+    ashore(&format!("apply --env preview --var pr={pr}")).ok();
+
+    lab.registry().tag("app", "v3", &lab.namespace);
+    lab.write("compose.yaml", "no: longer");
+    let promote = format!("promote --from preview --var pr={pr} --to prod --yes");
+    ashore(&promote).ok().warns(&[]);
+    assert!(prod.docker("inspect $NS-web-1").contains("TAG=v2"));
+    ashore(&promote).ok().changed(false);
+    ashore("status --drift --env prod").ok();
+    prod.docker("stop $NS-web-1");
+    ashore("status --drift --env prod").exits(4).has("/drift/0/objects/0", "ComposeService/web");
+
+    ashore("delete --expired --docker --app $NS --yes").ok().changed(true);
+    let volumes = |project: &Project| project.docker("volume ls --quiet --filter name=^$NS_data");
+    assert_eq!((volumes(&preview).is_empty(), volumes(&prod).is_empty()), (true, false));
+
+    lab.write("compose.yaml", &format!("services: {{web: {}}}", service.replace("data:", "./files:")));
+    lab.commit();
+    ashore(&format!("apply --env preview --var pr={pr}")).ok();
+    lab.commit();
+    ashore(&promote).fails(2, "not-promotable").says("mounts ./files");
+    ashore(&format!("delete --env preview --var pr={pr} --yes")).ok();
+    ashore("delete --env prod --yes --delete-data").ok();
+}

@@ -1,0 +1,85 @@
+//! Whether a revision is fit to be promoted.
+
+use ashore_report::{
+    Code, Failure, Finding,
+    details::{Bake, Outcome, RevisionReport},
+    provenance::Inputs,
+    text,
+};
+
+use super::deployed::DeployedEnvironment;
+
+/// The commit and the inputs that give a revision.
+type Source<'a> = (Option<&'a str>, Option<&'a Inputs>);
+
+/// What the user lets a promoted revision be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exception {
+    Failed,
+    Unverified,
+    Uncommitted,
+}
+
+impl Exception {
+    fn refusal(self, cause: String, first: &str) -> Finding {
+        let name = format!("{self:?}").to_lowercase();
+        Finding::new(Code::NotPromotable, cause, format!("{first}; to promote it as it is, pass --allow {name}"))
+    }
+}
+
+/// Each reason against `revision`: the exception that overrules it, what is wrong, and what to do.
+fn objections(revision: &RevisionReport, (commit, inputs): Source) -> Vec<(Exception, String, &'static str)> {
+    let mut found = Vec::new();
+    let outcomes = || revision.steps.iter().map(|step| step.outcome).chain([revision.outcome]);
+    if outcomes().any(|outcome| outcome == Outcome::Failed) {
+        let error = revision.error.as_ref().map(|code| format!(" with {code}")).unwrap_or_default();
+        found.push((Exception::Failed, format!("has failed{error}"), "mend it there, or name another with --revision"));
+    } else if revision.rolled_back {
+        found.push((Exception::Failed, "has been rolled back".into(), "name another with --revision"));
+    } else if outcomes().any(|outcome| outcome != Outcome::Healthy) {
+        found.push((
+            Exception::Unverified,
+            "was never seen healthy".into(),
+            "deploy it there again, and let that wait",
+        ));
+    } else if revision.bake == Some(Bake::Due) {
+        found.push((Exception::Unverified, "has not finished its bake".into(), "deploy it there again"));
+    }
+    let problem = match (commit, inputs) {
+        (None, _) => "was not deployed from a git commit".into(),
+        (_, None) => "was made by an earlier release, which recorded too little".into(),
+        (_, Some(own)) if !own.uncommitted.is_empty() => {
+            format!("was made from uncommitted sources: {}", text::list_at_most(3, &own.uncommitted))
+        }
+        (_, Some(own)) if !own.only.is_empty() => format!("has its commit only in {}", text::list(&own.only)),
+        _ => return found,
+    };
+    found.push((Exception::Uncommitted, problem, "deploy the whole stack there from a commit"));
+    found
+}
+
+pub(super) fn check(
+    revision: &RevisionReport,
+    source: Source,
+    subject: &str,
+    exceptions: &[Exception],
+) -> Result<(), Failure> {
+    let standing = objections(revision, source).into_iter().filter(|(exception, ..)| !exceptions.contains(exception));
+    Failure::unless_empty(
+        standing.map(|(exception, what, fix)| exception.refusal(format!("{subject} {what}"), fix)).collect(),
+    )
+}
+
+/// It may have broken down since it was deployed.
+pub(super) async fn check_is_still_healthy(
+    first: &mut DeployedEnvironment,
+    subject: &str,
+    exceptions: &[Exception],
+) -> Result<(), Failure> {
+    let troubles = first.troubles(exceptions.contains(&Exception::Unverified)).await?;
+    if troubles.is_empty() {
+        return Ok(());
+    }
+    let finding = Exception::Failed.refusal(format!("{subject} is not healthy now"), "ashore why says what is wrong");
+    Err(finding.quoting(troubles).into())
+}
