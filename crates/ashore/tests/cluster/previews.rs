@@ -59,7 +59,9 @@ fn only_previews_expire_and_only_what_is_theirs_goes() {
     ashore(&lab, "apply --no-wait --env preview --var pr=killed --only data").ok();
     run(&mut lab.program("kubectl", "-n $NS-killed delete secrets,persistentvolumeclaims --all")).ok();
 
-    ashore(&lab, "delete --expired --app $NS").fails(2, "not-confirmed").says("4 previews");
+    let unconfirmed = || ashore(&lab, "delete --expired --app $NS");
+    eventually("four have expired", || unconfirmed().stdout.contains("4 previews"));
+    unconfirmed().fails(2, "not-confirmed");
     ashore(&lab, "delete --expired --app $NS --yes").ok().says("since it also has other");
     let left = ["", "-1", "-given", "-shared", "-renewed", "-killed"].map(|suffix| exists(&lab, suffix));
     assert_eq!(left, [true, false, true, true, true, false]);
