@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use ashore_engine::{Fate, IfGuarded, Kind, Loss, Removal};
 use ashore_report::{Action, Event, Failure, GroupKind, Health, ObjectReport, Stage};
+use ashore_syntax::Json;
 
 use crate::{
     client::ProjectClient,
@@ -15,7 +16,7 @@ use crate::{
     files::store,
     images::kept,
     owner,
-    project::{API_VERSION, project_key},
+    project::{API_VERSION, EveryProfile, project_key},
 };
 
 /// What there is of a project.
@@ -25,21 +26,29 @@ struct ProjectResources {
     orphans: Vec<Container>,
     /// Started from other files, under the same name.
     others: Vec<Container>,
+    /// Those with the project's label.
     volumes: BTreeSet<String>,
+    /// Those of them that its files still name, and its containers' anonymous ones. A file may also name another project's.
+    deletable_volumes: Vec<String>,
 }
 
 impl ProjectResources {
     async fn list(client: ProjectClient<'_>) -> Result<Self, Failure> {
         let (containers, declared, volumes) =
-            tokio::join!(client.containers(None), client.project.all_services(), list_volumes(client));
+            tokio::join!(client.containers(None), client.project.every_profile(), list_volumes(client));
         let containers = containers?;
-        let declared = declared?;
+        let EveryProfile { services: declared, volumes: named, .. } = declared?;
         let is_declared = |container: &Container| declared.iter().any(|name| name == container.label("service"));
         let (containers, others): (Vec<_>, Vec<_>) = containers
             .into_iter()
             .partition(|container| is_declared(container) || client.project.is_origin_of(container));
         let orphans = containers.iter().filter(|container| !is_declared(container)).cloned().collect();
-        Ok(Self { containers, orphans, others, volumes: volumes?.into_iter().collect() })
+        let volumes: BTreeSet<_> = volumes?.into_iter().collect();
+        let is_named = |name: &&String| client.project.config.is_null() || named.contains(name);
+        let of_services = containers.iter().filter(|container| is_declared(container));
+        let anonymous = of_services.flat_map(Container::anonymous_volumes).map(|mount| mount["Name"].text().to_owned());
+        let deletable_volumes = volumes.iter().filter(is_named).cloned().chain(anonymous).collect();
+        Ok(Self { containers, orphans, others, volumes, deletable_volumes })
     }
 }
 
@@ -72,7 +81,8 @@ pub(crate) async fn take_down(
     preview: bool,
     timeout: Duration,
 ) -> Result<(), Failure> {
-    let ProjectResources { containers, orphans, others, volumes } = ProjectResources::list(client).await?;
+    let ProjectResources { containers, orphans, others, volumes, deletable_volumes } =
+        ProjectResources::list(client).await?;
     for other in &others {
         client.reporter.note(format!("{} stays: it was started from other files", other.name()));
     }
@@ -83,18 +93,20 @@ pub(crate) async fn take_down(
         client.remove_rehearsals().await?;
         stop_and_remove(client, if is_shared { &containers } else { &orphans }, timeout).await?;
         if !is_shared {
-            let down = client.compose().args(["--profile=*", "down"]).flag_if(with_data, "--volumes");
+            let down = client.compose().args(["--profile=*", "down"]);
             client
                 .execute(&down.within(timeout + COMMAND_TIMEOUT))
                 .await
                 .map_err(|error| explain(&error, "delete the project"))?;
+            if with_data {
+                // One that is in use stays, and is reported below.
+                drop(client.docker.remove_volumes(&deletable_volumes).await);
+            }
         }
-        kept::release(client, kept::tags(client).await, &[]).await;
-        store::release(client, &[]).await;
-        owner::clear(client.docker, &client.project.name).await;
+        let images = async { kept::release(client, kept::tags(client).await, &[]).await };
+        tokio::join!(images, store::release(client, &[]), owner::clear(client.docker, &client.project.name));
     }
     report_deleted(client, &containers);
-    // Compose removes only the volumes that the file still names.
     let left = if preview { Vec::new() } else { list_volumes(client).await.unwrap_or_default() };
     for volume in volumes {
         let report =
@@ -126,7 +138,7 @@ pub(crate) async fn stop_and_remove(
     client.remove(containers).await
 }
 
-async fn list_volumes(client: ProjectClient<'_>) -> Result<Vec<String>, Failure> {
+pub(crate) async fn list_volumes(client: ProjectClient<'_>) -> Result<Vec<String>, Failure> {
     let names = client.docker.volume_names(&format!("com.docker.compose.project={}", client.project.name)).await;
     names.map_err(|error| error.failure("list the project's volumes"))
 }

@@ -70,6 +70,8 @@ pub(crate) struct ProjectUnit {
     outdated: Outdated,
     file_warnings: Vec<Finding>,
     has_stored_copies: bool,
+    /// For a preview, which must not take older data with it.
+    has_found_volumes: bool,
     fetched: FetchedImages,
     steps: Vec<Step>,
     orphans: Vec<Container>,
@@ -99,6 +101,7 @@ impl ProjectUnit {
             outdated: Outdated::default(),
             file_warnings: Vec::new(),
             has_stored_copies: false,
+            has_found_volumes: false,
             fetched: FetchedImages::default(),
             steps: Vec::new(),
             orphans: Vec::new(),
@@ -195,7 +198,7 @@ impl ProjectUnit {
     async fn plan_steps(&mut self, context: &Context<'_>) -> Result<(Vec<Container>, Vec<String>), Failure> {
         let client = self.client(context);
         let outdated = async { Ok(Outdated::find(client).await) };
-        let (images, outdated, EveryProfile { services: declared, written_paths }) =
+        let (images, outdated, EveryProfile { services: declared, written_paths, .. }) =
             tokio::try_join!(self.resolve_images(context), outdated, self.project.every_profile())?;
         let containers = client.containers(None).await?;
         if let Some(project) = Rc::get_mut(&mut self.project) {
@@ -309,6 +312,9 @@ impl Unit for ProjectUnit {
         if is_first && context.is_unaccounted_for(&key) {
             self.recover(context).await?;
         }
+        if context.environment().is_some_and(|own| own.lifetime.is_some()) && context.recorded(&key).is_none() {
+            self.has_found_volumes = !teardown::list_volumes(self.client(context)).await?.is_empty();
+        }
         self.select_services(context).await?;
         let (containers, services) = self.plan_steps(context).await?;
         let (project, earlier) = (&self.project, &self.earlier);
@@ -347,7 +353,7 @@ impl Unit for ProjectUnit {
         let entry = Entry {
             api_version: API_VERSION.into(),
             uid: Some(self.snapshot.engine.clone()),
-            adopted: self.steps.iter().flat_map(Step::containers).next().is_some(),
+            adopted: self.has_found_volumes || self.steps.iter().flat_map(Step::containers).next().is_some(),
             services: self.snapshot.services.clone(),
             state: self.state.to_record(),
             ..Entry::default()

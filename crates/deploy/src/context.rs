@@ -1,22 +1,9 @@
-use ashore_health::Policy;
 use ashore_observe::Session;
 
 use ashore_report::{Finding, ObjectKey};
 use serde_json::Value;
 
-use crate::{AppId, Options, desired::Desired, images::ran::SeenDigests, owner::release_of, proof::Proofs};
-
-/// Where a run deploys to.
-#[derive(Clone)]
-pub struct Destination {
-    pub session: Session,
-    pub options: Options,
-    /// The app's namespace, or where there is no app, the default one.
-    pub home: String,
-    pub app: Option<AppId>,
-    pub proofs: Proofs,
-    pub digests: SeenDigests,
-}
+use crate::{AppId, Options, desired::Desired, images::ran::SeenDigests, owner::release_of};
 
 /// The destination as one step of the run sees it, with that step's reporter and timeout.
 pub struct Context<'a> {
@@ -26,25 +13,6 @@ pub struct Context<'a> {
     pub app: Option<AppId>,
     pub digests: SeenDigests,
     pub engine: &'a ashore_engine::Context<'a>,
-}
-
-impl Destination {
-    pub fn new(session: Session, options: Options, home: String, app: Option<AppId>) -> Self {
-        Self { session, options, home, app, proofs: Proofs::default(), digests: SeenDigests::default() }
-    }
-
-    pub fn context<'a>(&self, engine: &'a ashore_engine::Context<'a>) -> Context<'a> {
-        let Self { session, options, home, app, digests, .. } = self.clone();
-        let options = Options { policy: Policy { timeout: engine.timeout, ..options.policy }, ..options };
-        Context {
-            session: Session { reporter: engine.reporter.clone(), ..session },
-            options,
-            home,
-            app,
-            digests,
-            engine,
-        }
-    }
 }
 
 impl Context<'_> {

@@ -26,7 +26,8 @@ pub(crate) fn report(step: &Step) -> ObjectReport {
     if step.autoscaled || live["spec"]["replicas"] == 1 {
         ignored.push(FieldPath::parse("spec.replicas"));
     }
-    let added = additions(body, &live, step.object.manager(), &ignored);
+    let mut added = additions(body, &live, step.object.manager(), &ignored);
+    added.extend(scaled_to_zero(body, &live, &ignored));
     if !added.is_empty() && !report.action.is_some_and(Action::is_change) {
         (report.action, report.message) = (Some(Action::Updated), None);
     }
@@ -59,6 +60,15 @@ fn additions(body: &Value, live: &Value, manager: Manager, ignored: &[FieldPath]
     }
     let change = |(path, (value, by))| FieldChange { path, before: Some(value), after: None, drifted_by: Some(by) };
     added.into_iter().map(change).collect()
+}
+
+/// `kubectl scale --replicas=0` leaves the field with no manager. A controller that writes it would own it.
+fn scaled_to_zero(body: &Value, live: &Value, ignored: &[FieldPath]) -> Option<FieldChange> {
+    let field = FieldPath::parse("spec.replicas");
+    let is_owned = fields::entries(live).iter().any(|entry| !entry["fieldsV1"]["f:spec"]["f:replicas"].is_null());
+    let is_exempt = is_owned || field.get(body).is_some() || ignored.contains(&field);
+    let replicas = field.get(live).filter(|replicas| **replicas == 0 && !is_exempt)?;
+    Some(FieldChange { path: field.to_string(), before: Some(replicas.clone()), after: None, drifted_by: None })
 }
 
 /// Whoever made an object that was adopted later owns its defaults, and has added nothing.

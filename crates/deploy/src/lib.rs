@@ -8,6 +8,7 @@ mod apps;
 mod canary;
 pub mod context;
 pub mod desired;
+mod destination;
 pub mod diff;
 pub mod directives;
 mod drift;
@@ -44,8 +45,8 @@ mod write;
 
 pub use app::{AppId, PreviewApp};
 pub use apps::{apps, has_a_record, recorded_images};
-pub use context::Destination;
 pub use desired::Resolved;
+pub use destination::Destination;
 pub use labels::set_labels;
 pub use objects::Objects;
 pub use options::{ObjectName, Options, Preflight, ReleaseOptions};

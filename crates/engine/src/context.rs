@@ -8,7 +8,7 @@ use crate::{
     guard::DataGuard,
     ledger::Ledger,
     locks::UnitLocks,
-    options::Options,
+    options::{Options, PreviewScope},
     progress::Progress,
     record::{Amendment, Entry, Kind, environment::ExpectedEnvironment},
 };
@@ -60,9 +60,9 @@ impl Context<'_> {
         self.options.complete(stamp, &self.reporter)
     }
 
-    /// That of a preview which is being deleted. No mark keeps what is in it.
-    pub fn preview_namespace(&self) -> Option<&str> {
-        self.options.preview_namespace.as_deref()
+    /// Present while a preview is being deleted.
+    pub fn preview_scope(&self) -> Option<&PreviewScope> {
+        self.options.preview_scope.as_ref()
     }
 
     /// That of a stack that has environments.

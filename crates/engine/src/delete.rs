@@ -1,6 +1,6 @@
 //! `delete`: the run of an empty graph.
 
-use ashore_report::{Code, Event, Failure, Severity, Stage};
+use ashore_report::{Code, Event, Failure, ObjectKey, Severity, Stage};
 use jiff::Timestamp;
 
 use crate::{
@@ -8,6 +8,7 @@ use crate::{
     driver::{Candidates, DeleteReason},
     engine::Engine,
     guard::DataGuard,
+    options::PreviewScope,
     record::Named,
     removal::{self, Fate, Removal},
 };
@@ -22,28 +23,30 @@ pub struct Deletion {
     pub if_expired_by: Option<Timestamp>,
 }
 
-pub struct Preview {
-    pub expires: Timestamp,
-    /// What was there before the preview took it.
-    pub adopted: Vec<Named>,
-}
-
 impl Engine {
     /// Deletes all that the record has, and `beside` it, what a source says that the app has too.
     pub async fn delete_app(&self, beside: Vec<Named>, deletion: Deletion) -> Result<(), Failure> {
         self.delete(beside, true, deletion).await
     }
 
-    /// Present if the record is that of a preview.
-    pub async fn preview(&self) -> Result<Option<Preview>, Failure> {
+    /// All that the record lists, if it is that of a preview.
+    pub async fn items_of_a_preview(&self) -> Result<Option<Vec<Named>>, Failure> {
         self.stop.or(self.ledger.read()).await?;
-        let adopted = self.recorded_items().into_iter().filter(|item| item.entry.adopted).collect();
-        Ok(self.ledger.record().preview_expires.map(|expires| Preview { expires, adopted }))
+        Ok(self.ledger.record().preview_expires.map(|_| self.recorded_items()))
+    }
+
+    pub fn has_recorded(&self, key: &ObjectKey) -> bool {
+        self.ledger.record().objects.contains_key(key)
+    }
+
+    pub fn may_delete_data(&self) -> bool {
+        self.options.guard == DataGuard::Open
     }
 
     /// Lets a delete take the data of a preview, and all that is in the `namespace` that was made for it.
     pub fn allow_deleting_preview(&mut self, namespace: Option<String>) {
-        (self.options.guard, self.options.preview_namespace) = (DataGuard::Open, namespace);
+        let spares_shared = std::mem::replace(&mut self.options.guard, DataGuard::Open) == DataGuard::Closed;
+        self.options.preview_scope = Some(PreviewScope { namespace, spares_shared });
     }
 
     /// In words, what [`Self::delete_app`] would delete, if anything. It writes nothing, and fails where that would refuse.
@@ -137,6 +140,7 @@ impl Engine {
         self.stop.or(ledger.read()).await?;
         self.note_absence(&items, is_whole);
         if ledger.exists() {
+            let epoch = ledger.epoch();
             match ledger.lock().await {
                 // An earlier delete got as far as the app's home, which takes the record and admits no lock.
                 Err(failure) if failure.findings.iter().all(|found| found.code == Code::StuckTerminating) => {
@@ -148,6 +152,10 @@ impl Engine {
             if if_expired_by.is_some_and(|now| expires.is_none_or(|expires| expires > now)) {
                 self.reporter.note("it has just been deployed again, and stays");
                 return Ok(());
+            }
+            if self.options.preview_scope.is_some() && ledger.epoch() != epoch {
+                let cause = "another run has deployed the preview while this one waited, so nothing was deleted";
+                return Err(Failure::new(Code::Superseded, cause, "run it again"));
             }
         }
         let removals = self.removals_of_a_delete(items, is_whole).await?;

@@ -282,7 +282,11 @@ impl Ledger {
                 let ci_run = inputs.and_then(|now| now.ci_run);
                 (commit.cloned(), then.map(|then| Inputs { ci_run, ..then.clone() }))
             }
-            None => (commit, inputs),
+            // The values follow with the outcome, when the run knows which of them are secret.
+            None => (
+                commit,
+                inputs.map(|own| Inputs { vars: own.vars.into_keys().map(|name| (name, None)).collect(), ..own }),
+            ),
         };
         let revision = Revision {
             revision: record.next_number(),

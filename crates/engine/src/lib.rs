@@ -39,7 +39,7 @@ mod variables;
 
 pub use apply::PlanOutcome;
 pub use context::{Context, Purpose};
-pub use delete::{Deletion, Preview};
+pub use delete::Deletion;
 pub use driver::{Candidates, Check, DeleteReason, Driver, Effect, Unit};
 pub use engine::Engine;
 pub use fleet::{
@@ -52,7 +52,7 @@ pub use graph::{Expansion, Graph, Node, Shape, Steps, Task, TaskId, TaskResult, 
 pub use guard::{DataGuard, DataLoss, Loss, Refusal};
 pub use hash::Hasher;
 pub use history::{Inventory, RecordedEnvironment};
-pub use options::{Options, Prompt, Pruning, WaveDeploy};
+pub use options::{Options, PreviewScope, Prompt, Pruning, WaveDeploy};
 pub use plan::{Displacement, Exclusive, Leaving, MemberHistory, Operation, OperationKind, Plan};
 pub use proof::Unproven;
 pub use record::{

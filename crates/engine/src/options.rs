@@ -30,6 +30,15 @@ pub struct WaveDeploy {
     pub checked_at: Option<u64>,
 }
 
+/// How far the deletion of a preview reaches.
+#[derive(Clone)]
+pub struct PreviewScope {
+    /// The one that goes with it. No mark keeps what is in there.
+    pub namespace: Option<String>,
+    /// Without `--delete-data`, CRDs and other namespaces stay, since they may hold the data of others.
+    pub spares_shared: bool,
+}
+
 /// The choices that hold for every kind of unit.
 #[derive(Clone)]
 pub struct Options {
@@ -51,8 +60,8 @@ pub struct Options {
     pub inputs: Inputs,
     /// Present where the sources were read elsewhere, as for a saved plan.
     pub checkout: Option<Checkout>,
-    /// That of a preview which is being deleted. No mark keeps what is in it.
-    pub preview_namespace: Option<String>,
+    /// Present while a preview is being deleted.
+    pub preview_scope: Option<PreviewScope>,
     pub yes: bool,
     /// Absent where there is no terminal.
     pub prompt: Option<Prompt>,
@@ -73,7 +82,7 @@ impl Default for Options {
             variables: GivenVariables::default(),
             inputs: Inputs::default(),
             checkout: None,
-            preview_namespace: None,
+            preview_scope: None,
             yes: false,
             prompt: None,
         }
@@ -83,9 +92,11 @@ impl Default for Options {
 impl Options {
     /// Adds what the run was given to what the machine knows of it.
     pub(crate) fn complete(&self, stamp: Stamp, reporter: &Reporter) -> Stamp {
-        let of_the_machine = Checkout { commit: stamp.commit, uncommitted: stamp.inputs.uncommitted };
-        let Checkout { commit, uncommitted } = self.checkout.clone().unwrap_or(of_the_machine);
-        let mut inputs = Inputs { uncommitted, ci_run: stamp.inputs.ci_run, ..self.inputs.clone() };
+        let Inputs { uncommitted, ci_run, mut downloads, .. } = stamp.inputs;
+        let Checkout { commit, uncommitted } =
+            self.checkout.clone().unwrap_or(Checkout { commit: stamp.commit, uncommitted });
+        downloads.extend(self.inputs.downloads.clone());
+        let mut inputs = Inputs { uncommitted, ci_run, downloads, ..self.inputs.clone() };
         inputs.forget_secrets(reporter);
         Stamp { commit, inputs, ..stamp }
     }

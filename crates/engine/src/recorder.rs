@@ -1,9 +1,9 @@
 //! The outcome of a run, in the record.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use ashore_report::{
-    Code, Event, Exit, Failure, Finding, ServingEvidence,
+    Event, Exit, Failure, Finding, ServingEvidence,
     details::{Ending, Outcome},
     provenance::{Inputs, RecordedFinding, Stamp},
 };
@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use crate::{
     context::Purpose,
     engine::Engine,
+    graph::Shape,
     progress::Meant,
     prune::leftovers::Leftovers,
     record::{FailedStep, Part, Revision},
@@ -110,6 +111,8 @@ impl Recorder<'_> {
             self.keep_documents().await?;
         }
         let parts = if is_new { self.parts() } else { parts };
+        // The revision was opened at the first write, before later steps had read their sources.
+        let stamp = if is_new { ledger.stamp(&self.leftovers.engine.options).await } else { None };
         if is_finished {
             self.record_empty_files();
         }
@@ -120,8 +123,11 @@ impl Recorder<'_> {
                     let is_carried_over = |part: &Part| part.revision < last.revision;
                     last.has_unlisted_secrets &= last.rollback_to.is_some() || parts.iter().any(is_carried_over);
                     (last.outcome, last.error, last.units) = (outcome, error, parts.clone());
-                    if let Some(inputs) = &mut last.inputs {
-                        inputs.forget_secrets(reporter);
+                    if let Some(inputs) = last.inputs.as_mut().filter(|_| last.rollback_to.is_none()) {
+                        inputs.vars = self.variables(&parts, is_finished);
+                        if let Some(stamp) = stamp {
+                            add_later_sources(inputs, last.commit.as_ref(), stamp);
+                        }
                     }
                 } else if outcome != Outcome::Unverified {
                     last.judge_again(outcome, error, &parts);
@@ -146,14 +152,25 @@ impl Recorder<'_> {
         }
         let save = async { if ledger.is_saved() || !ledger.lock_late().await? { Ok(()) } else { ledger.save().await } };
         match save.await {
-            // An account that may only read has still seen a healthy app.
-            Err(failure)
-                if has_nothing_else_to_save && failure.findings.iter().all(|own| own.code == Code::Forbidden) =>
-            {
+            Err(failure) if has_nothing_else_to_save && !matches!(failure.exit, Exit::Signalled(_)) => {
+                reporter.note("the record could not be written, so it has no note of this run, which changed nothing");
                 Ok(())
             }
             saved => saved,
         }
+    }
+
+    /// A step that was never read may put any variable into a Secret. Only one that names an image is then known not to be secret.
+    fn variables(&self, parts: &[Part], is_finished: bool) -> BTreeMap<String, Option<String>> {
+        let Leftovers { engine, graph, .. } = self.leftovers;
+        let mut inputs = engine.options.inputs.clone();
+        inputs.forget_secrets(&engine.reporter);
+        let has_read_all = graph.shape == Shape::Lone || (is_finished && graph.only.is_none());
+        let images = || parts.iter().flat_map(|part| part.artifacts.image_digests.keys());
+        for value in inputs.vars.values_mut().filter(|_| !has_read_all) {
+            value.take_if(|value| !images().any(|image| image.contains(value.as_str())));
+        }
+        inputs.vars
     }
 
     /// A commit that changes nothing in one environment may change the next, so a promotion must know of it.
@@ -192,6 +209,17 @@ impl Recorder<'_> {
         }
         Ok(())
     }
+}
+
+/// `commit` is the one that was checked out at the run's first write.
+fn add_later_sources(inputs: &mut Inputs, commit: Option<&String>, later: Stamp) {
+    let moved = (later.commit.as_ref() != commit).then(|| "the checkout, which moved during the run".to_owned());
+    for source in later.inputs.uncommitted.into_iter().chain(moved) {
+        if !inputs.uncommitted.contains(&source) {
+            inputs.uncommitted.push(source);
+        }
+    }
+    inputs.downloads.extend(later.inputs.downloads);
 }
 
 impl Revision {

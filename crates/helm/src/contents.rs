@@ -120,6 +120,12 @@ impl Contents {
         self.metadata["name"].text()
     }
 
+    /// YAML may have read it as a number.
+    pub fn version(&self) -> String {
+        let version = &self.metadata["version"];
+        version.as_str().map_or_else(|| version.to_string(), str::to_owned)
+    }
+
     pub fn defaults(&self) -> Value {
         self.files.get("values.yaml").map(content).unwrap_or_default().into()
     }

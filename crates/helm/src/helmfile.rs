@@ -7,13 +7,11 @@ use ashore_report::{Code, Failure, Reporter, provenance::ChartSource, text};
 use ashore_syntax::Json;
 use ashore_system::{
     Program, ProgramError,
-    sources::{self, Read},
+    sources::{self, Read, without_login},
 };
 use serde_json::Value;
 
-use crate::{
-    Entry, Helmfile, Recipe, Release, Settings, promoted::without_login, secrets_plugin, settings::HelmfileState,
-};
+use crate::{Entry, Helmfile, Recipe, Release, Settings, secrets_plugin, settings::HelmfileState};
 
 /// `helmfile build` starts each file with this, and its path.
 const HEADER: &str = "---\n#  Source: ";

@@ -17,8 +17,8 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    Chart, Pins, Release, contents::Contents, fetch::FetchedChart, helm_error, promoted::check_is_the_same, scratch,
-    values::ChartValues, version::Version,
+    Chart, Pins, Release, contents::Contents, fetch::FetchedChart, helm_error, scratch, values::ChartValues,
+    version::Version,
 };
 
 pub(crate) struct LoadedChart {
@@ -45,7 +45,7 @@ impl LoadedChart {
         }
         chart.login.iter().for_each(|login| reporter.register_secret(&login.password, SecretOrigin::ProgramInput));
         let source = release.source_of(&chart);
-        let promoted = release.promoted_chart(source.as_ref());
+        let promoted = source.as_ref().and_then(|source| release.promoted_chart(source));
         match promoted {
             Some(promoted) => chart.pin_to(promoted),
             // helmfile keeps what it downloads in a cache of its own.
@@ -57,12 +57,15 @@ impl LoadedChart {
             Some(pins) => pins.chart(&release.name, &chart, release.entry().map(|entry| &*entry.file.path)).await?,
             None => FetchedChart::new(&release.name, &chart, false).await?.into(),
         };
-        let (name, own) = (fetched.contents.name().into(), &fetched.contents.metadata["version"]);
-        let own = own.as_str().map_or_else(|| own.to_string(), str::to_owned);
-        let chart_version = ChartVersion { name, version: own, digest: fetched.digest(), source };
-        if let Some(promoted) = promoted {
-            check_is_the_same(promoted, &chart_version)?;
-        }
+        let contents = &fetched.contents;
+        let chart_version = ChartVersion {
+            name: contents.name().into(),
+            version: contents.version(),
+            digest: fetched.digest(),
+            dependencies: contents.subcharts.iter().map(|own| format!("{} {}", own.name(), own.version())).collect(),
+            source,
+        };
+        reporter.found(release.check_promoted_chart(&chart_version)?);
         let pinned = pins.map(|pins| (&pins.files, folder.path()));
         let given = ChartValues::read(&chart, &fetched.contents.defaults(), pinned, reporter).await?;
         let post_renderer =

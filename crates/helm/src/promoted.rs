@@ -6,6 +6,8 @@ use ashore_report::{
     provenance::{Artifacts, ChartSource, ChartVersion},
 };
 
+use ashore_system::sources::without_login;
+
 use crate::{Chart, Release, Revision};
 
 impl Release {
@@ -22,17 +24,50 @@ impl Release {
         Some(ChartSource { location: without_login(&location), version: chart.version.clone() })
     }
 
-    /// What the promoted revision got when it asked for the same.
-    pub(crate) fn promoted_chart(&self, source: Option<&ChartSource>) -> Option<&ChartVersion> {
-        self.promoted.as_ref()?.charts.iter().find(|chart| source.is_some() && chart.source.as_ref() == source)
+    /// What the promoted revision got when it asked for the same, there or at a mirror.
+    pub(crate) fn promoted_chart(&self, source: &ChartSource) -> Option<&ChartVersion> {
+        let downloaded = || {
+            self.promoted.iter().flat_map(|ran| &ran.charts).filter_map(|chart| Some((chart, chart.source.as_ref()?)))
+        };
+        let is_a_copy = |own: &ChartSource| {
+            own.version == source.version && own.location.rsplit('/').next() == source.location.rsplit('/').next()
+        };
+        let found =
+            downloaded().find(|(_, own)| *own == source).or_else(|| downloaded().find(|(_, own)| is_a_copy(own)));
+        found.map(|(chart, _)| chart)
     }
-}
 
-pub(crate) fn without_login(url: &str) -> String {
-    let url = url.split('?').next().unwrap_or(url);
-    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
-    let login = rest.split('/').next().and_then(|authority| authority.rfind('@'));
-    format!("{scheme}://{}", login.map_or(rest, |end| &rest[end + 1..]))
+    /// In a promotion: fails if the chart is not what the first environment ran. Returns a warning if that had none like it.
+    pub(crate) fn check_promoted_chart(&self, fetched: &ChartVersion) -> Result<Option<Finding>, Failure> {
+        let Some(ran) = &self.promoted else { return Ok(None) };
+        let promoted = match &fetched.source {
+            Some(source) => self.promoted_chart(source),
+            // The commit has its files, and may not have its dependencies.
+            None => {
+                let mut namesakes = ran.charts.iter().filter(|own| own.source.is_none() && own.name == fetched.name);
+                if namesakes.clone().any(|own| own.dependencies == fetched.dependencies) {
+                    return Ok(None);
+                }
+                namesakes.next()
+            }
+        };
+        match promoted {
+            Some(promoted) if promoted.digest == fetched.digest => Ok(None),
+            Some(promoted) => Err(has_changed(promoted, fetched)),
+            None if fetched.source.is_none() => Ok(None),
+            None => {
+                let ChartVersion { name, version, .. } = fetched;
+                let cause = format!(
+                    "the revision that is promoted did not ask for chart {name} in this way, so {version} is deployed untried"
+                );
+                Ok(Some(Finding::new(
+                    Code::NotPinned,
+                    cause,
+                    "if it should be the same chart, ask for the same version",
+                )))
+            }
+        }
+    }
 }
 
 impl Chart {
@@ -52,15 +87,15 @@ impl Chart {
     }
 }
 
-pub(crate) fn check_is_the_same(promoted: &ChartVersion, fetched: &ChartVersion) -> Result<(), Failure> {
-    if promoted.digest == fetched.digest {
-        return Ok(());
-    }
+fn has_changed(promoted: &ChartVersion, fetched: &ChartVersion) -> Failure {
     let cause = format!("chart {} is no longer what the promoted revision ran", promoted.name);
     let finding =
         Finding::new(Code::NotPromotable, cause, "deploy this chart in the first environment, and promote that");
-    let line = |when: &str, chart: &ChartVersion| format!("{when}: version {}, {}", chart.version, chart.digest);
-    Err(Failure::bad_input(vec![finding.quoting([line("then", promoted), line("now", fetched)])]))
+    let line = |when: &str, ChartVersion { version, digest, dependencies, .. }: &ChartVersion| {
+        let with: String = dependencies.iter().map(|own| format!(", with {own}")).collect();
+        format!("{when}: version {version}, {digest}{with}")
+    };
+    Failure::bad_input(vec![finding.quoting([line("then", promoted), line("now", fetched)])])
 }
 
 impl Revision {
@@ -100,8 +135,13 @@ mod tests {
 
     #[test]
     fn a_registry_is_asked_for_the_digest_and_a_repository_for_the_version() {
-        let promoted =
-            ChartVersion { name: "db".into(), version: "1.4.0".into(), digest: "sha256:a".into(), source: None };
+        let promoted = ChartVersion {
+            name: "db".into(),
+            version: "1.4.0".into(),
+            digest: "sha256:a".into(),
+            dependencies: Vec::new(),
+            source: None,
+        };
         for (written, location, version) in [
             ("oci://host:5000/charts/db", "oci://host:5000/charts/db@sha256:a", None),
             ("oci://host/db:1.4.0", "oci://host/db@sha256:a", None),
@@ -112,11 +152,5 @@ mod tests {
             chart.pin_to(&promoted);
             assert_eq!((chart.location.to_str(), chart.version.as_deref()), (Some(location), version));
         }
-    }
-
-    #[test]
-    fn a_source_is_stored_without_its_login() {
-        assert_eq!(without_login("https://me:p@ss@host/db@1.tgz?token=a"), "https://host/db@1.tgz");
-        assert_eq!(without_login("oci://host/db@sha256:a"), "oci://host/db@sha256:a");
     }
 }

@@ -253,8 +253,14 @@ impl Paused {
 /// helmfile repeats a whole command and its output around that command's one error.
 fn explain(error: &ProgramError) -> Failure {
     let mut finding = error.finding("run helmfile");
-    if let Some(last) = finding.evidence.iter().rposition(|line| line.trim_start().starts_with("Error: ")) {
-        finding.evidence.drain(..last);
+    let last_of = |start: &str| finding.evidence.iter().rposition(|line| line.trim_start().starts_with(start));
+    // Of a plugin, Helm says only that it has failed.
+    let is_a_plugins = last_of("Error: plugin ").is_some();
+    let first = if is_a_plugins { last_of("COMBINED OUTPUT:").map(|heading| heading + 1) } else { last_of("Error: ") };
+    finding.evidence.drain(..first.unwrap_or_default());
+    let decrypting = error.said().lines().rev().find_map(|line| line.strip_prefix("Decrypting secret "));
+    if let Some(file) = decrypting.filter(|_| is_a_plugins) {
+        finding.cause = format!("helmfile could not decrypt {file}");
     }
     finding.into()
 }

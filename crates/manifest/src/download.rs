@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
-use ashore_report::Finding;
-use ashore_system::Download;
+use ashore_report::{Code, Finding};
+use ashore_system::{Download, sources};
 
 use crate::{SourceFile, fence, file};
 
@@ -14,8 +14,20 @@ pub(crate) async fn download(url: &str) -> Result<Arc<SourceFile>, Box<Finding>>
     if !url.starts_with("https://") {
         return Err(file::unreadable(&name, "could be changed by anyone on the way", "use an https URL").into());
     }
-    match download.fetch(|_, _| {}).await {
-        Ok(bytes) => SourceFile::read(&name, bytes.as_slice()),
-        Err(why) => Err(file::unreadable(&name, &format!("cannot be downloaded: {why}"), "check the URL").into()),
+    let file = match download.fetch(|_, _| {}).await {
+        Ok(bytes) => SourceFile::read(&name, bytes.as_slice())?,
+        Err(why) => {
+            return Err(file::unreadable(&name, &format!("cannot be downloaded: {why}"), "check the URL").into());
+        }
+    };
+    if !sources::note_download(url, &file.text) {
+        let cause = format!("{name} has changed since the promoted revision was deployed");
+        return Err(Finding::new(
+            Code::NotPromotable,
+            cause,
+            "deploy the first environment again, and promote that revision",
+        )
+        .into());
     }
+    Ok(file)
 }

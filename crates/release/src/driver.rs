@@ -89,7 +89,7 @@ impl Releases {
         let stored = alike.pop().ok_or_else(|| {
             let cause =
                 format!("{} no longer keeps its revision {}", target.release, content.revision.unwrap_or_default());
-            Failure::new(Code::NotFound, cause, "name another revision, or deploy the source of that time")
+            Finding::new(Code::NotFound, cause, "name another revision, or deploy the source of that time").on(key)
         })?;
         Ok((target, stored))
     }

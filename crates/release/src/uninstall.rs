@@ -1,7 +1,7 @@
 //! Removing a release.
 
 use ashore_cluster::Resource;
-use ashore_engine::{Candidates, DeleteReason, Fate, IfGuarded, Kind, Named, Removal};
+use ashore_engine::{Candidates, DeleteReason, Fate, IfGuarded, Kind, Named, PreviewScope, Removal};
 use ashore_helm::{Event, Hook, Status};
 use ashore_report::{Failure, Finding, ObjectKey};
 
@@ -40,6 +40,11 @@ impl ReleaseTarget {
             self.other_environment(context, &recent).map(ToString::to_string).or(other_app.map(|app| app.to_string()));
         if let Some(other) = other.filter(|_| candidates.is_by_record) {
             return Ok((Removal { fate: Fate::Disown(format!("it is that of {other}")), ..removal }, recent));
+        }
+        let is_adopted = candidates.items.iter().any(|item| item.key == removal.key && item.entry.adopted);
+        let is_outside = |preview: &PreviewScope| preview.namespace.as_ref() != Some(&self.release.namespace);
+        if is_adopted && context.engine.preview_scope().is_some_and(is_outside) {
+            return Ok((Removal { fate: Fate::Disown("it was there before the preview".into()), ..removal }, recent));
         }
         self.check_environment(context, &recent)?;
         // Another unit of the run may have taken over some of its objects.

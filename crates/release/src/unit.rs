@@ -154,9 +154,11 @@ impl ReleaseUnit {
         let Self { target, change: Some(change), has_begun: true, .. } = self else { return Ok(()) };
         let own = target.context(context);
         let is_now_verified = context.wait && change.recent.last().is_some_and(Stored::is_unverified);
-        let claimed = target.environment_to_claim(&own, &change.recent);
-        let new_app =
-            own.options.stack.as_ref().filter(|app| change.recent.last().and_then(Stored::app).as_ref() != Some(app));
+        let claimed = target.environment_to_claim(&own, &change.recent).filter(|_| own.options.preview.is_none());
+        let last_app = change.recent.last().and_then(Stored::app);
+        let is_anothers = target.other_environment(&own, &change.recent).is_some()
+            || (own.options.preview.is_some() && last_app.is_some());
+        let new_app = own.options.stack.as_ref().filter(|app| !is_anothers && last_app.as_ref() != Some(app));
         if !is_now_verified && claimed.is_none() && new_app.is_none() {
             return Ok(());
         }
@@ -227,7 +229,11 @@ impl Unit for ReleaseUnit {
     }
 
     fn entries(&self) -> Vec<(ObjectKey, Entry)> {
-        let adopted = self.change.as_ref().is_some_and(|change| change.operation != Operation::Install);
+        // With `--adopt`, even the install of a preview may take older data.
+        let options = &self.target.destination.options;
+        let may_take_data = options.adopt && options.preview.is_some();
+        let adopted =
+            may_take_data || self.change.as_ref().is_some_and(|change| change.operation != Operation::Install);
         vec![(
             self.target.release.key(),
             Entry { api_version: API_VERSION.into(), adopted, before: self.fallback.clone(), ..Entry::default() },

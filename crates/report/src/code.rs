@@ -163,7 +163,7 @@ codes! {
         UnusedValue = "unused-value",
         UnsetVariable = "unset-variable",
         ValuesLost = "values-lost",
-        ImageNotPinned = "image-not-pinned",
+        NotPinned = "not-pinned",
         SelectorMatchesNothing = "selector-matches-nothing",
         WrongPort = "wrong-port",
         MissingService = "missing-service",

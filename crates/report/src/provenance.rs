@@ -36,7 +36,10 @@ pub struct Inputs {
     pub uncommitted: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ci_run: Option<String>,
-    /// Those of `--var`. The value of a secret one is left out.
+    /// For each source that is a URL, the SHA-256 of its text.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub downloads: BTreeMap<String, String>,
+    /// Those of `--var`. The value is left out where it is secret, or may be.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub vars: BTreeMap<String, Option<String>>,
     /// Those of `--image`.
@@ -83,6 +86,9 @@ pub struct ChartVersion {
     pub version: String,
     /// That of its OCI manifest, of its archive, or of the files in its folder.
     pub digest: String,
+    /// The name and the version of each subchart.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<String>,
     /// Absent for a chart among the user's own files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<ChartSource>,
@@ -139,7 +145,7 @@ impl Artifacts {
             None => ("did not run", "if it should be the same image, check which variables travel"),
         };
         let cause = format!("{reference} {problem} in the revision that is promoted, so it is deployed by its tag");
-        Err(Finding::new(Code::ImageNotPinned, cause, fix).into())
+        Err(Finding::new(Code::NotPinned, cause, fix).into())
     }
 }
 

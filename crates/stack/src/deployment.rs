@@ -304,27 +304,23 @@ impl Deployment {
         match (self.take_source(), &self.subject) {
             (Some(source), _) => self.engine.delete_named(source.named(&self.drivers, None).await?, deletion).await,
             (None, Subject::Stack(stack)) => {
-                let mut beside = self.setting.stop.or(stack.releases_and_projects(&self.drivers, false)).await?;
-                beside.extend(self.allow_deleting_preview().await?);
-                self.engine.delete_app(beside, deletion).await
+                let beside = self.setting.stop.or(stack.releases_and_projects(&self.drivers, false)).await?;
+                self.delete_app(beside, deletion).await
             }
-            (None, _) => {
-                let beside = Vec::from_iter(self.allow_deleting_preview().await?);
-                self.engine.delete_app(beside, deletion).await
-            }
+            (None, _) => self.delete_app(Vec::new(), deletion).await,
         }
     }
 
-    /// If the app is a preview, its data may go. Returns the namespace that was made for it, if that goes too.
-    async fn allow_deleting_preview(&mut self) -> Result<Option<Named>, Failure> {
-        let stop = self.setting.stop.clone();
-        let Some(PreviewDeletion { namespace }) =
-            stop.or(PreviewDeletion::of(&self.engine, self.drivers.destination())).await?
-        else {
-            return Ok(None);
-        };
-        self.engine.allow_deleting_preview(namespace.as_ref().map(|named| named.key.name.clone()));
-        Ok(namespace)
+    /// `beside` is what the stack says that the app has, whether the record agrees or not.
+    async fn delete_app(&mut self, mut beside: Vec<Named>, deletion: Deletion) -> Result<(), Failure> {
+        let preview = self.setting.stop.or(PreviewDeletion::of(&self.engine, self.drivers.destination())).await?;
+        if let Some(preview) = preview {
+            // What the preview never got as far as deploying may be anyone's.
+            beside.retain(|item| self.engine.has_recorded(&item.key) || preview.namespace_holds(item));
+            self.engine.allow_deleting_preview(preview.namespace.as_ref().map(|named| named.key.name.clone()));
+            beside.extend(preview.namespace);
+        }
+        self.engine.delete_app(beside, deletion).await
     }
 
     /// From now on it is the app as its record has it, whatever its sources say.

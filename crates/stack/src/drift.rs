@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ashore_engine::RollbackRequest;
 use ashore_observe::Session;
 use ashore_report::{
-    Action, Event, Failure, FieldChange, ObjectReport, Reporter,
+    Action, Code, Event, Failure, FieldChange, ObjectReport, Reporter,
     details::{AppDrift, Outcome},
 };
 use futures::{StreamExt, stream};
@@ -38,14 +38,16 @@ impl Drift {
         let request = RollbackRequest { revision: Some(revision), is_preview: true, ..RollbackRequest::default() };
         let planned = deployment.engine.rollback(&request).await;
         let report = reporter.report(true);
+        let lost = planned.as_ref().err().and_then(lost_release);
         // A field that cannot be changed back is refused, and has drifted all the same.
-        if !report.objects.iter().any(|object| object.action == Some(Action::Failed)) {
-            planned?;
+        let is_drift = lost.is_some() || report.objects.iter().any(|object| object.action == Some(Action::Failed));
+        if let (Err(failure), false) = (planned, is_drift) {
+            return Err(deployment.engine.incomplete_deploy().await?.map_or(failure, Failure::from));
         }
         let unread = report.objects.iter().filter(|own| own.action == Some(Action::Skipped) && own.unchecked.is_some());
         let notes =
             unread.map(|object| format!("{} was not compared: this account may not read it", object.key())).collect();
-        let objects: Vec<_> = report.objects.into_iter().filter_map(as_drift).collect();
+        let objects: Vec<_> = report.objects.into_iter().filter_map(as_drift).chain(lost).collect();
         let app = AppDrift {
             app: report.app.unwrap_or_default(),
             namespace: deployment.drivers.destination().map(|own| own.home.clone()).unwrap_or_default(),
@@ -66,6 +68,16 @@ impl Drift {
     }
 }
 
+/// A release that has been uninstalled, or whose history no longer has the app's revision.
+fn lost_release(failure: &Failure) -> Option<ObjectReport> {
+    let finding = failure.findings.iter().find(|finding| finding.code == Code::NotFound)?;
+    Some(ObjectReport {
+        action: Some(Action::Deleted),
+        message: Some(format!("{}, so the rest of the app was not compared", finding.cause)),
+        ..ObjectReport::new(finding.object.as_ref().filter(|key| key.is("", "HelmRelease"))?, "helm")
+    })
+}
+
 /// From what a plan would do to put the object back, to what has been done to it.
 fn as_drift(planned: ObjectReport) -> Option<ObjectReport> {
     let backwards = |change: &FieldChange| FieldChange {
@@ -82,7 +94,8 @@ fn as_drift(planned: ObjectReport) -> Option<ObjectReport> {
         }
         _ => return None,
     };
-    let message = planned.rollout.as_ref().map(|rollout| rollout.strategy_reason.clone());
+    let message =
+        planned.rollout.as_ref().filter(|_| changes.is_empty()).map(|rollout| rollout.strategy_reason.clone());
     Some(ObjectReport {
         action: Some(action),
         changes,

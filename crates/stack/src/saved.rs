@@ -160,7 +160,7 @@ impl Deployment {
             allow_delete: cluster.allow_delete.clone(),
             claim_env: *access == EnvironmentAccess::Claim,
             variables: engine.variables.clone(),
-            inputs: engine.inputs.clone(),
+            inputs: Inputs { downloads: sources::downloads(), ..engine.inputs.clone() },
             checkout: Some(checkout),
         };
         PlanHeader { context, server, app: app.clone(), namespace, choices, secret_values: reporter.marked_secrets() }

@@ -21,7 +21,12 @@ pub fn who() -> String {
 pub async fn stamp(time: jiff::Timestamp, folder: &Path) -> Stamp {
     let Checkout { commit, uncommitted } = sources::checkout(folder).await;
     let ci_run = ci_run(|name| env::var(name).ok().filter(|value| !value.is_empty()));
-    Stamp { time, by: who(), commit, inputs: Inputs { uncommitted, ci_run, ..Inputs::default() } }
+    Stamp {
+        time,
+        by: who(),
+        commit,
+        inputs: Inputs { uncommitted, ci_run, downloads: sources::downloads(), ..Inputs::default() },
+    }
 }
 
 /// The page of the CI run.

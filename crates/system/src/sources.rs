@@ -7,6 +7,7 @@ use std::{
 };
 
 use ashore_report::provenance::Checkout;
+use ring::digest::{SHA256, digest};
 
 use crate::git::{Change, WorkingTree};
 
@@ -27,8 +28,11 @@ pub enum Read {
 
 struct Sources {
     paths: BTreeMap<PathBuf, Read>,
-    /// Standard input, and URLs.
+    /// Standard input.
     others: BTreeSet<String>,
+    /// By URL, the digest of its text: as it was read, and in a promotion as it must be.
+    downloads: BTreeMap<String, String>,
+    expected_downloads: BTreeMap<String, String>,
     /// Ashore's own temporary folders.
     scratch: Vec<PathBuf>,
     /// By folder: how many sources there were, and how they stood.
@@ -39,6 +43,8 @@ fn sources() -> MutexGuard<'static, Sources> {
     static SOURCES: Mutex<Sources> = Mutex::new(Sources {
         paths: BTreeMap::new(),
         others: BTreeSet::new(),
+        downloads: BTreeMap::new(),
+        expected_downloads: BTreeMap::new(),
         scratch: Vec::new(),
         answers: BTreeMap::new(),
     });
@@ -57,6 +63,31 @@ pub fn note(path: &Path, read: Read) {
 /// For a source that is no file, and so is in no commit.
 pub fn note_other(name: &str) {
     sources().others.insert(name.into());
+}
+
+/// False if a promotion expects another text there.
+pub fn note_download(url: &str, text: &str) -> bool {
+    let (url, digest) = (without_login(url), format!("sha256:{}", hex::encode(digest(&SHA256, text.as_bytes()))));
+    let mut sources = sources();
+    let is_as_expected = sources.expected_downloads.get(&url).is_none_or(|expected| *expected == digest);
+    sources.downloads.insert(url, digest);
+    is_as_expected
+}
+
+pub fn downloads() -> BTreeMap<String, String> {
+    sources().downloads.clone()
+}
+
+pub fn expect_downloads(digests: BTreeMap<String, String>) {
+    sources().expected_downloads = digests;
+}
+
+/// As a URL is stored. Its query may hold a token too.
+pub fn without_login(url: &str) -> String {
+    let url = url.split('?').next().unwrap_or(url);
+    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
+    let login = rest.split('/').next().and_then(|authority| authority.rfind('@'));
+    format!("{scheme}://{}", login.map_or(rest, |end| &rest[end + 1..]))
 }
 
 pub(crate) fn note_scratch(folder: &Path) {
@@ -90,6 +121,7 @@ pub async fn checkout(folder: &Path) -> Checkout {
 }
 
 fn uncommitted(paths: &BTreeMap<PathBuf, Read>, root: &Path, changes: &[Change]) -> BTreeSet<String> {
+    let changes: BTreeMap<_, _> = changes.iter().map(|change| (change.path.as_path(), change.is_ignored)).collect();
     let mut found = BTreeSet::new();
     for (whole, read) in paths {
         let Ok(path) = whole.strip_prefix(root) else {
@@ -98,17 +130,21 @@ fn uncommitted(paths: &BTreeMap<PathBuf, Read>, root: &Path, changes: &[Change])
             }
             continue;
         };
-        for change in changes {
-            let has_its_extension = match read {
-                Read::Only(extensions) => extensions.iter().any(|own| change.path.extension() == Some(own.as_ref())),
-                Read::Whole | Read::MayBeLocal => true,
-            };
-            if path.starts_with(&change.path) && !(change.is_ignored && *read == Read::MayBeLocal) {
-                found.insert(path);
-            } else if change.path.starts_with(path) && !change.is_ignored && has_its_extension {
-                found.insert(&change.path);
-            }
+        let mut at_or_above = path.ancestors().filter_map(|own| changes.get(own));
+        if at_or_above.any(|is_ignored| !is_ignored || *read != Read::MayBeLocal) {
+            found.insert(path);
+            continue;
         }
+        let has_its_extension = |changed: &Path| match read {
+            Read::Only(extensions) => extensions.iter().any(|own| changed.extension() == Some(own.as_ref())),
+            Read::Whole | Read::MayBeLocal => true,
+        };
+        let below = changes.range(path..).take_while(|(changed, _)| changed.starts_with(path));
+        found.extend(
+            below
+                .filter(|(changed, is_ignored)| !**is_ignored && has_its_extension(changed))
+                .map(|(changed, _)| *changed),
+        );
     }
     found.into_iter().map(|path| path.display().to_string()).collect()
 }
@@ -116,6 +152,20 @@ fn uncommitted(paths: &BTreeMap<PathBuf, Read>, root: &Path, changes: &[Change])
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_url_is_stored_without_its_login() {
+        assert_eq!(without_login("https://me:p@ss@host/db@1.tgz?token=a"), "https://host/db@1.tgz");
+        assert_eq!(without_login("oci://host/db@sha256:a"), "oci://host/db@sha256:a");
+    }
+
+    #[test]
+    fn a_download_is_held_to_what_a_promotion_expects() {
+        assert!(note_download("https://host/a.yaml?token=1", "first"));
+        expect_downloads(downloads());
+        assert!(note_download("https://host/a.yaml?token=2", "first") && note_download("https://host/b.yaml", ""));
+        assert!(!note_download("https://host/a.yaml", "second"));
+    }
 
     #[test]
     fn only_a_change_to_what_was_read_counts() {

@@ -37,6 +37,14 @@ fn edits_additions_and_losses_are_drift_and_what_controllers_write_is_not() {
 }
 
 #[test]
+fn a_workload_with_no_replicas_in_its_manifest_has_drifted_once_it_is_scaled_to_zero() {
+    let lab = Lab::new();
+    lab.apply(&idle("web", "").replace("replicas: 0", "minReadySeconds: 0"), "--no-wait").ok();
+    lab.kubectl("scale deployment/web --replicas=0");
+    lab.ashore("status --drift --app shop --json").exits(4).has("/objects/0/changes/0/path", "spec.replicas");
+}
+
+#[test]
 fn an_account_that_may_only_read_sees_it_too() {
     let lab = Lab::new();
     lab.kubectl("create configmap adopted --from-literal=older=key");

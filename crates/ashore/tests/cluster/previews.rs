@@ -74,3 +74,30 @@ fn only_previews_expire_and_only_what_is_theirs_goes() {
     }
     lab.kubectl("delete namespace $NS-given $NS-shared $NS-renewed --wait=false");
 }
+
+#[test]
+fn what_a_preview_never_deployed_or_only_shares_is_left() {
+    let lab = previews("3d");
+    lab.helm("install shared c");
+    lab.write("data.yaml", &definition());
+    lab.edit("ashore.yaml", "release: side", "release: shared, namespace: $NS");
+    ashore(&lab, "apply --no-wait --env preview --var pr=1 --only data").ok();
+    let definition = format!("CustomResourceDefinition/widgets.{}.example", lab.namespace);
+    ashore(&lab, "delete --env preview --var pr=1 --yes").ok().did(&definition, "kept");
+    assert_eq!((exists(&lab, "-1"), lab.helm("list -q")), (false, "shared\n".into()));
+    lab.kubectl(&format!("delete {definition} --wait=false"));
+}
+
+#[test]
+fn a_release_that_was_there_before_the_preview_stays_even_with_delete_data() {
+    let lab = previews("3d");
+    lab.edit("ashore.yaml", "release: side", "release: shared, namespace: $NS");
+    ashore(&lab, "apply --no-wait --env prod").ok();
+    for flags in ["", "--delete-data"] {
+        ashore(&lab, "apply --no-wait --env preview --var pr=1").ok();
+        ashore(&lab, &format!("delete --env preview --var pr=1 --yes {flags}")).ok().did("HelmRelease/shared", "kept");
+        assert_eq!((exists(&lab, "-1"), lab.helm("list -q")), (false, "shared\n".into()));
+    }
+    lab.helm("uninstall shared");
+    ashore(&lab, "status --drift --env prod").exits(4).did("HelmRelease/shared", "deleted");
+}

@@ -205,3 +205,38 @@ fn a_chart_that_is_pushed_again_is_taken_by_its_digest() {
     beside(&format!("{ashore} promote --from staging --to prod --yes")).ok();
     assert_eq!(prod.get("configmap/a")["data"]["word"], "tried");
 }
+
+#[test]
+fn a_variable_that_an_unread_step_may_make_secret_is_not_stored() {
+    let steps =
+        "[{name: web, manifest: web.yaml.hb}, {name: side, helm: {release: side, chart: c, set: {word: '{{word}}'}}}]";
+    let both @ Environments { lab, .. } = &Environments::new(steps);
+    lab.write("web.yaml.hb", &web("{{tag}}"));
+    lab.chart(&secret("login", "word: {{ .Values.word }} "));
+    both.ashore("apply --env staging --var tag=foreign --var word=Zq9-for-later").fails(1, "wrong-platform");
+    both.ashore("history 1 --env staging")
+        .ok()
+        .has("/revisions/0/inputs/vars", json!({"tag": "foreign", "word": null}));
+}
+
+#[test]
+fn a_local_chart_with_other_dependencies_is_refused() {
+    let both @ Environments { lab, .. } = &Environments::new("[{name: web, helm: {release: web, chart: c}}]");
+    lab.chart(&config("a", "")).write(".gitignore", ".home\nc/charts\n");
+    lab.write("c/charts/db/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
+    lab.commit();
+    both.ashore("apply --env staging").ok();
+    lab.edit("c/charts/db/Chart.yaml", "1.0.0", "2.0.0");
+    both.promote("").fails(2, "not-promotable").says("with db 1.0.0").says("with db 2.0.0");
+}
+
+#[test]
+fn an_edit_to_a_chart_that_is_read_after_the_first_write_is_uncommitted_too() {
+    let both @ Environments { lab, .. } =
+        &Environments::new("[{name: settings, manifest: settings.yaml.hb}, {name: c, helm: {release: c, chart: c}}]");
+    lab.chart(&config("own", "a: first"));
+    lab.commit();
+    lab.chart(&config("own", "a: second"));
+    both.ashore("apply --env staging").ok();
+    both.promote("").fails(1, "not-promotable").says("uncommitted sources: c/templates");
+}

@@ -164,9 +164,11 @@ impl Planner<'_> {
         let is_only_stopped = own.len() == service.replicas()
             && own.iter().any(Container::is_stopped)
             && own.iter().all(|container| container.has_run() && is_current(container));
-        if strategy == Strategy::StartFirst && is_only_stopped {
-            strategy = Strategy::Start;
+        if strategy != Strategy::OneShot && is_only_stopped {
             reason = "it is as the file has it, but stopped".into();
+            if strategy == Strategy::StartFirst {
+                strategy = Strategy::Start;
+            }
         }
         let action = if own.is_empty() { Action::Created } else { Action::Updated };
         let is_unseen_by_compose = own.iter().any(|container| {

@@ -70,6 +70,8 @@ impl Project {
         let (resolved, said) = answer?;
         project.config = parse(&resolved);
         forget_absent_dependencies(&mut project.config);
+        let may_bring_profiles = |text: &str| ["profiles", "include", "extends"].iter().any(|key| text.contains(key));
+        project.has_no_profiles = !texts.iter().any(|file| may_bring_profiles(&file.text));
         project.name = project.config["name"].text().into();
         project.refuse_ciphertext(&included.files)?;
         project.take_encrypted_grants_from_variables()?;

@@ -55,6 +55,21 @@ pub struct Settings {
 pub(crate) struct EveryProfile {
     pub services: Vec<String>,
     pub written_paths: Vec<PathBuf>,
+    /// As the engine names them, without the external ones.
+    pub volumes: Vec<String>,
+}
+
+impl EveryProfile {
+    fn of(config: &Value) -> Self {
+        let services = config["services"].as_object().into_iter().flat_map(|services| services.keys().cloned());
+        let volumes = config["volumes"].as_object().into_iter().flat_map(|volumes| volumes.values());
+        let volumes = volumes.filter(|volume| volume["external"] != true).filter_map(|volume| volume["name"].as_str());
+        Self {
+            services: services.collect(),
+            written_paths: written_paths(config).collect(),
+            volumes: volumes.map(str::to_owned).collect(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -69,6 +84,8 @@ pub struct Project {
     /// Its files, those that they include, and its env files.
     pub(crate) files_read: Vec<PathBuf>,
     pub(crate) documents: Vec<Document>,
+    /// Whether `config` is known to have every service, whatever profiles are chosen.
+    pub(crate) has_no_profiles: bool,
     /// The values in `config` that no file shows.
     pub(crate) private: Vec<String>,
     /// Those whose variables fill it in.
@@ -198,11 +215,13 @@ impl Project {
 
     pub(crate) async fn every_profile(&self) -> Result<EveryProfile, Failure> {
         if let Some(snapshot) = &self.snapshot {
-            return Ok(EveryProfile { services: snapshot.services.clone(), written_paths: Vec::new() });
+            let services = snapshot.services.clone();
+            return Ok(EveryProfile { services, written_paths: Vec::new(), ..EveryProfile::of(&self.config) });
+        } else if self.has_no_profiles {
+            return Ok(EveryProfile::of(&self.config));
         }
-        let config = parse(&self.config_of(self.compose_as_written().args(["--profile=*"])).await?.0);
-        let services = config["services"].as_object().into_iter().flat_map(|services| services.keys().cloned());
-        Ok(EveryProfile { services: services.collect(), written_paths: written_paths(&config).collect() })
+        let (config, _) = self.config_of(self.compose_as_written().args(["--profile=*"])).await?;
+        Ok(EveryProfile::of(&parse(&config)))
     }
 
     /// The project as Compose resolves it, and what Compose says beside that.

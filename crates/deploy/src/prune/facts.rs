@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use ashore_cluster::{CONCURRENCY, Error, Resource};
-use ashore_engine::{Candidates, DataGuard, DeleteReason, Entry, Fate, Kind, Loss, Named, Removal};
+use ashore_engine::{Candidates, DataGuard, DeleteReason, Entry, Fate, Kind, Loss, Named, PreviewScope, Removal};
 use ashore_health::model::{Json, Meta};
 use ashore_observe::Session;
 use ashore_report::{Code, Failure, Finding, GroupKind, ObjectKey};
@@ -52,8 +52,7 @@ struct Surroundings<'a> {
     guard: DataGuard,
     /// By `--allow-delete`.
     allowed: &'a [ObjectName],
-    /// That of a preview which is being deleted.
-    preview_namespace: Option<&'a str>,
+    preview: Option<&'a PreviewScope>,
     staying: Vec<&'a ObjectKey>,
     staying_uids: HashSet<&'a str>,
 }
@@ -164,10 +163,15 @@ impl Candidate {
 
     fn judge(&self, around: &Surroundings) -> Removal {
         let Self { key, live: Some((_, live)), .. } = self else { return self.removal(Fate::Absent) };
-        // It goes with its namespace, whatever is done here.
-        let is_a_namespace = key.is("", "Namespace");
-        if around.preview_namespace == Some(if is_a_namespace { &key.name } else { &key.namespace }) {
-            return self.removal(Fate::Delete);
+        if let Some(PreviewScope { namespace, spares_shared }) = around.preview {
+            let is_a_namespace = key.is("", "Namespace");
+            // It goes with its namespace, whatever is done here.
+            if namespace.as_ref() == Some(if is_a_namespace { &key.name } else { &key.namespace }) {
+                return self.removal(Fate::Delete);
+            } else if *spares_shared && (is_a_namespace || !defined_by(live).is_empty()) {
+                return self
+                    .removal(Fate::Disown("others may have data in it; pass --delete-data to delete it".into()));
+            }
         }
         if let Some(fate) = FILTERS.iter().find_map(|filter| filter(self, live, around)) {
             return self.removal(fate);
@@ -202,7 +206,7 @@ pub async fn removals(
         reason: candidates.reason,
         guard: context.engine.guard,
         allowed: &context.options.allow_delete,
-        preview_namespace: context.engine.preview_namespace(),
+        preview: context.engine.preview_scope(),
         staying: candidates.staying.iter().map(|(key, _)| key).collect(),
         staying_uids: candidates.staying.iter().filter_map(|(_, uid)| uid.as_deref()).collect(),
     };
@@ -325,7 +329,7 @@ mod tests {
                 let losses = (!owns_no_data).then(|| Loss { what: "a claim".into(), kept_by: None }).into_iter().collect();
                 Candidate { key, entry: Entry { uid: Some("1".into()), ..Entry::default() }, live: Some((resource, live)), losses, unseen: None }
             };
-            let around = Surroundings { preview_namespace: None, owner: &app, must_be_labelled: true, is_rollback: false, reason: DeleteReason::Pruning, guard: DataGuard::Closed, allowed: &[], staying: Vec::new(), staying_uids: HashSet::new() };
+            let around = Surroundings { preview: None, owner: &app, must_be_labelled: true, is_rollback: false, reason: DeleteReason::Pruning, guard: DataGuard::Closed, allowed: &[], staying: Vec::new(), staying_uids: HashSet::new() };
             for (object, (_, _, traits)) in objects.iter().map(|object| (candidate(object).judge(&around), object)) {
                 prop_assert_eq!(object.goes(), traits[..3] == [true; 3], "{} {:?}", &object.key, &object.fate);
                 prop_assert_eq!(object.at_stake().is_empty(), traits[3] && !may_hold_data(&object.key));

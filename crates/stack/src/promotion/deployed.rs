@@ -15,6 +15,8 @@ pub struct DeployedEnvironment {
     pub(super) name: String,
     pub(super) stack: Rc<Stack>,
     deployment: Deployment,
+    /// The other targets, where it stands for its whole fleet.
+    pub(super) siblings: Vec<Self>,
 }
 
 impl DeployedEnvironment {
@@ -37,7 +39,10 @@ impl DeployedEnvironment {
             let number =
                 deployment.engine.revision(None).await.map_err(|failure| not_deployed(failure, &name))?.revision;
             let (commit, inputs) = deployment.engine.source_of(number);
-            Ok::<_, Failure>((Self { name, stack, deployment }, (commit, inputs.map(|own| (own.vars, own.images)))))
+            Ok::<_, Failure>((
+                Self { name, stack, deployment, siblings: Vec::new() },
+                (commit, inputs.map(|own| (own.vars, own.images))),
+            ))
         };
         let stacks = match Subject::of_stack(stack_file, choices, &setting.reporter).await? {
             Subject::Fleet(fleet) => fleet.stacks.into_iter().flatten().collect(),
@@ -47,7 +52,8 @@ impl DeployedEnvironment {
         let all = futures::future::try_join_all(stacks.into_iter().map(open)).await?;
         let names = text::list(all.iter().map(|(own, _)| &own.name));
         let agree = all.windows(2).all(|pair| pair[0].1 == pair[1].1);
-        all.into_iter().next().filter(|_| agree).map(|(first, _)| first).ok_or_else(|| {
+        let mut all = all.into_iter().map(|(own, _)| own);
+        all.next().filter(|_| agree).map(|first| Self { siblings: all.collect(), ..first }).ok_or_else(|| {
             let cause = format!("the targets of {environment} were deployed from different commits or variables");
             Failure::usage(cause, format!("name one of {names}"))
         })

@@ -58,28 +58,28 @@ fn objections(revision: &RevisionReport, (commit, inputs): Source) -> Vec<(Excep
     found
 }
 
-pub(super) fn check(
-    revision: &RevisionReport,
-    source: Source,
-    subject: &str,
+/// The current revision of `first`, or the one with this `number`, unless something stands against it.
+pub(super) async fn fit_revision(
+    first: &mut DeployedEnvironment,
+    number: Option<u64>,
     exceptions: &[Exception],
-) -> Result<(), Failure> {
-    let standing = objections(revision, source).into_iter().filter(|(exception, ..)| !exceptions.contains(exception));
+) -> Result<RevisionReport, Failure> {
+    let (revision, current) = tokio::try_join!(first.engine().revision(number), first.engine().revision(None))?;
+    let subject = format!("revision {} of {}", revision.revision, first.name);
+    let (commit, inputs) = first.engine().source_of(revision.revision);
+    let standing = objections(&revision, (commit.as_deref(), inputs.as_ref()));
+    let standing = standing.into_iter().filter(|(exception, ..)| !exceptions.contains(exception));
     Failure::unless_empty(
         standing.map(|(exception, what, fix)| exception.refusal(format!("{subject} {what}"), fix)).collect(),
-    )
-}
-
-/// It may have broken down since it was deployed.
-pub(super) async fn check_is_still_healthy(
-    first: &mut DeployedEnvironment,
-    subject: &str,
-    exceptions: &[Exception],
-) -> Result<(), Failure> {
-    let troubles = first.troubles(exceptions.contains(&Exception::Unverified)).await?;
-    if troubles.is_empty() {
-        return Ok(());
+    )?;
+    // It may have broken down since it was deployed.
+    if revision.revision == current.revision && !exceptions.contains(&Exception::Failed) {
+        let troubles = first.troubles(exceptions.contains(&Exception::Unverified)).await?;
+        if !troubles.is_empty() {
+            let finding =
+                Exception::Failed.refusal(format!("{subject} is not healthy now"), "ashore why says what is wrong");
+            return Err(finding.quoting(troubles).into());
+        }
     }
-    let finding = Exception::Failed.refusal(format!("{subject} is not healthy now"), "ashore why says what is wrong");
-    Err(finding.quoting(troubles).into())
+    Ok(revision)
 }

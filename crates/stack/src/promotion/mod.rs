@@ -40,15 +40,15 @@ impl Promotion {
         stack_file: PathBuf,
         reporter: &Reporter,
     ) -> Result<Self, Failure> {
-        let revision = first.engine().revision(number).await?;
+        let revision = fitness::fit_revision(first, number, exceptions).await?;
+        for sibling in &mut first.siblings {
+            fitness::fit_revision(sibling, number, exceptions).await?;
+        }
         let subject = format!("revision {} of {}", revision.revision, first.name);
         let (commit, inputs) = first.engine().source_of(revision.revision);
-        fitness::check(&revision, (commit.as_deref(), inputs.as_ref()), &subject, exceptions)?;
-        if number.is_none() && !exceptions.contains(&Exception::Failed) {
-            fitness::check_is_still_healthy(first, &subject, exceptions).await?;
-        }
         let inputs = inputs.unwrap_or_default();
         let sources = Sources::at(commit.as_deref(), stack_file).await?;
+        ashore_system::sources::expect_downloads(inputs.downloads.clone());
         let travels = |name: &str| first.lets_travel(name);
         let vars: BTreeMap<_, _> = inputs
             .vars

@@ -1,6 +1,6 @@
 //! Previews, promotion and drift, for a stack that has only a Compose step.
 
-use super::Project;
+use super::{Project, web};
 use crate::support::{lab::IMAGE, run};
 
 #[test]
@@ -39,4 +39,21 @@ fn a_project_goes_from_a_preview_to_production_by_its_digest() {
     ashore(&promote).fails(2, "not-promotable").says("mounts ./files");
     ashore(&format!("delete --env preview --var pr={pr} --yes")).ok();
     ashore("delete --env prod --yes --delete-data").ok();
+}
+
+#[test]
+fn deleting_data_spares_a_volume_that_another_project_has_made() {
+    let project = Project::new();
+    project.docker("volume create --label com.docker.compose.project=$NS-other $NS-uploads");
+    let volumes = "volumes: {own: {}, shared: {name: $NS-uploads}}";
+    project.apply(&(web("v1", "volumes: ['own:/own', 'shared:/shared', /anonymous]") + volumes), "").ok();
+    let mounted = project.docker("inspect $NS-web-1 --format={{range.Mounts}}{{println.Name}}{{end}}");
+    project.start("delete compose.yaml --yes --delete-data").finish().ok();
+    let all = project.docker("volume ls -q");
+    let left: Vec<_> = mounted.split_whitespace().filter(|name| all.contains(name)).collect();
+    assert!(
+        mounted.split_whitespace().count() == 3 && matches!(left[..], [own] if own.ends_with("-uploads")),
+        "{left:?}"
+    );
+    project.docker("volume rm $NS-uploads");
 }
