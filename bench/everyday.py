@@ -72,7 +72,7 @@ class Bench:
                 {"name": f"r{i:02}", "namespace": namespace, "chart": "./chart", "values": [{"revision": revision}]}
                 for i, revision in enumerate(revisions)
             ]
-            path.write_text(json.dumps({"releases": releases}))
+            path.write_text(f"releases: {json.dumps(releases)}\n")
             ours, peer = [self.ashore, "apply", str(path)], ["helmfile", "-f", str(path), "sync", "--wait"]
             times[step] = self.seconds(*(ours if is_ashore else peer))
             check_pods(namespace, revisions)
@@ -103,7 +103,7 @@ class Bench:
     def compose(self, project: str, *, is_ashore: bool) -> Times:
         path, times = self.folder / "compose.yaml", {}
         check = {"test": "wget -qO /dev/null http://127.0.0.1:8080", "interval": "1s"}
-        common = {"image": f"{lab.IMAGE}:v1", "healthcheck": check, "init": True}
+        common = {"image": f"{lab.IMAGE}:v1", "healthcheck": check}
         peer = ["docker", "compose", "-f", str(path)]
         for step, first, rest in (
             ("create", "1", "1"),

@@ -90,6 +90,7 @@ fn deploy(case: &Path, lab: &mut Lab) {
     // The timing is told by limits that cannot be reached, and by lower bounds: a slow machine changes neither.
     let (limits, at_least) = match expect.ends.as_str() {
         "at-once" => ("--grace 1h --timeout 1h", Duration::ZERO),
+        "after-short-grace" => ("--timeout 1h", Duration::from_secs(3)),
         "after-grace" => ("--timeout 1h", GRACE),
         "at-timeout" => ("--grace 10s --timeout 40s", Duration::from_secs(40)),
         _ => ("--timeout 180s", Duration::ZERO),

@@ -248,8 +248,8 @@ impl ProjectUnit {
         if containers.is_empty() {
             self.state.passed_over.clear();
         }
-        for (step, index) in self.steps.iter().zip(0..) {
-            let is_deployed = index < self.progress.done || !step.action.is_change();
+        for step in &self.steps {
+            let is_deployed = self.progress.done.contains(&step.service.name) || !step.action.is_change();
             let copies = self.project.copies.get(&step.service.name);
             let progress = Progress { step, is_deployed, copies, containers };
             progress.record_files(&self.earlier, &mut self.snapshot);
@@ -383,7 +383,7 @@ impl Unit for ProjectUnit {
         renamed::create(client, &self.outdated.renamed_networks).await?;
         recreate::reconnect(client, &mut self.steps, &self.outdated, context.stop).await?;
         let rollout = Rollout::new(client, &events, self.options, context);
-        rollout.run(&self.steps, &self.orphans, || context.check_locks(), &mut self.progress).await?;
+        rollout.run(&self.steps, &self.orphans, &self.host, &mut self.progress).await?;
         // They have been replaced, and must not start again beside their successors if a later step fails.
         let is_displaced = |own: &&Container| self.steps.iter().any(|step| ids(&step.displaced).contains(&own.id()));
         let displaced: Vec<_> = self.orphans.iter().filter(is_displaced).cloned().collect();
@@ -393,7 +393,7 @@ impl Unit for ProjectUnit {
         Ok(())
     }
 
-    /// Each service was proven before the next began.
+    /// Each service was proven as it was rolled out.
     async fn verify(&mut self, _: &Context<'_>) -> Result<(), Failure> {
         Ok(())
     }
@@ -409,7 +409,7 @@ impl Unit for ProjectUnit {
         let _cleanup = context.stop.cleaning_up(format!("putting the images of {} in order", self.project.name));
         if result.as_ref().is_err_and(|failure| failure.exit != Exit::Unreachable) {
             let moved = self.fetched.take();
-            let unproven = self.project.services.iter().skip(self.progress.done);
+            let unproven = self.project.services.iter().filter(|service| !self.progress.done.contains(&service.name));
             for service in unproven.filter(|service| moved.contains(&service.image)) {
                 tags::restore_tag(self.client(context), service).await;
             }

@@ -30,6 +30,9 @@ impl Context<'_> {
         hear: &dyn Fn(&Finding),
     ) -> Result<(), Failure> {
         let mut wait = Wait::new(&self.session, &self.options.policy);
+        if let Some(earlier) = self.engine.earlier_steps.clone() {
+            wait.hold_while(move || earlier.are_running());
+        }
         let (mut count, mut jobs) = (others.len(), Vec::new());
         for (target, resource) in others {
             wait.add(target, &resource);

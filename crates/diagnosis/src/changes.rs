@@ -73,18 +73,19 @@ fn revisions<'a>(world: &World<'a>, peer: &Peer) -> Vec<(&'a Value, &'a Value)> 
     let Some(workload) = WorkloadKind::of(&peer.key.kind).filter(|workload| workload.rolls_pods) else {
         return Vec::new();
     };
-    let (name, template) = match workload.ownership {
-        PodOwnership::ThroughReplicaSets => ("ReplicaSet", "/spec/template"),
+    let (held, template) = match workload.ownership {
+        PodOwnership::ThroughReplicaSets => (world.view.replica_sets_of(&peer.key), "/spec/template"),
         PodOwnership::Direct if peer.object["metadata"]["generation"].count() > 1 => {
-            ("ControllerRevision", "/data/spec/template")
+            let all = world.view.held(kind::apps("ControllerRevision"), peer.namespace());
+            (all.into_iter().map(|(_, revision)| revision).collect(), "/data/spec/template")
         }
         _ => return Vec::new(),
     };
     let is_own = |revision: &Value| {
         revision["metadata"].typed::<Meta>().controller().is_some_and(|owner| owner.uid == peer.object.uid())
     };
-    let held = world.view.held(kind::apps(name), peer.namespace()).into_iter().map(|(_, revision)| revision);
     let mut own: Vec<_> = held
+        .into_iter()
         .filter(|revision| is_own(revision))
         .filter_map(|revision| Some((revision, revision.pointer(template)?)))
         .collect();

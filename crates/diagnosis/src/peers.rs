@@ -9,7 +9,7 @@ use std::{
 use ashore_health::{
     Depth, Scope, View, WORKLOADS, WorkloadKind, compose_service,
     kinds::service::matches,
-    model::{Container, Json, Labels, Meta, Mount, Phase, Pod, PodSpec, kind},
+    model::{Container, Json, LabelIndex, Labels, Meta, Mount, Phase, Pod, PodSpec, kind},
     rules::{ContainerCase, PodCase, Workload},
     template_path,
 };
@@ -154,11 +154,13 @@ pub(crate) struct World<'a> {
     pub view: &'a View<'a>,
     pub basis: Basis,
     sorted: RefCell<HashMap<String, Peers<'a>>>,
+    /// By namespace, the positions of its peers.
+    label_indexes: RefCell<HashMap<String, LabelIndex<usize>>>,
 }
 
 impl<'a> World<'a> {
     pub fn new(view: &'a View<'a>, basis: Basis) -> Self {
-        Self { view, basis, sorted: RefCell::default() }
+        Self { view, basis, sorted: RefCell::default(), label_indexes: RefCell::default() }
     }
 
     /// In the order of their keys.
@@ -196,7 +198,24 @@ impl<'a> World<'a> {
             Some(_) => peer.active().any(|pod| matches(&selector, &pod.metadata.labels)),
             None => !peer.is_batch() && !peer.object.is_null() && matches(&selector, &peer.labels),
         };
-        self.peers(service["metadata"]["namespace"].text()).iter().filter(is_selected).cloned().collect()
+        let namespace = service["metadata"]["namespace"].text();
+        let (peers, mut indexes) = (self.peers(namespace), self.label_indexes.borrow_mut());
+        let index = indexes.entry(namespace.into()).or_insert_with(|| {
+            let mut index = LabelIndex::default();
+            for (position, peer) in peers.iter().enumerate() {
+                for labels in peer.active().map(|pod| &pod.metadata.labels).chain([&peer.labels]) {
+                    index.insert(labels, &position);
+                }
+            }
+            index
+        });
+        index
+            .candidates(&selector)
+            .iter()
+            .filter_map(|position| peers.get(*position))
+            .filter(is_selected)
+            .cloned()
+            .collect()
     }
 
     fn sort(&self, namespace: &str) -> Vec<Rc<Peer<'a>>> {

@@ -89,7 +89,7 @@ pub(crate) async fn preview(run: &Run<'_>) -> Result<PlanOutcome, Failure> {
 
 /// All up to the pruning.
 pub(crate) async fn run_steps(run: &Run<'_>) -> Result<(), Failure> {
-    let stepper = Stepper { run };
+    let stepper = Stepper::new(run);
     let result = async {
         begin(run).await?;
         stepper.run_all().await?;

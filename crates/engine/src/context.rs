@@ -5,6 +5,7 @@ use ashore_system::Stop;
 use serde_json::Value;
 
 use crate::{
+    earlier_steps::EarlierSteps,
     guard::DataGuard,
     ledger::Ledger,
     locks::UnitLocks,
@@ -44,6 +45,8 @@ pub struct Context<'a> {
     /// Whether the run may remove what has left a source.
     pub prunes: bool,
     pub serving: ashore_serving::Options,
+    /// Present for a step that may need those before it without saying so.
+    pub earlier_steps: Option<EarlierSteps>,
     pub(crate) options: &'a Options,
     pub(crate) ledger: &'a Ledger,
     pub(crate) locks: &'a UnitLocks,
@@ -58,6 +61,11 @@ impl Context<'_> {
     /// For a unit with a history of its own: adds what the run was given to what the machine knows of it.
     pub fn complete_stamp(&self, stamp: Stamp) -> Stamp {
         self.options.complete(stamp, &self.reporter)
+    }
+
+    /// How many things may be rolled out at once, if the user has said.
+    pub fn concurrency(&self) -> Option<usize> {
+        self.options.concurrency.map(usize::from)
     }
 
     /// Present while a preview is being deleted.

@@ -28,12 +28,15 @@ pub struct Effect {
     pub written: Vec<ObjectKey>,
     /// A preview cannot tell, because it needs something that an earlier step makes.
     pub is_deferred: bool,
+    /// It was waiting for the steps before it when one failed.
+    pub is_unreached: bool,
 }
 
 impl Effect {
     pub(crate) fn add(&mut self, other: Self) {
         self.changed |= other.changed;
         self.is_deferred |= other.is_deferred;
+        self.is_unreached |= other.is_unreached;
         self.objects.extend(other.objects);
         self.written.extend(other.written);
     }

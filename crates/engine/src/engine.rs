@@ -68,6 +68,7 @@ impl Engine {
                 self.options.serving.plain()
             },
             options: &self.options,
+            earlier_steps: None,
             ledger: &self.ledger,
             locks: &self.locks,
             progress: &self.idle,

@@ -37,6 +37,8 @@ pub struct Node {
     pub is_nameless: bool,
     /// The positions of the nodes that must be done first. `None` stands for all before it.
     pub needs: Option<Vec<usize>>,
+    /// `needs` may be incomplete. So it waits for all before it if its plan fails, and before it runs a Job or a hook.
+    pub may_need_earlier: bool,
     pub timeout: Option<Duration>,
     /// The kind of unit that it deploys, if it does.
     pub deploys: Option<Kind>,

@@ -6,6 +6,7 @@ mod apply;
 mod context;
 mod delete;
 mod driver;
+mod earlier_steps;
 mod engine;
 mod fleet;
 mod graph;
@@ -41,6 +42,7 @@ pub use apply::PlanOutcome;
 pub use context::{Context, Purpose};
 pub use delete::Deletion;
 pub use driver::{Candidates, Check, DeleteReason, Driver, Effect, Unit};
+pub use earlier_steps::EarlierSteps;
 pub use engine::Engine;
 pub use fleet::{
     Fleet,

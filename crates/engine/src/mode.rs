@@ -13,7 +13,6 @@ use crate::{
     record::Named,
     removal::Removal,
     review::{Review, Reviewed, ReviewedTask, ReviewedWork, stale},
-    schedule,
 };
 
 const PRUNED: &str = "would be pruned, and has changed or joined the app";
@@ -130,7 +129,7 @@ impl Mode {
                     Work::Remove(items) => Reviewed::of_going(&engine.removals_of_named(&context, items).await?),
                     Work::Check(_) | Work::Reviewed => continue,
                 };
-                result = schedule::both(result, Reviewed::check(&then, &now, "has changed"));
+                result = Failure::both(result, Reviewed::check(&then, &now, "has changed"));
             }
             let mut removals = Vec::new();
             for (unit, mut items) in leftovers {
@@ -141,7 +140,7 @@ impl Mode {
                 removals.extend(engine.removals(&context, candidates).await?);
             }
             guards::decide(&mut removals, context.guard);
-            schedule::both(result, self.check_deletes(&removals))
+            Failure::both(result, self.check_deletes(&removals))
         };
         engine.stop.or(rehearsal).await
     }

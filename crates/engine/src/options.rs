@@ -50,6 +50,8 @@ pub struct Options {
     /// Roll the workloads whose configuration has changed.
     pub restart: bool,
     pub rollback_on_failure: bool,
+    /// How many steps, or Compose services, may run at once. Each has a default of its own.
+    pub concurrency: Option<std::num::NonZeroUsize>,
     pub serving: ashore_serving::Options,
     /// Whether a rollback brings back credentials that have been rotated.
     pub restore_secrets: bool,
@@ -76,6 +78,7 @@ impl Default for Options {
             guard: DataGuard::Closed,
             restart: false,
             rollback_on_failure: false,
+            concurrency: None,
             serving: ashore_serving::Options::default(),
             restore_secrets: false,
             wave_deploy: None,

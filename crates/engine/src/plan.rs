@@ -85,6 +85,11 @@ impl Operation {
 }
 
 impl Plan {
+    /// A Job or a hook.
+    pub(crate) fn runs_a_program(&self) -> bool {
+        self.operations.iter().any(|operation| operation.kind == OperationKind::RunOnce)
+    }
+
     pub fn has_changes(&self) -> bool {
         self.operations.iter().any(|operation| operation.kind != OperationKind::Leave)
     }

@@ -166,7 +166,7 @@ impl Engine {
         };
         let undone: BTreeSet<_> =
             failed.progress.borrow().reached.iter().filter(is_undone).map(|own| own.task).collect();
-        Stepper { run: failed }.report(|task| undone.contains(&task));
+        Stepper::new(failed).report(|task| undone.contains(&task));
         self.reporter.note(format!("rolled back to {}", describe(target.revision)));
         // With no revision of the app to name, the report has that of the release.
         let of_the_release = target.parts.first().and_then(|part| part.content.as_ref()?.revision);

@@ -25,7 +25,7 @@ pub(crate) async fn run(
         }
         let Some((index, ended)) = running.next().await else { return result };
         is_done[index] = true;
-        result = both(result, ended);
+        result = Failure::both(result, ended);
     }
 }
 
@@ -37,15 +37,4 @@ pub(crate) async fn side_by_side<T>(
 ) -> Result<(), Failure> {
     let nodes = vec![Node { needs: Some(Vec::new()), ..Node::default() }; items.len()];
     run(&nodes, width, async |index| step(&items[index]).await).await
-}
-
-/// The first failure decides the exit. A later one adds what it alone has found.
-pub(crate) fn both(first: Result<(), Failure>, second: Result<(), Failure>) -> Result<(), Failure> {
-    let (Err(mut failure), Err(later)) = (first.clone(), &second) else { return first.and(second) };
-    let is_new = |found: &&ashore_report::Finding| {
-        !failure.findings.iter().any(|known| (known.code, &known.cause) == (found.code, &found.cause))
-    };
-    let new: Vec<_> = later.findings.iter().filter(is_new).cloned().collect();
-    failure.findings.extend(new);
-    Err(failure)
 }

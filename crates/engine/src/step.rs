@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use crate::{
     context::Context,
     driver::{DeleteReason, Effect},
+    earlier_steps::StepEndings,
     graph::{Expansion, Shape, Task, TaskId, TaskResult, Work},
     progress::Turn,
     record::{Kind, Named},
@@ -20,17 +21,28 @@ use crate::{
 };
 
 /// More would only queue at the server.
-const STEPS_AT_ONCE: usize = 16;
+const STEPS_AT_ONCE: usize = 32;
 
 pub(crate) struct Stepper<'a> {
-    pub run: &'a Run<'a>,
+    run: &'a Run<'a>,
+    endings: StepEndings,
 }
 
-impl Stepper<'_> {
+impl<'a> Stepper<'a> {
+    pub fn new(run: &'a Run<'a>) -> Self {
+        Self { run, endings: StepEndings::default() }
+    }
+
     pub async fn run_all(&self) -> Result<(), Failure> {
         // A preview foresees each step with those before it in mind.
-        let width = if self.run.mode.is_preview() { 1 } else { STEPS_AT_ONCE };
-        let result = schedule::run(&self.run.graph.nodes, width, async |node| self.step(node).await).await;
+        let width =
+            if self.run.mode.is_preview() { 1 } else { self.run.context().concurrency().unwrap_or(STEPS_AT_ONCE) };
+        let step = async |node| {
+            let result = self.step(node).await;
+            self.endings.update(&self.run.progress.borrow().ended_nodes, result.is_err());
+            result
+        };
+        let result = schedule::run(&self.run.graph.nodes, width, step).await;
         // A step's `changed_when` overrules its objects, and a release may change with none of them.
         self.run.engine.reporter.set_changed(self.run.progress.borrow().turns.values().any(|turn| turn.changed));
         result?;
@@ -43,6 +55,7 @@ impl Stepper<'_> {
         let own = &self.run.graph.nodes[node];
         let mut context = self.run.context();
         context.timeout = own.timeout.unwrap_or(context.timeout);
+        context.earlier_steps = own.may_need_earlier.then(|| self.endings.before(node));
         if self.run.graph.is_side_by_side() {
             context.reporter = context.reporter.of_step(&own.name);
         }
@@ -130,7 +143,11 @@ impl Stepper<'_> {
         self.run.progress.borrow_mut().has_written |= outcome.effect.changed;
         let had_failed = result.is_err();
         if !had_failed {
-            outcome.ending = if outcome.effect.is_deferred { Ending::Deferred } else { Ending::Done };
+            outcome.ending = match outcome.effect {
+                Effect { is_unreached: true, .. } => Ending::Unreached,
+                Effect { is_deferred: true, .. } => Ending::Deferred,
+                _ => Ending::Done,
+            };
         }
         let result = self.run.graph.steps.judge(context, id, result, outcome).await;
         if result.is_err() {

@@ -33,6 +33,8 @@ pub struct Diagnosis {
     pub pods: Vec<String>,
     /// Another try is running now, and may yet succeed.
     pub retrying: bool,
+    /// When its pod was made, if only a change to the manifest or the image can cure it.
+    pub permanent_since: Option<Timestamp>,
     /// How often the container has been started, if it is one that keeps stopping.
     pub starts: Option<u32>,
     /// When a controller set the condition that it rests on.
@@ -43,7 +45,15 @@ pub struct Diagnosis {
 
 impl From<Finding> for Diagnosis {
     fn from(finding: Finding) -> Self {
-        Self { finding, pods: Vec::new(), retrying: false, starts: None, reported: None, producers: Vec::new() }
+        Self {
+            finding,
+            pods: Vec::new(),
+            retrying: false,
+            permanent_since: None,
+            starts: None,
+            reported: None,
+            producers: Vec::new(),
+        }
     }
 }
 

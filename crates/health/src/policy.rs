@@ -8,15 +8,23 @@ use serde::{Deserialize, Serialize};
 pub struct Policy {
     pub timeout: Duration,
     pub grace: Duration,
+    /// For a cause that only a change to the manifest or the image can cure.
+    #[serde(default = "default_short_grace")]
+    pub short_grace: Duration,
     pub settle: Duration,
     pub fail_on: Vec<Code>,
     pub tolerate: Vec<Code>,
 }
 
+/// Enough for the other causes of the same deploy to show.
+fn default_short_grace() -> Duration {
+    Duration::from_secs(3)
+}
+
 impl Default for Policy {
     fn default() -> Self {
         let [timeout, grace, settle] = [300, 30, 5].map(Duration::from_secs);
-        Self { timeout, grace, settle, fail_on: Vec::new(), tolerate: Vec::new() }
+        Self { timeout, grace, short_grace: default_short_grace(), settle, fail_on: Vec::new(), tolerate: Vec::new() }
     }
 }
 

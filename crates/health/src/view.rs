@@ -1,6 +1,8 @@
 use std::{
+    borrow::Cow,
     cell::RefCell,
     collections::{BTreeSet, HashMap},
+    rc::Rc,
 };
 
 use ashore_report::{GroupKind, ObjectKey};
@@ -10,7 +12,7 @@ use serde_json::Value;
 
 use crate::{
     Access, HealthRules, LogRequest, Orchestrator, Scope, Snapshot, Terms, Want,
-    model::{Amounts, ContainerStatus, Event, Json, Pod, kind, selects},
+    model::{Amounts, ContainerStatus, Event, Json, LabelIndex, Labels, Pod, kind, selects},
     references,
 };
 
@@ -37,11 +39,13 @@ pub struct View<'a> {
     pub(crate) rules: &'a HealthRules,
     pub now: Timestamp,
     wants: RefCell<BTreeSet<Want>>,
+    /// By kind and namespace: pods by their labels, and workloads by those of their templates.
+    label_indexes: RefCell<HashMap<Scope, LabelIndex<Rc<ObjectKey>>>>,
 }
 
 impl<'a> View<'a> {
     pub fn new(snapshot: &'a Snapshot, rules: &'a HealthRules, now: Timestamp) -> Self {
-        Self { snapshot, rules, now, wants: RefCell::default() }
+        Self { snapshot, rules, now, wants: RefCell::default(), label_indexes: RefCell::default() }
     }
 
     pub fn orchestrator(&self) -> Orchestrator {
@@ -132,7 +136,44 @@ impl<'a> View<'a> {
 
     pub fn pods(&self, namespace: &str) -> Option<Vec<&'a Pod>> {
         let scope = Scope::all(kind::core("Pod"), namespace);
-        self.covers(scope.clone()).then(|| self.snapshot.keys(&scope).filter_map(|key| self.pod(key).found()).collect())
+        self.covers(scope.clone()).then(|| {
+            let from_the_first = self.snapshot.pods.range(scope.kind.named(namespace, "")..);
+            from_the_first.take_while(|(key, _)| scope.holds(key)).map(|(_, pod)| pod.as_ref()).collect()
+        })
+    }
+
+    /// The pods that have every one of these labels, as a Service selects them.
+    pub fn pods_with(&self, namespace: &str, selector: &Labels) -> Option<Vec<&'a Pod>> {
+        let keys = self.with_pod_labels(Scope::all(kind::core("Pod"), namespace), selector)?;
+        Some(keys.iter().filter_map(|key| self.snapshot.pods.get(key)).map(Box::as_ref).collect())
+    }
+
+    /// The pods in `scope` that have every one of these labels, or the workloads whose templates have them.
+    pub(crate) fn with_pod_labels(&self, scope: Scope, selector: &Labels) -> Option<Vec<Rc<ObjectKey>>> {
+        if !self.covers(scope.clone()) {
+            return None;
+        }
+        let labels_of = |key: &ObjectKey| match self.snapshot.pods.get(key) {
+            Some(pod) => Cow::Borrowed(&pod.metadata.labels),
+            None => Cow::Owned(
+                self.snapshot
+                    .objects
+                    .get(key)
+                    .map(|own| own["spec"]["template"]["metadata"]["labels"].typed())
+                    .unwrap_or_default(),
+            ),
+        };
+        let mut indexes = self.label_indexes.borrow_mut();
+        let index = indexes.entry(scope).or_insert_with_key(|scope| {
+            let mut index = LabelIndex::default();
+            self.snapshot.keys(scope).for_each(|key| index.insert(&labels_of(key), &Rc::new(key.clone())));
+            index
+        });
+        let has_them_all = |key: &&Rc<ObjectKey>| {
+            let labels = labels_of(key);
+            selector.iter().all(|(name, value)| labels.get(name) == Some(value))
+        };
+        Some(index.candidates(selector).iter().filter(has_them_all).cloned().collect())
     }
 
     /// The pods that `owner` controls. An empty `uid` accepts any object of that name.
@@ -150,6 +191,12 @@ impl<'a> View<'a> {
             pods.extend(self.pods_of(set, "")?);
         }
         Some(pods)
+    }
+
+    /// Those of a Deployment or a Rollout, as far as they are known.
+    pub fn replica_sets_of(&self, owner: &ObjectKey) -> Vec<&'a Value> {
+        self.covers(Scope::all(kind::apps("ReplicaSet"), &owner.namespace));
+        self.children(owner).filter_map(|key| self.snapshot.objects.get(key)).collect()
     }
 
     pub(crate) fn departed_pods_of(&self, owner: &ObjectKey, uid: &str) -> Vec<&'a Pod> {

@@ -14,6 +14,7 @@ use crate::{
     Assignment, Chart, Paused, Place, SetFlag, Settings, Values,
     fingerprint::Fingerprint,
     flags::Purpose,
+    helmfile_files::HelmfileFiles,
     patching, scratch, secret_refs,
     shim::{Answer, Call, HelmfileProcess, Task},
     values::content,
@@ -58,7 +59,7 @@ pub struct Entry {
     pub(crate) hooks: Option<Fingerprint>,
     /// Whether its chart is a folder that helmfile downloads.
     #[serde(default)]
-    is_remote: bool,
+    pub(crate) is_remote: bool,
     /// Absent where its chart is local, or is patched for each environment.
     #[serde(default)]
     pub(crate) chart_source: Option<ChartSource>,
@@ -78,6 +79,9 @@ pub struct Entry {
     /// That of a helmfile which includes others.
     #[serde(skip)]
     pub(crate) enclosing_context: Option<String>,
+    /// The selectors of the releases that must be done before it. `None` stands for all before it.
+    #[serde(skip)]
+    pub(crate) follows: Option<Vec<String>>,
     /// Absent where it is only rendered.
     #[serde(skip)]
     pub(crate) cluster: Option<Cluster>,
@@ -88,8 +92,7 @@ pub(crate) struct HelmfileChart {
     pub chart: Chart,
     /// The flags that stand in for a cluster.
     pub offline_flags: Vec<String>,
-    /// Its temporary files last as long as it does.
-    pub helmfile: Paused,
+    pub files: HelmfileFiles,
     /// Present if the chart was rendered against the cluster to be patched.
     pub patch_inputs: Option<Fingerprint>,
 }
@@ -112,8 +115,14 @@ impl Entry {
             has_other_environments: false,
             other_environments: Vec::new(),
             enclosing_context: None,
+            follows: None,
             cluster: None,
         }
+    }
+
+    /// Whether it may start before `earlier`, a release that comes before it, is done.
+    pub fn may_run_beside(&self, earlier: &Self) -> bool {
+        earlier.is_installed && self.follows.as_ref().is_some_and(|all| !all.contains(&earlier.selector))
     }
 
     /// That of its helmfile, where it could be taken for another.
@@ -146,17 +155,21 @@ impl Entry {
         ))
     }
 
-    async fn start(
+    /// The user's selectors stay, since they may be all that tells it from a namesake in another context.
+    pub(crate) fn selectors(&self) -> Vec<String> {
+        match self.file.selectors.as_slice() {
+            [] => vec![self.selector.clone()],
+            given => given.iter().map(|own| format!("{},{own}", self.selector)).collect(),
+        }
+    }
+
+    pub(crate) async fn start(
         &self,
+        selectors: Vec<String>,
         words: &[&str],
         namespace: &str,
         connection: Option<&Connection>,
     ) -> Result<HelmfileProcess, Failure> {
-        // The user's selectors stay, since they may be all that tells it from a namesake in another context.
-        let mut selectors: Vec<_> = self.file.selectors.iter().map(|own| format!("{},{own}", self.selector)).collect();
-        if selectors.is_empty() {
-            selectors.push(self.selector.clone());
-        }
         let mut program = self.file.program().each("--selector", selectors).args(words);
         // helmfile's own `--namespace` would move every release, so the default goes straight to Helm.
         if !namespace.is_empty() {
@@ -189,23 +202,15 @@ impl Entry {
         if !self.settings.skips_definitions {
             words.push("--include-crds");
         }
-        let mut helmfile = self.start(&words, namespace, self.cluster.as_ref().map(Cluster::connection)).await?;
+        let mut helmfile =
+            self.start(self.selectors(), &words, namespace, self.cluster.as_ref().map(Cluster::connection)).await?;
         while let Some(waiting) = helmfile.next().await.map_err(Failure::into_bad_input)? {
             let call = &waiting.call;
             let task = call.task().filter(|_| call.is_for(name, &self.settings));
             if task == Some(Task::Release) {
-                let (mut chart, offline_flags) = self.read(call);
-                let files = self.values.iter().flatten().map(|name| call.path(name));
-                secret_refs::register_secrets(&chart, &self.fetched_keys, files, reporter);
-                chart.updates_dependencies = helmfile.unbuilt_charts.contains(&chart.location);
-                // helmfile puts up with a downloaded chart whose dependencies cannot be fetched again.
-                chart.rebuilds_dependencies = chart.updates_dependencies && !self.is_remote;
-                return Ok(HelmfileChart {
-                    chart,
-                    offline_flags,
-                    helmfile: Paused { waiting, helmfile },
-                    patch_inputs,
-                });
+                let (chart, offline_flags) = self.chart_of(call, &helmfile, reporter);
+                let files = HelmfileFiles::Own(Paused { waiting, helmfile }.into());
+                return Ok(HelmfileChart { chart, offline_flags, files, patch_inputs });
             }
             // Before the render, which writes into the chart's folder.
             let inputs =
@@ -221,6 +226,22 @@ impl Entry {
         }
         let cause = format!("{} did not render release {name}", self.file.path.display());
         Err(Failure::new(Code::UnreadableSource, cause, "try it with: helmfile template"))
+    }
+
+    /// With the flags that stand in for a cluster. Its secrets are masked from now on.
+    pub(crate) fn chart_of(
+        &self,
+        call: &Call,
+        helmfile: &HelmfileProcess,
+        reporter: &Reporter,
+    ) -> (Chart, Vec<String>) {
+        let (mut chart, offline_flags) = self.read(call);
+        let files = self.values.iter().flatten().map(|name| call.path(name));
+        secret_refs::register_secrets(&chart, &self.fetched_keys, files, reporter);
+        chart.updates_dependencies = helmfile.unbuilt_charts.contains(&chart.location);
+        // helmfile puts up with a downloaded chart whose dependencies cannot be fetched again.
+        chart.rebuilds_dependencies = chart.updates_dependencies && !self.is_remote;
+        (chart, offline_flags)
     }
 
     fn read(&self, call: &Call) -> (Chart, Vec<String>) {
@@ -303,7 +324,7 @@ impl Entry {
         // It is a sync that removes a release with `installed: false`.
         let is_a_sync = verb == "sync" || !self.is_installed;
         let words = if is_a_sync { ["sync", "--skip-needs"] } else { ["destroy", "--skip-charts"] };
-        let mut helmfile = self.start(&words, namespace, Some(connection)).await?;
+        let mut helmfile = self.start(self.selectors(), &words, namespace, Some(connection)).await?;
         while let Some(waiting) = helmfile.next().await? {
             let call = &waiting.call;
             if call.task() == Some(Task::Release) && call.is_for(name, &self.settings) {

@@ -1,6 +1,10 @@
-//! A helmfile, taken one release at a time.
+//! The releases of a helmfile, and their order.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+    sync::Arc,
+};
 
 use ashore_manifest::{SourceFile, read_documents, read_settings};
 use ashore_report::{Code, Failure, Reporter, provenance::ChartSource, text};
@@ -11,7 +15,9 @@ use ashore_system::{
 };
 use serde_json::Value;
 
-use crate::{Entry, Helmfile, Recipe, Release, Settings, secrets_plugin, settings::HelmfileState};
+use crate::{
+    Entry, Helmfile, Recipe, Release, Settings, secrets_plugin, settings::HelmfileState, shared_run::SharedRun,
+};
 
 /// `helmfile build` starts each file with this, and its path.
 const HEADER: &str = "---\n#  Source: ";
@@ -62,7 +68,8 @@ impl Helmfile {
             }
         }
         let (mut releases, mut contexts) = (Vec::new(), BTreeSet::new());
-        for (release, state) in in_order(selected)? {
+        let (ordered, mut sharing) = (in_order(selected)?, BTreeMap::<_, Vec<_>>::new());
+        for (position, own @ (release, state)) in ordered.iter().enumerate() {
             let settings = Settings::read(state, release)?;
             contexts.insert(settings.context.clone());
             let namespace = settings.namespace.clone().unwrap_or_default();
@@ -70,8 +77,23 @@ impl Helmfile {
             entry.other_environments = states.iter().flat_map(other_environments).collect();
             entry.has_other_environments = !others.is_empty() || environment != DEFAULT_ENVIRONMENT;
             entry.enclosing_context = states.iter().find_map(enclosing_context);
+            let is_followed = |earlier: &&Listed| earlier.1.file != state.file || needs(own, earlier);
+            let followed =
+                ordered[..position].iter().filter(is_followed).map(|(earlier, _)| selector_of(earlier, &listed));
+            entry.follows = (entry.is_installed && !entry.has_hooks).then(|| followed.collect());
             entry.chart_source = chart_source(release, state);
+            if may_share_a_run(release, state, &entry) {
+                let members = sharing.entry((&state.file, entry.settings.context.clone())).or_default();
+                members.push((position, (release["name"].text().to_owned(), entry.clone())));
+            }
             releases.push(Release::new(release["name"].text().into(), namespace, Recipe::Helmfile(entry.into())));
+        }
+        for members in sharing.into_values().filter(|members| members.len() > 1) {
+            let (positions, members): (Vec<usize>, Vec<_>) = members.into_iter().unzip();
+            let shared = Arc::new(SharedRun::new(members));
+            for position in positions {
+                releases[position].shared_run = Some(shared.clone());
+            }
         }
         let context = contexts.pop_first().ok_or_else(|| self.selects_nothing())?;
         Ok((releases, context.filter(|_| contexts.is_empty())))
@@ -142,12 +164,23 @@ impl Helmfile {
     }
 }
 
+fn is_patched(release: &Value) -> bool {
+    let keys = ["jsonPatches", "strategicMergePatches", "transformers", "dependencies", "forceNamespace"];
+    keys.iter().any(|key| !release[key].is_null())
+}
+
+/// helmfile makes a chart of a folder of manifests or a kustomization, as it does to patch one.
+fn may_share_a_run(release: &Value, state: &HelmfileState, entry: &Entry) -> bool {
+    let folder = Path::new(&state.file).with_file_name(release["chart"].text());
+    let is_a_chart = !entry.is_remote && (!folder.is_dir() || folder.join("Chart.yaml").is_file());
+    let has_hooks = entry.has_hooks || !state.value["hooks"].items().is_empty();
+    entry.is_installed && is_a_chart && !is_patched(release) && !has_hooks && release["needs"].items().is_empty()
+}
+
 fn chart_source(release: &Value, state: &HelmfileState) -> Option<ChartSource> {
     let (chart, version) = (release["chart"].text(), release["version"].as_str().map(str::to_owned));
-    let patches = ["jsonPatches", "strategicMergePatches", "transformers", "dependencies", "forceNamespace"];
-    let is_patched = patches.iter().any(|key| !release[key].is_null());
     let is_local = chart.starts_with('.') || Path::new(&state.file).with_file_name(chart).exists();
-    (!is_patched && !is_local).then(|| ChartSource { location: without_login(chart), version })
+    (!is_patched(release) && !is_local).then(|| ChartSource { location: without_login(chart), version })
 }
 
 /// Whether its `condition` holds. Labels tell it from a namesake that is for another context.
@@ -213,17 +246,18 @@ fn selector_of(release: &Value, listed: &[Value]) -> String {
 /// A release, and its file.
 type Listed<'a> = (&'a Value, &'a HelmfileState);
 
-fn in_order(mut waiting: Vec<Listed>) -> Result<Vec<Listed>, Failure> {
-    let needs = |(release, _): &Listed, (other, state): &Listed| {
-        let context = other["kubeContext"].as_str().or(state.context());
-        let names_it = |need: &Value| {
-            let mut parts = need.text().rsplitn(3, '/');
-            parts.next() == other["name"].as_str()
-                && parts.next().unwrap_or_default() == other["namespace"].text()
-                && parts.next().zip(context).is_none_or(|(named, own)| named == own)
-        };
-        release["needs"].items().iter().any(names_it)
+fn needs((release, _): &Listed, (other, state): &Listed) -> bool {
+    let context = other["kubeContext"].as_str().or(state.context());
+    let names_it = |need: &Value| {
+        let mut parts = need.text().rsplitn(3, '/');
+        parts.next() == other["name"].as_str()
+            && parts.next().unwrap_or_default() == other["namespace"].text()
+            && parts.next().zip(context).is_none_or(|(named, own)| named == own)
     };
+    release["needs"].items().iter().any(names_it)
+}
+
+fn in_order(mut waiting: Vec<Listed>) -> Result<Vec<Listed>, Failure> {
     let mut ordered = Vec::new();
     while let Some(free) = waiting.iter().position(|release| !waiting.iter().any(|other| needs(release, other))) {
         ordered.push(waiting.remove(free));

@@ -1,10 +1,10 @@
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use ashore_cluster::Cluster;
 use ashore_report::{GroupKind, ObjectKey, provenance::Artifacts};
 use serde::{Deserialize, Serialize};
 
-use crate::{Chart, Entry, Pins};
+use crate::{Chart, Entry, Pins, shared_run::SharedRun};
 
 /// One release, and what it is made from.
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub struct Release {
     /// Present in a promotion: what the first environment has run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub promoted: Option<Artifacts>,
+    /// Present where helmfile can work it out together with others.
+    #[serde(skip)]
+    pub shared_run: Option<Arc<SharedRun>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -37,7 +40,7 @@ pub fn release_key(namespace: &str, name: &str) -> ObjectKey {
 
 impl Release {
     pub fn new(name: String, namespace: String, recipe: Recipe) -> Self {
-        Self { name, namespace, recipe, pins: None, promoted: None }
+        Self { name, namespace, recipe, pins: None, promoted: None, shared_run: None }
     }
 
     /// Whether `apply` removes it: a helmfile says so with `installed: false`.

@@ -9,13 +9,16 @@ use ashore_syntax::Json;
 use ashore_system::{Program, ProgramError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tokio::sync::Semaphore;
 
 use crate::{
-    Paused, Recipe, Release, Reuse, Revision, Surroundings,
+    Recipe, Release, Reuse, Revision, Surroundings,
     api_proxy::ApiProxy,
     entry::HelmfileChart,
     fingerprint::Fingerprint,
-    helm_error, image,
+    helm_error,
+    helmfile_files::HelmfileFiles,
+    image,
     loaded::LoadedChart,
     lost_values::{self, GivenValues},
     pins::{self, HelmfilePin},
@@ -24,6 +27,9 @@ use crate::{
     unused, values,
     version::Version,
 };
+
+/// Each is a Helm process of some 50 MiB, however many releases roll out at once.
+static RENDERS: Semaphore = Semaphore::const_new(12);
 
 /// A revision that Helm has rendered, and not stored.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -50,8 +56,7 @@ pub struct Renderer {
     loaded: LoadedChart,
     /// The flags that stand in for a cluster.
     offline_flags: Vec<String>,
-    /// A helmfile, whose temporary files last as long as it does.
-    helmfile: Option<Paused>,
+    helmfile: Option<HelmfileFiles>,
     patch_inputs: Option<Fingerprint>,
 }
 
@@ -83,11 +88,14 @@ impl Renderer {
             Some(HelmfilePin::Patched(inputs)) => Some(inputs),
             None => None,
         };
-        let HelmfileChart { chart, offline_flags, helmfile, patch_inputs } =
-            entry.chart(&release.name, &release.namespace, compares, reporter).await?;
+        let shared = if let Some(run) = &release.shared_run { run.take(entry, reporter).await } else { None };
+        let HelmfileChart { chart, offline_flags, files, patch_inputs } = match shared {
+            Some(chart) => chart,
+            None => entry.chart(&release.name, &release.namespace, compares, reporter).await?,
+        };
         if checked.is_some() && checked != patch_inputs {
             // Its cleanup hooks are still due, and the refusal matters more than how they end.
-            let _ = helmfile.resume(true).await;
+            let _ = files.close().await;
             return Err(pins::changed(pins::SOURCES, &release.name));
         }
         let renderer = of_chart(chart, pins.filter(|_| patch_inputs.is_none())).await?;
@@ -95,7 +103,7 @@ impl Renderer {
             let whole = || HelmfilePin::Chart(renderer.loaded.chart.clone().into(), offline_flags.clone());
             pins.add_helmfile_release(key, patch_inputs.clone().map_or_else(whole, HelmfilePin::Patched));
         }
-        Ok(Self { offline_flags, helmfile: Some(helmfile), patch_inputs, ..renderer })
+        Ok(Self { offline_flags, helmfile: Some(files), patch_inputs, ..renderer })
     }
 
     /// Whether a later renderer of the release gets the same chart and values, whatever is on disk by then.
@@ -121,7 +129,7 @@ impl Renderer {
 
     /// Lets a helmfile clean up.
     pub async fn close(self) -> Result<(), Failure> {
-        if let Some(paused) = self.helmfile { paused.resume(true).await } else { Ok(()) }
+        if let Some(files) = self.helmfile { files.close().await } else { Ok(()) }
     }
 
     /// What `helm upgrade --install` would store. `values` are those of the revision that it follows.
@@ -132,6 +140,7 @@ impl Renderer {
         values: Option<&Map<String, Value>>,
         reporter: &Reporter,
     ) -> Result<Rendered, Failure> {
+        let _turn = RENDERS.acquire().await;
         let Self { release, loaded, .. } = self;
         let (sources, mut definitions) = (Arc::new(loaded.sources()), String::new());
         let sets_only_the_image = loaded.chart.sets_only_the_image();

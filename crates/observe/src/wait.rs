@@ -33,6 +33,7 @@ pub struct Wait<A = DeployJudge> {
     confirming: bool,
     last_verdict: Instant,
     recorder: Option<Recorder>,
+    is_held: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 impl Wait {
@@ -57,12 +58,18 @@ impl<A: Judge> Wait<A> {
             confirming: false,
             last_verdict: Instant::now(),
             recorder: None,
+            is_held: Box::new(|| false),
         }
     }
 
     pub fn add(&mut self, target: Target, resource: &Resource) {
         self.observer.expect(&target.key, resource);
         self.targets.push(target);
+    }
+
+    /// Holds the grace clocks for as long as something else that the targets may need is on its way.
+    pub fn hold_while(&mut self, is_held: impl Fn() -> bool + Send + Sync + 'static) {
+        self.is_held = Box::new(is_held);
     }
 
     /// What it watches, for a caller that has questions of its own.
@@ -187,6 +194,7 @@ impl<A: Judge> Wait<A> {
         if let Some(recorder) = &mut self.recorder {
             recorder.record(observer, targets, now, &session.reporter);
         }
+        judge.set_held((self.is_held)());
         let verdict = judge.judge(&mut assessed, now);
         self.done.clear();
         for (target, assessment) in &assessed {

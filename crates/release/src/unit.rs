@@ -88,7 +88,7 @@ impl ReleaseUnit {
         let recent = target.recent_at_rest(context).await?;
         reporter.stage(Stage::Checking);
         // An earlier step may have brought CRDs.
-        if !target.is_whole_run && !context.engine.is_preview {
+        if !target.is_whole_run && !context.engine.is_preview && context.engine.first_write().is_some() {
             context.session.cluster.rediscover();
         }
         let (operation, rendered) = match &*source {

@@ -49,6 +49,17 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// The first failure decides the exit. A later one adds what it alone has found.
+    pub fn both(first: Result<(), Self>, second: Result<(), Self>) -> Result<(), Self> {
+        let (Err(mut failure), Err(later)) = (first.clone(), &second) else { return first.and(second) };
+        let is_new = |found: &&Finding| {
+            !failure.findings.iter().any(|known| (known.code, &known.cause) == (found.code, &found.cause))
+        };
+        let new: Vec<_> = later.findings.iter().filter(is_new).cloned().collect();
+        failure.findings.extend(new);
+        Err(failure)
+    }
+
     pub fn new(code: Code, cause: impl Into<String>, fix: impl Into<String>) -> Self {
         Finding::new(code, cause, fix).into()
     }

@@ -9,6 +9,7 @@ pub mod details;
 mod event;
 mod failure;
 mod finding;
+mod finding_index;
 mod object;
 mod path;
 pub mod provenance;

@@ -3,7 +3,8 @@ use std::{collections::HashMap, sync::Arc};
 use serde::Serialize;
 
 use crate::{
-    Action, Event, Finding, ObjectKey, ObjectReport, Place, TargetState, TargetStatus, details::Details, target,
+    Action, Event, Finding, ObjectKey, ObjectReport, Place, TargetState, TargetStatus, details::Details,
+    finding_index::FindingIndex, target,
 };
 
 /// The result of a run, as `--json` prints it. `docs/report.md` describes each field.
@@ -30,6 +31,8 @@ pub struct Report {
     /// For each cause that a target has had, its position among the findings.
     #[serde(skip)]
     causes: HashMap<String, usize>,
+    #[serde(skip)]
+    finding_index: FindingIndex,
     #[serde(skip)]
     positions: HashMap<(ObjectKey, Option<String>), usize>,
     /// The suspicions that stand, so that one cause on many objects is told once.
@@ -120,10 +123,14 @@ impl Report {
     }
 
     fn add(&mut self, finding: &Finding) -> bool {
-        let known = self.findings.iter_mut().find(|known| known.shares_its_cause(finding));
-        let Some((known, object)) = known.zip(finding.object.clone()) else {
-            return push_new(&mut self.findings, finding);
+        let alike = self.finding_index.alike(&self.findings, finding);
+        let known = alike.iter().copied().find(|position| self.findings[*position].shares_its_cause(finding));
+        let Some((position, object)) = known.zip(finding.object.clone()) else {
+            let is_new = alike.iter().all(|position| self.findings[*position] != *finding);
+            self.findings.extend(is_new.then(|| finding.clone()));
+            return is_new;
         };
+        let known = &mut self.findings[position];
         if (&known.object, &known.source) != (&finding.object, &finding.source) {
             push_new(&mut known.also, &Place { object, source: finding.source.clone() });
         }
@@ -157,10 +164,16 @@ impl Report {
         &mut self.objects[position]
     }
 
+    pub(crate) fn take_errors(&mut self) -> Vec<Finding> {
+        self.finding_index = FindingIndex::default();
+        self.findings.extract_if(.., |finding| finding.is_error()).collect()
+    }
+
     pub(crate) fn forget_results(&mut self) {
         self.positions.clear();
         self.objects.clear();
         self.findings.clear();
+        self.finding_index = FindingIndex::default();
         self.targets.clear();
         self.causes.clear();
     }

@@ -264,7 +264,7 @@ impl Reporter {
 
     /// Takes the errors out of the report, for a caller that has more to say of them.
     pub fn take_errors(&self) -> Vec<Finding> {
-        self.state().report.findings.extract_if(.., |finding| finding.is_error()).collect()
+        self.state().report.take_errors()
     }
 
     pub fn findings(&self) -> Vec<Finding> {

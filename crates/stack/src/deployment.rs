@@ -280,15 +280,7 @@ impl Deployment {
     /// The engine, and the graph to give it.
     pub fn graph(&mut self) -> Result<(&Engine, Graph<'_>), Failure> {
         let graph = match (self.take_source(), &self.subject, self.prepared.take()) {
-            (Some(Source::Helmfile(releases, _)), ..) => {
-                let step = |release: ashore_helm::Release| {
-                    Ok((release.name.clone(), Source::Chart(release).works(&self.drivers, None)?))
-                };
-                Graph::in_order(
-                    Shape::Steps("release"),
-                    releases.into_iter().map(step).collect::<Result<_, Failure>>()?,
-                )
-            }
+            (Some(Source::Helmfile(releases, _)), ..) => self.drivers.graph_of_helmfile(releases)?,
             (Some(source), ..) => {
                 Graph::in_order(Shape::Lone, vec![(String::new(), source.works(&self.drivers, None)?)])
             }

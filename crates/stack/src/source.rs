@@ -2,7 +2,7 @@
 
 use ashore_compose::Project;
 use ashore_deploy::Resolved;
-use ashore_engine::{Named, Work};
+use ashore_engine::{Graph, Named, Shape, Work};
 use ashore_helm::{Release, set_default_namespace};
 use ashore_manifest::Manifests;
 use ashore_report::{Failure, Reporter};
@@ -131,5 +131,27 @@ impl Source {
             Self::Helmfile(releases, _) => releases.iter().map(release).collect(),
             Self::Compose(project) => vec![project.id()],
         }
+    }
+}
+
+impl Drivers {
+    /// As with helmfile, a release waits only for those that it needs.
+    pub(crate) fn graph_of_helmfile(&self, releases: Vec<Release>) -> Result<Graph<'static>, Failure> {
+        let needs_of = |(position, release): (usize, &Release)| {
+            let may_run_beside = |earlier: &Release| {
+                release.entry().zip(earlier.entry()).is_some_and(|(own, earlier)| own.may_run_beside(earlier))
+            };
+            (0..position).filter(|earlier| !may_run_beside(&releases[*earlier])).collect()
+        };
+        let needs: Vec<Vec<usize>> = releases.iter().enumerate().map(needs_of).collect();
+        let step = |release: Release| Ok((release.name.clone(), Source::Chart(release).works(self, None)?));
+        let steps = releases.into_iter().map(step).collect::<Result<_, Failure>>()?;
+        let mut graph = Graph::in_order(Shape::Steps("release"), steps);
+        for (position, (node, needs)) in graph.nodes.iter_mut().zip(needs).enumerate() {
+            if needs.len() < position {
+                (node.needs, node.may_need_earlier) = (Some(needs), true);
+            }
+        }
+        Ok(graph)
     }
 }

@@ -73,7 +73,15 @@ pub(crate) fn graph<'a>(stack: &'a Stack, drivers: &'a Drivers, prepared: Prepar
         }
         let (name, is_nameless) = (entry.name.clone(), entry.name.starts_with('#'));
         let (needs, timeout) = (stack.needs(index, tasks.is_err()), stack.timeout(entry)?);
-        nodes.push(Node { name, is_nameless, needs, timeout, deploys: deploys(&entry.step), declares });
+        nodes.push(Node {
+            name,
+            is_nameless,
+            needs,
+            timeout,
+            deploys: deploys(&entry.step),
+            declares,
+            ..Node::default()
+        });
         slots.push(StepState { tasks: tasks.ok().into(), ..StepState::default() });
     }
     let shared = RefCell::new(Shared { variables: stack.variables.clone(), ..Shared::default() });

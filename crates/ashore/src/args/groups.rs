@@ -210,9 +210,9 @@ pub struct Patience {
     /// The longest to wait
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     timeout: Duration,
-    /// How long a fault that someone may be about to cure is given
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_duration)]
-    grace: Duration,
+    /// How long a failure may last [default: 30s, or 3s if only a change to the manifest or the image can cure it]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    grace: Option<Duration>,
     /// How long a container with no readiness probe must stay up
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
     settle: Duration,
@@ -227,7 +227,15 @@ pub struct Patience {
 impl Patience {
     pub fn policy(&self) -> Policy {
         let Self { timeout, grace, settle, .. } = *self;
-        Policy { timeout, grace, settle, fail_on: self.fail_on.clone(), tolerate: self.tolerate.clone() }
+        let usual = Policy::default();
+        Policy {
+            timeout,
+            grace: grace.unwrap_or(usual.grace),
+            short_grace: grace.unwrap_or(usual.short_grace),
+            settle,
+            fail_on: self.fail_on.clone(),
+            tolerate: self.tolerate.clone(),
+        }
     }
 }
 
@@ -239,6 +247,9 @@ pub struct Waiting {
     /// For Compose: how long the old containers stay after their pre-stop command
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = parse_duration)]
     pub drain: Duration,
+    /// How many steps, releases or Compose services may roll out at once [default: 32, and 8 services]
+    #[arg(long, value_name = "COUNT")]
+    pub concurrency: Option<std::num::NonZeroUsize>,
     /// Do not wait, and so do not prune
     #[arg(long)]
     pub no_wait: bool,

@@ -293,6 +293,7 @@ impl Invocation<'_> {
         let engine = ashore_engine::Options {
             timeout: policy.timeout,
             wait: !waiting.no_wait,
+            concurrency: waiting.concurrency,
             guard: if deleting.delete_data { DataGuard::Open } else { DataGuard::Closed },
             yes: deleting.yes,
             prompt: self.output.prompt(),

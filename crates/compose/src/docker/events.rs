@@ -2,6 +2,7 @@
 
 use std::{
     cell::OnceCell,
+    collections::HashMap,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -26,7 +27,7 @@ use crate::docker::{
 /// The stream may begin after an event, or have died, so no wait rests on it for longer than this.
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// Events come in bursts.
-const DEBOUNCE: Duration = Duration::from_millis(100);
+const DEBOUNCE: Duration = Duration::from_millis(30);
 /// The stream begins this much earlier, for what happens while it opens.
 const OVERLAP: SignedDuration = SignedDuration::from_secs(2);
 
@@ -57,10 +58,20 @@ impl Docker {
     }
 }
 
+/// One for each service, and under `None` one for the whole project.
+#[derive(Default)]
+struct Notifiers(Mutex<HashMap<Option<String>, Arc<Notify>>>);
+
+impl Notifiers {
+    fn of(&self, service: Option<&str>) -> Arc<Notify> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(service.map(str::to_owned)).or_default().clone()
+    }
+}
+
 pub(crate) struct Events {
     docker: Docker,
     project: String,
-    notify: Arc<Notify>,
+    notifiers: Arc<Notifiers>,
     exits: Arc<Mutex<ContainerExits>>,
     listener: OnceCell<JoinSet<()>>,
 }
@@ -70,7 +81,7 @@ impl Events {
         Self {
             docker: docker.clone(),
             project: project.into(),
-            notify: Arc::default(),
+            notifiers: Arc::default(),
             exits: Arc::default(),
             listener: OnceCell::new(),
         }
@@ -79,7 +90,7 @@ impl Events {
     /// Opens the stream, unless it is open.
     pub fn listen(&self) {
         self.listener.get_or_init(|| {
-            let (docker, notify, exits) = (self.docker.clone(), self.notify.clone(), self.exits.clone());
+            let (docker, notifiers, exits) = (self.docker.clone(), self.notifiers.clone(), self.exits.clone());
             let kinds = ["start", "oom", "die", "destroy", "health_status", "pause"].map(|kind| ("event", kind.into()));
             let own = [("label", format!("com.docker.compose.project={}", self.project)), ("type", "container".into())];
             let since = Timestamp::now().saturating_sub(OVERLAP).unwrap_or_default();
@@ -87,8 +98,12 @@ impl Events {
                 let mut events =
                     std::pin::pin!(docker.events(since, None, own.into_iter().chain(kinds).collect()).await?);
                 while let Some(event) = events.try_next().await? {
+                    let labels = event.actor.as_ref().and_then(|actor| actor.attributes.as_ref());
+                    let of_service =
+                        notifiers.of(labels.and_then(|all| all.get("com.docker.compose.service")).map(String::as_str));
                     exits.lock().unwrap_or_else(PoisonError::into_inner).note(event);
-                    notify.notify_one();
+                    of_service.notify_one();
+                    notifiers.of(None).notify_one();
                 }
                 Ok::<_, EngineError>(())
             };
@@ -96,10 +111,10 @@ impl Events {
         });
     }
 
-    /// Returns when a container has started, ended or changed its health, and after `most` at the latest.
-    pub async fn next(&self, most: Duration) {
+    /// Returns when a container, of one `service` or of any, has started, ended or changed its health, and after `most` at the latest.
+    pub async fn next(&self, service: Option<&str>, most: Duration) {
         self.listen();
-        if timeout(most.min(MAX_POLL_INTERVAL), self.notify.notified()).await.is_ok() {
+        if timeout(most.min(MAX_POLL_INTERVAL), self.notifiers.of(service).notified()).await.is_ok() {
             sleep(DEBOUNCE).await;
         }
     }

@@ -52,6 +52,7 @@ impl Names {
 
 struct Reached {
     id: String,
+    memory_bytes: u64,
     _ssh: Option<SharedSsh>,
 }
 
@@ -120,10 +121,15 @@ impl Host {
                 ));
             }
             // A proxy in front of the socket may forbid it, and the engine is then taken to be the same.
-            let id = self.docker.get("/info").await.unwrap_or_default()["ID"].text().to_owned();
-            Ok(Reached { id, _ssh: ssh })
+            let info = self.docker.get("/info").await.unwrap_or_default();
+            Ok(Reached { id: info["ID"].text().to_owned(), memory_bytes: info["MemTotal"].count(), _ssh: ssh })
         };
         stop.or(self.reached.get_or_try_init(ask)).await.map(|reached| reached.id.as_str())
+    }
+
+    /// Zero until it has been reached, and where it does not say.
+    pub(crate) fn memory_bytes(&self) -> u64 {
+        self.reached.get().map_or(0, |reached| reached.memory_bytes)
     }
 
     /// Whether this is known not to be the engine that `recorded` names.

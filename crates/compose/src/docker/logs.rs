@@ -115,7 +115,7 @@ impl Reader<'_> {
             }
             is_first = false;
             tokio::select! {
-                () = events.next(Duration::MAX) => {}
+                () = events.next(None, Duration::MAX) => {}
                 Some(ended) = readers.next() => ended?,
             }
         }

@@ -13,4 +13,5 @@ pub(crate) mod logs;
 pub(crate) mod objects;
 mod ssh;
 mod transport;
+pub(crate) mod usage;
 pub(crate) mod volume_store;

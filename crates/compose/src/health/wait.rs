@@ -94,7 +94,7 @@ impl Waiter<'_> {
             }
             let limits =
                 [self.settle, self.timeout].into_iter().filter_map(|limit| limit.checked_sub(started.elapsed()));
-            self.events.next(limits.min().unwrap_or(FINAL_POLL)).await;
+            self.events.next(Some(&service.name), limits.min().unwrap_or(FINAL_POLL)).await;
         }
     }
 
@@ -114,7 +114,7 @@ impl Waiter<'_> {
                     format!("let it finish, or end it: docker stop {}", running.id()),
                 ));
             }
-            self.events.next(deadline.saturating_duration_since(Instant::now())).await;
+            self.events.next(Some(&service.name), deadline.saturating_duration_since(Instant::now())).await;
         }
         Ok(())
     }

@@ -24,11 +24,22 @@ pub(crate) struct Commands<'a> {
 impl Commands<'_> {
     /// With a count, it adds containers beside those that exist. With none, Compose replaces them.
     pub fn up(&self, service: &Service, count: Option<usize>) -> Program {
-        let up = self.client.compose().args(["up", "--detach", "--no-deps", "--no-build", "--pull=never"]);
-        let up = up
+        let up = self
+            .bare_up()
             .flag_if(count.is_some(), "--no-recreate")
             .each("--scale", count.map(|count| format!("{}={count}", service.name)));
         up.args([&service.name]).within(self.timeout + service.grace() + COMMAND_TIMEOUT)
+    }
+
+    /// One command for the new containers of several steps, each of which only adds some.
+    pub fn start_all(&self, steps: &[&Step]) -> Program {
+        let scale = |step: &&Step| format!("{}={}", step.service.name, step.containers().count() + step.missing());
+        let up = self.bare_up().args(["--no-recreate"]).each("--scale", steps.iter().map(scale));
+        up.args(steps.iter().map(|step| &step.service.name)).within(self.timeout + COMMAND_TIMEOUT)
+    }
+
+    fn bare_up(&self) -> Program {
+        self.client.compose().args(["up", "--detach", "--no-deps", "--no-build", "--pull=never"])
     }
 
     /// The command that starts the step's new containers.

@@ -3,8 +3,6 @@
 use std::time::Duration;
 
 use ashore_report::{Failure, text};
-use ashore_syntax::Json;
-use futures::future::join_all;
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -12,6 +10,7 @@ use crate::{
     docker::{
         container::{Container, ContainerState},
         events::Events,
+        usage::Usage,
     },
     project::service::Service,
 };
@@ -20,6 +19,13 @@ use crate::{
 const QUIET: Duration = Duration::from_secs(1);
 /// What it hears may also be its own database, which never falls silent.
 const MAX_EXTENSION: Duration = Duration::from_secs(30);
+
+/// What a service's old containers had used before its new ones started.
+#[derive(Clone, Copy)]
+pub(crate) struct EarlierUsage {
+    pub usage: Usage,
+    pub time: Instant,
+}
 
 pub(crate) struct Drain<'a> {
     pub client: ProjectClient<'a>,
@@ -31,12 +37,22 @@ pub(crate) struct Drain<'a> {
 
 impl Drain<'_> {
     /// A proxy goes by the engine's verdict, so where the pre-stop command has begun to fail the healthcheck, the time counts from that.
-    pub async fn wait(&self, service: &Service, old: &[Container]) -> Result<(), Failure> {
+    pub async fn wait(
+        &self,
+        service: &Service,
+        old: &[Container],
+        earlier: Option<EarlierUsage>,
+    ) -> Result<(), Failure> {
         let mut since = Instant::now();
         let deadline = since + self.timeout;
         let mut now = Vec::new();
+        if let Some(earlier) = earlier
+            && self.have_no_traffic(service, old, earlier).await
+        {
+            return Ok(());
+        }
         while let Some(left) = self.duration.checked_sub(since.elapsed()).filter(|left| !left.is_zero()) {
-            self.events.next(left).await;
+            self.events.next(Some(&service.name), left).await;
             let was_turning = now.iter().any(Container::is_turning_unhealthy);
             now = self.client.containers(Some(&service.name)).await.unwrap_or_default();
             now.retain(|container| old.iter().any(|old| old.id() == container.id()));
@@ -48,6 +64,22 @@ impl Drain<'_> {
         now.retain(|container| container.state() == ContainerState::Unhealthy);
         self.wait_for_traffic_to_end(service, &now).await;
         Ok(())
+    }
+
+    /// Whether they have never had any, or none for the length of a drain. To know that, it may wait for part of the drain.
+    async fn have_no_traffic(&self, service: &Service, old: &[Container], earlier: EarlierUsage) -> bool {
+        // Requests may also come through a socket in a shared volume.
+        if old.iter().any(|container| container.writable_mounts().next().is_some()) {
+            return false;
+        }
+        if earlier.usage.sent > 0 {
+            // A pre-stop command may have begun something that takes the whole drain.
+            if !service.pre_stop().is_empty() {
+                return false;
+            }
+            sleep(self.duration.saturating_sub(earlier.time.elapsed())).await;
+        }
+        self.client.docker.usage(old).await.is_some_and(|now| now.sent == earlier.usage.sent)
     }
 
     /// A proxy on a busy engine may take longer than the drain to heed it.
@@ -75,13 +107,7 @@ impl Drain<'_> {
         }
     }
 
-    /// The packets that have reached them from outside. Those of a healthcheck go over loopback, which is not counted.
     async fn received_packets(&self, containers: &[Container]) -> Option<u64> {
-        let count = async |container: &Container| {
-            let path = format!("/containers/{}/stats?stream=false&one-shot=true", container.id());
-            let stats = self.client.docker.get(&path).await.ok()?;
-            Some(stats["networks"].as_object()?.values().map(|network| network["rx_packets"].count()).sum::<u64>())
-        };
-        join_all(containers.iter().map(count)).await.into_iter().sum()
+        self.client.docker.usage(containers).await.map(|usage| usage.received_packets)
     }
 }

@@ -1,13 +1,15 @@
-//! Rolling a project's services out, one at a time.
+//! Rolling one service out, by its strategy.
 
 mod clean_up;
 mod drain;
+mod group;
 mod handover;
 mod image_check;
 mod placeholder;
 pub(crate) mod recover;
 mod rehearsal;
 mod restore;
+mod schedule;
 
 use std::time::Duration;
 
@@ -15,8 +17,9 @@ use ashore_engine::Context;
 use ashore_report::{Action, Code, Event, Exit, Failure, ObjectReport, text};
 use ashore_system::Stop;
 use futures::future::join_all;
-use tokio::time::Instant;
+use tokio::{sync::Mutex, time::Instant};
 
+pub(crate) use self::schedule::RolloutProgress;
 use crate::{
     client::ProjectClient,
     docker::{
@@ -29,18 +32,26 @@ use crate::{
     networks::attachment,
     options::Options,
     plan::{commands::Commands, step::Step, strategy::Strategy},
-    rollout::{drain::Drain, rehearsal::Rehearsal, restore::ContainerBackup},
+    rollout::{
+        drain::{Drain, EarlierUsage},
+        rehearsal::Rehearsal,
+        restore::ContainerBackup,
+    },
     serving::ServiceProof,
 };
 
 const WORTH_ANOTHER_LOOK: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
-pub(crate) struct RolloutProgress {
-    /// How many steps are through.
-    pub done: usize,
-    pub has_changed: bool,
-    pub proofs: Vec<ServiceProof>,
+/// A service whose rollout has begun.
+struct Turn<'a> {
+    step: &'a Step,
+    proof: Option<ServiceProof>,
+    /// Absent where it is not known.
+    earlier_usage: Option<EarlierUsage>,
+    /// Whether one command has started its new containers, with those of other services.
+    is_started: bool,
+    /// Whether its new containers have stopped or turned unhealthy, rather than answered wrongly or taken too long.
+    has_crashed: bool,
 }
 
 pub(crate) struct Rollout<'a> {
@@ -49,6 +60,8 @@ pub(crate) struct Rollout<'a> {
     waiter: Waiter<'a>,
     rehearsal: Rehearsal<'a>,
     drain: Drain<'a>,
+    /// Two commands of Compose at once would both make a network or a volume that is missing.
+    starting: Mutex<()>,
     stop: &'a Stop,
     context: &'a Context<'a>,
 }
@@ -64,46 +77,13 @@ impl<'a> Rollout<'a> {
             waiter,
             rehearsal: Rehearsal { client, waiter, stop, timeout },
             drain: Drain { client, events, duration: options.drain, timeout },
+            starting: Mutex::default(),
             stop,
             context,
         }
     }
 
-    /// Rolls the services out one by one, and stops at the first that fails.
-    /// It leaves `orphans` to the caller, except that a failure removes those whose volumes have been taken over.
-    pub async fn run(
-        &self,
-        steps: &[Step],
-        orphans: &[Container],
-        check_lock: impl Fn() -> Result<(), Failure>,
-        progress: &mut RolloutProgress,
-    ) -> Result<(), Failure> {
-        for (step, done) in steps.iter().zip(1..) {
-            let rolled = match check_lock() {
-                Ok(()) => self.roll(step, &mut progress.proofs).await,
-                Err(lost) => Err(lost),
-            };
-            if let Err(mut failure) = rolled {
-                for left in &steps[done..] {
-                    let action = if left.strategy == Strategy::Unchanged { Action::Unchanged } else { Action::Skipped };
-                    self.client.reporter.emit(Event::Acted(ObjectReport {
-                        action: Some(action),
-                        ..self.client.project.report(&left.service.name)
-                    }));
-                }
-                if check_lock().is_ok() {
-                    handover::undo(self.client, self.stop, steps, progress.done, &mut failure).await;
-                    handover::remove_superseded(self.client, &steps[..progress.done], orphans).await;
-                }
-                return Err(failure);
-            }
-            progress.done = done;
-            progress.has_changed |= step.action.is_change();
-        }
-        Ok(())
-    }
-
-    async fn roll(&self, step: &Step, proofs: &mut Vec<ServiceProof>) -> Result<(), Failure> {
+    async fn begin<'s>(&self, step: &'s Step, earlier_usage: Option<EarlierUsage>) -> Result<Turn<'s>, Failure> {
         self.stop.check()?;
         self.client.reporter.emit(Event::Acted(ObjectReport {
             action: (step.strategy == Strategy::Unchanged).then_some(Action::Unchanged),
@@ -112,8 +92,12 @@ impl<'a> Rollout<'a> {
         if step.strategy != Strategy::Unchanged {
             self.client.reporter.stage(format!("{}: {}, as {}", step.service.name, step.strategy.name(), step.reason));
         }
-        let _cleanup = self.stop.cleaning_up(format!("leaving {} with one set of containers", step.service.name));
-        let mut proof = self.stop.or(ServiceProof::begin(self.client, self.context, step)).await?;
+        let proof = self.stop.or(ServiceProof::begin(self.client, self.context, step)).await?;
+        Ok(Turn { step, proof, earlier_usage, is_started: false, has_crashed: false })
+    }
+
+    async fn roll(&self, turn: &mut Turn<'_>) -> Result<(), Failure> {
+        let step = turn.step;
         if step.strategy == Strategy::StopFirst
             && step.replaces()
             && !step.old.is_empty()
@@ -130,7 +114,7 @@ impl<'a> Rollout<'a> {
             ));
         }
         let tried = match step.strategy {
-            Strategy::StopFirst if !step.is_displaced => self.rehearsal.preflight(step, proof.as_mut()).await,
+            Strategy::StopFirst if !step.is_displaced => self.rehearsal.preflight(step, turn.proof.as_mut()).await,
             // Its new containers would get users' requests at once.
             Strategy::StartFirst
                 if self.context.serving.replay
@@ -138,7 +122,7 @@ impl<'a> Rollout<'a> {
                     && step.replaces()
                     && !step.old.is_empty() =>
             {
-                self.rehearsal.rehearse(step, proof.as_mut()).await
+                self.rehearsal.rehearse(step, turn.proof.as_mut()).await
             }
             _ => Ok(()),
         };
@@ -152,19 +136,15 @@ impl<'a> Rollout<'a> {
             Strategy::Unchanged => {
                 return self.stop.or(self.waiter.await_healthy(&step.service, &step.current, &step.current)).await;
             }
-            Strategy::Start => self.bring_up(step, |_| true, &step.current, proof.as_mut()).await,
-            Strategy::Restart | Strategy::Reconnect => self.bring_up(step, |_| true, &[], proof.as_mut()).await,
-            Strategy::OneShot => self.run_once(step).await,
-            Strategy::StartFirst => self.start_first(step, proof.as_mut()).await,
-            Strategy::StopFirst => self.stop_first(step, proof.as_mut()).await,
+            Strategy::Start => self.bring_up(turn, |_| true, &step.current).await,
+            Strategy::Restart | Strategy::Reconnect => self.bring_up(turn, |_| true, &[]).await,
+            Strategy::OneShot => self.run_once(turn).await,
+            Strategy::StartFirst => self.start_first(turn).await,
+            Strategy::StopFirst => self.stop_first(turn).await,
         };
-        if step.strategy == Strategy::OneShot {
-            proofs.iter_mut().for_each(ServiceProof::count_from_now);
-        }
         let key = self.client.project.key(&step.service.name);
-        if let Some(mut proof) = proof {
+        if let Some(proof) = &mut turn.proof {
             proof.old_ones_have_stopped(&key);
-            proofs.push(proof);
         }
         if let Err(Failure { exit: Exit::Failed, findings }) = &mut result
             && let Some(first) =
@@ -182,11 +162,12 @@ impl<'a> Rollout<'a> {
         result
     }
 
-    async fn start_first(&self, step: &Step, proof: Option<&mut ServiceProof>) -> Result<(), Failure> {
+    async fn start_first(&self, turn: &mut Turn<'_>) -> Result<(), Failure> {
+        let step = turn.step;
         let Step { service, current, old, leftovers, .. } = step;
         self.client.remove(leftovers).await?;
         let before = [current.as_slice(), old].concat();
-        if let Err(mut failure) = self.bring_up(step, |container| !container.is_among(old), &before, proof).await {
+        if let Err(mut failure) = self.bring_up(turn, |container| !container.is_among(old), &before).await {
             // What a killed run had started is as new as the rest.
             let has_outdated = old.iter().any(|container| {
                 container.is_serving()
@@ -214,7 +195,7 @@ impl<'a> Rollout<'a> {
         // From here on Ctrl-C only shortens the drain: the new containers are proven, and the old ones on their way out.
         self.prepare_to_stop(step).await;
         self.client.reporter.stage(format!("{}: draining {}", service.name, text::count(old.len(), "old container")));
-        drop(self.stop.or(self.drain.wait(service, old)).await);
+        drop(self.stop.or(self.drain.wait(service, old, turn.earlier_usage)).await);
         self.client
             .execute(&self.client.stop_command(old, service))
             .await
@@ -223,8 +204,11 @@ impl<'a> Rollout<'a> {
     }
 
     /// Compose itself replaces the containers, since only that hands their anonymous volumes on.
-    async fn stop_first(&self, step: &Step, proof: Option<&mut ServiceProof>) -> Result<(), Failure> {
-        self.stop.check()?;
+    async fn stop_first(&self, turn: &mut Turn<'_>) -> Result<(), Failure> {
+        let step = turn.step;
+        if !turn.is_started {
+            self.stop.check()?;
+        }
         let mut backups =
             ContainerBackup::capture(self.client, &step.service, step.current.iter().chain(&step.old)).await;
         for backup in &mut backups {
@@ -232,7 +216,7 @@ impl<'a> Rollout<'a> {
         }
         let joiners = restore::back_up_joiners(self.client, &step.service).await?;
         self.prepare_to_stop(step).await;
-        let Err(mut failure) = self.take_over(step, &step.current, proof).await else { return Ok(()) };
+        let Err(mut failure) = self.take_over(turn, &step.current).await else { return Ok(()) };
         let before = [step.current.as_slice(), &step.old].concat();
         if clean_up::remove_new_containers(self.client, &step.service, &before, &mut failure).await {
             if let Some(old) = step.old.first().filter(|_| step.image.is_fetched) {
@@ -245,7 +229,8 @@ impl<'a> Rollout<'a> {
         Err(failure)
     }
 
-    async fn run_once(&self, step: &Step) -> Result<(), Failure> {
+    async fn run_once(&self, turn: &mut Turn<'_>) -> Result<(), Failure> {
+        let step = turn.step;
         let service = &step.service;
         self.stop.or(self.waiter.wait_for_running_one_shot(service)).await?;
         let earlier = self.client.containers(Some(&service.name)).await?;
@@ -260,7 +245,7 @@ impl<'a> Rollout<'a> {
         }
         self.client.remove(&earlier).await?;
         self.context.note_program();
-        let Err(mut failure) = self.take_over(step, &[], None).await else { return Ok(()) };
+        let Err(mut failure) = self.take_over(turn, &[]).await else { return Ok(()) };
         // A migration that is cut in half is worse than one that nobody watches.
         let mut working = self.client.containers(Some(&service.name)).await.unwrap_or_default();
         working.retain(|container| !container.is_stopped());
@@ -276,28 +261,25 @@ impl<'a> Rollout<'a> {
         Err(failure)
     }
 
-    async fn take_over(
-        &self,
-        step: &Step,
-        known: &[Container],
-        proof: Option<&mut ServiceProof>,
-    ) -> Result<(), Failure> {
+    async fn take_over(&self, turn: &mut Turn<'_>, known: &[Container]) -> Result<(), Failure> {
+        let step = turn.step;
         handover::stop_displaced(self.client, step).await?;
         placeholder::create(self.client, &step.service, &step.inherited).await?;
-        self.bring_up(step, |_| true, known, proof).await
+        self.bring_up(turn, |_| true, known).await
     }
 
     /// Runs the step's command, and waits for the containers that are then `wanted`.
     async fn bring_up(
         &self,
-        step: &Step,
+        turn: &mut Turn<'_>,
         wanted: impl Fn(&Container) -> bool,
         known: &[Container],
-        proof: Option<&mut ServiceProof>,
     ) -> Result<(), Failure> {
+        let step = turn.step;
         // A container that is restarted keeps no trace of how it ended.
         self.waiter.events.listen();
-        if let Some(command) = self.commands.start_command(step) {
+        if let Some(command) = self.commands.start_command(step).filter(|_| !turn.is_started) {
+            let _alone = self.starting.lock().await;
             self.client
                 .execute(&command)
                 .await
@@ -308,8 +290,11 @@ impl<'a> Rollout<'a> {
         if containers.len() < step.service.replicas() {
             return Err(engine_faults::missing_containers(self.client.project, &step.service).into());
         }
-        self.stop.or(self.waiter.await_healthy(&step.service, &containers, known)).await?;
-        let Some(proof) = proof else { return Ok(()) };
+        let began = Instant::now();
+        let healthy = self.stop.or(self.waiter.await_healthy(&step.service, &containers, known)).await;
+        turn.has_crashed = healthy.is_err() && began.elapsed() < self.waiter.timeout;
+        healthy?;
+        let Some(proof) = &mut turn.proof else { return Ok(()) };
         let began = Instant::now();
         self.stop.or(proof.gate(self.client, &step.service, &containers, self.context)).await?;
         if began.elapsed() < WORTH_ANOTHER_LOOK {

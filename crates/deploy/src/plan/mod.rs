@@ -168,7 +168,7 @@ impl Plan {
         };
         let written: Vec<_> = self.steps.iter().filter(is_written).map(|step| step.key().clone()).collect();
         let changed = !written.is_empty() || (is_preview && self.new_namespace.is_some());
-        Effect { changed, objects: self.keys(), written, is_deferred: false }
+        Effect { changed, objects: self.keys(), written, ..Default::default() }
     }
 
     pub fn has_changes(&self) -> bool {

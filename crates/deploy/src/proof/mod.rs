@@ -12,7 +12,6 @@ use std::{
 use ashore_engine::{Context as Run, Unproven};
 use ashore_health::{
     Policy, Target, View,
-    kinds::service::matches,
     model::{Json, Labels},
     template_changes, template_path,
 };
@@ -147,8 +146,10 @@ impl Proof {
         let selectors = std::mem::take(&mut self.selectors);
         let have_pods = |view: &View| {
             let has_pods = |(key, selector): &&(ObjectKey, Labels)| {
-                let pods = view.pods(&key.namespace).unwrap_or_default();
-                pods.iter().any(|pod| pod.is_ready() && pod.is_active() && matches(selector, &pod.metadata.labels))
+                view.pods_with(&key.namespace, selector)
+                    .into_iter()
+                    .flatten()
+                    .any(|pod| pod.is_ready() && pod.is_active())
             };
             selectors.iter().filter(has_pods).map(|(key, _)| key.clone()).collect::<Vec<_>>()
         };

@@ -17,7 +17,6 @@ use crate::{
     removal::Removal,
     review::Reviewed,
     run::Run,
-    schedule,
 };
 
 pub(crate) struct UnitRun<'a> {
@@ -50,18 +49,20 @@ impl UnitRun<'_> {
             return result;
         }
         let (mut result, is_reached) = match self.prepare(unit).await {
-            Ok((leaving, has_changes)) => (self.carry_out(unit, &leaving, has_changes).await, true),
+            Ok(Some((leaving, has_changes))) => (self.carry_out(unit, &leaving, has_changes).await, true),
+            Ok(None) => (Ok(()), false),
             Err(failure) => (Err(failure), false),
         };
-        *effect = unit.finish(context, &mut result).await;
+        let is_unreached = !is_reached && result.is_ok();
+        *effect = Effect { is_unreached, ..unit.finish(context, &mut result).await };
         if is_reached {
             self.recording().reach(self.id, unit, self.run.outcome_of(&result));
         }
         if let Some(key) = unit.key() {
             let mut has_members_to_prune = false;
             if let Some(own) = self.run.progress.borrow_mut().histories.get_mut(&key) {
-                own.has_failed = result.is_err();
-                has_members_to_prune = result.is_ok();
+                own.has_failed = result.is_err() || is_unreached;
+                has_members_to_prune = !own.has_failed;
             }
             if !has_members_to_prune {
                 engine.locks.free(&key).await;
@@ -149,10 +150,12 @@ impl UnitRun<'_> {
     }
 
     /// Plans until the plan is one that the record has not moved under, and writes it ahead. Also returns whether it has changes.
-    async fn prepare(&self, unit: &mut dyn Unit) -> Result<(Leaving, bool), Failure> {
+    /// `None` if it had to wait for the steps before it, and one has failed.
+    async fn prepare(&self, unit: &mut dyn Unit) -> Result<Option<(Leaving, bool)>, Failure> {
         let (context, ledger, stop) = (self.context, &self.run.engine.ledger, &self.run.engine.stop);
         loop {
             let epoch = ledger.epoch();
+            let running = context.earlier_steps.as_ref().filter(|earlier| earlier.are_running());
             let judged = async {
                 let plan = unit.plan(context).await?.unwrap_or_default();
                 context.read_record().await?;
@@ -162,12 +165,19 @@ impl UnitRun<'_> {
             if ledger.epoch() != epoch {
                 continue;
             }
+            let may_go_ahead = |Judged { plan, .. }: &Judged| plan.refusals.is_empty() && !plan.runs_a_program();
+            if let Some(earlier) = running.filter(|_| !judged.as_ref().is_ok_and(may_go_ahead)) {
+                if stop.or(async { Ok(earlier.succeed().await) }).await? {
+                    continue;
+                }
+                return Ok(None);
+            }
             let Judged { plan, removals, leaving, data_losses, is_certain } = judged?;
-            let has_changes = plan.has_changes();
-            schedule::both(Failure::unless_empty(plan.refusals), context.guard.admit(&data_losses))?;
+            let (has_changes, runs_a_program) = (plan.has_changes(), plan.runs_a_program());
+            Failure::both(Failure::unless_empty(plan.refusals), context.guard.admit(&data_losses))?;
             if let Some(then) = self.reviewed.filter(|_| self.run.graph.shape == Shape::Lone) {
                 let moved = Reviewed::check(then, &unit.preconditions(), "has changed");
-                schedule::both(moved, self.run.mode.check_deletes(&removals))?;
+                Failure::both(moved, self.run.mode.check_deletes(&removals))?;
             }
             if has_changes {
                 self.warn_of_forgotten_variables();
@@ -179,7 +189,7 @@ impl UnitRun<'_> {
             if !has_changes
                 && !ledger.record().pending_restarts.iter().any(|pending| pending.restart || context.restart)
             {
-                return Ok((leaving, has_changes));
+                return Ok(Some((leaving, has_changes)));
             }
             context.may_write()?;
             unit.make_home(context).await?;
@@ -190,14 +200,14 @@ impl UnitRun<'_> {
             if let Some(key) = unit.key() {
                 context.lock_unit(unit.kind(), &key).await?;
             }
-            if plan.operations.iter().any(|operation| operation.kind == crate::OperationKind::RunOnce) {
+            if runs_a_program {
                 context.note_program();
             }
             if has_changes {
                 self.recording().write_ahead(context, unit).await?;
             }
             context.reporter.found(leaving.downtime().map(|warning| unit.locate(warning)));
-            return Ok((leaving, has_changes));
+            return Ok(Some((leaving, has_changes)));
         }
     }
 

@@ -17,6 +17,8 @@ use crate::{Assessment, Depth, Policy, Producers, Stage, Target, View, assess, m
 
 /// A condition that is this much older than the wait is not about the writes just made.
 const EARLIER_RUN: Duration = Duration::from_secs(10);
+/// A pod that is no older than this when the wait begins is of the writes just made.
+const THIS_RUN: Duration = Duration::from_secs(3);
 
 #[derive(Debug)]
 pub enum Verdict {
@@ -40,6 +42,9 @@ pub trait Judge {
 
     fn is_overdue(&self, target: &Target, now: Timestamp) -> bool;
 
+    /// Hears whether something outside its objects, which they may need, is still on its way.
+    fn set_held(&mut self, _is_held: bool) {}
+
     /// Judges the objects together, and corrects each one's health to what it makes of it.
     fn judge(&mut self, objects: &mut [(&Target, Assessment)], now: Timestamp) -> Verdict;
 }
@@ -53,6 +58,7 @@ pub struct DeployJudge {
     /// No wait outlasts the longest timeout of its objects.
     longest: Duration,
     tracks: HashMap<ObjectKey, Track>,
+    is_held: bool,
 }
 
 #[derive(Default)]
@@ -75,7 +81,7 @@ impl Judge for DeployJudge {
     fn assess<'a>(&mut self, view: &'a View<'a>, target: &'a Target) -> Assessment {
         let mut assessment = assess(view, target, self.depth(target, view.now));
         let object = view.snapshot.objects.get(&target.key).unwrap_or(&Value::Null);
-        for diagnosis in &mut assessment.diagnoses {
+        for diagnosis in assessment.diagnoses.iter_mut().filter(|found| Producers::may_cure(&found.finding)) {
             let producers = Producers::in_view(view).for_finding(&diagnosis.finding, &target.key, object);
             diagnosis.producers = producers.iter().map(|producer| producer.key.clone()).collect();
         }
@@ -87,6 +93,10 @@ impl Judge for DeployJudge {
         let last_done = self.tracks.get(&target.key).and_then(|track| track.last_done);
         since(last_done.or(Some(self.started)), now) >= self.timeout(target)
             || since(Some(self.started), now) >= self.longest.max(self.timeout(target))
+    }
+
+    fn set_held(&mut self, is_held: bool) {
+        self.is_held = is_held;
     }
 
     fn judge(&mut self, objects: &mut [(&Target, Assessment)], now: Timestamp) -> Verdict {
@@ -110,7 +120,7 @@ impl Judge for DeployJudge {
         let mut findings = Vec::new();
         for ((target, object), risen) in objects.iter().zip(risen) {
             let another = |keys: &[ObjectKey]| keys.iter().any(|key| *key != target.key);
-            let moment = Moment { now, tick, risen, held: object.in_motion || another(&starting) };
+            let moment = Moment { now, tick, risen, held: self.is_held || object.in_motion || another(&starting) };
             findings.extend(self.findings(target, object, &moment, &unready));
         }
         let findings = conclude(findings);
@@ -132,7 +142,7 @@ impl Judge for DeployJudge {
 
 impl DeployJudge {
     pub fn new(policy: Policy, started: Timestamp) -> Self {
-        Self { longest: policy.timeout, policy, started, last: None, tracks: HashMap::new() }
+        Self { longest: policy.timeout, policy, started, last: None, tracks: HashMap::new(), is_held: false }
     }
 
     fn timeout(&self, target: &Target) -> Duration {
@@ -243,7 +253,11 @@ impl DeployJudge {
                         clock.advance(diagnosis, moment, policy.grace);
                         ticked.push(code);
                     }
-                    overdue || clock.has_run_out(diagnosis, policy.grace)
+                    // An older pod may only be waiting out its back-off, though its image has been pushed since.
+                    let is_permanent =
+                        diagnosis.permanent_since.is_some_and(|at| since(Some(at), self.started) <= THIS_RUN);
+                    let grace = if is_permanent { policy.short_grace } else { policy.grace };
+                    overdue || clock.has_run_out(diagnosis, grace)
                 }
                 Ends::AtTimeout => overdue,
                 Ends::Never => false,

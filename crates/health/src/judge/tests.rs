@@ -65,6 +65,15 @@ fn each_row_ends_at_its_time() {
 }
 
 #[test]
+fn a_permanent_cause_ends_soon_but_only_in_a_pod_of_this_run() {
+    for (created, second) in [(0, 3), (-60, 30)] {
+        let mut failing = failing(Code::ImageNotFound);
+        failing.diagnoses[0].permanent_since = Timestamp::from_second(created).ok();
+        assert_eq!(alone(Policy::default(), |_| failing.clone()).0, second);
+    }
+}
+
+#[test]
 fn flags_move_a_code_to_another_row() {
     let moved =
         || Policy { fail_on: vec![Code::NoMatchingNode], tolerate: vec![Code::WrongPlatform], ..Policy::default() };

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Subject;
 use crate::{
-    Assessment, Depth, Stage, View, WorkloadKind,
+    Assessment, Depth, Scope, Stage, View, WorkloadKind,
     model::{Json, Labels, Pod, PodSpec, kind, since},
 };
 
@@ -46,11 +46,10 @@ fn route(subject: Subject) -> Assessment {
     if selector.is_empty() || object["spec"]["type"] == "ExternalName" {
         return Assessment::done(Health::Neutral, "has no selector");
     }
-    let Some(all) = view.pods(&subject.key().namespace) else {
+    let Some(mut selected) = view.pods_with(&subject.key().namespace, &selector) else {
         return Assessment::done(Health::Unknown, "its pods could not be read");
     };
-    let selected: Vec<_> =
-        all.iter().copied().filter(|pod| pod.is_active() && matches(&selector, &pod.metadata.labels)).collect();
+    selected.retain(|pod| pod.is_active());
     if selected.is_empty() {
         return match selects_nothing(view, subject.key(), object) {
             Some(_) if !subject.target.named && is_vacant(view, subject.key(), object) => {
@@ -85,8 +84,7 @@ pub fn is_vacant(view: &View, key: &ObjectKey, service: &Value) -> bool {
     if selector.len() < 2 || !key.name.contains('-') {
         return false;
     }
-    let pods = view.pods(&key.namespace).unwrap_or_default();
-    let has_pods = |wanted: &Labels| pods.iter().any(|pod| pod.is_active() && matches(wanted, &pod.metadata.labels));
+    let has_pods = |wanted: &Labels| view.pods_with(&key.namespace, wanted).into_iter().flatten().any(Pod::is_active);
     let is_its_sibling = |(other, service): (&ObjectKey, &Value)| {
         let theirs: Labels = service["spec"]["selector"].typed();
         let differing: Vec<_> = selector.iter().filter(|(key, value)| theirs.get(*key) != Some(value)).collect();
@@ -100,8 +98,17 @@ pub fn is_vacant(view: &View, key: &ObjectKey, service: &Value) -> bool {
 /// A finding, unless a pod or a workload's template has the labels that the Service selects.
 pub fn selects_nothing(view: &View, key: &ObjectKey, service: &Value) -> Option<Finding> {
     let selector: Labels = service["spec"]["selector"].typed();
-    let kinds = WorkloadKind::all().filter(|workload| workload.is_built_in() && workload.rolls_pods);
-    let workloads: Vec<_> = kinds.map(|workload| view.all(workload.group_kind(), &key.namespace)).collect();
+    let kinds = || WorkloadKind::all().filter(|workload| workload.is_built_in() && workload.rolls_pods);
+    let templates = kinds()
+        .filter_map(|workload| view.with_pod_labels(Scope::all(workload.group_kind(), &key.namespace), &selector));
+    let has_a_template = templates.flatten().count() > 0;
+    if view.pods_with(&key.namespace, &selector)?.into_iter().any(Pod::is_active)
+        || has_a_template
+        || selector.is_empty()
+    {
+        return None;
+    }
+    let workloads: Vec<_> = kinds().map(|workload| view.all(workload.group_kind(), &key.namespace)).collect();
     let templates = workloads
         .into_iter()
         .flatten()
@@ -113,9 +120,6 @@ pub fn selects_nothing(view: &View, key: &ObjectKey, service: &Value) -> Option<
         .filter(|pod| pod.is_active())
         .map(|pod: &Pod| pod.metadata.labels.clone());
     let known: Vec<Labels> = templates.chain(pods).collect();
-    if selector.is_empty() || known.iter().any(|labels| matches(&selector, labels)) {
-        return None;
-    }
     let pairs = |labels: &Labels| labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>();
     let all_pairs: std::collections::BTreeSet<String> = known.iter().flat_map(pairs).collect();
     let unmet = selector.iter().find(|(key, value)| !all_pairs.contains(&format!("{key}={value}")));

@@ -1,6 +1,7 @@
 //! The few fields of pods and events that the rules read. Other objects stay JSON.
 
 mod event;
+mod label_index;
 mod meta;
 mod pod;
 mod quantity;
@@ -9,6 +10,7 @@ mod spec;
 
 pub use ashore_syntax::{Json, read, since};
 pub use event::Event;
+pub use label_index::LabelIndex;
 pub use meta::{Condition, Conditions, Meta, Owner};
 pub use pod::{ContainerStatus, Exit, Phase, Pod, Running, Waiting};
 pub use quantity::{Amounts, Quantity};

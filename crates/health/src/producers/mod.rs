@@ -76,6 +76,10 @@ impl<'a> Producers<'a> {
         self.of(missing).iter().any(|producer| producer.evidence >= Evidence::Likely)
     }
 
+    pub fn may_cure(finding: &Finding) -> bool {
+        matches!(finding.code, Code::MissingSecret | Code::MissingConfigMap | Code::MissingKey)
+    }
+
     /// What may create the Secret, ConfigMap or key that `finding` says is missing. Nothing, for any other finding.
     pub fn for_finding(&self, finding: &Finding, user: &ObjectKey, object: &Value) -> Vec<Producer<'a>> {
         let kind = match finding.code {

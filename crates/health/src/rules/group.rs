@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use ashore_report::{Finding, text};
 
-use super::{CONTAINER_RULES, LAST_RULES, POD_RULES, PodCase, Workload};
+use super::{CONTAINER_RULES, LAST_RULES, POD_RULES, PodCase, Workload, permanent};
 use crate::{assessment::Diagnosis, classify, model::Pod};
 
 /// How many pods of one sort are looked into, and named. Each costs a read of its log.
@@ -52,10 +52,13 @@ fn sort_of(pod: &Pod) -> String {
 
 /// Each cause in one pod, with the state to head its evidence.
 fn diagnose(case: &PodCase) -> Vec<(Diagnosis, String)> {
+    let created = case.pod.metadata.creation_timestamp;
     let of_the_pod = |rules: &[fn(&PodCase) -> Option<Finding>]| {
         let finding = rules.iter().find_map(|rule| rule(case))?;
         let container = finding.container.as_ref().map(|name| format!(", container {name}")).unwrap_or_default();
-        Some(vec![(finding.into(), state_of(case, &container, &classify(case.pod, case.view.now).reason))])
+        let is_permanent = permanent::is_permanent_for_pod(finding.code, case.pod);
+        let diagnosis = Diagnosis { permanent_since: created.filter(|_| is_permanent), ..finding.into() };
+        Some(vec![(diagnosis, state_of(case, &container, &classify(case.pod, case.view.now).reason))])
     };
     if let Some(found) = of_the_pod(POD_RULES) {
         return found;
@@ -69,7 +72,9 @@ fn diagnose(case: &PodCase) -> Vec<(Diagnosis, String)> {
             _ => "running again",
         };
         let starts = container.bad_exit().map(|_| status.restart_count + 1);
-        let diagnosis = Diagnosis { retrying: status.is_running(), starts, ..finding.into() };
+        let is_permanent = permanent::is_permanent_for_container(finding.code, &container);
+        let permanent_since = created.filter(|_| is_permanent);
+        let diagnosis = Diagnosis { retrying: status.is_running(), starts, permanent_since, ..finding.into() };
         Some((diagnosis, state_of(case, &format!(", {}", container.title()), state)))
     });
     let found: Vec<_> = of_containers.collect();
@@ -92,5 +97,6 @@ fn is_same_cause(one: &Finding, other: &Finding) -> bool {
 fn merge(known: &mut Diagnosis, other: Diagnosis) {
     known.pods.extend(other.pods);
     known.retrying &= other.retrying;
+    known.permanent_since = known.permanent_since.min(other.permanent_since);
     known.starts = known.starts.max(other.starts);
 }

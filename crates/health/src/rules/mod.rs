@@ -15,6 +15,7 @@ mod healthcheck;
 mod hook;
 mod memory;
 pub(crate) mod node;
+mod permanent;
 mod platform;
 pub mod port;
 pub mod probe;

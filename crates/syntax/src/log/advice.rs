@@ -27,6 +27,10 @@ fn of_a_server(line: &str) -> Option<String> {
     Some(error.fix(error.address.as_ref().map_or("the server", |address| &address.host)))
 }
 
+pub fn names_missing_code(line: &str) -> bool {
+    of_missing_code(line, "").is_some()
+}
+
 fn of_missing_code(line: &str, image: &str) -> Option<String> {
     let name = PATTERNS.missing_code.iter().find_map(|pattern| pattern.0.captures(line)?.name("name"))?.as_str();
     Some(format!("image {image} has no {name}; add it to the build, or correct the name"))

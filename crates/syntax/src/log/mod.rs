@@ -12,7 +12,7 @@ mod symptom;
 use std::{collections::BTreeMap, sync::OnceLock};
 
 pub use access::{AccessLog, Request};
-pub use advice::advice;
+pub use advice::{advice, names_missing_code};
 use ashore_report::text;
 pub use errors::{LoggedError, names_a_fallback, shape};
 use jiff::Timestamp;
