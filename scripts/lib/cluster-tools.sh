@@ -65,6 +65,10 @@ fetch_test_programs() {
     # This kubectl is too old for every supported server, so that the tests can tell which one was chosen.
     from_conda "$OLDER" kubernetes-helm=3 kubernetes-client=1.25
   fi
+  if [[ ! -x $BOOK/bin/lychee ]]; then
+    say "fetching mdBook and a link checker"
+    from_conda "$BOOK" mdbook=0.5 lychee=0.23
+  fi
   if [[ ! -x $MCP/bin/python ]]; then
     say "fetching the MCP client for Python"
     from_conda "$MCP" mcp

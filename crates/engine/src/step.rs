@@ -2,7 +2,7 @@
 
 use ashore_report::{
     Code, Event, Failure,
-    details::{Ending, Outcome},
+    ObjectKey, details::{Ending, Outcome, ReleaseReport},
     text,
 };
 use tokio::time::Instant;
@@ -11,7 +11,7 @@ use crate::{
     context::Context,
     driver::{DeleteReason, Effect},
     earlier_steps::StepEndings,
-    graph::{Expansion, Shape, Task, TaskId, TaskResult, Work},
+    graph::{Expansion, Node, Shape, Task, TaskId, TaskResult, Work},
     progress::Turn,
     record::{Kind, Named},
     review::Reviewed,
@@ -224,6 +224,17 @@ impl<'a> Stepper<'a> {
                 text::list(unreached)
             ));
         }
-        reporter.detail(|details| details.steps = Some(steps));
+        // Releases that run side by side end in any order.
+        let position = |release: &ReleaseReport| {
+            let is_it = |key: &ObjectKey| (&key.namespace, &key.name) == (&release.namespace, &release.release);
+            let has_it = |node: &Node| node.deploys == Some(Kind::Release) && node.declares.iter().any(is_it);
+            self.run.graph.nodes.iter().position(has_it)
+        };
+        reporter.detail(|details| {
+            details.steps = Some(steps);
+            if details.releases.iter().all(|release| position(release).is_some()) {
+                details.releases.sort_by_cached_key(position);
+            }
+        });
     }
 }

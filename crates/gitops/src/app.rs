@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use ashore_deploy::owner::SyncedApp;
 use ashore_health::gitops::AppKind;
 use ashore_helm::Release;
-use ashore_manifest::{Manifest, STILL_ENCRYPTED};
+use ashore_manifest::Manifest;
 use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Reporter, Severity, text};
 use ashore_syntax::Json;
 use serde_json::json;
@@ -85,10 +85,6 @@ pub(crate) fn title_of(key: &ObjectKey) -> String {
 /// The warning that a part of an app is unknown. `field` is that of its definition.
 pub(crate) fn not_expanded(cause: impl Into<String>, fix: impl Into<String>, field: &str) -> Finding {
     Finding::new(Code::NotExpanded, cause, fix).at(FieldPath::parse(field))
-}
-
-pub(crate) fn is_still_encrypted(object: &Manifest) -> bool {
-    object.annotation(STILL_ENCRYPTED).is_some()
 }
 
 /// Each app comes after its parent.

@@ -14,7 +14,7 @@ use ashore_syntax::Json;
 use futures::{StreamExt, stream};
 
 use crate::{
-    app::{App, Content, Repository, is_still_encrypted, not_expanded, title_of},
+    app::{App, Content, Repository, not_expanded, title_of},
     argo, flux,
     known::Known,
     reader::{self, Reader},
@@ -34,6 +34,16 @@ pub struct Request {
     /// The cluster that the run is pointed at, as the apps name it.
     pub destination: Option<String>,
     pub enables_helm: bool,
+}
+
+/// When an app is expanded. One that lacks something waits for the others, which may declare it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Round {
+    LacksNothing,
+    /// Or the Secret of a cluster, for an ApplicationSet.
+    MayLackASource,
+    LacksVariables,
+    ReleaseLacksAnInput,
 }
 
 /// An app that has yet to be expanded.
@@ -173,7 +183,7 @@ impl Expansion<'_> {
             .or_insert_with(|| Known::new(self.reader.known.cluster))
             .add(app.objects());
         if let Ok(content) = &mut app.content {
-            let encrypted: Vec<_> = content.objects.iter().filter(|own| is_still_encrypted(own)).collect();
+            let encrypted: Vec<_> = content.objects.iter().filter(|own| own.is_still_encrypted()).collect();
             let names = text::list_at_most(3, encrypted.iter().map(|own| &own.key));
             let fix = "give sops its key, as with SOPS_AGE_KEY_FILE, if the values matter to this run";
             let warning = not_expanded(format!("sops cannot decrypt {names}"), fix, "metadata.name");
@@ -187,18 +197,15 @@ impl Expansion<'_> {
         Reader { known: self.known.get(&self.apps[parent].cluster).unwrap_or(self.reader.known), ..self.reader }
     }
 
-    /// How long an app should wait for the others, which may declare what it refers to. The least go first.
-    fn reluctance(&self, Waiting { kind, definition, parent, .. }: &Waiting) -> u8 {
+    fn round(&self, Waiting { kind, definition, parent, .. }: &Waiting) -> Round {
         let lacks = |keys: Vec<_>| keys.iter().any(|key| !self.reader_below(*parent).known.declares(key));
+        let (lacks_data, lacks_its_source) = (|| lacks(flux::data_references(definition)), || lacks(vec![flux::source::key_of(definition)]));
         match kind {
-            AppKind::Application => 0,
-            AppKind::ApplicationSet => {
-                u8::from(definition.body["spec"]["generators"].to_string().contains("\"clusters\""))
-            }
-            AppKind::Kustomization if lacks(flux::data_references(definition)) => 2,
-            AppKind::Kustomization => u8::from(lacks(vec![flux::source::key_of(definition)])),
-            AppKind::HelmRelease if lacks(flux::data_references(definition)) => 3,
-            AppKind::HelmRelease => 3 * u8::from(lacks(vec![flux::source::key_of(definition)])),
+            AppKind::ApplicationSet if definition.body["spec"]["generators"].to_string().contains("\"clusters\"") => Round::MayLackASource,
+            AppKind::Kustomization if lacks_data() => Round::LacksVariables,
+            AppKind::Kustomization if lacks_its_source() => Round::MayLackASource,
+            AppKind::HelmRelease if lacks_data() || lacks_its_source() => Round::ReleaseLacksAnInput,
+            _ => Round::LacksNothing,
         }
     }
 
@@ -211,10 +218,10 @@ impl Expansion<'_> {
             ));
         }
         let waiting: Vec<_> =
-            std::mem::take(&mut self.waiting).into_iter().map(|own| (self.reluctance(&own), own)).collect();
-        let least = waiting.iter().map(|(reluctance, _)| *reluctance).min();
+            std::mem::take(&mut self.waiting).into_iter().map(|own| (self.round(&own), own)).collect();
+        let least = waiting.iter().map(|(round, _)| *round).min();
         let (due, later): (Vec<_>, Vec<_>) =
-            waiting.into_iter().partition(|(reluctance, _)| Some(*reluctance) == least);
+            waiting.into_iter().partition(|(round, _)| Some(*round) == least);
         self.waiting = later.into_iter().map(|(_, own)| own).collect();
         // Each is mostly the time of Helm or kustomize.
         let width = 2 * std::thread::available_parallelism().map_or(1, usize::from);

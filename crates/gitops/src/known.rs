@@ -9,7 +9,6 @@ use ashore_syntax::Json;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-use crate::app::is_still_encrypted;
 
 /// Those of the repository, so far as it has been expanded, and else those of the cluster.
 pub(crate) struct Known<'a> {
@@ -44,7 +43,7 @@ impl<'a> Known<'a> {
 
     /// Stand-ins for encrypted values will do to compare two commits, and not to compare with a cluster.
     pub async fn get(&self, key: &ObjectKey) -> Result<Option<Value>, Failure> {
-        let declared = self.declared.get(key).filter(|own| self.cluster.is_none() || !is_still_encrypted(own));
+        let declared = self.declared.get(key).filter(|own| self.cluster.is_none() || !own.is_still_encrypted());
         match (declared, self.cluster) {
             (None, Some(cluster)) => live(cluster, key).await,
             _ => Ok(declared.map(|object| object.body.clone())),
@@ -66,7 +65,7 @@ impl<'a> Known<'a> {
         let is_meant = |own: &&Manifest| {
             (&own.key.kind, &*own.key.namespace) == (kind, namespace)
                 && label.is_none_or(|(name, value)| own.body["metadata"]["labels"][name] == value)
-                && !is_still_encrypted(own)
+                && !own.is_still_encrypted()
         };
         let declared = self.declared.values().filter(is_meant).map(|own| own.body.clone());
         let by_name: BTreeMap<_, _> =

@@ -10,7 +10,7 @@ use ashore_report::{Failure, text};
 use futures::future::try_join_all;
 
 use crate::{
-    app::{App, Repository, is_still_encrypted},
+    app::{App, Repository},
     dropped::{self, Before},
 };
 
@@ -23,7 +23,7 @@ pub async fn preview(repository: &Repository, session: &Session) -> Result<(Sync
     let dropped: Vec<_> =
         dropped.into_iter().filter(|(cluster, _)| here.contains(cluster)).map(|(_, own)| own).collect();
 
-    let all = repository.objects(reporter).into_iter().filter(|(_, object)| !is_still_encrypted(object));
+    let all = repository.objects(reporter).into_iter().filter(|(_, object)| !object.is_still_encrypted());
     let mut objects: Vec<_> = all.map(|(app, object)| (object.clone(), app.synced())).collect();
     let lacking = lacking_kinds(session, objects.iter().map(|(object, _)| object)).await?;
     if !lacking.is_empty() {

@@ -33,7 +33,7 @@ pub use kustomize::kustomization_in;
 pub use loader::Loader;
 pub use manifest::{Manifest, Manifests, duplicates};
 pub use origin::Origin;
-pub use sops::{STILL_ENCRYPTED, read_piped_settings, read_settings};
+pub use sops::{read_piped_settings, read_settings};
 pub use source::Source;
 pub use template::Template;
 pub use variables::{VariableFlags, Variables, merge};

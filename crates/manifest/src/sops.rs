@@ -54,14 +54,20 @@ pub(crate) async fn decrypt(file: Arc<SourceFile>, reporter: &Reporter) -> Resul
             before["kind"].is_string() && names.iter().any(|start| path.to_string().starts_with(start))
         };
         let decrypted = differences(before, after).into_iter().filter(|found| !names_the_object(&found.path));
-        decrypted.filter_map(|found| found.after).for_each(|value| confide(value, reporter));
+        decrypted.filter_map(|found| found.after).for_each(|value| reporter.register_secret_tree(value, SecretOrigin::Marked));
     }
     reporter.register_decryption();
     Ok(plain)
 }
 
 /// The annotation of an object whose encrypted values have stand-ins.
-pub const STILL_ENCRYPTED: &str = "ashore.dev/still-encrypted";
+const STILL_ENCRYPTED: &str = "ashore.dev/still-encrypted";
+
+impl crate::Manifest {
+    pub fn is_still_encrypted(&self) -> bool {
+        self.annotation(STILL_ENCRYPTED).is_some()
+    }
+}
 
 /// For a file of Secrets that cannot be decrypted. Each stand-in is made from its ciphertext, and so changes with it.
 pub(crate) fn with_stand_ins(file: &Arc<SourceFile>) -> Option<Arc<SourceFile>> {
@@ -102,16 +108,6 @@ pub(crate) async fn decrypt_input(path: &Path, reporter: &Reporter) -> Result<Op
     }
     reporter.register_decryption();
     Ok(Some(plain))
-}
-
-fn confide(value: &Value, reporter: &Reporter) {
-    match value {
-        Value::String(text) => reporter.register_secret(text, SecretOrigin::Marked),
-        Value::Number(number) => reporter.register_secret(&number.to_string(), SecretOrigin::Marked),
-        Value::Array(items) => items.iter().for_each(|item| confide(item, reporter)),
-        Value::Object(fields) => fields.values().for_each(|field| confide(field, reporter)),
-        Value::Bool(_) | Value::Null => {}
-    }
 }
 
 pub(crate) fn may_hold_ciphertext(text: &str) -> bool {

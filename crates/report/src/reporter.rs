@@ -142,7 +142,18 @@ impl Reporter {
         self.state().redactor.learn_secret(object);
     }
 
-    /// The same for one variable of a container.
+    /// Masks from now on every string and number in `value`.
+    pub fn register_secret_tree(&self, value: &Value, origin: SecretOrigin) {
+        match value {
+            Value::String(text) => self.register_secret(text, origin),
+            Value::Number(number) => self.register_secret(&number.to_string(), origin),
+            Value::Array(items) => items.iter().for_each(|item| self.register_secret_tree(item, origin)),
+            Value::Object(fields) => fields.values().for_each(|field| self.register_secret_tree(field, origin)),
+            Value::Bool(_) | Value::Null => {}
+        }
+    }
+
+    /// Masks a variable of a container, if its name or its value looks secret.
     pub fn register_variable(&self, name: &str, value: &str) {
         self.state().redactor.learn_literal(name, value);
     }

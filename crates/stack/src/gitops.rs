@@ -6,7 +6,7 @@ use ashore_deploy::gitops::preview::Pruning;
 use ashore_engine::{Graph, Shape, Work};
 use ashore_gitops::{App, Repository, Request, in_order, preview, storage_conflict};
 use ashore_health::gitops::{AppKind, is_for_a_controller};
-use ashore_manifest::{Manifest, STILL_ENCRYPTED};
+use ashore_manifest::Manifest;
 use ashore_observe::Session;
 use ashore_report::{Code, Failure, Finding, Severity};
 
@@ -114,7 +114,7 @@ impl Deployment {
     ) -> Result<Vec<Work<'static>>, Failure> {
         let is_a_release = app.kind == AppKind::HelmRelease;
         let own = own.filter(|object| {
-            !is_a_release && !is_for_a_controller(&object.key) && object.annotation(STILL_ENCRYPTED).is_none()
+            !is_a_release && !is_for_a_controller(&object.key) && !object.is_still_encrypted()
         });
         // Neither controller ever deletes a namespace that it has made for an app.
         let namespace = namespace.map(|mut own| {

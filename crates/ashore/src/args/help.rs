@@ -2,7 +2,7 @@
 
 use clap::{Arg, Command};
 
-const GROUPS: [(&str, &[&str]); 5] = [
+pub const GROUPS: [(&str, &[&str]); 5] = [
     ("Every day", &["plan", "apply", "status", "why", "rollback"]),
     ("Apps", &["init", "promote", "history", "diff", "apps", "test", "delete", "render"]),
     ("Looking closer", &["logs", "explain", "wait", "get", "images"]),
@@ -38,9 +38,4 @@ pub fn hide_unless_for_a_stack(argument: Arg) -> Arg {
     } else {
         argument
     }
-}
-
-#[cfg(test)]
-pub fn named() -> impl Iterator<Item = &'static str> {
-    GROUPS.into_iter().flat_map(|(_, names)| names).copied()
 }

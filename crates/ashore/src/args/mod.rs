@@ -9,6 +9,8 @@ mod help;
 mod inspect;
 mod logs;
 mod reach;
+#[cfg(test)]
+mod reference;
 mod sources;
 #[cfg(test)]
 mod tests;

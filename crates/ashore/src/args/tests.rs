@@ -26,7 +26,7 @@ fn the_commands_in_the_docs_parse() {
     let pages =
         root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
     let text: String = pages
-        .filter(|page| page.extension().unwrap() == "md")
+        .filter(|page| page.extension().is_some_and(|extension| extension == "md"))
         .map(|page| std::fs::read_to_string(page).unwrap())
         .collect();
     let starts = ["\nashore ", "`ashore ", "run: ashore "].into_iter().flat_map(|start| text.match_indices(start));
@@ -38,7 +38,7 @@ fn the_commands_in_the_docs_parse() {
 
 #[test]
 fn every_command_is_in_one_group_of_the_help() {
-    let (command, mut grouped) = (Cli::command(), Vec::from_iter(super::help::named()));
+    let (command, mut grouped) = (Cli::command(), super::help::GROUPS.map(|(_, names)| names).concat());
     let mut shown: Vec<_> =
         command.get_subcommands().filter(|own| !own.is_hide_set()).map(|own| own.get_name()).collect();
     grouped.sort_unstable();

@@ -1,7 +1,7 @@
 //! `render`, `plan` and `apply` with `--gitops`.
 
 use ashore_gitops::Request;
-use ashore_manifest::{Manifest, STILL_ENCRYPTED};
+use ashore_manifest::Manifest;
 use ashore_report::Failure;
 use ashore_stack::{Deployment, Setting};
 
@@ -37,7 +37,7 @@ impl Invocation<'_> {
         }
         Failure::unless_empty(repository.report_findings(&[], self.reporter)).map_err(Failure::into_bad_input)?;
         let objects = repository.objects(self.reporter).into_iter().map(|(_, object)| object);
-        Ok(objects.filter(|object| object.annotation(STILL_ENCRYPTED).is_none()).cloned().collect())
+        Ok(objects.filter(|object| !object.is_still_encrypted()).cloned().collect())
     }
 
     pub async fn plan_repository(&self, request: &Request, setting: Setting, review: &Review) -> Result<(), Failure> {

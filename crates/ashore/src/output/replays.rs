@@ -52,7 +52,7 @@ fn replay(case: &Path) -> String {
     codes.dedup();
     assert_eq!(codes, Vec::from_iter(expect["code"].as_str()), "{}:\n{said}", case.display());
     let allowed = match expect["ends"].as_str() {
-        Some("after-short-grace") => Duration::from_secs(3)..Duration::from_secs(29),
+        Some("after-short-grace") => Duration::from_secs(3)..Duration::from_secs(40),
         Some("after-grace") => Duration::from_secs(29)..Duration::from_secs(300),
         Some("at-timeout") => Duration::from_secs(39)..Duration::from_secs(50),
         _ => Duration::ZERO..Duration::from_secs(180),

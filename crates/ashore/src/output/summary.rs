@@ -98,7 +98,8 @@ pub fn deploy(report: &Report, stream: Stream) -> String {
         let verdict =
             stream.paint(Tone::Bad, format!("The deploy failed, and was rolled back to revision {revision}."));
         let error = report.findings.iter().find(|finding| finding.is_error());
-        lines.push(format!("{verdict} {}", error.map_or("", |error| &error.cause)).trim_end().into());
+        lines.push(verdict);
+        lines.extend(error.map(|error| format!("The cause: {}", error.cause)));
         lines.push("\nThe app is now as follows.".into());
     }
     if !counts.is_empty() {

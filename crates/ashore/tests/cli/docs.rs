@@ -7,10 +7,10 @@ use ashore_report::{Code, Ends};
 use crate::support::repository;
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
-    let docs = repository().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let docs = walkdir::WalkDir::new(repository().join("docs")).into_iter().map(|entry| entry.unwrap().into_path());
     let pages = docs
         .chain(["README.md", "CHANGELOG.md"].map(|name| repository().join(name)))
-        .filter(|path| path.extension().unwrap() == "md");
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     pages.map(|path| (path.clone(), read_to_string(path).unwrap()))
 }
 

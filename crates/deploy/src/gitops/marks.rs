@@ -9,6 +9,8 @@ use crate::fields::{self, Manager};
 const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const FLUX_SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
 pub(crate) const FLUX_SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";
+const FLUX_NO_PRUNE: (&str, &str) = ("kustomize.toolkit.fluxcd.io/prune", "disabled");
+const HELM_KEEP: (&str, &str) = ("helm.sh/resource-policy", "keep");
 /// Flux neither writes nor deletes an object that has one of these, in its manifest or on the cluster.
 const FLUX_EXCLUSIONS: [(&str, &str); 2] =
     [("kustomize.toolkit.fluxcd.io/reconcile", "disabled"), (FLUX_SSA, "Ignore")];
@@ -75,20 +77,20 @@ pub(crate) fn guard(object: &Value, reason: DeleteReason) -> Option<String> {
         DeleteReason::Pruning => ["Prune=false", "Prune=confirm"],
         DeleteReason::Deleting | DeleteReason::Last => ["Delete=false", "Delete=confirm"],
     };
-    let others = [("kustomize.toolkit.fluxcd.io/prune", "disabled"), ("kapp.k14s.io/delete-strategy", "orphan")];
+    let others = [FLUX_NO_PRUNE, ("kapp.k14s.io/delete-strategy", "orphan")];
     first_of(object, of_argo.map(|option| (ARGO_OPTIONS, option)).into_iter().chain(others).chain(FLUX_EXCLUSIONS))
 }
 
 /// The mark for which the controller of this kind of app leaves `object` when it would delete it.
 pub(crate) fn guard_for(kind: AppKind, object: &Value, reason: DeleteReason) -> Option<String> {
     match kind {
-        AppKind::HelmRelease => first_of(object, [("helm.sh/resource-policy", "keep")]),
+        AppKind::HelmRelease => first_of(object, [HELM_KEEP]),
         AppKind::Kustomization => {
-            first_of(object, [("kustomize.toolkit.fluxcd.io/prune", "disabled")].into_iter().chain(FLUX_EXCLUSIONS))
+            first_of(object, [FLUX_NO_PRUNE].into_iter().chain(FLUX_EXCLUSIONS))
         }
         AppKind::Application | AppKind::ApplicationSet => {
             let of_helm =
-                first_of(object, [("helm.sh/resource-policy", "keep")]).filter(|_| reason != DeleteReason::Pruning);
+                first_of(object, [HELM_KEEP]).filter(|_| reason != DeleteReason::Pruning);
             guard(object, reason).filter(|mark| mark.starts_with(ARGO_OPTIONS)).or(of_helm)
         }
     }

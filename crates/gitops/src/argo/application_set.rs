@@ -23,7 +23,7 @@ pub(crate) async fn expand(reader: &Reader<'_>, definition: &Manifest) -> Result
         let mut template = spec["template"].as_object().cloned().unwrap_or_default();
         merge(
             &mut template,
-            without_blanks(&settings_of(generator).1["template"]).as_object().cloned().unwrap_or_default(),
+            without_empty_strings(&settings_of(generator).1["template"]).as_object().cloned().unwrap_or_default(),
         );
         let whole = json!({"template": template, "patch": spec["templatePatch"]});
         for rendered in dialect.render(&whole, &generators.generate(generator, 0).await?).await? {
@@ -42,12 +42,12 @@ fn invalid(cause: String, fix: &str) -> Failure {
 }
 
 /// A generator's own template has to give some fields, and an empty one overrides nothing.
-fn without_blanks(value: &Value) -> Value {
+fn without_empty_strings(value: &Value) -> Value {
     let Value::Object(fields) = value else { return value.clone() };
     fields
         .iter()
         .filter(|(_, own)| **own != "" && !own.is_null())
-        .map(|(key, own)| (key.clone(), without_blanks(own)))
+        .map(|(key, own)| (key.clone(), without_empty_strings(own)))
         .collect()
 }
 

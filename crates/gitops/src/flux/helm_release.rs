@@ -188,7 +188,7 @@ async fn add_values(
             }
         };
         if key.is("", "Secret") {
-            hide(&layer, reader.reporter);
+            reader.reporter.register_secret_tree(&layer, SecretOrigin::Found);
         }
     }
     add("spec.values", &spec["values"], &mut merged);
@@ -200,16 +200,6 @@ async fn add_values(
         }
     }
     Ok(warnings)
-}
-
-fn hide(value: &Value, reporter: &Reporter) {
-    match value {
-        Value::String(text) => reporter.register_secret(text, SecretOrigin::Found),
-        Value::Number(number) => reporter.register_secret(&number.to_string(), SecretOrigin::Found),
-        Value::Array(items) => items.iter().for_each(|item| hide(item, reporter)),
-        Value::Object(fields) => fields.values().for_each(|field| hide(field, reporter)),
-        _ => {}
-    }
 }
 
 /// As `--set` reads a value, or in quotes `--set-string`.

@@ -16,6 +16,7 @@ mod rollouts;
 mod secrets;
 mod serving;
 mod shop;
+mod side_by_side;
 mod volumes;
 
 use std::{
