@@ -13,7 +13,7 @@ pub struct Apply {
     pub sources: Sources,
     #[command(flatten)]
     pub changes: Changes,
-    /// Carry out a plan saved by `plan --out`, or refuse if what it touches has moved
+    /// Apply a plan saved by `plan --out`; refuse if anything it touches has changed since
     #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "gitops", "filename", "kustomize", "image", "var", "var_file", "chart", "no_hooks", "take_over", "description", "enable_helm", "env", "target", "only", "dry_run", "adopt", "force_conflicts", "replace", "restart", "grow_claims", "argocd", "delete_data", "allow_delete", "claim_env", "no_prune", "create_namespace", "no_preflight"])]
     pub plan: Option<PathBuf>,
     /// Show the plan, ask at the terminal, and then carry out exactly that
@@ -22,7 +22,7 @@ pub struct Apply {
     /// The same as `plan`
     #[arg(long)]
     pub dry_run: bool,
-    /// Write without a dry run first
+    /// Skip the server-side dry run before writing
     #[arg(long, conflicts_with_all = ["full", "dry_run", "canary"])]
     pub no_preflight: bool,
     /// Stream the logs of the deploy's Jobs and hooks
@@ -42,16 +42,16 @@ pub struct Apply {
 
 #[derive(Args)]
 pub struct Promote {
-    /// The environment that has it, or one target of that
+    /// The environment to promote from, or one of its targets
     #[arg(long, value_name = "ENV[/TARGET]")]
     pub from: String,
-    /// The environment that is to get it
+    /// The environment to deploy to
     #[arg(long, value_name = "ENV", conflicts_with_all = ["env", "plan", "gitops"])]
     pub to: String,
-    /// The context of the first environment, where the stack names none [default: the current one]
+    /// The kubeconfig context of the --from environment, if the stack names none [default: the current one]
     #[arg(long, value_name = "NAME")]
     pub from_context: Option<String>,
-    /// This revision of the first environment [default: its current one]
+    /// The revision of the --from environment to promote [default: its current one]
     #[arg(long = "revision", value_name = "NUMBER")]
     pub number: Option<u64>,
     /// Promote a revision that would be refused for this reason
@@ -63,11 +63,11 @@ pub struct Promote {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Reason {
-    /// It has failed, has been rolled back, or is not healthy now
+    /// The revision failed, was rolled back, or is not healthy now
     Failed,
-    /// It was never seen healthy
+    /// The revision was never seen healthy
     Unverified,
-    /// No commit has its sources. The commit that it was near is deployed
+    /// The revision came from uncommitted sources. Its commit is deployed without those edits
     Uncommitted,
 }
 
@@ -88,10 +88,10 @@ pub struct Proving {
     /// Watch the app for this long once it is Ready
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "no_wait")]
     bake: Option<Duration>,
-    /// Try one new pod for this long before its workload is written
+    /// Run one canary pod of the new version for this long before updating its workload
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "no_wait")]
     canary: Option<Duration>,
-    /// First send that pod the GET requests that the old pods have lately answered well
+    /// First send the canary recent GET requests that the old pods answered with a 2xx
     #[arg(long, requires = "canary")]
     replay: bool,
 }
@@ -128,7 +128,7 @@ pub struct Review {
     /// Save the plan for `apply --plan`; the file holds the Secrets, and only you may read it
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
-    /// Compare with this commit, in place of a cluster
+    /// Compare with this commit instead of a cluster
     #[arg(long, value_name = "REF", requires = "gitops", help_heading = "Argo CD and Flux")]
     pub base: Option<String>,
 }
@@ -153,7 +153,7 @@ pub struct Delete {
     /// Delete only the record and the history, and leave all that has been deployed
     #[arg(long, conflicts_with_all = ["delete_data", "allow_delete"])]
     pub forget: bool,
-    /// Delete every preview whose lifetime is over, in all namespaces unless -n or --app narrows that
+    /// Delete every expired preview, in all namespaces unless -n or --app is given
     #[arg(long, conflicts_with_all = ["paths", "filename", "kustomize", "env", "target", "forget", "delete_data", "allow_delete"])]
     pub expired: bool,
     #[command(flatten)]
@@ -164,7 +164,7 @@ pub struct Delete {
 
 #[derive(Args)]
 pub struct Rollback {
-    /// A revision [default: the last healthy one before the current], and in place of --app a stack [default: ashore.yaml]
+    /// The revision to restore [default: the last healthy one before the current]; without --app, also the stack file [default: ashore.yaml]
     #[arg(value_name = "REVISION|STACK", num_args = 0..=2)]
     pub words: Vec<String>,
     #[command(flatten)]
@@ -174,19 +174,19 @@ pub struct Rollback {
     /// Show what it would change, as `plan` does
     #[arg(long)]
     pub dry_run: bool,
-    /// Go back again, though the current revision is a rollback
+    /// Go further back when the current revision is already a rollback
     #[arg(long)]
     pub further: bool,
-    /// Restart the workloads whose configuration changes [default: if a revision that is taken back had --restart]
+    /// Restart the workloads whose configuration changes [default: on, if a revision being undone was deployed with --restart]
     #[arg(long)]
     pub restart: bool,
-    /// Bring back passwords that a healthy revision has rotated since
+    /// Also restore old passwords that a later healthy revision has rotated
     #[arg(long)]
     pub restore_secrets: bool,
-    /// Take fields that a controller has set to other values
+    /// Take ownership of fields that a controller has set to other values, and overwrite them
     #[arg(long)]
     pub force_conflicts: bool,
-    /// Delete this object and make it again if a field that cannot change has changed
+    /// Delete and recreate this object if an immutable field has changed
     #[arg(long, value_name = "KIND/NAME")]
     pub replace: Vec<ashore_deploy::ObjectName>,
     #[command(flatten)]
@@ -197,7 +197,7 @@ pub struct Rollback {
 
 #[derive(Args)]
 pub struct History {
-    /// One revision to show whole, and in place of --app a stack [default: ashore.yaml]
+    /// A revision to show in full; without --app, also the stack file [default: ashore.yaml]
     #[arg(value_name = "REVISION|STACK", num_args = 0..=2)]
     pub words: Vec<String>,
     #[command(flatten)]
@@ -208,7 +208,7 @@ pub struct History {
 
 #[derive(Args)]
 pub struct Test {
-    /// In place of --app [default: ashore.yaml]
+    /// The stack file, if --app is not given [default: ashore.yaml]
     #[arg(value_name = "STACK")]
     pub words: Option<String>,
     #[command(flatten)]
@@ -227,16 +227,16 @@ pub struct Test {
 
 #[derive(Args)]
 pub struct Diff {
-    /// From and to [default: the one before the current, and the current], and in place of --app a stack [default: ashore.yaml]
+    /// The two revisions to compare [default: the previous and the current]; without --app, also the stack file [default: ashore.yaml]
     #[arg(value_name = "REVISION|STACK", num_args = 0..=3)]
     pub words: Vec<String>,
     /// Compare this environment of a stack, or one target of it, with another
     #[arg(long, value_name = "ENV[/TARGET]", requires = "to", conflicts_with_all = ["env", "target", "skip_target", "namespace"])]
     pub from: Option<String>,
-    /// The other environment
+    /// The environment, or target, to compare --from with
     #[arg(long, value_name = "ENV[/TARGET]", requires = "from")]
     pub to: Option<String>,
-    /// The context of the first environment, where the stack names none [default: the current one]
+    /// The kubeconfig context of the --from environment, if the stack names none [default: the current one]
     #[arg(long, value_name = "NAME", requires = "from")]
     pub from_context: Option<String>,
     #[command(flatten)]

@@ -12,7 +12,7 @@ pub struct GitOpsFlags {
     /// Read a git or chart repository from a folder, or from another URL
     #[arg(long, value_name = "URL=PLACE", requires = "gitops")]
     pub source: Vec<Mirror>,
-    /// Keep to the apps for this cluster, by the name or the server that they give it
+    /// Only the apps whose destination is this cluster name or server URL
     #[arg(long, value_name = "CLUSTER", requires = "gitops")]
     pub destination: Option<String>,
 }

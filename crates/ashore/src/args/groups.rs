@@ -66,7 +66,7 @@ pub enum Color {
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Everywhere")]
 pub struct Global {
-    /// [default: $KUBECONFIG, else ~/.kube/config, else the pod's own account]
+    /// The kubeconfig file [default: $KUBECONFIG, else ~/.kube/config, else the pod's service account]
     #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context to use
@@ -78,7 +78,7 @@ pub struct Global {
     /// Act as this user or service account
     #[arg(long = "as", global = true, value_name = "USER")]
     pub impersonate: Option<String>,
-    /// And as a member of this group
+    /// With --as, also act as a member of this group
     #[arg(long, global = true, value_name = "GROUP", requires = "impersonate")]
     pub as_group: Vec<String>,
     /// Print one JSON document, on failure too
@@ -131,23 +131,23 @@ impl Global {
 
 #[derive(Args)]
 pub struct AppName {
-    /// The app, whose record brings pruning, history and a lock; or the Helm release, or the Compose project
+    /// The name of the app, Helm release or Compose project; an app's record gives it pruning, history and a lock
     #[arg(long, value_name = "NAME", value_parser = check_app_name)]
     pub app: Option<String>,
-    /// The app is a Compose project, and is known by its record on the Docker engine
+    /// Treat --app as a Compose project, and read its record from the Docker engine
     #[arg(long, requires = "app", conflicts_with_all = ["context", "namespace"], help_heading = "Compose")]
     pub docker: bool,
 }
 
 #[derive(Args)]
 pub struct Deleting {
-    /// Also delete Namespaces, claims, volumes and CRDs, and whatever would take one with it
+    /// Also delete Namespaces, PersistentVolumeClaims, volumes and CRDs, and objects whose deletion would cascade to one
     #[arg(long)]
     pub delete_data: bool,
     /// Let this one object be deleted with its data, or with whatever its finalizer deletes
     #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
     pub allow_delete: Vec<ObjectName>,
-    /// Do not ask; pruning more than half of an app, release or project needs --prune-all
+    /// Do not ask for confirmation; pruning more than half of an app, release or project still needs --prune-all
     #[arg(short, long)]
     pub yes: bool,
     /// Run none of a chart's hooks
@@ -165,37 +165,37 @@ pub struct Changes {
     /// Dry-run every object, even those that the record shows to be unchanged
     #[arg(long)]
     pub full: bool,
-    /// Do not ask the registries about new images
+    /// Do not check new images against their registries
     #[arg(long, env = "ASHORE_NO_REGISTRY_CHECK", value_parser = FalseyValueParser::new())]
     pub no_registry_check: bool,
-    /// This registry speaks plain HTTP, and may be sent a login all the same
+    /// Reach this image registry over plain HTTP, and allow sending it credentials
     #[arg(long, value_name = "HOST[:PORT]", env = "ASHORE_PLAIN_HTTP_REGISTRY", value_delimiter = ',', value_parser = check_host)]
     pub plain_http_registry: Vec<String>,
-    /// Take objects that belong to another app or to a Helm release
+    /// Take over objects that belong to another app or to a Helm release
     #[arg(long)]
     pub adopt: bool,
-    /// Record that this cluster and namespace are those of --env, as after renaming an environment
+    /// Record that this cluster and namespace belong to --env, for example after renaming an environment
     #[arg(long, requires = "env")]
     pub claim_env: bool,
-    /// Take fields that a controller has set to other values
+    /// Take ownership of fields that a controller has set to other values, and overwrite them
     #[arg(long)]
     pub force_conflicts: bool,
-    /// Delete this object and make it again if a field that cannot change has changed
+    /// Delete and recreate this object if an immutable field has changed
     #[arg(long, value_name = "KIND/NAME")]
     pub replace: Vec<ObjectName>,
-    /// Grow a StatefulSet's claims to the size in its templates, and make it again around its running pods
+    /// Expand a StatefulSet's claims to the size in volumeClaimTemplates, and recreate the StatefulSet while its pods keep running
     #[arg(long)]
     pub grow_claims: bool,
-    /// Heed Argo CD's sync waves and hooks
+    /// Follow Argo CD's sync waves and run its hooks
     #[arg(long)]
     pub argocd: bool,
-    /// Roll the workloads that read a changed ConfigMap or Secret, and the Compose services whose bind mounts have changed
+    /// Restart the workloads that read a changed ConfigMap or Secret, and the Compose services whose bind mounts have changed
     #[arg(long)]
     pub restart: bool,
-    /// Delete nothing, and leave in the record what has left the source
+    /// Do not delete objects that were removed from the source; they stay in the app's record
     #[arg(long, conflicts_with = "prune_all")]
     pub no_prune: bool,
-    /// Prune even more than half of an app, release or project, and the releases and projects whose steps have left the stack
+    /// Allow pruning more than half of an app, release or project, and releases and projects whose steps were removed from the stack
     #[arg(long)]
     pub prune_all: bool,
     #[command(flatten)]
@@ -210,7 +210,7 @@ pub struct Patience {
     /// The longest to wait
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_duration)]
     timeout: Duration,
-    /// How long a failure may last [default: 30s, or 3s if only a change to the manifest or the image can cure it]
+    /// How long a failure may last before it ends the deploy [default: 30s, or 3s if only a change to the manifest or the image can fix it]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     grace: Option<Duration>,
     /// How long a container with no readiness probe must stay up
@@ -250,7 +250,7 @@ pub struct Waiting {
     /// How many steps, releases or Compose services may roll out at once [default: 32, and 8 services]
     #[arg(long, value_name = "COUNT")]
     pub concurrency: Option<std::num::NonZeroUsize>,
-    /// Do not wait, and so do not prune
+    /// Do not wait for the rollout; this also skips pruning
     #[arg(long)]
     pub no_wait: bool,
 }
@@ -270,7 +270,7 @@ pub struct Targets {
 
 #[derive(Args)]
 pub struct Offline {
-    /// Read the output of `kubectl get -o yaml` or `why --save`, and no cluster
+    /// Read the output of `kubectl get -o yaml` or `why --save` instead of a cluster
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "app")]
     pub dump: Vec<PathBuf>,
     /// The time to judge a dump at, such as 2026-03-01T12:00:00Z [default: when it was saved, else now]

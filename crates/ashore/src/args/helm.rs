@@ -13,22 +13,22 @@ use clap::Args;
 #[command(next_help_heading = "Helm")]
 #[group(id = "chart", multiple = true)]
 pub struct ChartFlags {
-    /// A values file, perhaps encrypted with SOPS, an https URL, or - for standard input; beside a chart, -f means this too
+    /// A values file (plain or SOPS-encrypted), an https URL, or - for standard input; with a chart, -f means the same
     #[arg(long, value_name = "FILE")]
     values: Vec<PathBuf>,
-    /// As in Helm
+    /// Set a chart value, as in Helm
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// As in Helm
+    /// Set a chart value as a string, as in Helm
     #[arg(long, value_name = "KEY=VALUE")]
     set_string: Vec<String>,
-    /// As in Helm
+    /// Set a chart value to the contents of a file, as in Helm
     #[arg(long, value_name = "KEY=FILE")]
     set_file: Vec<String>,
-    /// As in Helm
+    /// Set a chart value from JSON, as in Helm
     #[arg(long, value_name = "KEY=JSON")]
     set_json: Vec<String>,
-    /// As in Helm
+    /// Set a chart value to a literal string, as in Helm
     #[arg(long, value_name = "KEY=VALUE")]
     set_literal: Vec<String>,
     /// Start from the last revision's values, and its chart's defaults
@@ -52,7 +52,7 @@ pub struct ChartFlags {
     /// Read that user's password from standard input
     #[arg(long, requires = "username")]
     password_stdin: bool,
-    /// The authority that has signed the repository's certificate
+    /// The CA bundle to verify the chart repository's certificate with
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
     /// Refuse a chart that no key of the keyring has signed
@@ -70,7 +70,7 @@ pub struct ChartFlags {
     /// A program, or a plugin of Helm 4, that rewrites what the chart renders
     #[arg(long, value_name = "PROGRAM")]
     post_renderer: Option<String>,
-    /// An argument for it
+    /// An argument for the post-renderer
     #[arg(long, value_name = "WORD", requires = "post_renderer", allow_hyphen_values = true)]
     post_renderer_args: Vec<String>,
     /// Leave out the chart's crds/
@@ -144,13 +144,13 @@ impl ChartFlags {
 /// Those that say how a revision is made.
 #[derive(Args)]
 pub struct RevisionFlags {
-    /// Give up for dead a revision that Helm has left pending
+    /// Mark a revision that Helm left pending as failed, and deploy; use only if no other deploy is running
     #[arg(long, help_heading = "Helm")]
     take_over: bool,
     /// How many revisions a release keeps; 0 keeps all [default: 10]
     #[arg(long, value_name = "COUNT", env = "HELM_MAX_HISTORY", help_heading = "Helm")]
     history_max: Option<usize>,
-    /// For the release's history
+    /// A description of this revision, for the release's history
     #[arg(long, value_name = "TEXT", help_heading = "Helm")]
     description: Option<String>,
 }

@@ -15,7 +15,7 @@ pub struct Contexts {
     /// Look at every context of the kubeconfig, side by side
     #[arg(long)]
     all_contexts: bool,
-    /// The same for those that match, such as 'prod-*'
+    /// Look at the contexts that match this pattern, such as 'prod-*'
     #[arg(long, value_name = "PATTERN", value_parser = Glob::new)]
     contexts: Vec<Glob>,
 }
@@ -36,10 +36,10 @@ pub struct Status {
     pub targets: Targets,
     #[command(flatten)]
     pub app: AppName,
-    /// Keep following it
+    /// Keep watching, and show each change
     #[arg(short, long, conflicts_with_all = ["dump", "several"])]
     pub watch: bool,
-    /// In place of its health, show how an app differs from its record, and exit with 4 if it does
+    /// Show how an app's live objects differ from its record instead of their health, and exit with 4 if they differ
     #[arg(long, conflicts_with_all = ["watch", "dump", "selector"])]
     pub drift: bool,
     #[command(flatten)]
@@ -64,7 +64,7 @@ pub struct Why {
     /// Also try that call, from a short-lived pod with the target's labels
     #[arg(long, requires = "to", conflicts_with_all = ["dump", "several"])]
     pub probe: bool,
-    /// Write what was read, with events and logs and with secrets masked, for `--dump`
+    /// Save the objects, events and logs that were read, with secrets masked, for use with `--dump`
     #[arg(long, value_name = "FILE", conflicts_with_all = ["dump", "show_secrets", "several"])]
     pub save: Option<PathBuf>,
     #[command(flatten)]
@@ -84,7 +84,7 @@ pub struct Wait {
     /// condition=Ready, jsonpath={.status.phase}=Running, create or delete [default: healthy]
     #[arg(long = "for", value_name = "CONDITION")]
     pub conditions: Vec<Condition>,
-    /// For an Application, a Kustomization or a HelmRelease: until this commit, or a later one, is live and serves
+    /// For an Application, a Kustomization or a HelmRelease: wait until this commit, or a later one, is live and serving
     #[arg(long, value_name = "COMMIT", conflicts_with = "conditions")]
     pub revision: Option<String>,
     #[command(flatten)]

@@ -13,7 +13,7 @@ pub struct Logs {
     /// A workload, a Service or a pod: deploy/web, cronjob/report, web-0. Or a stack, or a Compose file and then its services
     #[arg(value_name = "TARGET")]
     pub words: Vec<String>,
-    /// A label selector; with no target, of pods
+    /// A label selector; with no target, it selects pods
     #[arg(short = 'l', long, default_value = "", hide_default_value = true)]
     pub selector: String,
     /// In every namespace
@@ -27,7 +27,7 @@ pub struct Logs {
     /// Keep printing, through restarts and rollouts
     #[arg(short, long)]
     follow: bool,
-    /// The run before each container's last restart
+    /// Print each container's log from before its last restart
     #[arg(short, long, conflicts_with = "follow")]
     previous: bool,
     /// Only lines this recent, such as 10m

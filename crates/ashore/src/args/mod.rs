@@ -93,7 +93,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Check, apply, wait, explain, prune
+    /// Deploy a source: check it, apply it, wait until it is healthy or say why not, and prune
     #[command(after_help = "Example:\n  ashore apply deploy/ --app shop --rollback-on-failure")]
     Apply(Apply),
     /// Show what apply would change and what would probably go wrong; writes nothing
@@ -120,16 +120,16 @@ pub enum Command {
     /// Say what a finding's code means, or list the codes; needs no cluster
     #[command(after_help = "Example:\n  ashore explain crash-loop")]
     Explain {
-        /// As in error[CODE]
+        /// A finding's code, as shown in error[CODE]
         code: Option<String>,
     },
     /// Wait until objects are healthy, or meet a condition
     #[command(after_help = "Example:\n  ashore wait pods -l app=web --for condition=Ready")]
     Wait(Wait),
-    /// Print objects as JSON; an absent one is an answer, not an error
+    /// Print objects as JSON; an object that does not exist is not an error
     #[command(after_help = "Example:\n  ashore get service/db")]
     Get(Targets),
-    /// List an app's revisions, or show one whole
+    /// List an app's revisions, or show one in full
     #[command(after_help = "Example:\n  ashore history --app shop")]
     History(History),
     /// Show what differs between two revisions of an app, or two environments
@@ -165,30 +165,30 @@ pub enum Command {
     /// List the images that are still in use, as a keep list for a registry
     #[command(after_help = "Example:\n  ashore images -A --kind rollouts.argoproj.io")]
     Images(Images),
-    /// Run a kubectl that suits the server, downloading one if need be
+    /// Run a kubectl that matches the server's version, downloading one if needed
     #[command(disable_help_flag = true, after_help = "Example:\n  ashore kubectl --context prod get pods")]
     Kubectl {
-        /// Passed on untouched
+        /// Arguments for kubectl, passed on unchanged
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<std::ffi::OsString>,
     },
     /// Write an ashore.yaml for the charts, overlays, manifests and Compose files of a repository
     #[command(after_help = "Example:\n  ashore init --app shop --from charts/db --from deploy/overlays")]
     Init {
-        /// Where to look, and to write it
+        /// The folder to search for sources, and to write ashore.yaml in
         #[arg(default_value = ".")]
         folder: PathBuf,
-        /// Use only the sources at or below this path, which starts at the folder. May be repeated
+        /// Use only the sources at or below this path, relative to the folder. May be repeated
         #[arg(long, value_name = "PATH")]
         from: Vec<PathBuf>,
         /// The app's name [default: the folder's]
         #[arg(long, value_name = "NAME", value_parser = ashore_deploy::AppId::check_name)]
         app: Option<String>,
     },
-    /// Serve the commands that only read to an AI agent, over MCP on standard input and output
+    /// Serve the read-only commands to an AI agent, over MCP on standard input and output
     #[command(after_help = "Example:\n  ashore mcp --context staging")]
     Mcp,
-    /// Print where files are read and kept
+    /// Print the paths where Ashore reads and keeps its files
     #[command(after_help = "Example:\n  eval \"$(ashore paths -o shell)\"")]
     Paths,
     /// Write the manual pages into a folder

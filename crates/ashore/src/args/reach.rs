@@ -11,13 +11,13 @@ use super::Patience;
 pub struct Forward {
     /// A Service, a workload or a pod: service/web, deploy/web
     pub target: String,
-    /// A number or a name, on a free local port unless one is given [default: its only port]
+    /// A port number or name, forwarded from a free local port unless LOCAL is given [default: the target's only port]
     #[arg(value_name = "[LOCAL:]PORT")]
     pub ports: Vec<PortChoice>,
-    /// Give the command one key of a Secret
+    /// Set an environment variable for the command from one key of a Secret
     #[arg(long, value_name = "VARIABLE=SECRET/KEY", requires = "command", value_parser = secret_variable)]
     pub secret_env: Vec<[String; 3]>,
-    /// Run this with ASHORE_URL set, and end with its exit code
+    /// A command to run with ASHORE_URL set; Ashore exits with its exit code
     #[arg(last = true)]
     pub command: Vec<OsString>,
 }
@@ -33,15 +33,15 @@ fn secret_variable(text: &str) -> Result<[String; 3], &'static str> {
 
 #[derive(Args)]
 pub struct Probe {
-    /// Tested for DNS, TCP, TLS and HTTP
+    /// The URL to test for DNS, TCP, TLS and HTTP
     #[arg(required_unless_present = "command", conflicts_with = "command")]
     pub url: Option<String>,
     /// Trust this certificate authority; a command finds it at /ashore/ca.crt
     #[arg(long, value_name = "FILE")]
     pub ca: Option<PathBuf>,
-    #[arg(long, value_name = "REF", help = format!("[default: $ASHORE_PROBE_IMAGE, else {}]", ashore_serving::PROBE_IMAGE))]
+    #[arg(long, value_name = "REF", help = format!("The probe's image [default: $ASHORE_PROBE_IMAGE, else {}]", ashore_serving::PROBE_IMAGE))]
     pub image: Option<String>,
-    /// Run this in place of curl
+    /// A command to run in the probe's pod instead of curl
     #[arg(last = true)]
     pub command: Vec<String>,
     #[command(flatten)]
@@ -59,7 +59,7 @@ pub struct Images {
     /// Also look in the objects of this kind
     #[arg(long, value_delimiter = ',')]
     pub kind: Vec<String>,
-    /// Add the digest that each container runs, which a moved tag no longer names
+    /// Also list the digest that each container runs, in case its tag has moved
     #[arg(long)]
     pub digests: bool,
 }

@@ -29,7 +29,7 @@ pub struct Sources {
     /// Run only this step of a stack, this service of a Compose file, or this app with --gitops
     #[arg(long, value_name = "NAME", help_heading = "Templates and stacks")]
     pub only: Vec<String>,
-    /// Let a kustomization have Helm render charts
+    /// Let a kustomization render Helm charts, as with kustomize --enable-helm
     #[arg(long)]
     pub enable_helm: bool,
     /// The version of the chart
@@ -51,13 +51,13 @@ pub struct StackFlags {
     /// A variable for templates and stacks
     #[arg(long, value_name = "NAME=VALUE", help_heading = "Templates and stacks")]
     pub var: Vec<String>,
-    /// Variables in YAML or JSON, perhaps encrypted with SOPS
+    /// A YAML or JSON file of variables, plain or SOPS-encrypted
     #[arg(long, value_name = "FILE", help_heading = "Templates and stacks")]
     pub var_file: Vec<PathBuf>,
     /// The environment of a stack or a helmfile
     #[arg(short, long, alias = "environment", value_name = "NAME", help_heading = "Templates and stacks")]
     pub env: Option<String>,
-    /// Only this target of the environment, as if it stood alone: with no wave, bake or gate
+    /// Only this target of the environment, with no waves, bakes or gates
     #[arg(long, value_name = "NAME", help_heading = "Fleets")]
     pub target: Option<String>,
     /// Leave out this target, such as one that cannot be reached
@@ -74,10 +74,10 @@ impl StackFlags {
 
 #[derive(Args, Default)]
 pub struct ComposeFlags {
-    /// As in Compose
+    /// A file of variables for the Compose file, as in docker compose
     #[arg(long, value_name = "FILE", help_heading = "Compose")]
     pub env_file: Vec<PathBuf>,
-    /// As in Compose
+    /// A profile to enable, as in docker compose
     #[arg(long, value_name = "NAME", help_heading = "Compose")]
     pub profile: Vec<String>,
 }
