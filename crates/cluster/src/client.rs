@@ -242,7 +242,7 @@ impl Cluster {
     }
 
     pub fn silent(&self, waited: Duration) -> Error {
-        let but = self.last_fault().as_ref().map(|fault| format!(", but for the error: {fault}")).unwrap_or_default();
+        let but = self.last_fault().as_ref().map(|fault| format!("; the last error was: {fault}")).unwrap_or_default();
         self.0.endpoint.unreachable(format!("no answer in {:.0} seconds{but}", waited.as_secs_f64()))
     }
 

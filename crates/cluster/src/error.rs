@@ -138,7 +138,7 @@ impl Error {
             }
             Self::Login { .. } => (Code::Unauthorized, "log in again, or check this context's user in the kubeconfig"),
             Self::Refused(status) if status.is_namespace_terminating() => {
-                (Code::StuckTerminating, "wait until the namespace is gone, and make it again")
+                (Code::StuckTerminating, "wait until the namespace is gone, and create it again")
             }
             Self::Refused(status) if status.is_over_quota() => (Code::QuotaExceeded, "raise the quota named above"),
             Self::Refused(status) if status.code == 403 => {

@@ -54,7 +54,7 @@ impl Cluster {
                 return Ok(page.metadata.resource_version);
             }
             if std::mem::replace(&mut token, page.metadata.r#continue) == token {
-                return Err(Error::Garbled("a list does not end".into()));
+                return Err(Error::Garbled("the server keeps sending more pages of a list".into()));
             }
         }
     }

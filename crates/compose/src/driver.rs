@@ -209,7 +209,7 @@ impl Driver for Projects {
                     Kind::Project,
                     &key,
                     API_VERSION,
-                    Fate::Disown(format!("it is that of {other}")),
+                    Fate::Disown(format!("it belongs to {other}")),
                 ));
                 continue;
             }

@@ -117,8 +117,9 @@ pub(crate) fn pre_stop_advice(plan: &Plan) -> Option<String> {
         .map(Step::key)
         .collect();
     let names = text::list_at_most(3, &keys);
-    (!keys.is_empty())
-        .then(|| format!("the rollout of {names} may drop requests, for want of a preStop; {PRE_STOP_ADVICE}"))
+    (!keys.is_empty()).then(|| {
+        format!("the rollout of {names} may drop requests, because the pods have no preStop hook; {PRE_STOP_ADVICE}")
+    })
 }
 
 fn lost_address(step: &Step) -> Option<Finding> {

@@ -134,12 +134,16 @@ fn forbidden(object: &Desired, status: &Status) -> Finding {
         };
         (Code::Forbidden, format!("this account may not write {}{place}", object.resource.plural), fix)
     } else if status.is_over_quota() {
-        (Code::QuotaExceeded, format!("a quota has no room for {key}"), "raise the quota named above, or ask for less")
+        (
+            Code::QuotaExceeded,
+            format!("a quota has no room for {key}"),
+            "raise the quota named above, or lower what the object requests",
+        )
     } else if status.is_namespace_terminating() {
         (
             Code::StuckTerminating,
             format!("namespace {} is being deleted", key.namespace),
-            "wait until it is gone, and make it again",
+            "wait until the namespace is gone, and create it again",
         )
     } else if said.contains("error looking up service account") {
         let cause = format!(
@@ -168,7 +172,7 @@ fn invalid(object: &Desired, cause: &Cause) -> Finding {
     let key = object.key();
     let field = if cause.field.is_empty() || cause.field.contains("<nil>") { "a field" } else { &cause.field };
     let finding = if is_immutable(cause) {
-        let fix = format!("undo the change, or pass --replace {key} to delete it and make it again");
+        let fix = format!("undo the change, or pass --replace {key} to delete and recreate it");
         Finding::new(Code::ImmutableField, format!("{field} of {key} cannot change"), fix)
     } else if cause.reason == "FieldValueRequired" {
         Finding::new(Code::InvalidManifest, format!("{key} lacks {field}"), "add it")
@@ -195,7 +199,7 @@ fn schema_faults(object: &Desired, said: &str) -> Vec<Finding> {
         } else if let Some(item) = problem.strip_prefix("duplicate entries for key ") {
             let fix = match item.contains("containerPort=") {
                 true => {
-                    "list the port once, under a name that its Services and probes all use; --post-renderer can do that to a chart"
+                    "list the port once, under a name that its Services and probes all use; a post-renderer can do that to a chart"
                 }
                 false => "remove the earlier one; kubectl's client-side apply let the last one win",
             };

@@ -20,7 +20,7 @@ use crate::{
 fn warning(PendingRestart { workload, changed, .. }: &PendingRestart) -> Finding {
     let cause = format!("{workload} reads {}, which changed, and keeps its old pods", text::list(changed));
     let fix = format!(
-        "pass --restart with such a change; after the fact: kubectl rollout restart {}",
+        "pass --restart with such a change; if it is already deployed, run: kubectl rollout restart {}",
         workload.as_arguments()
     );
     Finding::new(Code::StaleConfig, cause, fix).on(workload).at(FieldPath::parse("spec.template"))

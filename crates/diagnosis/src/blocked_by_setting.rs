@@ -34,7 +34,7 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
     });
     for finding in found.into_iter().flatten() {
         let container = finding.container.clone();
-        let link = Link::new(&peer.key, "is held up by it", case.report(finding, &[&peer.key]));
+        let link = Link::new(&peer.key, "is blocked by a setting of its pod", case.report(finding, &[&peer.key]));
         case.graph.link(Link { container, certainty: Certainty::Likely, ..link });
     }
 }

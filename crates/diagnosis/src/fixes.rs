@@ -28,7 +28,7 @@ pub(super) fn improve<'a>(world: &World<'a>, root: &mut Finding, heard: Option<&
         let is_its_error = |line: &&str| root.code != Code::RequestsFail || root.cause.ends_with(&log::gist(line));
         let error = heard.map(|(_, line)| line).or(last.filter(is_its_error));
         let settings = error.and_then(|error| quoted::settings(world, &peer, &container, error));
-        root.evidence.extend(settings.as_ref().map(|settings| format!("the error speaks of {settings}")));
+        root.evidence.extend(settings.as_ref().map(|settings| format!("the error mentions {settings}")));
         let by_its_words = log::advice(log, error, &container.spec.image);
         let known = error.and_then(|error| from_its_surroundings(world, &peer, &container, error, settings));
         let fix = known.unwrap_or_else(|| by_its_words.clone()) + &way_back(world, &peer, root, is_deploying);
@@ -64,7 +64,7 @@ fn of_its_callee<'a>(world: &World<'a>, peer: &Peer<'a>, container: &ContainerCa
     let written = call.setting.as_ref().map(|setting| format!(", from {}", setting.place));
     Some(match path::callees(world, peer, call).first() {
         Some(callee) => format!(
-            "it calls {} at {}{}, which is {}; see how that takes the call: {}",
+            "it calls {} at {}{}, which is {}; see how that workload handles the call: {}",
             callee.key,
             call.address,
             written.unwrap_or_default(),
@@ -82,7 +82,7 @@ fn way_back(world: &World, peer: &Peer, root: &Finding, is_deploying: bool) -> S
         return if root.changed.is_empty() {
             String::new()
         } else {
-            format!("; or take back this deploy's change to {changed}")
+            format!("; or undo this deploy's change to {changed}")
         };
     }
     match changes::last_changes(world, peer) {

@@ -133,7 +133,7 @@ pub fn investigate<'a>(
     let Case { world, graph, subjects, mut notes, well, recovered, heard, mut repeated_errors, .. } = case;
     if well > WELL_EXAMINED {
         notes.push(format!(
-            "the calls of {} that look well were not followed; name one to have that done",
+            "the calls of {} that look healthy were not followed; to follow a workload's calls, name it, as in: ashore why deploy/NAME",
             text::count(well - WELL_EXAMINED, "workload")
         ));
     } else if well > WELL_HEARD {

@@ -113,13 +113,13 @@ fn explain<'a>(
     if !fails && !is_the_client && !has_changed {
         return None;
     }
-    let fix = "make that value and the server's agree; a database keeps the password that it was first set up with";
+    let fix = "set that value to the password that the server expects; a database keeps the password that it was first set up with";
     let Some(source) = own.first() else {
         if let Some(setting) = in_a_variable(world, peer, container) {
-            let cause = format!("the login of {} is refused; it takes it from {}", peer.key, setting.place);
+            let cause = format!("the login of {} is refused; its credentials come from {}", peer.key, setting.place);
             return Some(peer.finding(Code::LoginRefused, &setting.field, cause, fix).quoting(evidence).likely());
         }
-        let lacks = if world.view.is_of_compose() { "no variable gives it one" } else { "it reads no Secret" };
+        let lacks = if world.view.is_of_compose() { "no variable gives it a password" } else { "it reads no Secret" };
         let cause = format!("the login of {} is refused, and {lacks}", peer.key);
         let finding = peer.finding(
             Code::LoginRefused,
@@ -129,7 +129,7 @@ fn explain<'a>(
         );
         return (has_changed || (fails && is_the_client)).then(|| finding.quoting(evidence).likely());
     };
-    let cause = format!("the login of {} is refused; it takes it from {}", peer.key, title(source));
+    let cause = format!("the login of {} is refused; its credentials come from {}", peer.key, title(source));
     let finding = peer.finding(Code::LoginRefused, &source.name_field, cause, fix).quoting(evidence);
     Some(if own.iter().any(|other| other.name != source.name) { finding.likely() } else { finding })
 }

@@ -26,7 +26,7 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
         event.message.contains(&pod.metadata.uid) || event.message.contains(&format!("/{} ", pod.metadata.name))
     };
     let peers = case.world.peers(peer.namespace());
-    let fix = format!("add a node, or give {} a priority class that is as high", peer.key);
+    let fix = format!("add a node, or give {} a priority class as high as that of the preempting pod", peer.key);
     let field = FieldPath::parse("priorityClassName");
     let finding = match peers.iter().find(|other| other.active().any(is_named)) {
         Some(other) => {
@@ -43,8 +43,7 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
             peer.finding(Code::Preempted, &field, cause, fix)
         }
     };
-    let link =
-        Link::new(&peer.key, "has lost its place", case.report(finding.quoting([event.to_string()]), &[&peer.key]));
+    let link = Link::new(&peer.key, "was preempted", case.report(finding.quoting([event.to_string()]), &[&peer.key]));
     case.graph.link(Link { explains: UNSCHEDULED, ..link });
 }
 

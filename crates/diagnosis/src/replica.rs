@@ -48,7 +48,8 @@ fn explain<'a>(world: &World<'a>, caller: &Peer<'a>, call: &Call) -> Option<Find
     let selected = behind.iter().flat_map(|peer| peer.active()).filter(|pod| matches(&selector, &pod.metadata.labels));
     let replicas: Vec<_> = selected.filter(is_a_replica).map(|pod| &pod.metadata.name).collect();
     let cause = format!("{} writes to {key}, which selects read-only replicas", caller.key);
-    let fix = "narrow its selector to the primary, or send the writes to a Service that has only that";
+    let fix =
+        "narrow the Service's selector to the primary, or send the writes to a Service that selects only the primary";
     let finding = Finding::new(Code::WrongPods, cause, fix).on(&key).at(FieldPath::parse("spec.selector"));
     let evidence = [
         Some(format!("by their names or labels, these are replicas: {}", text::list_at_most(3, &replicas))),

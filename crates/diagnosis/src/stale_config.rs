@@ -43,7 +43,7 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
             peer.key, container.name
         );
         let fix = match peer.object.is_null() {
-            true => "make the pod again".into(),
+            true => "delete and recreate the pod".into(),
             false => format!("restart it: kubectl rollout restart {}", peer.key.as_arguments()),
         };
         let evidence = format!(

@@ -66,7 +66,10 @@ fn explain(world: &World, peer: &Peer, container: &ContainerCase, fails: bool) -
         })?;
         let holder = source.key(peer.namespace());
         let cause = format!("the value of key {key} in {holder} has a newline or other whitespace at its start or end");
-        let fix = format!("write it again without, as with echo -n or |- in YAML, and restart {}", peer.key);
+        let fix = format!(
+            "write the value again without the whitespace, as with echo -n or |- in YAML, and restart {}",
+            peer.key
+        );
         let finding = Finding::new(Code::StrayWhitespace, cause, fix).on(&holder).at(FieldPath::parse("data").key(key));
         Some(finding.quoting([format!("{} {}", peer.key, quote(line))]).likely())
     })
@@ -78,7 +81,12 @@ fn in_a_variable(world: &World, peer: &Peer, container: &ContainerCase, words: &
     let noun = world.view.terms().variable;
     let cause = format!("the value of {noun} {name} has a newline or other whitespace at its start or end");
     let field = container.spec.path(container.role).key("env").named(name);
-    Some(peer.finding(Code::StrayWhitespace, &field, cause, "write it again without, as with |- in YAML"))
+    Some(peer.finding(
+        Code::StrayWhitespace,
+        &field,
+        cause,
+        "write the value again without the whitespace, as with |- in YAML",
+    ))
 }
 
 fn padded_keys<'a>(world: &World<'a>, peer: &Peer, source: &Reference) -> Vec<&'a str> {

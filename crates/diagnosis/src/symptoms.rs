@@ -55,7 +55,7 @@ pub(super) fn unread_note(view: &View, workloads: usize) -> String {
         return format!("the logs of {} that are up were not read", text::count(workloads, "more service"));
     }
     format!(
-        "the logs of {} with Ready pods were not read; name one to have that done",
+        "the logs of {} with Ready pods were not read; to read a workload's logs, name it, as in: ashore why deploy/NAME",
         text::count(workloads, "more workload")
     )
 }

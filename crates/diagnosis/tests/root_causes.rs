@@ -113,7 +113,7 @@ fn is_first(findings: &[Finding], code: Code, words: &str) {
 fn an_error_leads_to_the_setting_that_it_quotes() {
     let env = json!([{"name": "DB_NAME", "value": "ordrs"}, {"name": "DB_USER", "value": "shop"}]);
     let found = why(vec![crashing("web", env)], &[("web", "FATAL: database \"ordrs\" does not exist")]);
-    is_first(&found, Code::CrashLoop, "the error speaks of env DB_NAME");
+    is_first(&found, Code::CrashLoop, "the error mentions env DB_NAME");
 }
 
 #[test]

@@ -121,7 +121,8 @@ impl Engine {
             store.erase().await?;
         }
         for Named { key, entry } in self.recorded_items() {
-            let left = Removal::new(entry.kind, &key, &entry.api_version, Fate::Disown("only the record goes".into()));
+            let left =
+                Removal::new(entry.kind, &key, &entry.api_version, Fate::Disown("only the record is deleted".into()));
             self.reporter.emit(Event::Acted(left.report()));
         }
         self.reporter.set_changed(true);

@@ -39,7 +39,7 @@ fn how_it_stopped(record: &Record) -> Option<String> {
         _ => {
             let left_out = last.units.iter().find(|part| !part.is_good() && !part.step.is_empty())?;
             Some(format!(
-                "step {} did not get through in revision {}, and has not been run since",
+                "step {} did not succeed in revision {}, and has not been run since",
                 left_out.step, left_out.revision
             ))
         }

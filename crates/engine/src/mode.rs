@@ -99,7 +99,7 @@ impl Mode {
                     }
                 }
                 (work @ (Work::Deploy(_) | Work::Remove(_)), None) if is_deferred => all.push((work, None)),
-                (_, None) => return Err(stale(format!("step {}", task.name), "has come to be run").into()),
+                (_, None) => return Err(stale(format!("step {}", task.name), "has changed from skipped to run").into()),
             }
         }
         Ok(all)
@@ -155,7 +155,7 @@ impl Mode {
 
     pub fn check_all_was_done(&self) -> Result<(), Failure> {
         let Self::Reviewed(review) = self else { return Ok(()) };
-        let left_out = |task: &ReviewedTask| stale(format!("step {}", task.id), "has come to be left out");
+        let left_out = |task: &ReviewedTask| stale(format!("step {}", task.id), "has changed from run to skipped");
         Failure::unless_empty(review.borrow().tasks.iter().map(left_out).collect())
     }
 

@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub(crate) const OLD_CODE_FAILS_TOO: &str =
-    "nothing was rolled back: the old code fails too, so that would not cure it";
+    "nothing was rolled back: the old code fails too, so a rollback would not help";
 
 #[derive(Clone, Default)]
 pub struct RollbackRequest {
@@ -59,7 +59,7 @@ impl Engine {
             Choice::To(target) => {
                 if request.revision.is_none() && record.rollback_target.is_some() {
                     let target = describe(target.revision);
-                    self.reporter.note(format!("the rollback to {target} had not finished, so this is that one again"));
+                    self.reporter.note(format!("the rollback to {target} had not finished, so this run repeats it"));
                 }
                 Ok(Some(target))
             }

@@ -30,7 +30,7 @@ impl GivenVariables {
             return None;
         }
         let cause =
-            format!("revision {revision} had --var for {}, and this run has not", text::list_at_most(6, missing));
+            format!("revision {revision} had --var for {}, and this run does not", text::list_at_most(6, missing));
         Some(Finding::new(Code::ValuesLost, cause, "pass it again, unless the defaults are meant"))
     }
 

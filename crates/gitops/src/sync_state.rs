@@ -104,7 +104,7 @@ impl SyncJudge<'_> {
         let Some((key, app)) = key.and_then(|key| self.view.object(&key).found().map(|app| (key, app))) else {
             self.stop(
                 asked,
-                format!("no Kustomization keeps {asked}, so its commit is unknown"),
+                format!("no Kustomization manages {asked}, so its commit is unknown"),
                 "leave out --revision",
                 Ends::AtOnce,
             );
@@ -145,7 +145,7 @@ impl SyncJudge<'_> {
         self.state.commits.extend(aside.state.commits);
         if !is_written {
             self.state.faults.extend(aside.state.faults);
-            self.wait_for(format!("{above}, which keeps {key}, has yet to sync the commit"));
+            self.wait_for(format!("{above}, which manages {key}, has yet to sync the commit"));
         }
         is_written
     }

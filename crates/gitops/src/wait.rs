@@ -51,8 +51,8 @@ pub async fn wait_for_commit(session: &Session, query: &Query, revision: &str, p
     let commit = if is_a_commit(revision) { Some(revision.to_lowercase()) } else { checkout.resolve(revision).await };
     let commit = commit.ok_or_else(|| {
         Failure::usage(
-            format!("{revision} is no commit"),
-            "give at least 7 digits of one, or in its checkout a branch, a tag or HEAD",
+            format!("{revision} is not a commit"),
+            "give at least 7 digits of a commit hash; in a checkout of the repository, a branch, a tag or HEAD also works",
         )
     })?;
     let mut wait = Wait::new(session, policy);

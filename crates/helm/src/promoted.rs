@@ -89,8 +89,11 @@ impl Chart {
 
 fn has_changed(promoted: &ChartVersion, fetched: &ChartVersion) -> Failure {
     let cause = format!("chart {} is no longer what the promoted revision ran", promoted.name);
-    let finding =
-        Finding::new(Code::NotPromotable, cause, "deploy this chart in the first environment, and promote that");
+    let finding = Finding::new(
+        Code::NotPromotable,
+        cause,
+        "deploy this chart in the --from environment, and promote that revision",
+    );
     let line = |when: &str, ChartVersion { version, digest, dependencies, .. }: &ChartVersion| {
         let with: String = dependencies.iter().map(|own| format!(", with {own}")).collect();
         format!("{when}: version {version}, {digest}{with}")

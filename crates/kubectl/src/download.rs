@@ -39,7 +39,7 @@ pub(crate) async fn install(
         )
     };
     let checksum = Download { url: &checksum, most_mib: 1, patience: PATIENCE / 10 }.fetch(|_, _| {}).await;
-    let checksum = checksum.map_err(|why| fail(format!("has no checksum to be had: {why}")))?;
+    let checksum = checksum.map_err(|why| fail(format!("has no checksum available: {why}")))?;
     let what = format!("kubectl {version}");
     let bytes = program
         .fetch(|done, total| progress(&what, done, total))

@@ -12,7 +12,12 @@ pub(crate) async fn download(url: &str) -> Result<Arc<SourceFile>, Box<Finding>>
     let download = Download { url, most_mib: file::LARGEST_MIB, patience: DOWNLOAD_PATIENCE };
     let name = download.shown();
     if !url.starts_with("https://") {
-        return Err(file::unreadable(&name, "could be changed by anyone on the way", "use an https URL").into());
+        return Err(file::unreadable(
+            &name,
+            "is not https, so anyone on the network could alter it",
+            "use an https URL",
+        )
+        .into());
     }
     let file = match download.fetch(|_, _| {}).await {
         Ok(bytes) => SourceFile::read(&name, bytes.as_slice())?,
@@ -25,7 +30,7 @@ pub(crate) async fn download(url: &str) -> Result<Arc<SourceFile>, Box<Finding>>
         return Err(Finding::new(
             Code::NotPromotable,
             cause,
-            "deploy the first environment again, and promote that revision",
+            "deploy the --from environment again, and promote that revision",
         )
         .into());
     }

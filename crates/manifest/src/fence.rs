@@ -22,7 +22,7 @@ static PLACES: LazyLock<Option<Vec<PathBuf>>> = LazyLock::new(|| {
 
 fn refusal(what: impl std::fmt::Display) -> Box<Finding> {
     let cause = format!("{what}, and this run may read only below its own folder");
-    Finding::new(Code::UnreadableSource, cause, "run ashore itself for that").into()
+    Finding::new(Code::UnreadableSource, cause, "run the ashore command directly, outside the MCP server").into()
 }
 
 /// Links are followed. A path that does not exist is judged by the nearest folder that does.

@@ -236,7 +236,7 @@ impl Observer {
             // The container has not run yet, or its pod is gone.
             Want::Log(_) if error.has_code(400) || error.has_code(404) => return,
             Want::Log(_) => ("logs".into(), "get pods/log".into()),
-            Want::NodeUsage => ("the use of nodes".into(), "list pods, in all namespaces".into()),
+            Want::NodeUsage => ("the nodes' resource usage".into(), "list pods, in all namespaces".into()),
         };
         let is_far_from_the_pods = matches!(&want, Want::Objects(scope) | Want::Names(scope) if !matches!(scope.kind.group.as_str(), "" | "apps"));
         if error.has_code(403) && is_far_from_the_pods {

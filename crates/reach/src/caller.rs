@@ -36,7 +36,11 @@ impl Caller {
             session.cluster.list(&Resource::pods(), &selection).await.map_err(|error| error.failure("list pods"))?;
         let pod = pods.into_iter().find(|pod| pod.typed::<Pod>().is_active());
         pod.map(Self).ok_or_else(|| {
-            Failure::new(Code::NotFound, format!("{} has no pod to probe as", backends.key), "leave out --probe")
+            Failure::new(
+                Code::NotFound,
+                format!("{} has no active pod whose labels the probe could use", backends.key),
+                "leave out --probe",
+            )
         })
     }
 

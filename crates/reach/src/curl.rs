@@ -106,7 +106,7 @@ impl Answer {
             Stage::Http => match self.report.status.filter(|_| self.code == 22) {
                 Some(status) => (format!("HTTP failed: it answers {status}"), "check the path, and the server's log"),
                 None => (
-                    "HTTP failed: there is no whole answer".into(),
+                    "HTTP failed: there is no complete response".into(),
                     "check that this port speaks HTTP, and the server's log",
                 ),
             },

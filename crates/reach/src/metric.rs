@@ -117,7 +117,7 @@ impl Metric {
                 }
                 Err(Lack::ForNow(why)) => {
                     let cause = format!("the metric gave no data in {}: {why}", text::duration(patience));
-                    let fix = "check the query's labels, and that the pods are scraped; where no series is good news, \
+                    let fix = "check the query's labels, and that the pods are scraped; if an empty result means healthy, \
                                end the query with: or vector(0)";
                     return Err(self.finding(Code::NoMetricData, cause, fix).into());
                 }
@@ -189,7 +189,8 @@ impl Metric {
             }
         }
         let fix = "point it at the root of Prometheus's API, with a query that gives an instant vector or a scalar";
-        let all = series(body).ok_or_else(|| refuse("the answer to the metric is no vector and no scalar", fix))?;
+        let all = series(body)
+            .ok_or_else(|| refuse("the result of the metric's query is neither a vector nor a scalar", fix))?;
         if let Some(said) = why_partial(body) {
             return Err(Lack::Partial(said));
         }

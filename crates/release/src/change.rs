@@ -268,7 +268,7 @@ async fn ownership_conflicts(
     let own = Leftovers::find(target, recent, "", &[]).await?;
     let refuse = |step: &mut Step| {
         step.state = StepState::Failed;
-        let cause = format!("{} exists, and is no part of {}", step.key(), target.release);
+        let cause = format!("{} exists, and is not part of {}", step.key(), target.release);
         let finding = Finding::new(Code::OwnedElsewhere, cause, "rename it, or pass --adopt to take it");
         step.object.manifest.locate(finding.at(FieldPath::parse("metadata.name")))
     };

@@ -44,9 +44,9 @@ impl ReleaseTarget {
         };
         let (release, own) = (&self.release, expected.own);
         let cause =
-            format!("{release} in namespace {} is that of {other}, and this run is for {own}", release.namespace);
+            format!("{release} in namespace {} belongs to {other}, and this run is for {own}", release.namespace);
         let fix = format!(
-            "give {own} its own context, or the release another name or namespace; if it is to be {own}'s, deploy once with --claim-env"
+            "give {own} its own context, or the release another name or namespace; if the release should belong to {own}, deploy once with --claim-env"
         );
         Err(Failure::new(Code::WrongEnvironment, cause, fix).into_bad_input())
     }

@@ -160,7 +160,7 @@ impl Hooks {
             hook.last_run = LastRun { phase: HookPhase::Succeeded, ..last_run };
             if hook.kind == "Secret" && !is_same {
                 session.reporter.note(format!(
-                    "the hook Secret/{} stays as the first try made it; delete it to have it made again",
+                    "the hook Secret/{} stays as the first try made it; delete it to have it recreated",
                     hook.name
                 ));
             }

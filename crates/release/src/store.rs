@@ -256,7 +256,7 @@ fn check_connection_variables(cluster: &Cluster) -> Result<(), Failure> {
         ("HELM_KUBEASGROUPS", connection.impersonate_groups.join(","), "pass --as-group"),
     ] {
         if std::env::var(name).is_ok_and(|value| !value.is_empty() && value != in_use) {
-            let cause = format!("{name} would make Helm connect otherwise than by context {}", cluster.context());
+            let cause = format!("{name} would make Helm connect differently from context {}", cluster.context());
             return Err(Failure::usage(cause, format!("unset it, and {flag}")));
         }
     }

@@ -39,7 +39,7 @@ impl ReleaseTarget {
         let other =
             self.other_environment(context, &recent).map(ToString::to_string).or(other_app.map(|app| app.to_string()));
         if let Some(other) = other.filter(|_| candidates.is_by_record) {
-            return Ok((Removal { fate: Fate::Disown(format!("it is that of {other}")), ..removal }, recent));
+            return Ok((Removal { fate: Fate::Disown(format!("it belongs to {other}")), ..removal }, recent));
         }
         let is_adopted = candidates.items.iter().any(|item| item.key == removal.key && item.entry.adopted);
         let is_outside = |preview: &PreviewScope| preview.namespace.as_ref() != Some(&self.release.namespace);

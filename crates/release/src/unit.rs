@@ -120,7 +120,7 @@ impl ReleaseUnit {
     async fn conclude(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) {
         let Some(change) = self.change.as_mut().filter(|_| self.has_begun) else { return };
         let (target, own) = (&self.target, self.target.context(context));
-        let _storing = context.stop.cleaning_up(format!("storing the verdict on {}", target.release));
+        let _storing = context.stop.cleaning_up(format!("storing the status of {}", target.release));
         let is_underway = change.next.is_held();
         change.objects.react_to_failure(context, result).await;
         let cleaned = if is_underway { change.clean_up(target, &own).await } else { Ok(()) };
@@ -143,7 +143,7 @@ impl ReleaseUnit {
             (Err(failure), true) => *result = Err(failure),
             (Err(_), false) => context
                 .reporter
-                .note(format!("the verdict on {} could not be stored; the next run repairs that", target.release)),
+                .note(format!("the status of {} could not be stored; the next run repairs that", target.release)),
             (Ok(()), _) => {}
         }
     }
@@ -300,7 +300,7 @@ impl Unit for ReleaseUnit {
         context.may_write()?;
         change.begin(target, &own, leaving).await?;
         self.has_stored = true;
-        let _storing = context.stop.cleaning_up(format!("storing the verdict on {}", target.release));
+        let _storing = context.stop.cleaning_up(format!("storing the status of {}", target.release));
         change.write(target, &own, leaving).await?;
         if context.wait { Ok(()) } else { change.after.run(target, &own).await }
     }

@@ -141,8 +141,14 @@ impl Artifacts {
         let (problem, fix) = match self.image_digests.get(reference).map(Vec::from_iter).as_deref() {
             Some([digest]) => return Ok(format!("{reference}@{digest}")),
             Some([]) => ("has no recorded digest", "if its tag can move, write its digest in the source"),
-            Some(_) => ("ran as several builds", "deploy it there again with --restart, or give each build a tag"),
-            None => ("did not run", "if it should be the same image, check which variables travel"),
+            Some(_) => (
+                "ran as several builds",
+                "give each build its own tag, deploy that to the --from environment, and promote again",
+            ),
+            None => (
+                "did not run",
+                "if it should be the same image, check which variables promote carries over (docs/promotion.md)",
+            ),
         };
         let cause = format!("{reference} {problem} in the revision that is promoted, so it is deployed by its tag");
         Err(Finding::new(Code::NotPinned, cause, fix).into())

@@ -169,7 +169,7 @@ pub(crate) fn warning(workload: &Workload, began: Timestamp, now: Timestamp, nou
         workload.container_names().into_iter().flat_map(|name| workload.sides(&name, began).refused_routes());
     if let Some((route, status)) = refused.next().filter(|_| workload.is_changed()) {
         let cause = format!("{key} answers {route} with {status}, and served it before the deploy");
-        let fix = "if that route is not meant to go, check its path and its access rules";
+        let fix = "if that route was not removed on purpose, check its path and its access rules";
         return Some(Finding::new(Code::RequestsFail, cause, fix).on(key).with_severity(Severity::Warning));
     }
     let (group, _) = workload.errors(None).into_iter().find(|(group, is_new)| {
@@ -184,7 +184,11 @@ pub(crate) fn warning(workload: &Workload, began: Timestamp, now: Timestamp, nou
     })?;
     let headline = log::gist(&group.example.line);
     let cause = format!("the new {noun}s of {key} keep logging an error that the old ones did not: {headline}");
-    let finding = Finding::new(Code::NewErrors, cause, "no request is known to fail of it; check whether it matters");
+    let finding = Finding::new(
+        Code::NewErrors,
+        cause,
+        "no request is known to fail because of this error; check whether it matters",
+    );
     let is_comparable = workload.side(true).next().is_some() && workload.side(false).next().is_some();
     is_comparable.then(|| finding.on(key).quoting(quote(&group.example)))
 }
@@ -203,14 +207,14 @@ pub(crate) fn not_proven(workload: &Workload) -> Finding {
         Some(obstacle) => Finding::new(
             Code::NotProven,
             format!("{key} is Ready, and cannot be seen to serve: {obstacle}"),
-            "put that right, or ask for no such proof",
+            "correct that, or deploy without --require serving and --canary",
         ),
         None if workload.has_the_pods_that_failed() => Finding {
             serving: Some(ServingFault { baseline: workload.recorded_baseline(), outlasts_a_rollback: false }),
             ..Finding::new(
                 Code::NotProven,
                 format!("{key} failed its requests in the last run, is unchanged, and has had none since"),
-                "deploy a fix or roll back; if it has been cured otherwise, send it a request, or declare a check",
+                "deploy a fix or roll back; if the cause was fixed elsewhere, send the workload a request, or declare a check",
             )
         },
         None => Finding::new(

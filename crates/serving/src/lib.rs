@@ -25,5 +25,4 @@ pub use watch::{Timing, Watch};
 pub use workload::{Change, Subject};
 
 /// For a workload whose pods stop before those who send them requests have heard of it.
-pub const PRE_STOP_ADVICE: &str =
-    "add lifecycle: {preStop: {sleep: {seconds: 5}}}, so that a pod serves on until its endpoint has been withdrawn";
+pub const PRE_STOP_ADVICE: &str = "add lifecycle: {preStop: {sleep: {seconds: 5}}}, so that a pod keeps serving until it is removed from the Service's endpoints";

@@ -62,7 +62,7 @@ impl<'a, P: Platform> Recipient<'a, P> {
                     continue;
                 }
                 let cause = format!("{} on port {port} of {} {fault}", check.title(), self.workload);
-                let fix = "correct what this deploy has changed, or the check if the new answer is meant";
+                let fix = "correct what this deploy has changed; if the new response is intended, update the check";
                 return Err(self.failed(Code::CheckFailed, cause, fix, quote(&answer)));
             }
         }

@@ -67,7 +67,7 @@ impl Deployment {
             others.iter().find(|placement| !is_pinned && is_here(placement) && has_this_home(placement))
         {
             let place = format!("namespace {home} of context {context}");
-            return Err(own.refusal(format!("{own} names no context, and {place} is that of {}", other.environment)));
+            return Err(own.refusal(format!("{own} names no context, and {place} belongs to {}", other.environment)));
         }
         if recorded == RecordedEnvironment::NoRecord {
             return Ok(true);

@@ -51,7 +51,8 @@ impl Stack {
         let read = condition.variables();
         if !read.iter().any(|name| name == "value") {
             let guess = read.iter().find(|name| text::nearest(name, ["value"]).is_some() || *name == "result");
-            let fix = guess.map_or("write, for example: value < 0.01".into(), |name| format!("write value for {name}"));
+            let fix = guess
+                .map_or("write, for example: value < 0.01".into(), |name| format!("write value instead of {name}"));
             return Err(refuse("condition", "the condition of a metric does not read its value", &fix));
         }
         let variables = known.variables.context_for(Some(&condition.source));

@@ -28,8 +28,10 @@ impl Stack {
         let mut all = Vec::new();
         for entry in self.entries.iter().filter(deploys) {
             let leave = |why: String| {
-                self.reporter
-                    .note(format!("step {} is left alone, but for what the record has of it: {why}", entry.name))
+                self.reporter.note(format!(
+                    "step {} is left alone, except for what the app's record lists for it: {why}",
+                    entry.name
+                ))
             };
             if let Err(ExpandError::Needs(name)) = self.evaluate(entry, "when", known) {
                 // Its condition may well be that someone else has installed the same thing.

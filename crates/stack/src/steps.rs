@@ -390,7 +390,7 @@ impl StackSteps<'_> {
                 let finding = Finding::new(
                     Code::StepFailed,
                     format!("step {name} has failed by its failed_when"),
-                    "cure what the condition tests for",
+                    "read the step's failed_when in the stack file, and correct the problem that it detects",
                 );
                 Err(finding.located(self.stack.origin.quote(&entry.place.clone().key("failed_when"))).into())
             }

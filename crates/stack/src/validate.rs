@@ -106,7 +106,7 @@ impl Stack {
             }
             ([first, second, ..], _) => refuse(second, &format!("has both {first} and {second}"), "make it two steps"),
             _ if step.name.is_some() && earlier.iter().any(|other| other.name == *name) => {
-                refuse("name", "is not the first of its name", "rename one")
+                refuse("name", "has the same name as an earlier step", "rename one")
             }
             _ if name.contains('[') => refuse("name", "has a [ in its name", "rename it"),
             ([source], State::Fetched) if !matches!(*source, "manifest" | "kustomize" | "resource") => {

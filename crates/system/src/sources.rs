@@ -111,7 +111,7 @@ pub async fn checkout(folder: &Path) -> Checkout {
         let tops = if tops.len() > MOST_PATHSPECS { Vec::new() } else { Vec::from_iter(tops) };
         let files = match tree.changes(&tops).await {
             Ok(changes) => uncommitted(&paths, &tree.root, &changes),
-            Err(_) => BTreeSet::from(["whatever git status would show, which failed".into()]),
+            Err(_) => BTreeSet::from(["unknown files, because git status failed".into()]),
         };
         let uncommitted = others.into_iter().chain(files).take(MOST_NAMED).collect();
         answer = Checkout { commit: Some(tree.commit), uncommitted };

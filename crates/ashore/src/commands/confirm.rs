@@ -47,10 +47,9 @@ impl Invocation<'_> {
         };
         if !plan.deferred().is_empty() {
             let steps = text::list_at_most(usize::MAX, plan.deferred());
-            report.notes.push(
-                self.reporter
-                    .masked(&format!("deferred, and so not reviewed; each is planned when its turn comes: {steps}")),
-            );
+            report.notes.push(self.reporter.masked(&format!(
+                "these steps are deferred, so they are not in this review; each is planned just before it runs: {steps}"
+            )));
         }
         let question = (report.changed || plan.has_unplanned_writes()).then(|| question(&report, until));
         self.output.show_plan(report);

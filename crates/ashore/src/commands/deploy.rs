@@ -140,7 +140,7 @@ impl Invocation<'_> {
             if !saved.deferred().is_empty() {
                 let steps = text::list_at_most(usize::MAX, saved.deferred());
                 self.reporter
-                    .note(format!("deferred, and so not reviewed; each is planned when its turn comes: {steps}"));
+                    .note(format!("these steps are deferred, so they are not in this review; each is planned just before it runs: {steps}"));
             }
             self.reporter.note(format!(
                 "to carry it out: ashore apply --plan {}{flags}",
@@ -189,7 +189,7 @@ impl Invocation<'_> {
             if sources.is_empty() && app.app.is_some() { app.subject() } else { self.subject(sources, app).await? };
         if !sources.only.is_empty() {
             let fix = "to remove one step, give it state: absent; to remove one service, take it out of the file and apply that";
-            return Err(Failure::usage("delete takes the whole stack or project", fix));
+            return Err(Failure::usage("delete does not take --only: it removes the whole stack or project", fix));
         }
         let setting = self.deleting_setting(app, deleting, waiting);
         let deletion = Deletion { is_preview: *dry_run, forgets: *forget, if_expired_by: None };

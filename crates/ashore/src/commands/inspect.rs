@@ -183,7 +183,9 @@ impl Invocation<'_> {
             objects.map(|(session, subjects)| Inspection::new(session, subjects, look.inquiry(), mode));
         let save = if let Look::Why { save, .. } = look { save } else { None };
         match (save, &mut inspection) {
-            (Some(_), None) => return Err(Failure::usage("--save is for what is on a cluster", "leave it out")),
+            (Some(_), None) => {
+                return Err(Failure::usage("--save works only for objects on a Kubernetes cluster", "leave it out"));
+            }
             (Some(_), Some(inspection)) => inspection.keep_for_dump(),
             (None, _) => {}
         }

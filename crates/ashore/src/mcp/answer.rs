@@ -13,7 +13,11 @@ pub fn of(printed: &[u8], is_a_log: bool) -> Result<CallToolResult, String> {
     let mut answer = match documents.pop_if(|last| last["command"].is_string()) {
         Some(report) => report,
         None if is_a_log => json!({"ok": true, "lines": documents}),
-        None => return Err("there is no whole report; ask about less".into()),
+        None => {
+            return Err(
+                "the command did not print a complete report; narrow the request, such as to one app or object".into(),
+            );
+        }
     };
     // An unhealthy app is an answer. What could not be asked is an error.
     let codes = || answer["findings"].as_array().into_iter().flatten().map(|finding| finding["code"].as_str());

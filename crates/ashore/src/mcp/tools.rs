@@ -55,7 +55,7 @@ const TOOLS: [(&str, &str, &[Parameter]); 7] = [
             ("since", "string", "Only this far back, such as 10m"),
             ("tail", "integer", "How many lines of each container: 100 unless given, and 1000 at most"),
             ("errors", "boolean", "Only the lines that state an error"),
-            ("previous", "boolean", "The run before the last restart"),
+            ("previous", "boolean", "The log from before the container's last restart"),
         ],
     ),
     (
@@ -71,7 +71,7 @@ const TOOLS: [(&str, &str, &[Parameter]); 7] = [
             ("values", "array", "A chart's values files"),
             ("var", "array", "Variables for templates and stacks, each as NAME=VALUE"),
             ("image", "array", "Images to set, each as NAME=REF"),
-            ("argocd", "boolean", "Heed Argo CD's waves and hooks"),
+            ("argocd", "boolean", "Follow Argo CD's sync waves and hooks"),
         ],
     ),
     ("history", "List an app's revisions", &[RECORDED, APP, NAMESPACE, CONTEXT, ENV, TARGET]),

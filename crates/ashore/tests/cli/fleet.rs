@@ -47,7 +47,7 @@ fn a_fault_in_a_metric_is_named_before_any_query() {
         ("service: 'a:1', path: /../../secrets, condition: value < 1", "NAME:PORT"),
         ("service: 'a:1', headers: {a: b}, condition: value < 1", "are for a url"),
         ("service: 'a:1', condition: value <", "CEL"),
-        ("service: 'a:1', condition: result < 1", "write value for result"),
+        ("service: 'a:1', condition: result < 1", "write value instead of result"),
     ] {
         lab.write("ashore.yaml", &format!("name: shop\nsteps:\n  - metric: {{query: up, {metric}}}"));
         lab.ashore("apply --json").fails(2, "invalid-manifest").says(said).points_at("ashore.yaml:3");

@@ -47,7 +47,7 @@ fn a_release_that_two_environments_name_is_changed_only_by_its_own() {
     lab.write("ashore.yaml", &format!("name: shop\nenvironments: {environments}\nsteps: [{step}]"));
     bare(&lab, "apply --env prod").ok();
     for verb in ["plan", "apply"] {
-        bare(&lab, &format!("{verb} --env dev")).fails(2, "wrong-environment").says("is that of environment prod");
+        bare(&lab, &format!("{verb} --env dev")).fails(2, "wrong-environment").says("belongs to environment prod");
     }
     // They may share one for as long as they agree on it.
     bare(&lab, "apply --env dev --var env=prod").ok();

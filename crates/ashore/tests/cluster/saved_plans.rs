@@ -56,7 +56,7 @@ fn a_stack_says_what_is_deferred_and_checks_every_step_before_the_first_write() 
     let lab = Lab::new().with_examples();
     let plan = |flags: &str| lab.ashore(&format!("plan stack --env dev --out saved --json {flags}")).ok();
     lab.kubectl_apply(&idle("worker", ""), "");
-    plan("").says("each is planned when its turn comes: migrate");
+    plan("").says("each is planned just before it runs: migrate");
     lab.kubectl("annotate deployment worker edited=yes");
     lab.ashore("apply --plan saved --json").fails(1, "plan-stale").says("Deployment/worker").changed(false);
     plan(&format!("--image {IMAGE}:v3"));

@@ -82,7 +82,7 @@ fn only_data_that_meets_the_condition_is_a_pass_by_a_service_and_by_a_url() {
             ("no_such_series", "no-metric-data", "matches no series"),
             ("vector(0) / 0", "no-metric-data", "NaN"),
             ("sum(", "metric-failed", "parse error"),
-            ("up[1m]", "metric-failed", "no vector"),
+            ("up[1m]", "metric-failed", "neither a vector"),
         ] {
             check(&source, query, "value < 3").fails(1, code).says(said).never_says("some-long-token");
         }

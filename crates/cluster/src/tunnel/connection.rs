@@ -172,7 +172,7 @@ async fn exchange(
             if client_has_gone {
                 Ok(())
             } else {
-                Err(Broken { cause: "the link to the pod broke".into(), unseen: None })
+                Err(Broken { cause: "the connection to the pod was lost".into(), unseen: None })
             }
         }
     }

@@ -224,9 +224,11 @@ impl CopyChooser<'_> {
             packed.as_ref().is_ok_and(|own| store::volume_of(&self.client.project.name, own) == copy.volume);
         if is_as_it_was || chosen.stored.contains(&copy.volume) {
             if !is_as_it_was && file.kind == Kind::Secret && packed.is_ok() {
-                let cause =
-                    format!("{} gets {} as that revision had it, and yours is another", service.name, file.title);
-                let fix = "if it has been rotated since, deploy that revision's source with the new one";
+                let cause = format!(
+                    "{} gets {} as that revision had it, which differs from your current copy",
+                    service.name, file.title
+                );
+                let fix = "if the secret has been rotated since, deploy that revision's source with the new secret";
                 chosen.warnings.push(self.locate(Finding::new(Code::RotatedSecret, cause, fix), service));
             } else if !is_as_it_was && file.kind != Kind::Secret {
                 self.client.reporter.note(format!(

@@ -30,7 +30,7 @@ pub(crate) fn of(project: &Project, state: &ServiceState, all: &[Container]) -> 
         )
     } else if !first.has_run() {
         project.locate(
-            Finding::new(Code::Timeout, format!("{name} was made, and never started"), "deploy it again"),
+            Finding::new(Code::Timeout, format!("{name} was created, but never started"), "deploy it again"),
             name,
             &[],
         )
@@ -43,7 +43,7 @@ pub(crate) fn of(project: &Project, state: &ServiceState, all: &[Container]) -> 
 
 pub(crate) fn interrupted(project: &Project, service: &Service) -> Finding {
     let cause = format!("{} is down, and the last deploy was killed before it could finish", service.name);
-    let fix = "run apply again, or rollback: either first brings back what ran before";
+    let fix = "run ashore apply again, or ashore rollback; both first start the containers that ran before";
     project.locate(Finding::new(Code::Interrupted, cause, fix), &service.name, &[])
 }
 

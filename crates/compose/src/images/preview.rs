@@ -124,7 +124,7 @@ fn mark_dependent_builds(services: &[Service], images: &mut [ResolvedImage]) {
                 && image.unchecked_reason.is_none()
                 && let Some(base) = service.depends_on().find(|name| rebuilt.contains(name))
             {
-                image.unchecked_reason = Some(format!("its image may begin from that of {base}, which is built anew"));
+                image.unchecked_reason = Some(format!("its image may be based on that of {base}, which is rebuilt"));
             }
         }
     }
@@ -141,7 +141,7 @@ fn preview_build(service: &Service, local: Value, ran: Option<&DeployedImage>) -
             return ResolvedImage { local, is_built: true, source, ..ResolvedImage::default() };
         }
         Some(_) => "its source has changed, and its image is built by the deploy",
-        None => "its image is built by the deploy, and may come out as it is",
+        None => "its image is built by the deploy, and may come out unchanged",
     };
     ResolvedImage {
         unchecked_reason: Some(unchecked_reason.into()),

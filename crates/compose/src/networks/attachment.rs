@@ -59,7 +59,10 @@ pub(crate) fn detached_finding(
         return None;
     } else if has_lost_its_peer(service, container, all) {
         let peer = service.network_peer()?;
-        (format!("{name} has no network: it uses that of {peer}, which has started anew since"), "network_mode")
+        (
+            format!("{name} has no network: it uses that of {peer}, which has been restarted or replaced since"),
+            "network_mode",
+        )
     } else if let Some(network) = network_without_alias(service, container).filter(is_declared) {
         (format!("{name} cannot be found by its name on network {network}"), "networks")
     } else if container.networks().next().is_none() && service.config["network_mode"].is_null() {
@@ -67,7 +70,7 @@ pub(crate) fn detached_finding(
     } else {
         return None;
     };
-    let finding = Finding::new(Code::NetworkDetached, cause, "deploy it again, which connects it anew");
+    let finding = Finding::new(Code::NetworkDetached, cause, "deploy it again, which reconnects it");
     let finding = finding.with_severity(Severity::Error);
     Some(project.locate(finding, name, &[key]).quoting([format!("container {}", container.name())]))
 }

@@ -89,7 +89,8 @@ impl Outdated {
 
     pub fn warnings(&self) -> impl Iterator<Item = Finding> {
         self.volumes.iter().map(|name| {
-            let cause = format!("the settings of volume {name} have changed, and those of the one that exists cannot");
+            let cause =
+                format!("the settings of volume {name} have changed, and Docker cannot change an existing volume");
             let fix = "give the volume a new name; or, if you can do without its data, stop its services and remove it";
             Finding::new(Code::StaleConfig, cause, fix)
         })

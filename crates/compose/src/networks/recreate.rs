@@ -56,7 +56,7 @@ async fn check_attached(client: ProjectClient<'_>, outdated: &Outdated, steps: &
         let others: Vec<_> = attached.iter().filter(is_another).map(Container::name).collect();
         if !others.is_empty() {
             let cause = format!(
-                "network {network} has changed, and cannot be made anew while it has {}",
+                "network {network} has changed, and cannot be recreated while it has {}",
                 text::list_at_most(3, others)
             );
             let fix = "deploy all of its services in one run, and disconnect any other container; or undo the change";
@@ -118,14 +118,14 @@ pub(crate) async fn reconnect(
     let running: Vec<_> = moved.clone().flat_map(Step::containers).filter(|own| !own.is_stopped()).collect();
     stop.check()?;
     let _cleanup = stop.cleaning_up("starting the containers of a network again");
-    client.reporter.stage(format!("making the networks of {} anew", text::list(moved.map(|step| &step.service.name))));
+    client.reporter.stage(format!("recreating the networks of {}", text::list(moved.map(|step| &step.service.name))));
     let remade = client.execute(command).await;
     let remade = remade.and(reattach_all(client, steps, outdated).await);
     let start = client.docker.command(["start"]).args(ids(running.iter().copied()));
     let started = if running.is_empty() { Ok(()) } else { client.execute(&start).await };
     remade.map_err(|error| {
         let fix = "correct the network and deploy again, or roll back; until then its services are cut off from it";
-        Finding { fix: fix.into(), ..explain(&error, "make a network anew") }
+        Finding { fix: fix.into(), ..explain(&error, "recreate a network") }
     })?;
     started.map_err(|error| explain(&error, "start the containers of a network again"))?;
     let now = client.containers(None).await?;

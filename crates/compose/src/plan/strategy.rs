@@ -51,7 +51,10 @@ pub(crate) fn choose(service: &Service, others: &[Service], old: &[Container], i
         (_, _, "stop-first") => (Strategy::StopFirst, "its update_config.order says so".into()),
         (.., "start-first") if anonymous.is_some() => {
             let target = anonymous.unwrap_or_default();
-            (Strategy::StopFirst, format!("only a stop-first hands on its anonymous volume at {target}"))
+            (
+                Strategy::StopFirst,
+                format!("its anonymous volume at {target} can be passed on only if the old container stops first"),
+            )
         }
         (_, Some(_), "start-first") => {
             (Strategy::StartFirst, "its update_config.order says that two copies may share its volume".into())

@@ -40,7 +40,7 @@ pub(crate) async fn undo(client: ProjectClient<'_>, stop: &Stop, steps: &[Step],
             restart_displaced(client, step, failure).await;
         } else if !step.old.is_empty() {
             let down = text::list(step.displaced.iter().map(Container::name));
-            let cause = format!("{down} made way for {name}, and is down until the deploy is through");
+            let cause = format!("{down} made way for {name}, and is down until a deploy succeeds");
             failure.findings.push(Finding::new(Code::CleanUpFailed, cause, "deploy again, or roll back"));
         } else if clean_up::remove_new_containers(client, &step.service, &[], failure).await {
             client.reporter.note(format!("{name} has been removed again, to give back what it took over"));

@@ -114,7 +114,7 @@ impl<'a> CanaryJob<'a> {
     }
 
     fn ended(&self) -> Failure {
-        let cause = format!("{} ended before its time", self.key);
+        let cause = format!("the canary {} ended early", self.key);
         let fix = "keep the program in the foreground, and check that nobody has deleted the canary";
         Finding::new(Code::ExitsImmediately, cause, fix).on(&self.key).into()
     }
@@ -153,7 +153,9 @@ impl<'a> CanaryJob<'a> {
         match delete(self.session, &resource, &self.key).await {
             Ok(job) if waits => drop(wait_until_gone(self.session, &[(&resource, &self.key, job.uid())], BRIEF).await),
             Err(error) if !error.is_not_found() && !error.has_code(403) => {
-                self.session.reporter.note(format!("{} could not be removed, and goes by itself: {error}", self.key));
+                self.session
+                    .reporter
+                    .note(format!("{} could not be removed, and will expire by itself: {error}", self.key));
             }
             _ => {}
         }

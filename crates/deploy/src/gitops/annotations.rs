@@ -126,7 +126,7 @@ fn warn_of_order(objects: &mut [Desired]) {
     written.retain(|object| hook_annotation(object).is_some() || (has_waves && wave(object) != 0_i64));
     let names = text::list_at_most(3, written.iter().map(|object| object.key().to_string()));
     if let Some(first) = written.iter_mut().min_by_key(|object| hook_annotation(object).is_none()) {
-        let cause = format!("hooks and waves are not heeded, so {names} will be written with the rest");
+        let cause = format!("hooks and sync waves are ignored, so {names} will be written with the rest");
         let fix = "pass --argocd, or write argocd: true in the stack file";
         let field = annotation(hook_annotation(first).unwrap_or(WAVE));
         first.warnings.push(Finding::new(Code::SyncIgnored, cause, fix).at(field));

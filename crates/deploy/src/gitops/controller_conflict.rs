@@ -56,8 +56,10 @@ pub async fn warnings(session: &Session, plan: &Plan) -> Vec<Finding> {
         }
         let (when, names) = (when(keeper, own.ok().flatten().as_ref())?, steps.iter().map(|step| step.key()));
         let tool = if is_argo { "Argo CD" } else { "Flux" };
-        let cause =
-            format!("{tool} keeps {} through {keeper}, and will undo this change {when}", text::list_at_most(3, names));
+        let cause = format!(
+            "{tool} manages {} through {keeper}, and will undo this change {when}",
+            text::list_at_most(3, names)
+        );
         let pause = if is_argo { "turn off its automated sync" } else { "suspend it" };
         let fix = format!("make the change in the repository of {keeper}, or {pause} first");
         let finding = Finding::new(Code::GitOpsConflict, cause, fix).at(FieldPath::parse("metadata.name"));

@@ -49,7 +49,9 @@ impl Pattern {
                 || text.matches('[').count() != text.matches(']').count()
                 || text.contains("[?") =>
             {
-                Err(format!("\"{text}\" is no path; write one such as spec.template.spec.containers[name=web].image"))
+                Err(format!(
+                    "\"{text}\" is not a field path; write one such as spec.template.spec.containers[name=web].image"
+                ))
             }
             () if is_identity.contains(&path.to_string().as_str()) => {
                 Err(format!("name a field within the object, and not \"{text}\""))

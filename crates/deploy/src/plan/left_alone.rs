@@ -46,7 +46,7 @@ impl Checker<'_> {
         }
         let cause =
             format!("{} differs from its manifest and is not written, since it is marked {mark}", self.step.key());
-        let finding = Finding::new(Code::GitOpsConflict, cause, "to deploy it, take that mark off the live object");
+        let finding = Finding::new(Code::GitOpsConflict, cause, "to deploy it, remove that mark from the live object");
         self.step.object.warn_once(finding.at(FieldPath::parse("metadata.name")));
     }
 }

@@ -128,7 +128,7 @@ impl Plan {
             step.object.manifest.locate(Finding::new(
                 Code::ServerWarning,
                 warning,
-                "the server accepts it today; correct it before it does not",
+                "the server accepted this with a warning; update the manifest as the warning says",
             ))
         };
         let own = self

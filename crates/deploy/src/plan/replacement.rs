@@ -61,11 +61,11 @@ impl Checker<'_> {
     fn protection(&self, live: &Value) -> Option<String> {
         let key = self.step.key();
         if let Some(annotation) = keep_annotation(live) {
-            return Some(format!("take {annotation} off it in an earlier deploy, and pass --replace {key}"));
+            return Some(format!("remove {annotation} from it in an earlier deploy, and pass --replace {key}"));
         }
         let takes_its_claims = drops_claims(live, "whenDeleted");
         (!self.context.engine.guard.allows(&[Loss::of(key)]) && (may_hold_data(key) || takes_its_claims))
-            .then(|| format!("pass --replace {key} --delete-data to delete it, with its data, and make it again"))
+            .then(|| format!("pass --replace {key} --delete-data to delete it, with its data, and recreate it"))
     }
 
     /// Finds the data that the planned write would take with it.

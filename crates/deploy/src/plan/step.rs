@@ -340,11 +340,13 @@ impl Step {
             StepState::Passed(_, why) => (Health::Unknown, Some(why.clone()), None),
             StepState::Deferred(need) => (Health::Unknown, None, Some(format!("it needs {need} of this deploy"))),
             StepState::Due(_) if self.growth.is_some() => {
-                (Health::Unknown, Some("its claims grow, and it is made again around its running pods".into()), None)
+                (Health::Unknown, Some("its claims grow, and it is recreated while its pods keep running".into()), None)
             }
-            StepState::Due(_) if self.is_stopped => {
-                (Health::Unknown, Some("it had made way, and is started again".into()), None)
-            }
+            StepState::Due(_) if self.is_stopped => (
+                Health::Unknown,
+                Some("it was stopped to make way for another object, and is started again".into()),
+                None,
+            ),
             _ => (Health::Unknown, None, None),
         };
         ObjectReport {

@@ -76,7 +76,7 @@ fn is_another_object(candidate: &Candidate, live: &Value, _: &Surroundings) -> O
         .uid
         .as_ref()
         .is_some_and(|uid| uid != live.uid())
-        .then(|| Fate::Disown("someone else has made it anew".into()))
+        .then(|| Fate::Disown("someone else has recreated it".into()))
 }
 
 /// Some objects are served by two groups.

@@ -58,7 +58,7 @@ pub(super) fn unseen_loss(key: &ObjectKey, live: &Value) -> Option<String> {
         |name: &str| HARMLESS.iter().any(|(group, known)| *known == name && ["", &key.kind.group].contains(group));
     let finalizers = live["metadata"]["finalizers"].items().iter().map(Json::text);
     let harmful: Vec<_> = finalizers.filter(|name| !is_harmless(name)).collect();
-    (!harmful.is_empty()).then(|| format!("what it stands for, by the finalizer {}", text::list(harmful)))
+    (!harmful.is_empty()).then(|| format!("what it manages, through the finalizer {}", text::list(harmful)))
 }
 
 /// Whether the resource says that what it stands for is to stay.

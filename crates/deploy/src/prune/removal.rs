@@ -152,7 +152,7 @@ impl Context<'_> {
         let autoscalers =
             removals.iter().filter(|found| found.goes() && found.key.is("autoscaling", "HorizontalPodAutoscaler"));
         for Removal { key, .. } in autoscalers.filter(|_| reason == DeleteReason::Pruning) {
-            reporter.note(format!("the replicas that {key} set stay until the next apply"));
+            reporter.note(format!("the replica count that {key} set stays until the next apply"));
         }
         Ok(Vec::new())
     }

@@ -148,7 +148,7 @@ impl Secrets {
 
     pub(super) fn damaged(&self, problem: &str) -> Failure {
         let fix = format!(
-            "restore it from a backup, or delete Secret {} to start a new record; no object is lost",
+            "restore it from a backup, or delete Secret {} to start a new record; that loses the history, but no deployed object",
             self.app.object_name()
         );
         Failure::new(Code::RecordUnreadable, format!("the record of {} is damaged: {problem}", self.app), fix)

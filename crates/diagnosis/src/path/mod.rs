@@ -156,7 +156,7 @@ fn port_not_offered(caller: &Peer, call: &Call, service: &Value) -> Finding {
             format!("call port {}: {wanted} is the port of its pods, which the Service does not offer", port["port"])
         }
         None => format!(
-            "call a port that it has, or add this one; it has {}",
+            "call one of the Service's ports, or add this port to the Service; it has {}",
             text::list(ports.iter().map(|port| &port["port"]))
         ),
     };

@@ -52,7 +52,9 @@ pub(super) fn service<'a>(
     let (fix, is_a_mistake) =
         match (slip, unserved, text::nearest(name, names()).or(shares_a_word).or(same_port), homes.first()) {
             _ if names().any(|other| other == name) => (format!("write {name}.{namespace}.svc.cluster.local"), true),
-            _ if at_home.is_some() => (format!("its own namespace has one; did you mean \"{name}\"?"), true),
+            _ if at_home.is_some() => {
+                (format!("the caller's own namespace has a Service of that name; did you mean \"{name}\"?"), true)
+            }
             (Some(near), ..) => (format!("correct the host; did you mean \"{}\"?", instead(near)), true),
             (_, Some(peer), None, _) => (format!("create Service {name} for {}, which has none", peer.key), true),
             (_, _, Some(near), _) => {
@@ -130,7 +132,10 @@ pub(super) fn pod<'a>(world: &World<'a>, caller: &Peer, call: &Call, service: &V
             format!("call {pod}.{own}, or set serviceName to {name}"),
         )
     } else if service["spec"]["clusterIP"] != "None" {
-        (format!("Service {name} is not headless"), format!("call {name}, or make it again with clusterIP: None"))
+        (
+            format!("Service {name} is not headless"),
+            format!("call {name}, or recreate that Service with clusterIP: None"),
+        )
     } else if replicas > 0 && !(first..first.saturating_add(replicas)).contains(&ordinal) {
         (
             format!("{} has only {}", set.key, text::count(replicas, "replica")),

@@ -69,7 +69,9 @@ fn instead_of_its_namesake(world: &World, key: &ObjectKey, behind: &[Rc<Peer>]) 
 fn tell_apart(meant: &Peer, other_workload: &Peer) -> String {
     let own: ashore_health::model::Labels = meant.template()["metadata"]["labels"].typed();
     match own.iter().find(|(key, value)| other_workload.labels.get(*key) != Some(value)) {
-        Some((key, value)) => format!("select {key}={value}, which the pods of {} have and these do not", meant.key),
+        Some((key, value)) => {
+            format!("select {key}={value}, which the pods of {} have and the other selected pods do not", meant.key)
+        }
         None => format!("give the pods of {} labels that the Service does not select", other_workload.key),
     }
 }

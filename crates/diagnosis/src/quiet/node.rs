@@ -91,7 +91,7 @@ fn closed_to(case: &mut Case, peer: &Peer) {
             continue;
         }
         let (state, fix) = match node["spec"]["unschedulable"] == true {
-            true => ("is cordoned".into(), format!("if the work on it is over: kubectl uncordon {}", key.name)),
+            true => ("is cordoned".into(), format!("if the node's maintenance is over: kubectl uncordon {}", key.name)),
             false => (
                 format!("is tainted {}", text::list(states.iter().map(|taint| taint["key"].text()))),
                 "repair the node, or add another".into(),
@@ -115,7 +115,10 @@ fn says_so(key: &ObjectKey, node: &Value, pods: usize) -> Option<Finding> {
         text::list(troubles.iter().map(|own| &own.kind)),
         text::count(pods, "pod")
     );
-    let fix = format!("free what it lacks, or move its pods: kubectl drain {} --ignore-daemonsets", key.name);
+    let fix = format!(
+        "free the resource that the node is short of, or move its pods: kubectl drain {} --ignore-daemonsets",
+        key.name
+    );
     (!troubles.is_empty())
         .then(|| Finding::new(Code::NodeTrouble, cause, fix).on(key).quoting(troubles.iter().map(Condition::to_string)))
 }

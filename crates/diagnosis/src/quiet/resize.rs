@@ -24,8 +24,11 @@ pub(super) fn check(case: &mut Case, namespace: &str) {
         let event = events.iter().rfind(|event| FAILURES.contains(&event.reason.as_str())).map(ToString::to_string);
         let Some(said) = error.or(event) else { continue };
         let cause = format!("the resize of {key} has failed, so it still has {}", held.0);
-        let finding =
-            Finding::new(Code::ResizeStuck, cause, "correct what the volume's driver reports above, or ask for less");
+        let finding = Finding::new(
+            Code::ResizeStuck,
+            cause,
+            "correct what the volume's driver reports above, or request a smaller size",
+        );
         let finding = finding.on(key).at(FieldPath::parse("spec.resources.requests.storage")).quoting([said]);
         let cause = case.report(finding, &[key]);
         for peer in case.world.peers(&key.namespace).iter() {

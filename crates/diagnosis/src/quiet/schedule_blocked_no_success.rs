@@ -31,7 +31,7 @@ pub(super) fn check(case: &mut Case, namespace: &str) {
         let (why, fix) = match status["active"].items().len() {
             0 => (
                 "its failed Jobs are gone".into(),
-                "keep them with failedJobsHistoryLimit, and read the log of the next",
+                "set failedJobsHistoryLimit to keep failed Jobs, and read the log of the next one that fails",
             ),
             1 if spec["concurrencyPolicy"] == "Replace" && ended > 1 => (
                 "concurrencyPolicy Replace ends each run when the next is due".into(),

@@ -62,7 +62,10 @@ fn check_one(case: &mut Case, namespace: &str, key: &ObjectKey, index: usize, ho
         (None, Reach::Broken(_, broken), _)
             if !matches!(broken.code, Code::ScaledToZero | Code::SelectorMatchesNothing) =>
         {
-            (format!("calls to {service} do not arrive"), "open the way to its pods".into())
+            (
+                format!("calls to {service} do not arrive"),
+                "let the API server's traffic reach the webhook's pods".into(),
+            )
         }
         (None, Reach::Down(..) | Reach::Broken(..), _) => {
             (format!("{service} has no ready pod"), "bring its pods back".into())
@@ -121,7 +124,7 @@ fn reading_of(said: &str) -> (String, String) {
             "renew the certificate, and set caBundle to the CA that signed it",
         ),
         () if says(said, &["http response to https", "look like a tls"]) => {
-            ("it does not speak TLS", "send to its TLS port")
+            ("it does not speak TLS", "point the webhook's clientConfig at a port that serves TLS")
         }
         () if says(said, TIMEOUTS) => (
             "it does not answer within its timeout",

@@ -129,7 +129,8 @@ impl<M: Member> Fleet<M> {
     async fn go_forward(&self, waves: &[Seated<'_, M, Passage>], rollout: Rollout) -> Result<(), Failure> {
         for (position, (wave, targets)) in waves.iter().enumerate() {
             if targets.is_empty() && wave.bakes {
-                self.reporter.note(format!("wave {} is skipped whole, and with it its bake", wave.name));
+                self.reporter
+                    .note(format!("every target of wave {} is skipped, so its bake is skipped too", wave.name));
             }
             if self.asks(wave, targets) {
                 self.confirm(wave, targets, "--yes").await?;
@@ -262,7 +263,7 @@ impl<M: Member> Fleet<M> {
         }
         if !staying.is_empty() {
             let names = text::list(staying.iter().rev());
-            self.reporter.note(format!("an earlier run took this change to {names}; `ashore rollback` takes it back"));
+            self.reporter.note(format!("an earlier run deployed this change to {names}; `ashore rollback` undoes it"));
         }
     }
 

@@ -47,7 +47,7 @@ fn is_in_use(Removal { key, used_by, .. }: &Removal, around: &Surroundings) -> O
         return None;
     }
     let users = text::list_at_most(3, users);
-    let cause = format!("{key} has left the source, and is kept since it is used by {users}");
+    let cause = format!("{key} is no longer in the source, but is kept since it is used by {users}");
     let fix = "put it back, or take out what refers to it; it is pruned once nothing does";
     let warning = Some(Finding::new(Code::StillInUse, cause, fix).on(key));
     Some(Kept { why: format!("it is used by {users}"), warning, is_for_data: false })

@@ -121,7 +121,7 @@ impl Record {
     pub(crate) fn restorable(&self, number: u64) -> Result<&Revision, Failure> {
         match self.revision(number) {
             Some(revision) if revision.is_restorable() => Ok(revision),
-            Some(_) => Err(self.lacks(format!("revision {number} is not known whole: a run was killed"))),
+            Some(_) => Err(self.lacks(format!("revision {number} was not fully recorded, because a run was killed"))),
             None => Err(self.lacks(format!("there is no revision {number}"))),
         }
     }

@@ -47,7 +47,7 @@ impl ExpectedEnvironment {
             return Ok(());
         }
         let cause = format!("{} is a preview, and {app} was not deployed as one", self.own);
-        let fix = "check the namespace; if it is to expire and be deleted with its data, deploy once with --claim-env";
+        let fix = "check the namespace; if this app should become a preview, which expires and is deleted with its data, deploy once with --claim-env";
         Err(Failure::new(Code::WrongEnvironment, cause, fix).into_bad_input())
     }
 

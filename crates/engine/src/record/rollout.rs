@@ -36,7 +36,7 @@ impl TargetRevision {
             return Ok(());
         }
         let what = now.map_or("deleted the app".into(), |now| format!("made revision {}", now.revision));
-        let fix = "see who and why with ashore history, before you run this again";
+        let fix = "check ashore history for who made that change before you run this again";
         Err(Failure::new(Code::Superseded, format!("another run has {what} here, while this one was under way"), fix))
     }
 }

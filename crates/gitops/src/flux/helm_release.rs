@@ -161,8 +161,9 @@ async fn add_values(
         let name = reference["valuesKey"].as_str().unwrap_or("values.yaml");
         let Some(object) = reader.known.get(&key).await? else {
             if reference["optional"] != true && reader.known.cluster.is_some() {
-                let cause =
-                    format!("{key} has its values, and is neither on the cluster nor readable in the repository");
+                let cause = format!(
+                    "{key} is named in valuesFrom, and is neither on the cluster nor readable in the repository"
+                );
                 return Err(not_expanded(cause, "correct the name, or create it first", &field).into());
             }
             let cause = format!("{key} is not in the repository, so {} is rendered without its values", definition.key);

@@ -147,7 +147,7 @@ async fn variables(reader: &Reader<'_>, definition: &Manifest) -> Result<(Option
                 let field = format!("spec.postBuild.substituteFrom[{index}]");
                 if reader.known.cluster.is_some() {
                     let cause = format!(
-                        "{key} has its variables, and is neither on the cluster nor readable in the repository"
+                        "{key} is named in substituteFrom, and is neither on the cluster nor readable in the repository"
                     );
                     return Err(not_expanded(cause, "correct the name, or create it first", &field).into());
                 }

@@ -92,7 +92,7 @@ async fn generated_artifact(reader: &Reader<'_>, key: &ObjectKey) -> Result<Path
         let mut origins: Vec<_> = artifact["copy"].items().iter().map(origin_of_copy).collect();
         origins.dedup();
         let [Some((alias, path))] = origins.as_slice() else {
-            return Err(unknown(key, "moves files to other places, or has a slip in from or to"));
+            return Err(unknown(key, "moves files to other places, or has a mistake in from or to"));
         };
         let source =
             spec["sources"].items().iter().find(|own| own["alias"] == *alias && own["kind"] != "ExternalArtifact");

@@ -110,7 +110,7 @@ pub(super) async fn fetch(url: &str, revision: &Revision) -> Result<PathBuf, Fai
     if !is_remote {
         return Err(Failure::new(
             Code::UnreadableSource,
-            format!("{url} is no https or ssh URL"),
+            format!("{url} is not an https or ssh URL"),
             "correct it, or map it with --source",
         ));
     }

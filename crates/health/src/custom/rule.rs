@@ -79,10 +79,13 @@ impl Rule {
             return (Ruling::Unobserved, Some(format!("the rule does not hold: {}", observed.source)));
         }
         if let Some(failed) = self.failed.as_ref().filter(|failed| holds(failed)) {
-            return (Ruling::Failed, Some(format!("the rule for failure holds: {}", failed.source)));
+            return (Ruling::Failed, Some(format!("the health rule's `failed` expression is true: {}", failed.source)));
         }
         if let Some(degraded) = self.degraded.as_ref().filter(|degraded| holds(degraded)) {
-            return (Ruling::Degraded, Some(format!("the rule for trouble holds: {}", degraded.source)));
+            return (
+                Ruling::Degraded,
+                Some(format!("the health rule's `degraded` expression is true: {}", degraded.source)),
+            );
         }
         if self.resting.as_ref().is_some_and(holds) {
             return (Ruling::Resting(note("paused")), None);

@@ -95,7 +95,7 @@ impl Watch {
         let Some((name, harm)) = self.harmed.first_key_value() else { return Vec::new() };
         let is_of_the_harmed = |pods: &[String]| pods.iter().any(|pod| self.harmed.contains_key(pod));
         let own = assessment.diagnoses.iter().filter(|diagnosis| is_of_the_harmed(&diagnosis.pods));
-        let had_been_ready = matches!(harm, Harm::Unready).then_some("it had been Ready, and has lost that");
+        let had_been_ready = matches!(harm, Harm::Unready).then_some("it had been Ready, and no longer is");
         let mut findings: Vec<_> = own.map(|diagnosis| diagnosis.finding.clone().quoting(had_been_ready)).collect();
         if findings.is_empty() {
             let (code, what, exit) = match harm {
@@ -142,7 +142,7 @@ impl Judge for BakeJudge {
         match (with_pods, &self.has_run) {
             (Some((target, _)), None) => self.has_run = Some(target.key.clone()),
             (None, Some(key)) if self.closed.is_some() && !self.policy.tolerate.contains(&Code::ScaledToZero) => {
-                let cause = "all of the app was scaled to zero during the bake, which so has proven nothing";
+                let cause = "all of the app was scaled to zero during the bake, so the bake has proven nothing";
                 let finding = Finding::new(Code::ScaledToZero, cause, "find out who did that, and why").on(key);
                 errors.push(finding.with_severity(Severity::Error));
             }

@@ -62,7 +62,7 @@ pub fn check_backend(view: &View, sender: &ObjectKey, service: &ObjectKey, wante
             );
             let cause = format!("{sender} sends to port {wanted} of Service {name}, which has no such port");
             let missing = !ports.is_empty() && !wanted.is_null() && !ports.iter().any(|port| port[field] == *wanted);
-            missing.then(|| Finding::new(Code::WrongPort, cause, format!("the Service's ports are {offered}")))
+            missing.then(|| Finding::new(Code::WrongPort, cause, format!("use one of the Service's ports: {offered}")))
         }
     }
 }

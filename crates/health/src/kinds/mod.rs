@@ -156,7 +156,8 @@ pub fn top_level(snapshot: &Snapshot) -> Vec<Target> {
 
 fn superseded(target: &Target, change: &str) -> Assessment {
     let cause = format!("{} was {change} by someone else during this deploy", target.key);
-    let fix = "find out who else deploys it (kubectl get --show-managed-fields names the writer), then deploy again";
+    let fix =
+        "find out who else deploys it (kubectl get -o yaml --show-managed-fields names the writer), then deploy again";
     Assessment::underway(Health::Unknown, change).because("Superseded").finding([Finding::new(
         Code::Superseded,
         cause,

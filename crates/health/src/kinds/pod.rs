@@ -39,7 +39,7 @@ pub(super) fn assess<'a>(view: &'a View<'a>, target: &'a Target, depth: Depth) -
     if pod.status.phase == Phase::Failed {
         if assessment.diagnoses.is_empty() {
             let finding =
-                Finding::new(Code::PodFailed, format!("{} failed", target.key), "delete the pod and make it again");
+                Finding::new(Code::PodFailed, format!("{} failed", target.key), "delete and recreate the pod");
             assessment = assessment.finding([finding.quoting([&pod.status.reason, &pod.status.message])]);
         }
         // Nothing restarts it, so there is no loop.

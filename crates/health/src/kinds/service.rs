@@ -31,7 +31,9 @@ pub(super) fn assess(subject: Subject) -> Assessment {
     }
     let events = view.events(&subject.key().namespace, object.uid());
     let fix = match events.is_empty() {
-        true => "no controller has taken it up: install a load balancer controller, or use type NodePort or ClusterIP",
+        true => {
+            "no controller is handling the Service: install a load balancer controller, or use type NodePort or ClusterIP"
+        }
         false => "see what the load balancer's controller says above",
     };
     let finding = Finding::new(Code::LoadBalancerPending, format!("{} has no external address", subject.key()), fix);

@@ -70,7 +70,7 @@ pub(crate) fn stuck<'a>(workload: &Workload<'a>, pod: &'a Pod) -> Option<Finding
         "the new revision cannot start: the controller waits for the old pod {name} to be ready, and it is not"
     );
     let fix = format!(
-        "delete that pod, so that it is made again from the new revision: kubectl delete pod {name} -n {namespace}"
+        "delete that pod, so that it is recreated from the new revision: kubectl delete pod {name} -n {namespace}"
     );
     // A pod that is only slow to pass its probe will let the rollout go on.
     let slow = why.retrying || matches!(why.finding.code, Code::ReadinessProbe | Code::StartupProbe);

@@ -48,7 +48,7 @@ pub fn quota_warnings(view: &View, namespace: &str, workloads: &[Resize]) -> Vec
             let show = |amount| Quantity::show(resource, amount);
             let cause = format!("quota {} has no room for the pods of {key}", quota.name());
             let fix = format!(
-                "the deploy adds {} {resource}, and {} of {} is in use; raise the quota, or ask for less",
+                "the deploy adds {} {resource}, and {} of {} is in use; raise the quota, or lower the requests, limits or replicas",
                 show(more),
                 show(used),
                 hard.0

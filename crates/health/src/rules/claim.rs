@@ -26,7 +26,7 @@ pub(super) fn pod_waits_for_claim(case: &PodCase) -> Option<Finding> {
             Lookup::Absent => Some(missing(case.workload, name, &field)),
             Lookup::Found(claim) if claim["metadata"]["deletionTimestamp"].is_string() => {
                 let cause = format!("claim {name} is being deleted, so no new pod can use it");
-                let fix = "it goes when the last pod that mounts it does; save its data first, then make it again";
+                let fix = "the claim is deleted once no pod mounts it; save its data first, then recreate it";
                 Some(case.finding(Code::VolumeUnbound, &field, cause, fix))
             }
             Lookup::Found(claim) if claim["status"]["phase"] != "Bound" => {
@@ -147,7 +147,7 @@ fn own_volume(view: &View, claim: &Value, insist: bool) -> Option<Finding> {
             (format!("is {phase}, and kept for another claim, {earlier}"), fix)
         }
         Lookup::Unknown if !is_lost => return None,
-        _ => ("does not exist".into(), "make that PersistentVolume, or make the claim again and restore its data"),
+        _ => ("does not exist".into(), "create that PersistentVolume, or recreate the claim and restore its data"),
     };
     let how = if is_lost { "is Lost: it was bound to" } else { "asks for" };
     let cause = format!("claim {} {how} PersistentVolume {name}, which {state}", claim.name());

@@ -30,7 +30,7 @@ pub(super) fn cannot_run(container: &ContainerCase) -> Option<Finding> {
     let (cause, fix) = match code {
         Code::CommandNotFound => (
             format!("{program} is not in image {image}"),
-            "correct the command or add it to the image; if the file is there, its #! interpreter or its C library is not",
+            "correct the command or add it to the image; if the file exists, its #! interpreter or its C library is missing",
         ),
         _ => (
             format!("{program} cannot be executed"),

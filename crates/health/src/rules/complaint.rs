@@ -138,7 +138,7 @@ fn variable(container: &ContainerCase, name: &str) -> String {
             format!("{name} comes from key {key} of {}, which is optional; check that both exist", from.name)
         }
         (_, Some(_), _) => format!("{name} is declared; check that its value is not empty"),
-        (_, _, Some((near, place))) => format!("set {name}; {place} has {near}, which may be a slip for it"),
+        (_, _, Some((near, place))) => format!("set {name}; {place} has {near}, which may be a typo of it"),
         _ if sources.is_empty() => format!("set {name} in {where_variables_go}"),
         _ => format!("set {name} in {where_variables_go}, or in {}", text::list(sources)),
     }
@@ -164,7 +164,7 @@ fn missing_file(container: &ContainerCase, remark: &Remark, mount: Option<&Mount
             contents(mount).into_iter().next().filter(|(_, keys)| !keys.contains(&&*mount.sub_path))?;
         let (kind, name, wanted, keys) = (source.kind, source.name, &mount.sub_path, text::list(keys));
         return Some(format!(
-            "subPath {wanted} is no key of {kind} {name}, so {path} is a folder; its keys are {keys}"
+            "subPath {wanted} is not a key of {kind} {name}, so {path} is a folder; its keys are {keys}"
         ));
     }
     let elsewhere =

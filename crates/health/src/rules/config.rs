@@ -9,9 +9,9 @@ pub(super) fn runs_as_root(container: &ContainerCase) -> Option<Finding> {
     let title = container.title();
     let cause = match says(message, &["non-numeric"]) {
         true => format!(
-            "{title} must not run as root, and the node cannot tell from the image's user name that it will not"
+            "{title} must not run as root (runAsNonRoot), and the kubelet cannot verify that because the image's user is a name, not a UID"
         ),
-        false => format!("{title} must not run as root, and would"),
+        false => format!("{title} must not run as root (runAsNonRoot), but its user is root"),
     };
     let fix = "set securityContext.runAsUser to a number other than 0, or give the image a numeric USER";
     let finding =

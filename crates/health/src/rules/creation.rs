@@ -149,7 +149,9 @@ fn quota_exceeded(workload: &Workload, name: &str, [requested, used, limited]: [
         })
     };
     let cause = format!("quota {name} has no room for another pod of {}", workload.key);
-    let fix = format!("a pod needs {requested}, and {used} of {limited} is in use; raise the quota, or ask for less");
+    let fix = format!(
+        "a pod needs {requested}, and {used} of {limited} is in use; raise the quota, or lower the requests, limits or replicas"
+    );
     let field = if requested.starts_with("pods=") {
         FieldPath::parse("spec.replicas")
     } else {

@@ -41,7 +41,7 @@ pub(super) fn evicted(case: &PodCase) -> Option<Finding> {
 pub(super) fn disrupted(case: &PodCase) -> Option<Finding> {
     let said = case.pod.disruption().filter(|_| !case.pod.is_active() && case.pod.status.phase != Phase::Succeeded)?;
     let cause = format!("the pod was stopped from outside, on node {}", case.pod.spec.node_name);
-    let fix = "run it again; a Job can pass over such stops with a podFailurePolicy for DisruptionTarget";
+    let fix = "run it again; a Job can ignore such stops with a podFailurePolicy for DisruptionTarget";
     Some(case.finding(Code::Evicted, &FieldPath::default(), cause, fix).quoting([said]))
 }
 

@@ -63,12 +63,12 @@ pub(super) fn unschedulable(case: &PodCase) -> Option<Finding> {
         None => Some(finding),
         Some(ScaleUp::NodeIsComing(event)) => workload.is_thorough().then(|| {
             let fix =
-                "a node is on its way: wait, or raise --timeout; if it never joins, see the autoscaler's log".into();
+                "a node is on its way: wait, or deploy with a longer --timeout; if it never joins, see the autoscaler's log".into();
             Finding { fix, ..finding }.quoting([event.to_string()])
         }),
         Some(ScaleUp::Setback(event)) => Some(finding.quoting([event.to_string()])),
         Some(ScaleUp::NoNodeCan(event)) => {
-            let cause = format!("{}, and the autoscaler can add none that would do", finding.cause);
+            let cause = format!("{}, and the autoscaler cannot add a suitable node", finding.cause);
             Some(Finding { cause, ..finding }.ending(Ends::AfterGrace).quoting([event.to_string()]))
         }
     }
@@ -193,7 +193,7 @@ pub(crate) fn too_big(workload: &Workload, spec: &PodSpec, resource: &str, nodes
     });
     let unit = if resource == "cpu" && needed >= 50.0 { format!("; did you mean {needed}m?") } else { String::new() };
     let cause = format!("no node has room for the pod's request of {} {resource}", show(needed));
-    let fix = format!("ask for less, or add a node{}{unit}", room.unwrap_or_default());
+    let fix = format!("lower the pod's request, or add a node{}{unit}", room.unwrap_or_default());
     let largest = spec.all_containers().max_by(|(a, _), (b, _)| request(a).total_cmp(&request(b)));
     let is_the_pods = spec.resources.as_ref().is_some_and(|own| own.requests.contains_key(resource));
     let holder = largest.filter(|_| !is_the_pods).map(|(container, role)| container.path(role));

@@ -7,7 +7,7 @@ const NO_CAUSE: &str = ", and no cause is known";
 /// Rewords a finding of [`raw_evidence`] once another has turned out to be behind it.
 pub fn has_a_cause(finding: &mut Finding) {
     if let Some(state) = finding.cause.strip_suffix(NO_CAUSE) {
-        (finding.cause, finding.fix) = (state.into(), "cure what it waits for".into());
+        (finding.cause, finding.fix) = (state.into(), "correct the root cause that the pod is waiting on".into());
     }
 }
 
@@ -30,7 +30,7 @@ pub(super) fn raw_evidence(case: &PodCase) -> Option<Finding> {
                 Code::Timeout,
                 &[],
                 cause,
-                "see the evidence above; if it is only slow, raise --timeout",
+                "see the evidence above; if the pod is only slow, wait, or deploy with a longer --timeout",
             );
             finding.quoting(container.status.state.waiting.iter().map(|waiting| &waiting.message))
         }

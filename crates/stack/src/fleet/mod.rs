@@ -44,7 +44,7 @@ impl Fleet {
     fn course(&self, until: Option<&str>) -> Result<WaveRun, Failure> {
         let until = until.map(|word| self.layout.wave_called(word)).transpose()?;
         if self.engine.members().any(|(target, _)| target.wave.order.bakes && !target.setting.engine.wait) {
-            return Err(Failure::usage("--no-wait would pass over a bake or a gate", "leave it out, or pass --target"));
+            return Err(Failure::usage("--no-wait would skip a bake or a gate", "leave it out, or pass --target"));
         }
         Ok(WaveRun { until, skipped: self.skipped(), rollout: self.rollout })
     }

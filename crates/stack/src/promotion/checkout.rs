@@ -57,7 +57,10 @@ impl Sources {
         let copied = root.join(whole.strip_prefix(&tree.root).unwrap_or(&whole));
         if !copied.is_file() {
             let cause = format!("commit {commit:.10} has no {}", stack_file.display());
-            return Err(lacks(cause, "deploy the first environment from this stack file, and promote that".into()));
+            return Err(lacks(
+                cause,
+                "deploy the --from environment from this stack file, and promote that revision".into(),
+            ));
         }
         Ok(Self { stack_file: copied, copy: Some((root, folder)) })
     }

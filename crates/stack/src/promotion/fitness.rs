@@ -33,28 +33,36 @@ fn objections(revision: &RevisionReport, (commit, inputs): Source) -> Vec<(Excep
     let outcomes = || revision.steps.iter().map(|step| step.outcome).chain([revision.outcome]);
     if outcomes().any(|outcome| outcome == Outcome::Failed) {
         let error = revision.error.as_ref().map(|code| format!(" with {code}")).unwrap_or_default();
-        found.push((Exception::Failed, format!("has failed{error}"), "mend it there, or name another with --revision"));
+        found.push((
+            Exception::Failed,
+            format!("has failed{error}"),
+            "fix and deploy the --from environment, or name another revision with --revision",
+        ));
     } else if revision.rolled_back {
-        found.push((Exception::Failed, "has been rolled back".into(), "name another with --revision"));
+        found.push((Exception::Failed, "has been rolled back".into(), "name another revision with --revision"));
     } else if outcomes().any(|outcome| outcome != Outcome::Healthy) {
         found.push((
             Exception::Unverified,
             "was never seen healthy".into(),
-            "deploy it there again, and let that wait",
+            "deploy the --from environment again, without --no-wait",
         ));
     } else if revision.bake == Some(Bake::Due) {
-        found.push((Exception::Unverified, "has not finished its bake".into(), "deploy it there again"));
+        found.push((
+            Exception::Unverified,
+            "has not finished its bake".into(),
+            "deploy the --from environment again, and let its bake finish",
+        ));
     }
     let problem = match (commit, inputs) {
         (None, _) => "was not deployed from a git commit".into(),
-        (_, None) => "was made by an earlier release, which recorded too little".into(),
+        (_, None) => "was made by an earlier version of Ashore, which recorded too little".into(),
         (_, Some(own)) if !own.uncommitted.is_empty() => {
             format!("was made from uncommitted sources: {}", text::list_at_most(3, &own.uncommitted))
         }
         (_, Some(own)) if !own.only.is_empty() => format!("has its commit only in {}", text::list(&own.only)),
         _ => return found,
     };
-    found.push((Exception::Uncommitted, problem, "deploy the whole stack there from a commit"));
+    found.push((Exception::Uncommitted, problem, "deploy the whole stack to the --from environment from a commit"));
     found
 }
 

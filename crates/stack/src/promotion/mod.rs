@@ -89,8 +89,11 @@ impl Promotion {
             |name: &String| flags.names().any(|own| own == name) || flags.files().any(|(_, own)| own.contains(name));
         let secrets = self.inputs.vars.iter().filter(|(name, value)| value.is_none() && !is_given(name));
         let names: Vec<_> = secrets.map(|(name, _)| name).collect();
-        let cause =
-            format!("{} had --var for {}, and a secret does not travel", self.from.environment, text::list(&names));
+        let cause = format!(
+            "{} had --var for {}, and promote does not carry a secret over",
+            self.from.environment,
+            text::list(&names)
+        );
         let fix = "pass it with --var, unless this environment sets its own";
         (!names.is_empty()).then(|| Finding::new(Code::ValuesLost, cause, fix))
     }

@@ -60,7 +60,9 @@ fn of_a_call(line: &str) -> Option<String> {
     let call = failed_call(line)?;
     let address = call.addresses.first()?;
     Some(match call.failure {
-        CallFailure::Lookup => format!("correct the name {}, or create what it stands for", address.host),
+        CallFailure::Lookup => {
+            format!("correct the name {}, or create the host or Service that it names", address.host)
+        }
         CallFailure::Resolver => format!("check the name server, which gave no answer for {}", address.host),
         CallFailure::Timeout => {
             format!("check that {address} is up and not overloaded, and that nothing blocks the way")

@@ -27,7 +27,7 @@ fn a_misspelt_variable_is_named() {
     let program = "import os, sys; os.environ.get('DATABASE_URL') or sys.exit('DATABASE_URL is not set')";
     let run = apply(&Project::new(), &[("web", python(program, json!({"environment": {"DATABSE_URL": "x"}})))]);
     run.fails(1, "crash-loop")
-        .says("its environment has DATABSE_URL, which may be a slip for it")
+        .says("its environment has DATABSE_URL, which may be a typo of it")
         .points_at("compose.yaml:2");
 }
 

@@ -167,7 +167,7 @@ fn a_changed_network_is_refused_while_others_are_on_it_and_a_broken_one_is_rolle
     project.apply(&file("internal: true"), "--only web").fails(1, "immutable-field").says("-db-1").changed(false);
     project.ashore("plan compose.yaml").ok().has("/objects/0/strategy", "reconnect");
     assert_eq!(reaches_db(), "v1\n");
-    project.apply(&file("driver: none-such"), "--rollback-on-failure").exits(1).says("make a network anew");
+    project.apply(&file("driver: none-such"), "--rollback-on-failure").exits(1).says("recreate a network");
     assert_eq!(reaches_db(), "v1\n");
 }
 

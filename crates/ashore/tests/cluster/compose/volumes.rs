@@ -55,7 +55,10 @@ fn start_first_does_not_leave_an_anonymous_volume_behind() {
     let eager = |tag| service("db", tag, "volumes: [/data], deploy: {update_config: {order: start-first}}");
     project.apply(&eager("v1"), "").ok();
     project.add_a_row("db");
-    project.apply(&eager("v2"), "").ok().says("only a stop-first hands on its anonymous volume at /data");
+    project
+        .apply(&eager("v2"), "")
+        .ok()
+        .says("its anonymous volume at /data can be passed on only if the old container stops first");
     assert_eq!(project.rows("db"), "row");
 }
 

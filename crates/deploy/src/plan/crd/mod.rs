@@ -73,7 +73,7 @@ impl Checker<'_> {
             }
             Some(Age::Diverged) => {
                 let cause = format!(
-                    "{} is left as it is: this release did not install it, and each of the two has what the other lacks",
+                    "{} is left as it is: this release did not install it, and the cluster's and the chart's each have something that the other lacks",
                     self.step.key()
                 );
                 let fix = "if the chart's is the one to use, apply that file with kubectl apply --server-side";
@@ -153,8 +153,9 @@ impl Checker<'_> {
                 Ok(Some(found)) => found,
                 Ok(None) => continue,
                 Err(error) => {
-                    let cause =
-                        format!("{key} drops fields, and its objects cannot be read to see what that costs: {error}");
+                    let cause = format!(
+                        "{key} drops fields, and its objects cannot be read to check whether they use those fields: {error}"
+                    );
                     let fix = format!("ask for list on {} in all namespaces{consent}", comparison.read_as.plural);
                     // A plan is often made with an account that may do less than that of the deploy.
                     let is_only_a_plan = self.context.engine.is_preview && error.has_code(403);
@@ -169,7 +170,7 @@ impl Checker<'_> {
                     &format!("spec.versions[{position}].schema"),
                 ),
                 None => refusal(
-                    format!("{key} serves no version, which would put {names} out of reach"),
+                    format!("{key} serves no version, so {names} could no longer be read"),
                     "serve one",
                     "spec.versions",
                 ),
