@@ -114,7 +114,9 @@ class Bench:
             revisions = [first, *[rest] * (SERVICES - 1)]
             services = {f"s{i}": {**common, "environment": {"REVISION": own}} for i, own in enumerate(revisions)}
             path.write_text(json.dumps({"name": project, "services": services}))
-            times[step] = self.seconds(*([self.ashore, "apply", str(path)] if is_ashore else [*peer, "up", "-d", "--wait"]))
+            times[step] = self.seconds(
+                *([self.ashore, "apply", str(path)] if is_ashore else [*peer, "up", "-d", "--wait"])
+            )
             check_containers(project, revisions)
         times["delete"] = self.seconds(*([self.ashore, "delete", str(path), "--yes"] if is_ashore else [*peer, "down"]))
         check_containers(project, [])

@@ -21,7 +21,12 @@ import lab
 from lab import Object, kubectl
 
 TIMEOUT_S = 90
-ENDS_BETWEEN_S = {"at-once": (0, 20), "after-short-grace": (3, 45), "after-grace": (25, 70), "at-timeout": (TIMEOUT_S - 5, TIMEOUT_S + 10)}
+ENDS_BETWEEN_S = {
+    "at-once": (0, 20),
+    "after-short-grace": (3, 45),
+    "after-grace": (25, 70),
+    "at-timeout": (TIMEOUT_S - 5, TIMEOUT_S + 10),
+}
 FOUND_OFFLINE = ("invalid-manifest", "image-name-invalid")  # these may exit 2
 PEERS = ("kubectl", "helm")
 KUBECTL_DEPLOY = f"""

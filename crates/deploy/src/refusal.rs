@@ -120,7 +120,7 @@ pub fn missing_namespace(name: &str) -> Finding {
     Finding::new(
         Code::MissingNamespace,
         format!("namespace {name} does not exist"),
-        "pass --create-namespace, or add the Namespace to the deploy",
+        "create it, add the Namespace to the deploy, or pass --create-namespace to apply",
     )
 }
 

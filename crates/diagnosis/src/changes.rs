@@ -122,7 +122,12 @@ pub(super) fn rollout(world: &World, peer: &Peer, with_changes: bool) -> Option<
             || ashore_health::model::since(write.time, made.unwrap_or_default()).as_secs() <= 2
     };
     let write = write.filter(is_behind_it);
-    let who = write.map(|write| format!(" by {}", write.manager)).unwrap_or_default();
+    let who = match write {
+        // Ashore writes a chart's objects under Helm's name.
+        Some(write) if write.manager == "helm" => " by Helm or Ashore".into(),
+        Some(write) => format!(" by {}", write.manager),
+        None => String::new(),
+    };
     let changes = if with_changes {
         format!(", which changed {}", text::list(template_changes(before, after)))
     } else {

@@ -87,7 +87,11 @@ impl Operation {
 impl Plan {
     /// A Job or a hook.
     pub(crate) fn runs_a_program(&self) -> bool {
-        self.operations.iter().any(|operation| operation.kind == OperationKind::RunOnce)
+        self.operations.iter().any(|operation| match operation.kind {
+            OperationKind::RunOnce => true,
+            OperationKind::Write => operation.key.is("batch", "Job"),
+            _ => false,
+        })
     }
 
     pub fn has_changes(&self) -> bool {

@@ -1,8 +1,8 @@
 //! The steps of a run, their tasks, and the work of each.
 
 use ashore_report::{
-    Code, Event, Failure,
-    ObjectKey, details::{Ending, Outcome, ReleaseReport},
+    Code, Event, Failure, ObjectKey,
+    details::{Ending, Outcome, ReleaseReport},
     text,
 };
 use tokio::time::Instant;
@@ -226,7 +226,8 @@ impl<'a> Stepper<'a> {
         }
         // Releases that run side by side end in any order.
         let position = |release: &ReleaseReport| {
-            let is_it = |key: &ObjectKey| (&key.namespace, &key.name) == (&release.namespace, &release.release);
+            let is_it =
+                |key: &ObjectKey| (&key.namespace, &key.name) == (&release.state.namespace, &release.state.release);
             let has_it = |node: &Node| node.deploys == Some(Kind::Release) && node.declares.iter().any(is_it);
             self.run.graph.nodes.iter().position(has_it)
         };

@@ -199,9 +199,12 @@ impl Expansion<'_> {
 
     fn round(&self, Waiting { kind, definition, parent, .. }: &Waiting) -> Round {
         let lacks = |keys: Vec<_>| keys.iter().any(|key| !self.reader_below(*parent).known.declares(key));
-        let (lacks_data, lacks_its_source) = (|| lacks(flux::data_references(definition)), || lacks(vec![flux::source::key_of(definition)]));
+        let (lacks_data, lacks_its_source) =
+            (|| lacks(flux::data_references(definition)), || lacks(vec![flux::source::key_of(definition)]));
         match kind {
-            AppKind::ApplicationSet if definition.body["spec"]["generators"].to_string().contains("\"clusters\"") => Round::MayLackASource,
+            AppKind::ApplicationSet if definition.body["spec"]["generators"].to_string().contains("\"clusters\"") => {
+                Round::MayLackASource
+            }
             AppKind::Kustomization if lacks_data() => Round::LacksVariables,
             AppKind::Kustomization if lacks_its_source() => Round::MayLackASource,
             AppKind::HelmRelease if lacks_data() || lacks_its_source() => Round::ReleaseLacksAnInput,
@@ -220,8 +223,7 @@ impl Expansion<'_> {
         let waiting: Vec<_> =
             std::mem::take(&mut self.waiting).into_iter().map(|own| (self.round(&own), own)).collect();
         let least = waiting.iter().map(|(round, _)| *round).min();
-        let (due, later): (Vec<_>, Vec<_>) =
-            waiting.into_iter().partition(|(round, _)| Some(*round) == least);
+        let (due, later): (Vec<_>, Vec<_>) = waiting.into_iter().partition(|(round, _)| Some(*round) == least);
         self.waiting = later.into_iter().map(|(_, own)| own).collect();
         // Each is mostly the time of Helm or kustomize.
         let width = 2 * std::thread::available_parallelism().map_or(1, usize::from);

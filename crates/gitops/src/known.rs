@@ -9,7 +9,6 @@ use ashore_syntax::Json;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
-
 /// Those of the repository, so far as it has been expanded, and else those of the cluster.
 pub(crate) struct Known<'a> {
     declared: HashMap<ObjectKey, Manifest>,

@@ -29,7 +29,7 @@ pub async fn preview(repository: &Repository, session: &Session) -> Result<(Sync
     if !lacking.is_empty() {
         objects.retain(|(object, _)| !lacking.contains(&object.key.kind.kind) || !is_for_a_controller(&object.key));
         reporter.note(format!(
-            "the cluster has no {}, so only what those deploy is planned, and nothing that they would prune",
+            "the cluster does not have the kind {}, so the plan covers only the objects that such apps would deploy, and shows no pruning",
             text::list(&lacking)
         ));
     }

@@ -54,7 +54,9 @@ pub(crate) async fn decrypt(file: Arc<SourceFile>, reporter: &Reporter) -> Resul
             before["kind"].is_string() && names.iter().any(|start| path.to_string().starts_with(start))
         };
         let decrypted = differences(before, after).into_iter().filter(|found| !names_the_object(&found.path));
-        decrypted.filter_map(|found| found.after).for_each(|value| reporter.register_secret_tree(value, SecretOrigin::Marked));
+        decrypted
+            .filter_map(|found| found.after)
+            .for_each(|value| reporter.register_secret_tree(value, SecretOrigin::Marked));
     }
     reporter.register_decryption();
     Ok(plain)

@@ -77,7 +77,12 @@ impl ReleaseTarget {
         if is_sure || !namespace::is_absent(&context.session, name).await? {
             return Ok(());
         }
-        Err(Finding { fix: "pass --create-namespace".into(), ..refusal::missing_namespace(name) }.into())
+        let fix = match self.release.entry() {
+            _ if context.engine.is_rollback() => "create it",
+            Some(_) => "create it, or set createNamespace: true for the release",
+            None => "pass --create-namespace",
+        };
+        Err(Finding { fix: fix.into(), ..refusal::missing_namespace(name) }.into())
     }
 }
 

@@ -113,9 +113,8 @@ impl Deployment {
         own: impl Iterator<Item = Manifest>,
     ) -> Result<Vec<Work<'static>>, Failure> {
         let is_a_release = app.kind == AppKind::HelmRelease;
-        let own = own.filter(|object| {
-            !is_a_release && !is_for_a_controller(&object.key) && !object.is_still_encrypted()
-        });
+        let own =
+            own.filter(|object| !is_a_release && !is_for_a_controller(&object.key) && !object.is_still_encrypted());
         // Neither controller ever deletes a namespace that it has made for an app.
         let namespace = namespace.map(|mut own| {
             own.body["metadata"]["annotations"]["ashore.dev/keep"] = "true".into();

@@ -144,7 +144,11 @@ impl Program {
             child.stdout.take().zip(child.stdin.take()).ok_or_else(|| self.broken("has no pipes".into()))?;
         let mut child = Child::new(self.to_string(), self.patience, child, Vec::new());
         let problem = match timeout(self.patience, talk(tokio::io::join(stdout, stdin))).await {
-            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Ok(answer)) => {
+                // Its pipes are closed. An ssh that is killed instead leaves its session open on the server for a while.
+                drop(timeout(LAST_WORDS, child.finish()).await);
+                return Ok(answer);
+            }
             Ok(Err(error)) => format!("gave no answer: {error}"),
             Err(_) => format!("gave no answer in {}", text::duration(self.patience)),
         };

@@ -164,7 +164,7 @@ pub struct Delete {
 
 #[derive(Args)]
 pub struct Rollback {
-    /// The revision to restore [default: the last healthy one before the current]; without --app, also the stack file [default: ashore.yaml]
+    /// The revision to restore [default: the last healthy one before the current]; without --app, also the stack file or Compose file [default: ashore.yaml]
     #[arg(value_name = "REVISION|STACK", num_args = 0..=2)]
     pub words: Vec<String>,
     #[command(flatten)]
@@ -197,7 +197,7 @@ pub struct Rollback {
 
 #[derive(Args)]
 pub struct History {
-    /// A revision to show in full; without --app, also the stack file [default: ashore.yaml]
+    /// A revision to show in full; without --app, also the stack file or Compose file [default: ashore.yaml]
     #[arg(value_name = "REVISION|STACK", num_args = 0..=2)]
     pub words: Vec<String>,
     #[command(flatten)]
@@ -227,7 +227,7 @@ pub struct Test {
 
 #[derive(Args)]
 pub struct Diff {
-    /// The two revisions to compare [default: the previous and the current]; without --app, also the stack file [default: ashore.yaml]
+    /// The two revisions to compare [default: the previous and the current]; without --app, also the stack file or Compose file [default: ashore.yaml]
     #[arg(value_name = "REVISION|STACK", num_args = 0..=3)]
     pub words: Vec<String>,
     /// Compare this environment of a stack, or one target of it, with another

@@ -253,6 +253,8 @@ pub struct Waiting {
     /// Do not wait for the rollout; this also skips pruning
     #[arg(long)]
     pub no_wait: bool,
+    #[command(flatten)]
+    _end: super::help::EndOfHeading,
 }
 
 #[derive(Args)]

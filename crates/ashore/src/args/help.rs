@@ -1,6 +1,6 @@
 //! The first page of the help, with the commands in groups.
 
-use clap::{Arg, Command};
+use clap::{Arg, Args, Command};
 
 pub const GROUPS: [(&str, &[&str]); 5] = [
     ("Every day", &["plan", "apply", "status", "why", "rollback"]),
@@ -39,3 +39,9 @@ pub fn hide_unless_for_a_stack(argument: Arg) -> Arg {
         argument
     }
 }
+
+// clap keeps a heading for all the flags that follow, even past the end of the struct that set it.
+#[derive(Args)]
+#[command(next_help_heading = None::<&str>)]
+#[group(skip)]
+pub struct EndOfHeading {}

@@ -55,7 +55,8 @@ fn section(command: &mut Command) -> String {
 fn page() -> String {
     let mut root = Cli::command();
     root.build();
-    let mut page = "# Commands and flags\n\nThis page is made from the program's own help, which `--help` prints.\n".to_owned();
+    let mut page =
+        "# Commands and flags\n\nThis page is made from the program's own help, which `--help` prints.\n".to_owned();
     for (title, names) in GROUPS {
         page += &format!("\n## {title}\n");
         for name in names {

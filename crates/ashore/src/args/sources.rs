@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ashore_manifest::{Depth, ImageChoice, Source, SourceKind};
 use clap::Args;
 
-use super::{gitops::GitOpsFlags, helm::ChartFlags};
+use super::{gitops::GitOpsFlags, helm::ChartFlags, help::EndOfHeading};
 
 #[derive(Args)]
 pub struct Sources {
@@ -44,6 +44,8 @@ pub struct Sources {
     pub chart: ChartFlags,
     #[command(flatten)]
     pub gitops: GitOpsFlags,
+    #[command(flatten)]
+    _end: EndOfHeading,
 }
 
 #[derive(Args)]

@@ -81,6 +81,7 @@ fn says_what_is_deployed(name: &str, value: &str, config: &Value) -> bool {
     let is_a_version = matches!(numbers.len(), 2 | 3) && numbers.iter().all(|number| number.parse::<u16>().is_ok());
     is_a_version
         || matches!(value, "true" | "false")
+        || config["name"] == value
         || (value.len() < SHORTEST_PIN && value.parse::<u16>().is_ok())
         || NAMES_OF_WHAT_IS_DEPLOYED.iter().any(|word| last_word.eq_ignore_ascii_case(word))
         || entries(&config["services"]).any(|service| service["image"].text().contains(value))

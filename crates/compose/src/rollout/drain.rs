@@ -69,14 +69,12 @@ impl Drain<'_> {
     /// Whether they have never had any, or none for the length of a drain. To know that, it may wait for part of the drain.
     async fn have_no_traffic(&self, service: &Service, old: &[Container], earlier: EarlierUsage) -> bool {
         // Requests may also come through a socket in a shared volume.
-        if old.iter().any(|container| container.writable_mounts().next().is_some()) {
+        let may_share_a_socket = old.iter().any(|container| container.writable_mounts().next().is_some());
+        // A pre-stop command may have begun something that takes the whole drain.
+        if may_share_a_socket || !service.pre_stop().is_empty() {
             return false;
         }
         if earlier.usage.sent > 0 {
-            // A pre-stop command may have begun something that takes the whole drain.
-            if !service.pre_stop().is_empty() {
-                return false;
-            }
             sleep(self.duration.saturating_sub(earlier.time.elapsed())).await;
         }
         self.client.docker.usage(old).await.is_some_and(|now| now.sent == earlier.usage.sent)

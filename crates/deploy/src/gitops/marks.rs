@@ -85,12 +85,9 @@ pub(crate) fn guard(object: &Value, reason: DeleteReason) -> Option<String> {
 pub(crate) fn guard_for(kind: AppKind, object: &Value, reason: DeleteReason) -> Option<String> {
     match kind {
         AppKind::HelmRelease => first_of(object, [HELM_KEEP]),
-        AppKind::Kustomization => {
-            first_of(object, [FLUX_NO_PRUNE].into_iter().chain(FLUX_EXCLUSIONS))
-        }
+        AppKind::Kustomization => first_of(object, [FLUX_NO_PRUNE].into_iter().chain(FLUX_EXCLUSIONS)),
         AppKind::Application | AppKind::ApplicationSet => {
-            let of_helm =
-                first_of(object, [HELM_KEEP]).filter(|_| reason != DeleteReason::Pruning);
+            let of_helm = first_of(object, [HELM_KEEP]).filter(|_| reason != DeleteReason::Pruning);
             guard(object, reason).filter(|mark| mark.starts_with(ARGO_OPTIONS)).or(of_helm)
         }
     }

@@ -73,11 +73,10 @@ impl<'a> Rollout<'a> {
         let message = match &self.rest {
             Some(rest) if complete => rest.clone(),
             _ if complete || self.old().is_empty() => format!("{all_ready}/{desired} ready"),
-            _ if ready >= desired => format!("{ready}/{desired} of the new revision ready"),
-            _ if serving > 0 => {
+            _ if serving > 0 && ready < desired => {
                 format!("{ready}/{desired} of the new revision ready; the previous revision is still serving")
             }
-            _ => format!("{ready}/{desired} of the new revision ready; the previous revision is not serving"),
+            _ => format!("{ready}/{desired} of the new revision ready"),
         };
         let base = match self.rest {
             _ if !complete => Health::Progressing,

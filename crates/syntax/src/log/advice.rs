@@ -61,7 +61,7 @@ fn of_a_call(line: &str) -> Option<String> {
     let address = call.addresses.first()?;
     Some(match call.failure {
         CallFailure::Lookup => {
-            format!("correct the name {}, or create the host or Service that it names", address.host)
+            format!("correct the name {}, or make sure that such a host exists", address.host)
         }
         CallFailure::Resolver => format!("check the name server, which gave no answer for {}", address.host),
         CallFailure::Timeout => {

@@ -47,13 +47,12 @@ fn deleting_data_spares_a_volume_that_another_project_has_made() {
     project.docker("volume create --label com.docker.compose.project=$NS-other $NS-uploads");
     let volumes = "volumes: {own: {}, shared: {name: $NS-uploads}}";
     project.apply(&(web("v1", "volumes: ['own:/own', 'shared:/shared', /anonymous]") + volumes), "").ok();
-    let mounted = project.docker("inspect $NS-web-1 --format={{range.Mounts}}{{println.Name}}{{end}}");
+    let mounts: serde_json::Value = project.docker("inspect $NS-web-1").parse().unwrap();
+    let mounted: Vec<_> =
+        mounts[0]["Mounts"].as_array().unwrap().iter().filter_map(|own| own["Name"].as_str()).collect();
     project.start("delete compose.yaml --yes --delete-data").finish().ok();
     let all = project.docker("volume ls -q");
-    let left: Vec<_> = mounted.split_whitespace().filter(|name| all.contains(name)).collect();
-    assert!(
-        mounted.split_whitespace().count() == 3 && matches!(left[..], [own] if own.ends_with("-uploads")),
-        "{left:?}"
-    );
+    let left: Vec<_> = mounted.iter().filter(|name| all.contains(**name)).collect();
+    assert!(mounted.len() == 3 && matches!(left[..], [own] if own.ends_with("-uploads")), "{left:?}");
     project.docker("volume rm $NS-uploads");
 }
