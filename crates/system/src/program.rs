@@ -25,6 +25,8 @@ pub type Pipes = Join<ChildStdout, ChildStdin>;
 #[derive(Clone)]
 pub struct Program {
     name: OsString,
+    /// It goes before the arguments, and is not shown.
+    hidden_flag: Option<&'static str>,
     arguments: Vec<OsString>,
     /// What is shown in place of an argument, by its position.
     stand_ins: BTreeMap<usize, String>,
@@ -43,6 +45,7 @@ impl Program {
         let (arguments, stand_ins, environment, secrets, input, shows_input) = Default::default();
         Self {
             name: name.as_ref().into(),
+            hidden_flag: None,
             arguments,
             stand_ins,
             environment,
@@ -74,6 +77,11 @@ impl Program {
     /// The same for arguments of which nothing is shown.
     pub fn private_args(self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         arguments.into_iter().fold(self, |program, argument| program.private_arg(argument, MASK.into()))
+    }
+
+    /// Puts a flag first that changes nothing in the result, and so is left out where the command is shown.
+    pub fn with_hidden_flag(self, flag: &'static str) -> Self {
+        Self { hidden_flag: Some(flag), ..self }
     }
 
     pub fn flag_if(self, is_wanted: bool, flag: &str) -> Self {
@@ -198,6 +206,7 @@ impl Program {
     pub(crate) fn command(&self) -> Command {
         let mut command = Command::new(&self.name);
         command
+            .args(self.hidden_flag)
             .args(&self.arguments)
             .envs(self.environment.iter().cloned())
             .envs(self.secrets.iter().cloned())

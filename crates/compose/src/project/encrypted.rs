@@ -43,7 +43,7 @@ impl Project {
     pub(crate) async fn decrypt_service_env_files(&mut self, reporter: &Reporter) -> Result<bool, Failure> {
         let list = |every_profile, flag: &'static str| {
             let compose = self.compose_as_written().flag_if(every_profile, "--profile=*");
-            async move { compose.args(["config", flag]).text().await.map(|text| parse(&text)) }
+            async move { super::config_command(compose).args([flag]).text().await.map(|text| parse(&text)) }
         };
         let (all, active) = match tokio::join!(list(true, "--no-env-resolution"), list(false, "--no-env-resolution")) {
             (Ok(all), Ok(active)) => (all, active),

@@ -6,14 +6,17 @@ use ashore_report::Failure;
 use ashore_syntax::Json;
 use serde_json::{Value, json};
 
-use crate::{docker::container::Container, project::Project};
+use crate::{
+    docker::container::Container,
+    project::{Project, config_command},
+};
 
 const NAMESPACES: [&str; 3] = ["network_mode", "ipc", "pid"];
 
 impl Project {
     /// By service. Given the files themselves, Compose would hash the services without the content of their env files.
     pub(crate) async fn hashes_of(&self, config: &Value) -> Result<BTreeMap<String, String>, Failure> {
-        let hash = self.compose_with_variables().args(["-f", "-", "--profile=*", "config", "--hash=*"]);
+        let hash = config_command(self.compose_with_variables().args(["-f", "-", "--profile=*"])).args(["--hash=*"]);
         let hashes = hash.input(config.to_string().into()).text().await;
         let hashes = hashes.map_err(|error| error.failure("hash the services").into_bad_input())?;
         Ok(hashes

@@ -226,7 +226,7 @@ impl Project {
 
     /// The project as Compose resolves it, and what Compose says beside that.
     pub(crate) async fn config_of(&self, compose: Program) -> Result<(String, String), Failure> {
-        compose.args(["config"]).texts().await.map_err(|error| {
+        config_command(compose).texts().await.map_err(|error| {
             let finding = explain(&error, "read the Compose project");
             if ["is not a docker command", "unknown command", "unknown shorthand flag", "unknown flag"]
                 .iter()
@@ -272,6 +272,11 @@ impl Project {
         location.text.take_if(|line| !quote || line.contains("environment"));
         Some(location)
     }
+}
+
+/// It needs no engine, yet Compose 2 asks one, which over SSH takes three logins. So it gets an address that nothing can have.
+pub(crate) fn config_command(compose: Program) -> Program {
+    compose.with_hidden_flag("--host=tcp://127.0.0.1:0").args(["config"])
 }
 
 /// JSON would lack the `x-` keys of a service.
