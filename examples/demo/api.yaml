@@ -22,6 +22,8 @@ spec:
           readinessProbe:
             httpGet: {port: http}
             periodSeconds: 1
+          lifecycle:
+            preStop: {sleep: {seconds: 2}}
           volumeMounts:
             - {name: program, mountPath: /www/cgi-bin}
             - {name: data, mountPath: /etc/shop}

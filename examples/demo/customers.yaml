@@ -13,4 +13,4 @@ spec:
       containers:
         - name: customers
           image: registry.lab:5000/app:v1
-          command: [sh, -c, 'trap exit TERM; while sleep 0.1; do wget -qO- http://$API_SERVICE_HOST/cgi-bin/prices >/dev/null 2>&1; done']
+          command: [sh, -c, 'trap exit TERM; while sleep 0.1; do wget -qO- http://$API_SERVICE_HOST/cgi-bin/prices >/dev/null 2>&1 & done']
