@@ -75,7 +75,7 @@ impl Context<'_> {
         definitions.iter().for_each(|step| wait.add(step.target(None), &step.object.resource));
         wait.run(&|finding| finding).await?;
         self.session.cluster.rediscover();
-        Ok(())
+        self.await_discovery(definitions.into_iter()).await
     }
 
     /// Writes the chosen steps that are due. The first error keeps any more from being started.

@@ -42,6 +42,11 @@ impl EarlierSteps {
         state.first_unended < self.node && !state.has_failed
     }
 
+    pub(crate) fn have_succeeded(&self) -> bool {
+        let state = *self.state.borrow();
+        state.first_unended >= self.node && !state.has_failed
+    }
+
     /// False if a step has failed. Each of them has a deadline of its own.
     pub(crate) async fn succeed(&self) -> bool {
         let mut state = self.state.clone();

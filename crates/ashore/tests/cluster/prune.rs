@@ -188,7 +188,7 @@ fn a_replacement_has_the_protections_of_a_delete() {
     lab.apply(&(immutable("k: a") + claim()), "--no-wait").ok();
     lab.apply(&(immutable("k: b") + claim()), "--replace cm/kept")
         .fails(1, "immutable-field")
-        .says("take ashore.dev/keep off");
+        .says("remove ashore.dev/keep from it");
     let shared = immutable("k: a") + &claim().replace("ReadWriteOnce", "ReadWriteMany");
     lab.apply(&shared, "--replace pvc/data").fails(1, "immutable-field").says("--delete-data");
     lab.apply(&shared, "--no-wait --replace pvc/data --delete-data").ok().did("PersistentVolumeClaim/data", "replaced");

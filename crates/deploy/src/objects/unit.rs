@@ -381,7 +381,8 @@ impl Unit for ObjectsUnit {
         let wait = async |unit: &mut Self| {
             unit.destination.context(context).verify(&mut unit.plan, &all, std::mem::take(&mut unit.restarted)).await
         };
-        self.while_rolling_out(context, false, wait).await
+        self.while_rolling_out(context, false, wait).await?;
+        self.destination.context(context).await_discovery(self.plan.steps.iter()).await
     }
 
     async fn gate(&mut self, context: &Context<'_>) -> Result<(), Failure> {

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use ashore_cluster::Resource;
-use ashore_report::{Code, Failure, FieldPath, Finding, text};
+use ashore_report::{Action, Code, Failure, FieldPath, Finding, text};
 use tokio::time::{Instant, sleep};
 
 use super::{Plan, Step, StepState, read_live};
-use crate::context::Context;
+use crate::{context::Context, desired::defined_by};
 
 /// Discovery cannot be watched, and an account need not be allowed to watch CRDs.
 const POLL: Duration = Duration::from_millis(500);
+const DISCOVERY_LAG: Duration = Duration::from_secs(5);
 
 impl Context<'_> {
     /// Writes each such object of `wave` as soon as the cluster serves its kind.
@@ -41,6 +42,28 @@ impl Context<'_> {
                 return Err(never_served.into());
             } else {
                 sleep(POLL).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// The server calls a CRD established a moment before its discovery lists the kind, and what follows may need that.
+    pub async fn await_discovery(&self, steps: impl Iterator<Item = &Step>) -> Result<(), Failure> {
+        let (cluster, started) = (&self.session.cluster, Instant::now());
+        let written = steps.filter(|step| step.is_in_place() && step.action().is_some_and(Action::is_change));
+        let defined: Vec<_> = written.flat_map(|step| defined_by(step.object.body())).collect();
+        if !defined.is_empty() {
+            cluster.rediscover();
+        }
+        for defined in defined {
+            while started.elapsed() < DISCOVERY_LAG {
+                let served = self.session.stop.or(async { Ok(cluster.resources(&defined.api_version).await) }).await?;
+                // An error is left for whatever needs the kind to report.
+                if served.map_or(true, |served| served.iter().any(|resource| resource.kind == defined.kind)) {
+                    break;
+                }
+                sleep(POLL).await;
+                cluster.rediscover();
             }
         }
         Ok(())

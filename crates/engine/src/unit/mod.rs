@@ -155,7 +155,7 @@ impl UnitRun<'_> {
         let (context, ledger, stop) = (self.context, &self.run.engine.ledger, &self.run.engine.stop);
         loop {
             let epoch = ledger.epoch();
-            let running = context.earlier_steps.as_ref().filter(|earlier| earlier.are_running());
+            let unproven = context.earlier_steps.as_ref().filter(|earlier| !earlier.have_succeeded());
             let judged = async {
                 let plan = unit.plan(context).await?.unwrap_or_default();
                 context.read_record().await?;
@@ -166,7 +166,7 @@ impl UnitRun<'_> {
                 continue;
             }
             let may_go_ahead = |Judged { plan, .. }: &Judged| plan.refusals.is_empty() && !plan.runs_a_program();
-            if let Some(earlier) = running.filter(|_| !judged.as_ref().is_ok_and(may_go_ahead)) {
+            if let Some(earlier) = unproven.filter(|_| !judged.as_ref().is_ok_and(may_go_ahead)) {
                 if stop.or(async { Ok(earlier.succeed().await) }).await? {
                     continue;
                 }
