@@ -114,8 +114,11 @@ def handle(handler: Callable[[Object], None], item: Object) -> None:
 def follow(path: str, handler: Callable[[Object], None]) -> None:
     while True:
         try:
-            with request("GET", f"{path}?watch=true&timeoutSeconds={WATCH_S}") as events:
+            # Without a version, the server waits for its cache to catch up with etcd, which an old etcd never confirms.
+            with request("GET", f"{path}?watch=true&resourceVersion=0&timeoutSeconds={WATCH_S}") as events:
                 for event in map(json.loads, events):
+                    if event["type"] == "ERROR":
+                        LOG.error("the watch on %s has ended: %s", path, event["object"]["message"])
                     if event["type"] in ("ADDED", "MODIFIED"):
                         handle(handler, event["object"])
         except Exception:
