@@ -63,16 +63,29 @@ class Bench:
         (chart / "templates/all.yaml").write_text(as_yaml(objects))
         return chart
 
-    def helmfile(self, namespace: str, *, is_ashore: bool) -> Times:
+    def write_helmfile(self, namespace: str, revisions: list[str]) -> Path:
         self.write_chart(["{{ .Release.Name }}"])
-        path, times = self.folder / "helmfile.yaml", {}
+        releases = [
+            {"name": f"r{i:02}", "namespace": namespace, "chart": "./chart", "values": [{"revision": revision}]}
+            for i, revision in enumerate(revisions)
+        ]
+        path = self.folder / "helmfile.yaml"
+        path.write_text(f"releases: {json.dumps(releases)}\n")
+        return path
+
+    def write_project(self, project: str, revisions: list[str]) -> Path:
+        check = {"test": "wget -qO /dev/null http://127.0.0.1:8080", "interval": "1s"}
+        common = {"image": f"{lab.IMAGE}:v1", "healthcheck": check}
+        services = {f"s{i}": {**common, "environment": {"REVISION": own}} for i, own in enumerate(revisions)}
+        path = self.folder / "compose.yaml"
+        path.write_text(json.dumps({"name": project, "services": services}))
+        return path
+
+    def helmfile(self, namespace: str, *, is_ashore: bool) -> Times:
+        times = {}
         for step, first in (("create", "1"), ("unchanged", "1"), ("one changed", "2")):
             revisions = [first, *["1"] * (RELEASES - 1)]
-            releases = [
-                {"name": f"r{i:02}", "namespace": namespace, "chart": "./chart", "values": [{"revision": revision}]}
-                for i, revision in enumerate(revisions)
-            ]
-            path.write_text(f"releases: {json.dumps(releases)}\n")
+            path = self.write_helmfile(namespace, revisions)
             ours, peer = [self.ashore, "apply", str(path)], ["helmfile", "-f", str(path), "sync", "--wait"]
             times[step] = self.seconds(*(ours if is_ashore else peer))
             check_pods(namespace, revisions)
@@ -102,8 +115,6 @@ class Bench:
 
     def compose(self, project: str, *, is_ashore: bool) -> Times:
         path, times = self.folder / "compose.yaml", {}
-        check = {"test": "wget -qO /dev/null http://127.0.0.1:8080", "interval": "1s"}
-        common = {"image": f"{lab.IMAGE}:v1", "healthcheck": check}
         peer = ["docker", "compose", "-f", str(path)]
         for step, first, rest in (
             ("create", "1", "1"),
@@ -112,8 +123,7 @@ class Bench:
             ("all changed", "3", "3"),
         ):
             revisions = [first, *[rest] * (SERVICES - 1)]
-            services = {f"s{i}": {**common, "environment": {"REVISION": own}} for i, own in enumerate(revisions)}
-            path.write_text(json.dumps({"name": project, "services": services}))
+            self.write_project(project, revisions)
             times[step] = self.seconds(
                 *([self.ashore, "apply", str(path)] if is_ashore else [*peer, "up", "-d", "--wait"])
             )
