@@ -8,7 +8,10 @@ use ashore_report::{Code, Failure};
 use ashore_syntax::Json;
 use serde_json::{Value, json};
 
-use super::git::{cache_entry, highest, keep};
+use super::{
+    git::{cache_entry, keep},
+    version_range::highest,
+};
 use crate::app::not_expanded;
 
 pub(crate) struct RemoteChart {

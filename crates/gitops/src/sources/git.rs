@@ -10,8 +10,9 @@ use ashore_system::{
     cache_folder,
     git::{export, git, is_a_commit},
 };
-use semver::{Version, VersionReq};
 use tempfile::TempDir;
+
+use super::version_range::highest;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Revision {
@@ -38,24 +39,6 @@ impl fmt::Display for Revision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if let Self::Named(text) | Self::Range(text) = self { text } else { "HEAD" })
     }
-}
-
-/// The highest of `names` that is a version within `range`, which is written as Helm takes it.
-pub(crate) fn highest<'a>(names: impl IntoIterator<Item = &'a str>, range: &str) -> Option<&'a str> {
-    let requirement = |part: &str| {
-        let words: Vec<_> = part.split([' ', ',']).filter(|word| !word.is_empty()).collect();
-        let joined =
-            words.iter().fold(String::new(), |all, word| match all.ends_with(['<', '>', '=']) || all.is_empty() {
-                true => all + word,
-                false => all + "," + word,
-            });
-        let is_exact = Version::parse(joined.trim_start_matches('v')).is_ok();
-        VersionReq::parse(&format!("{}{}", if is_exact { "=" } else { "" }, joined.replace('v', ""))).ok()
-    };
-    let requirements: Vec<_> = range.split("||").filter_map(requirement).collect();
-    let versions =
-        names.into_iter().filter_map(|name| Some((Version::parse(name.trim_start_matches('v')).ok()?, name)));
-    versions.filter(|(version, _)| requirements.iter().any(|own| own.matches(version))).max().map(|(_, name)| name)
 }
 
 /// A folder of the cache, and a temporary one beside it, from which [`keep`] moves it there whole.

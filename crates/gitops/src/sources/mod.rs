@@ -5,6 +5,7 @@ pub(crate) mod checkout;
 pub(crate) mod folder;
 pub(crate) mod git;
 pub(crate) mod mirror;
+mod version_range;
 
 use std::{
     cell::RefCell,
