@@ -1,6 +1,7 @@
 //! Independent services, which roll out at once.
 
 use super::{CHECK, Project};
+use crate::support::lab::eventually;
 
 fn service(name: &str, tag: &str, more: &str) -> String {
     format!("  {name}:\n    image: $APP:{tag}\n    {CHECK}\n    {more}\n")
@@ -37,4 +38,18 @@ fn containers_that_never_had_traffic_get_no_drain() {
     project.write(&service("web", "v2", ""));
     project.ashore("apply compose.yaml --drain 1h").ok();
     assert_eq!(project.states("web"), ["v2:running"]);
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn after_a_kill_one_more_run_leaves_each_service_with_its_new_version_alone() {
+    let project = Project::new();
+    let services = |tag: &str| ["a", "b", "c"].map(|name| service(name, tag, "")).concat();
+    project.apply(&services("v1"), "").ok();
+    project.write(&services("v2"));
+    let mut killed = project.start("apply compose.yaml");
+    eventually("new containers run beside the old", || ["a", "c"].iter().all(|name| project.states(name).len() == 2));
+    killed.kill();
+    project.apply(&services("v2"), "").ok();
+    assert_eq!(["a", "b", "c"].map(|name| project.states(name)), [["v2:running"]; 3]);
 }
