@@ -16,7 +16,7 @@ jobs:
       - if: runner.os == 'Linux'
         uses: mamba-org/setup-micromamba@v2
         with: {micromamba-binary-path: /usr/local/bin/micromamba, init-shell: none}
-      - run: scripts/package
+      - run: DOCS_REPOSITORY=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME scripts/package
       - if: runner.os == 'Linux'
         run: scripts/image target/*/release/ashore
       - uses: actions/upload-artifact@v4

@@ -1,6 +1,6 @@
 use std::{
     sync::{
-        Arc, Mutex, OnceLock, PoisonError,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
@@ -11,6 +11,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Response, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
@@ -246,8 +247,8 @@ impl Cluster {
         self.0.endpoint.unreachable(format!("no answer in {:.0} seconds{but}", waited.as_secs_f64()))
     }
 
-    fn last_fault(&self) -> std::sync::MutexGuard<'_, Option<String>> {
-        self.0.last_fault.lock().unwrap_or_else(PoisonError::into_inner)
+    fn last_fault(&self) -> parking_lot::MutexGuard<'_, Option<String>> {
+        self.0.last_fault.lock()
     }
 }
 

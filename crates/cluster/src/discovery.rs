@@ -1,7 +1,4 @@
-use std::{
-    sync::{Arc, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use ashore_report::GroupKind;
 use futures::future::join_all;
@@ -122,7 +119,7 @@ impl Cluster {
 
     async fn served(&self, api_version: &str, request: Request) -> Result<Served, Error> {
         let cell = {
-            let mut cells = self.0.discovered.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut cells = self.0.discovered.0.lock();
             cells.entry(api_version.into()).or_default().clone()
         };
         let fetch = async || match self.send(&request).await {
@@ -136,7 +133,7 @@ impl Cluster {
 
     /// Forgets what was discovered, after a CRD has been written.
     pub fn rediscover(&self) {
-        self.0.discovered.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.0.discovered.0.lock().clear();
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
 };
 
 const BOOKKEEPING_ANNOTATIONS: [&str; 3] =
-    [ownership::LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
+    [ashore_report::LAST_APPLIED, "deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation"];
 
 /// `object` without status and bookkeeping.
 pub fn visible(object: &Value) -> Value {

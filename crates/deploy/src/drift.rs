@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use ashore_health::model::Json;
-use ashore_report::{Action, FieldChange, FieldPath, ObjectReport, Segment};
+use ashore_report::{Action, FieldChange, FieldPath, LAST_APPLIED, ObjectReport, Segment};
 use serde_json::Value;
 
 use crate::{
     fields::{self, Manager},
-    ownership::{LAST_APPLIED, is_a_person},
+    ownership::is_a_person,
     plan::Step,
 };
 

@@ -9,7 +9,7 @@ use ashore_health::{Missing, Producers};
 use ashore_report::{Action, Code, Finding, GroupKind, ObjectKey};
 use serde_json::Value;
 
-use crate::plan::Plan;
+use crate::plan::{Plan, has_pods_that_need};
 
 #[derive(Clone, Default)]
 pub struct Earlier {
@@ -26,6 +26,22 @@ impl Earlier {
 
     pub fn push(&self, plan: Plan) {
         self.plans.borrow_mut().push(plan.into());
+    }
+
+    /// Whether `plan`, which knew only of the first `count` plans, might be another with the rest in mind.
+    pub fn bear_on(&self, plan: &Plan, count: usize) -> bool {
+        let bears_on_it = |earlier: &Rc<Plan>| {
+            let is_used = |namespace: &String| {
+                plan.new_namespaces().any(|own| own == namespace)
+                    || plan.steps.iter().any(|step| step.key().namespace == *namespace)
+            };
+            let is_needed = |key: &ObjectKey| {
+                key.kind.group == "apiextensions.k8s.io" || plan.steps.iter().any(|step| has_pods_that_need(step, key))
+            };
+            let mut due = earlier.steps.iter().filter(|step| step.is_to_be_written());
+            earlier.new_namespaces().any(is_used) || due.any(|step| is_needed(step.key()))
+        };
+        self.plans.borrow().iter().skip(count).any(bears_on_it)
     }
 
     /// Notes objects that may bring a CRD, though later plans cannot count on them to be there.

@@ -11,8 +11,6 @@ use crate::{
     owner::release_of,
 };
 
-pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
 /// Makes a StatefulSet again with larger claims. It owns the copy only if the run is killed at that very moment.
 pub(crate) const GROWER: &str = "ashore-grow";
 

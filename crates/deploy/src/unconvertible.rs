@@ -1,8 +1,7 @@
 //! A value that fits the schema and not the server's own type. The server says what is wrong with it, and not where it is.
 
 use ashore_health::model::Quantity;
-use ashore_report::{Code, FieldPath, Finding, ObjectKey};
-use base64::{Engine, engine::general_purpose::STANDARD};
+use ashore_report::{Code, FieldPath, Finding, ObjectKey, decode_secret_data};
 use serde_json::Value;
 
 /// The keys whose value is a quantity, or a map of them.
@@ -38,7 +37,7 @@ const FAULTS: [(&str, IsCulprit, &str); 5] = [
         "base64",
         |keys, value, _| {
             keys.iter().any(|key| BYTES.contains(key))
-                && value.as_str().is_some_and(|text| STANDARD.decode(text.replace('\n', "")).is_err())
+                && value.as_str().is_some_and(|text| decode_secret_data(text).is_none())
         },
         "base64",
     ),

@@ -14,6 +14,9 @@ use crate::{
     record::{Amendment, Entry, Kind, environment::ExpectedEnvironment},
 };
 
+/// More would only queue at the server.
+const UNITS_AT_ONCE: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Deploy,
@@ -54,6 +57,11 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// See [`Reporter::held`].
+    pub fn with_held_events(&self) -> Self {
+        Self { reporter: self.reporter.held(), ..self.clone() }
+    }
+
     pub fn is_rollback(&self) -> bool {
         self.purpose != Purpose::Deploy
     }
@@ -66,6 +74,11 @@ impl Context<'_> {
     /// How many things may be rolled out at once, if the user has said.
     pub fn concurrency(&self) -> Option<usize> {
         self.options.concurrency.map(usize::from)
+    }
+
+    /// The same, or else the most that the engine runs at once.
+    pub fn units_at_once(&self) -> usize {
+        self.concurrency().unwrap_or(UNITS_AT_ONCE)
     }
 
     /// Present while a preview is being deleted.

@@ -15,6 +15,7 @@ use crate::{
     removal::Removal,
     review::Reviewed,
     rotation::Rotations,
+    schedule::Order,
     store::Lock,
 };
 
@@ -54,6 +55,15 @@ pub trait Unit {
     fn announces(&self) -> Vec<ObjectKey> {
         self.key().into_iter().collect()
     }
+
+    /// Present if it may run beside others of its source.
+    fn order(&self) -> Option<Order> {
+        None
+    }
+
+    /// In a preview: does now, beside other units and unseen, what `plan` would do in its turn.
+    /// `plan` must still give what it would have given without this.
+    async fn plan_ahead(&mut self, _context: &Context<'_>) {}
 
     /// Reads the world and decides what to do. It writes nothing, and may be called again. `None` defers a preview.
     async fn plan(&mut self, context: &Context<'_>) -> Result<Option<Plan>, Failure>;

@@ -1,7 +1,5 @@
 //! The steps before one that runs beside them, though it may need them without saying so.
 
-use std::collections::HashSet;
-
 use tokio::sync::watch;
 
 #[derive(Clone, Copy, Default)]
@@ -16,10 +14,10 @@ struct State {
 pub(crate) struct StepEndings(watch::Sender<State>);
 
 impl StepEndings {
-    pub fn update(&self, ended: &HashSet<usize>, has_failed: bool) {
+    pub fn update(&self, has_ended: &[bool], has_failed: bool) {
         self.0.send_modify(|state| {
             state.has_failed |= has_failed;
-            while ended.contains(&state.first_unended) {
+            while has_ended.get(state.first_unended) == Some(&true) {
                 state.first_unended += 1;
             }
         });

@@ -1,14 +1,17 @@
 //! What a run is to do: steps, what each needs, and the work that each stands for.
 
-use std::{cell::RefCell, collections::BTreeSet, rc::Rc, time::Duration};
+use std::{cell::RefCell, collections::BTreeSet, ops::Range, rc::Rc, time::Duration};
 
 use ashore_report::{Failure, ObjectKey, details::Ending};
 use async_trait::async_trait;
+use futures::{FutureExt, future::join_all};
 
 use crate::{
     context::Context,
     driver::{Check, Effect, Unit},
     record::{Kind, Named},
+    review::{Review, ReviewedTask, ReviewedWork},
+    schedule::{Needs, Order},
 };
 
 pub struct Graph<'a> {
@@ -35,10 +38,7 @@ pub struct Node {
     pub name: String,
     /// It is known only by its position, and so may be another step by the next run.
     pub is_nameless: bool,
-    /// The positions of the nodes that must be done first. `None` stands for all before it.
-    pub needs: Option<Vec<usize>>,
-    /// `needs` may be incomplete. So it waits for all before it if its plan fails, and before it runs a Job or a hook.
-    pub may_need_earlier: bool,
+    pub needs: Needs,
     pub timeout: Option<Duration>,
     /// The kind of unit that it deploys, if it does.
     pub deploys: Option<Kind>,
@@ -86,6 +86,20 @@ pub enum Work<'a> {
     Reviewed,
 }
 
+impl Work<'_> {
+    pub(crate) fn order(&self) -> Option<Order> {
+        if let Self::Deploy(unit) = self { unit.order() } else { None }
+    }
+
+    /// See [`Unit::plan_ahead`].
+    pub(crate) async fn plan_ahead(&mut self, context: &Context<'_>) {
+        if let Self::Deploy(unit) = self {
+            // The run hears of a signal as its next unit starts.
+            drop(context.stop.or(unit.plan_ahead(context).map(Ok)).await);
+        }
+    }
+}
+
 /// What one task came to.
 #[derive(Clone, Debug)]
 pub struct TaskResult {
@@ -100,6 +114,9 @@ pub trait Steps {
 
     /// `None` skips the task.
     async fn work<'s>(&'s self, context: &Context<'_>, task: TaskId) -> Result<Option<Vec<Work<'s>>>, Failure>;
+
+    /// Has the units of these steps [plan ahead](Unit::plan_ahead), as far as they are known.
+    async fn plan_ahead(&self, _context: &Context<'_>, _nodes: Range<usize>) {}
 
     /// Hears how a task went, and may overrule that.
     async fn judge(
@@ -134,6 +151,31 @@ impl Steps for Fixed<'_> {
     async fn work<'s>(&'s self, _: &Context<'_>, task: TaskId) -> Result<Option<Vec<Work<'s>>>, Failure> {
         Ok(self.0.get(task.node).and_then(|(_, work)| work.take()))
     }
+
+    async fn plan_ahead(&self, context: &Context<'_>, nodes: Range<usize>) {
+        let plan_ahead = async |(_, slot): &(String, RefCell<Option<Vec<Work<'_>>>>)| {
+            let mut works = slot.take();
+            // A step with several units sees to its own.
+            if let Some([work]) = works.as_deref_mut() {
+                work.plan_ahead(context).await;
+            }
+            slot.replace(works);
+        };
+        join_all(self.0.iter().take(nodes.end).skip(nodes.start).map(plan_ahead)).await;
+    }
+
+    async fn judge(
+        &self,
+        context: &Context<'_>,
+        task: TaskId,
+        result: Result<(), Failure>,
+        outcome: &mut TaskResult,
+    ) -> Result<(), Failure> {
+        if let Some((name, _)) = self.0.get(task.node).filter(|_| outcome.ending == Ending::Deferred) {
+            context.reporter.note(format!("{name} is deferred: it needs something that is made before it"));
+        }
+        result
+    }
 }
 
 impl<'a> Graph<'a> {
@@ -154,8 +196,34 @@ impl<'a> Graph<'a> {
         Self { shape, nodes, only: None, steps: Box::new(Fixed(steps)), empty_files: Rc::default() }
     }
 
+    /// A step for each unit, which runs beside the others where its [`Order`] allows.
+    pub fn side_by_side(shape: Shape, steps: Vec<(String, Work<'a>)>) -> Self {
+        let orders: Vec<_> = steps.iter().map(|(_, work)| work.order()).collect();
+        Self::in_order(shape, steps.into_iter().map(|(name, work)| (name, vec![work])).collect()).ordered(&orders)
+    }
+
+    /// That of a saved plan that has no stack.
+    pub fn of_review(shape: Shape, review: &Review) -> Self {
+        // Each takes the next saved task of its name, so namesakes must start in order.
+        let has_a_namesake = |task: &ReviewedTask| review.tasks.iter().filter(|other| other.id == task.id).count() > 1;
+        let order = |task: &ReviewedTask| match task.works.as_slice() {
+            [ReviewedWork::Deploy { order, .. }] if !has_a_namesake(task) => order.clone(),
+            _ => None,
+        };
+        let orders: Vec<_> = review.tasks.iter().map(order).collect();
+        let steps = review.tasks.iter().map(|task| (task.id.clone(), vec![Work::Reviewed]));
+        Self::in_order(shape, steps.collect()).ordered(&orders)
+    }
+
+    fn ordered(mut self, orders: &[Option<Order>]) -> Self {
+        for (node, needs) in self.nodes.iter_mut().zip(Needs::among(orders)) {
+            node.needs = needs;
+        }
+        self
+    }
+
     pub(crate) fn is_side_by_side(&self) -> bool {
-        self.nodes.iter().any(|node| node.needs.is_some())
+        self.nodes.iter().any(|node| node.needs != Needs::AllBefore)
     }
 
     /// Whether the task that the record knows as `id` is among the chosen.
@@ -167,4 +235,22 @@ impl<'a> Graph<'a> {
 /// The name of a task's step.
 pub(crate) fn step_of(task: &str) -> &str {
     task.split('[').next().unwrap_or(task)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn namesakes_in_a_saved_plan_run_in_order() {
+        let task = |name: &str| {
+            let order = Some(Order { id: name.into(), follows: Vec::new() });
+            let work = ReviewedWork::Deploy { kind: Kind::Release, unit: ().into(), changes: Vec::new(), order };
+            ReviewedTask { id: name.into(), works: vec![work] }
+        };
+        let review = Review { tasks: ["db", "web", "cache", "web"].map(task).into(), ..Review::default() };
+        let nodes = Graph::of_review(Shape::Steps("release"), &review).nodes;
+        let needs: Vec<_> = nodes.into_iter().map(|node| node.needs).collect();
+        assert_eq!(needs, [Needs::AllBefore, Needs::AllBefore, Needs::AtLeast(vec![1]), Needs::AllBefore]);
+    }
 }

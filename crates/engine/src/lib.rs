@@ -35,6 +35,7 @@ mod schedule;
 mod step;
 mod store;
 mod target_revision;
+mod task;
 mod unit;
 mod variables;
 
@@ -66,5 +67,6 @@ pub use removal::{Fate, IfGuarded, Removal};
 pub use review::{Review, Reviewed, ReviewedTask, ReviewedWork};
 pub use rollback::RollbackRequest;
 pub use rotation::Rotations;
+pub use schedule::{Needs, Order, side_by_side};
 pub use store::{Lock, Store};
 pub use variables::{GivenVariables, VariableFile};

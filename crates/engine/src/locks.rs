@@ -4,6 +4,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
 use ashore_report::{Failure, ObjectKey, Reporter};
 use ashore_system::Stop;
+use futures::future::join_all;
 
 use crate::{driver::Driver, record::Kind, store::Lock};
 
@@ -34,6 +35,28 @@ impl UnitLocks {
         Ok(true)
     }
 
+    /// All at once if they are free. Otherwise in order, so that no two runs each hold what the other waits for.
+    pub async fn take_all(
+        &self,
+        kind: Kind,
+        units: &[&ObjectKey],
+        patience: Duration,
+        reporter: &Reporter,
+    ) -> Result<(), Failure> {
+        let mut missing: Vec<_> = units.iter().filter(|unit| !self.taken.borrow().contains_key(**unit)).collect();
+        missing.dedup();
+        if missing.len() > 1 {
+            let tries = join_all(missing.iter().map(|unit| self.take(kind, unit, Duration::ZERO, reporter))).await;
+            if tries.iter().any(Result::is_err) {
+                join_all(missing.iter().map(|unit| self.free(unit))).await;
+            }
+        }
+        for unit in missing {
+            self.take(kind, unit, patience, reporter).await?;
+        }
+        Ok(())
+    }
+
     pub fn is_waived(&self, unit: &ObjectKey) -> bool {
         matches!(self.taken.borrow().get(unit), Some(None))
     }
@@ -53,6 +76,6 @@ impl UnitLocks {
 
     pub async fn free_all(&self) {
         let units: Vec<_> = self.taken.borrow().keys().cloned().collect();
-        futures::future::join_all(units.iter().map(|unit| self.free(unit))).await;
+        join_all(units.iter().map(|unit| self.free(unit))).await;
     }
 }

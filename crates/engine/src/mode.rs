@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use ashore_report::{Action, Failure, ObjectKey};
+use futures::{StreamExt, stream};
 
 use crate::{
     context::Context,
@@ -13,6 +14,7 @@ use crate::{
     record::Named,
     removal::Removal,
     review::{Review, Reviewed, ReviewedTask, ReviewedWork, stale},
+    schedule::Order,
 };
 
 const PRUNED: &str = "would be pruned, and has changed or joined the app";
@@ -24,6 +26,20 @@ pub(crate) enum Mode {
     Preview,
     /// A preview that gathers a plan to save.
     Saving(RefCell<Review>),
+}
+
+/// A piece of a task's work.
+pub(crate) struct DueWork<'w> {
+    pub work: Work<'w>,
+    /// What a saved plan says must still be so.
+    pub reviewed: Option<Vec<Reviewed>>,
+    pub order: Option<Order>,
+}
+
+impl<'w> From<Work<'w>> for DueWork<'w> {
+    fn from(work: Work<'w>) -> Self {
+        Self { order: work.order(), reviewed: None, work }
+    }
 }
 
 impl Mode {
@@ -57,6 +73,7 @@ impl Mode {
             kind: unit.kind(),
             unit: unit.to_saved_plan(),
             changes: changes(),
+            order: unit.order(),
         });
     }
 
@@ -74,16 +91,16 @@ impl Mode {
         self.save(|review| review.deferred.push(task.into()));
     }
 
-    /// The work of a task, each piece with what must still be so. Only a deferred task may do what the plan does not have.
+    /// The work of a task. Only a deferred task may do what the plan does not have.
     pub async fn works<'w>(
         &self,
         engine: &Engine,
         context: &Context<'_>,
         task: &Task,
         works: Vec<Work<'w>>,
-    ) -> Result<Vec<(Work<'w>, Option<Vec<Reviewed>>)>, Failure> {
+    ) -> Result<Vec<DueWork<'w>>, Failure> {
         let Self::Reviewed(review) = self else {
-            return Ok(works.into_iter().map(|work| (work, None)).collect());
+            return Ok(works.into_iter().map(DueWork::from).collect());
         };
         let is_deferred = review.borrow().deferred.iter().any(|name| *name == task.id || name == step_of(&task.id));
         let mut saved = review.borrow_mut().tasks.extract_if(.., |saved| saved.id == task.id).next();
@@ -91,14 +108,14 @@ impl Mode {
         for work in works {
             let own = saved.take_if(|_| !matches!(work, Work::Check(_)));
             match (work, own) {
-                (work @ Work::Check(_), _) => all.push((work, None)),
+                (work @ Work::Check(_), _) => all.push(work.into()),
                 (_, Some(ReviewedTask { works, .. })) => {
                     for saved in works {
-                        let (work, changes) = open(engine, context, saved).await?;
-                        all.push((work, Some(changes).filter(|_| !is_deferred)));
+                        let due = open(engine, context, saved).await?;
+                        all.push(DueWork { reviewed: due.reviewed.filter(|_| !is_deferred), ..due });
                     }
                 }
-                (work @ (Work::Deploy(_) | Work::Remove(_)), None) if is_deferred => all.push((work, None)),
+                (work @ (Work::Deploy(_) | Work::Remove(_)), None) if is_deferred => all.push(work.into()),
                 (_, None) => return Err(stale(format!("step {}", task.name), "has changed from skipped to run").into()),
             }
         }
@@ -112,8 +129,14 @@ impl Mode {
         let Review { tasks, deferred, deletes, .. } = review.borrow().clone();
         let rehearsal = async {
             let (mut result, mut leftovers) = (Ok(()), vec![(None, engine.recorded_items())]);
+            let mut works = Vec::new();
             for saved in tasks.into_iter().filter(|task| !deferred.contains(&task.id)).flat_map(|task| task.works) {
-                let (work, then) = open(engine, &context, saved).await?;
+                works.push(open(engine, &context, saved).await?);
+            }
+            // These are rendered already, so no program waits for any of them.
+            let plan_ahead = async |due: &mut DueWork<'_>| due.work.plan_ahead(&context).await;
+            stream::iter(&mut works).for_each_concurrent(context.units_at_once(), plan_ahead).await;
+            for DueWork { work, reviewed, .. } in works {
                 let now = match work {
                     Work::Deploy(mut unit) => {
                         let plan = unit.plan(&context).await?.unwrap_or_default();
@@ -129,7 +152,7 @@ impl Mode {
                     Work::Remove(items) => Reviewed::of_going(&engine.removals_of_named(&context, items).await?),
                     Work::Check(_) | Work::Reviewed => continue,
                 };
-                result = Failure::both(result, Reviewed::check(&then, &now, "has changed"));
+                result = Failure::both(result, Reviewed::check(&reviewed.unwrap_or_default(), &now, "has changed"));
             }
             let mut removals = Vec::new();
             for (unit, mut items) in leftovers {
@@ -165,17 +188,15 @@ impl Mode {
     }
 }
 
-async fn open(
-    engine: &Engine,
-    context: &Context<'_>,
-    saved: ReviewedWork,
-) -> Result<(Work<'static>, Vec<Reviewed>), Failure> {
+async fn open(engine: &Engine, context: &Context<'_>, saved: ReviewedWork) -> Result<DueWork<'static>, Failure> {
     Ok(match saved {
-        ReviewedWork::Deploy { kind, unit, changes } => {
-            (Work::Deploy(engine.stop.or(engine.driver(kind)?.unit_of_saved_plan(context, unit)).await?), changes)
+        ReviewedWork::Deploy { kind, unit, changes, order } => {
+            let unit = engine.stop.or(engine.driver(kind)?.unit_of_saved_plan(context, unit)).await?;
+            DueWork { work: Work::Deploy(unit), reviewed: Some(changes), order }
         }
         ReviewedWork::Remove { items, changes } => {
-            (Work::Remove(items.into_iter().map(|(key, entry)| Named { key, entry }).collect()), changes)
+            let items = items.into_iter().map(|(key, entry)| Named { key, entry }).collect();
+            DueWork { work: Work::Remove(items), reviewed: Some(changes), order: None }
         }
     })
 }

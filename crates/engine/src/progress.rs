@@ -23,6 +23,8 @@ pub(crate) struct Turn {
 /// A unit that the run has written or waited for.
 pub(crate) struct Reached {
     pub task: TaskId,
+    /// Among the work of that task.
+    pub position: usize,
     pub part: Part,
     /// Empty where the record has them already.
     pub documents: Vec<Box<RawValue>>,
@@ -135,7 +137,7 @@ impl Progress {
     /// The whole app after this run: what it has reached, and what it has left as `earlier` had it.
     pub fn parts(&self, graph: &Graph, record: &Record, earlier: &[Part]) -> Vec<Part> {
         let mut reached: Vec<_> = self.reached.iter().collect();
-        reached.sort_by_key(|reached| reached.task);
+        reached.sort_by_key(|reached| (reached.task, reached.position));
         let last: HashMap<_, _> = reached.iter().map(|reached| (reached.part.id(), reached.task)).collect();
         let own = reached.iter().filter(|reached| last.get(&reached.part.id()) == Some(&reached.task));
         let own = own.filter(|reached| reached.part.key.as_ref().is_none_or(|key| record.objects.contains_key(key)));

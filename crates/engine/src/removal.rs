@@ -45,6 +45,8 @@ pub struct Removal {
     pub contents: Vec<String>,
     /// Those of a release that goes whole.
     pub members: Vec<Removal>,
+    /// Whether a controller must see it off.
+    pub has_finalizers: bool,
     /// Whether it may itself hold data.
     pub holds_data: bool,
     /// The data that would go with it.
@@ -87,6 +89,7 @@ impl Removal {
             basis: String::new(),
             fate,
             contents: vec![key.to_string()],
+            has_finalizers: false,
             holds_data: false,
             losses: Vec::new(),
             if_guarded: IfGuarded::Stays,

@@ -6,6 +6,7 @@ use std::{
 };
 
 use ashore_report::{Failure, Finding, ObjectKey};
+use futures::future::join_all;
 
 use crate::{
     context::Context,
@@ -132,17 +133,15 @@ impl Engine {
             }
             let going = removals.iter().filter(|removal| removal.goes() && kind != Kind::Objects);
             let locked: Vec<_> = going.map(|removal| unit.unwrap_or(&removal.key)).collect();
-            for key in &locked {
-                context.lock_unit(kind, key).await?;
-            }
+            self.locks.take_all(kind, &locked, context.timeout, &context.reporter).await?;
             context.may_write()?;
             findings.extend(self.driver(kind)?.remove(context, &removals, reason, &gone).await?);
             for removal in removals.iter().filter(|removal| matches!(removal.fate, Fate::Absent | Fate::Disown(_))) {
                 gone(&removal.key);
             }
             // A later phase may delete the namespace that such a lock is in.
-            for key in locked.into_iter().filter(|_| unit.is_none()) {
-                self.locks.free(key).await;
+            if unit.is_none() {
+                join_all(locked.into_iter().map(|key| self.locks.free(key))).await;
             }
             // What comes later may be what a finalizer needs.
             if !findings.is_empty() {

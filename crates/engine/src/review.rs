@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::{
     record::{Entry, Kind},
     removal::Removal,
+    schedule::Order,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,8 +30,17 @@ pub struct ReviewedTask {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ReviewedWork {
-    Deploy { kind: Kind, unit: Value, changes: Vec<Reviewed> },
-    Remove { items: Vec<(ObjectKey, Entry)>, changes: Vec<Reviewed> },
+    Deploy {
+        kind: Kind,
+        unit: Value,
+        changes: Vec<Reviewed>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        order: Option<Order>,
+    },
+    Remove {
+        items: Vec<(ObjectKey, Entry)>,
+        changes: Vec<Reviewed>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ashore_report::{Code, Failure, ObjectKey, Unknown, details::Outcome};
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -216,17 +217,25 @@ impl Engine {
 
         let moves = self.stop.or(self.moves(&documents)).await?;
 
-        let mut steps = Vec::<(String, Vec<Work>)>::new();
-        for ((part, mut documents), moved) in documents.into_iter().zip(moves) {
+        let unit_of = async |((part, mut documents), moved): ((&Part, Vec<Value>), HashSet<ObjectKey>)| {
             documents.retain(|document| ObjectKey::of(document).is_none_or(|key| !moved.contains(&key)));
             if !scope.covers(part, &documents) || (part.kind == Kind::Objects && documents.is_empty()) {
-                continue;
+                return Ok(None);
             }
-            let unit = self.driver(part.kind)?.unit_of_revision(&context, part, documents, &rotations, &moved);
+            let driver = self.driver(part.kind)?;
+            self.stop.or(driver.unit_of_revision(&context, part, documents, &rotations, &moved)).await.map(Some)
+        };
+        let parts: Vec<_> = documents.iter().map(|(part, _)| *part).collect();
+        let units = stream::iter(documents.into_iter().zip(moves)).map(unit_of).buffered(context.units_at_once());
+        let units: Vec<Result<_, Failure>> = units.collect().await;
+
+        let mut steps = Vec::<(String, Vec<Work>)>::new();
+        for (part, unit) in parts.into_iter().zip(units) {
+            let Some(unit) = unit.transpose() else { continue };
             let is_beside_the_revision = part.revision == BEFORE_FIRST_DEPLOY
                 && target.revision != BEFORE_FIRST_DEPLOY
                 && self.ledger.own_store().is_some();
-            let work = match self.stop.or(unit).await {
+            let work = match unit {
                 Err(failure)
                     if is_beside_the_revision && failure.findings.iter().all(|own| own.code == Code::NotFound) =>
                 {

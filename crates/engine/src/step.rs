@@ -1,48 +1,47 @@
-//! The steps of a run, their tasks, and the work of each.
+//! The steps of a run, and their tasks.
 
 use ashore_report::{
-    Code, Event, Failure, ObjectKey,
-    details::{Ending, Outcome, ReleaseReport},
+    Event, Failure,
+    details::{Ending, Outcome},
     text,
 };
-use tokio::time::Instant;
 
 use crate::{
     context::Context,
-    driver::{DeleteReason, Effect},
-    earlier_steps::StepEndings,
-    graph::{Expansion, Node, Shape, Task, TaskId, TaskResult, Work},
+    driver::Effect,
+    earlier_steps::EarlierSteps,
+    graph::{Expansion, Shape, Task, TaskId, TaskResult},
     progress::Turn,
-    record::{Kind, Named},
-    review::Reviewed,
     run::Run,
     schedule,
-    unit::UnitRun,
+    task::TaskRun,
 };
-
-/// More would only queue at the server.
-const STEPS_AT_ONCE: usize = 32;
 
 pub(crate) struct Stepper<'a> {
     run: &'a Run<'a>,
-    endings: StepEndings,
 }
 
 impl<'a> Stepper<'a> {
     pub fn new(run: &'a Run<'a>) -> Self {
-        Self { run, endings: StepEndings::default() }
+        Self { run }
     }
 
     pub async fn run_all(&self) -> Result<(), Failure> {
+        let (context, graph) = (self.run.context(), &self.run.graph);
+        let (needs, width): (Vec<_>, _) =
+            (graph.nodes.iter().map(|node| node.needs.clone()).collect(), context.units_at_once());
         // A preview foresees each step with those before it in mind.
-        let width =
-            if self.run.mode.is_preview() { 1 } else { self.run.context().concurrency().unwrap_or(STEPS_AT_ONCE) };
-        let step = async |node| {
-            let result = self.step(node).await;
-            self.endings.update(&self.run.progress.borrow().ended_nodes, result.is_err());
-            result
+        let preview = async |node: usize, _| {
+            if node.is_multiple_of(width) && node + 1 < needs.len() {
+                graph.steps.plan_ahead(&context, node..node + width).await;
+            }
+            self.step(node, None).await
         };
-        let result = schedule::run(&self.run.graph.nodes, width, step).await;
+        let result = if context.is_preview {
+            schedule::run(&needs, 1, preview).await
+        } else {
+            schedule::run(&needs, width, async |node, earlier| self.step(node, earlier).await).await
+        };
         // A step's `changed_when` overrules its objects, and a release may change with none of them.
         self.run.engine.reporter.set_changed(self.run.progress.borrow().turns.values().any(|turn| turn.changed));
         result?;
@@ -51,11 +50,11 @@ impl<'a> Stepper<'a> {
         if is_whole { self.run.graph.steps.conclude() } else { Ok(()) }
     }
 
-    async fn step(&self, node: usize) -> Result<(), Failure> {
+    async fn step(&self, node: usize, earlier: Option<EarlierSteps>) -> Result<(), Failure> {
         let own = &self.run.graph.nodes[node];
         let mut context = self.run.context();
         context.timeout = own.timeout.unwrap_or(context.timeout);
-        context.earlier_steps = own.may_need_earlier.then(|| self.endings.before(node));
+        context.earlier_steps = earlier;
         if self.run.graph.is_side_by_side() {
             context.reporter = context.reporter.of_step(&own.name);
         }
@@ -113,33 +112,10 @@ impl<'a> Stepper<'a> {
             return self.run.graph.steps.judge(context, id, Ok(()), outcome).await;
         };
         heading("");
-        let (mut result, mut is_a_units_fault) = (Ok(()), false);
-        for (work, reviewed) in self.run.mode.works(self.run.engine, context, task, works).await? {
-            if result.is_err() || (outcome.effect.is_deferred && matches!(work, Work::Check(_))) {
-                break;
-            }
-            is_a_units_fault = matches!(work, Work::Deploy(_));
-            let mut effect = Effect::default();
-            result = match work {
-                Work::Deploy(mut unit) => {
-                    let life = UnitRun { run: self.run, context, id, task, reviewed: reviewed.as_deref() };
-                    life.run(&mut *unit, &mut effect).await
-                }
-                Work::Remove(items) => self.remove(context, task, items, reviewed.as_deref(), &mut effect).await,
-                Work::Check(check) => {
-                    let (began, checked) = (Instant::now(), check.run(context).await);
-                    let mut progress = self.run.progress.borrow_mut();
-                    progress.has_failed_a_check |= checked.is_err();
-                    if checked.as_ref().is_ok_and(|own| own.changed) {
-                        progress.writes.first = progress.writes.first.or(Some(began));
-                        (progress.writes.last, progress.writes.has_run_a_program) = (Some(Instant::now()), true);
-                    }
-                    checked.map(|own| effect = own)
-                }
-                Work::Reviewed => Ok(()),
-            };
-            outcome.effect.add(effect);
-        }
+        let works = self.run.mode.works(self.run.engine, context, task, works).await?;
+        let own = TaskRun::new(self.run, id, task);
+        let result = own.run_all(context, works).await;
+        outcome.effect = own.take_effect();
         self.run.progress.borrow_mut().has_written |= outcome.effect.changed;
         let had_failed = result.is_err();
         if !had_failed {
@@ -156,48 +132,10 @@ impl<'a> Stepper<'a> {
         let mut progress = self.run.progress.borrow_mut();
         if outcome.ending == Ending::Tolerated {
             progress.overrule(id, Outcome::Failed, Outcome::Unverified);
-        } else if result.is_err() && !(had_failed && is_a_units_fault) {
+        } else if result.is_err() && !own.has_failed_a_unit() {
             progress.overrule(id, self.run.outcome_of(&Ok(())), self.run.outcome_of(&result));
         }
         result
-    }
-
-    /// Removes what a step says is to be absent, under the protections of `delete`.
-    async fn remove(
-        &self,
-        context: &Context<'_>,
-        task: &Task,
-        items: Vec<Named>,
-        reviewed: Option<&[Reviewed]>,
-        effect: &mut Effect,
-    ) -> Result<(), Failure> {
-        for Named { key, .. } in items.iter().filter(|item| item.entry.kind == Kind::Objects) {
-            if let Some(step) = self.run.progress.borrow().declared.get(key) {
-                let cause = format!("{key} is to be absent, and step {step} declares it");
-                return Err(Failure::new(Code::InvalidManifest, cause, "remove one of the two"));
-            }
-        }
-        effect.objects = items.iter().map(|item| item.key.clone()).collect();
-        let removals = self.run.engine.removals_of_named(context, items.clone()).await?;
-        let going = Reviewed::of_going(&removals);
-        if let Some(then) = reviewed {
-            Reviewed::check(then, &going, "has changed")?;
-        }
-        self.run.mode.save_removal(task, items, &going);
-        if !going.is_empty() {
-            context.lock().await?;
-        }
-        if !going.is_empty() && !context.is_preview {
-            self.run.engine.write_removals_ahead(&removals).await?;
-        }
-        effect.changed = removals.iter().any(|removal| removal.goes() && !removal.names().is_empty());
-        effect.written = going.into_iter().map(|going| going.key).collect();
-        let findings = self.run.engine.remove(context, &removals, DeleteReason::Deleting).await?;
-        if !context.is_preview {
-            return Failure::unless_empty(findings);
-        }
-        context.reporter.found(findings);
-        Ok(())
     }
 
     /// Accounts for the steps that never began.
@@ -224,18 +162,6 @@ impl<'a> Stepper<'a> {
                 text::list(unreached)
             ));
         }
-        // Releases that run side by side end in any order.
-        let position = |release: &ReleaseReport| {
-            let is_it =
-                |key: &ObjectKey| (&key.namespace, &key.name) == (&release.state.namespace, &release.state.release);
-            let has_it = |node: &Node| node.deploys == Some(Kind::Release) && node.declares.iter().any(is_it);
-            self.run.graph.nodes.iter().position(has_it)
-        };
-        reporter.detail(|details| {
-            details.steps = Some(steps);
-            if details.releases.iter().all(|release| position(release).is_some()) {
-                details.releases.sort_by_cached_key(position);
-            }
-        });
+        reporter.detail(|details| details.steps = Some(steps));
     }
 }

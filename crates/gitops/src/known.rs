@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use ashore_cluster::{Cluster, Selection};
 use ashore_manifest::Manifest;
-use ashore_report::{Failure, GroupKind, ObjectKey};
+use ashore_report::{Failure, GroupKind, ObjectKey, decode_secret_data};
 use ashore_syntax::Json;
-use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
 /// Those of the repository, so far as it has been expanded, and else those of the cluster.
@@ -98,9 +97,7 @@ pub(crate) async fn list(cluster: &Cluster, kind: &GroupKind, selection: &Select
 pub(crate) fn data_of(object: &Value) -> BTreeMap<String, String> {
     let entries = |map: &str| object[map].as_object().into_iter().flatten();
     let plain = |value: &Value| match object["kind"] == "Secret" {
-        true => {
-            String::from_utf8_lossy(&STANDARD.decode(value.text().replace('\n', "")).unwrap_or_default()).into_owned()
-        }
+        true => String::from_utf8_lossy(&decode_secret_data(value.text()).unwrap_or_default()).into_owned(),
         false => value.text().to_owned(),
     };
     let data = entries("data").map(|(key, value)| (key.clone(), plain(value)));

@@ -169,11 +169,8 @@ impl<'a> View<'a> {
             self.snapshot.keys(scope).for_each(|key| index.insert(&labels_of(key), &Rc::new(key.clone())));
             index
         });
-        let has_them_all = |key: &&Rc<ObjectKey>| {
-            let labels = labels_of(key);
-            selector.iter().all(|(name, value)| labels.get(name) == Some(value))
-        };
-        Some(index.candidates(selector).iter().filter(has_them_all).cloned().collect())
+        let is_selected = |key: &&Rc<ObjectKey>| crate::kinds::service::matches(selector, &labels_of(key));
+        Some(index.candidates(selector).iter().filter(is_selected).cloned().collect())
     }
 
     /// The pods that `owner` controls. An empty `uid` accepts any object of that name.

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use ashore_manifest::{fence, glance_at};
@@ -92,30 +92,17 @@ fn copy_with_local_dependencies(chart: &Path, contents: &Contents, root: &Path) 
     let chart = std::path::absolute(chart)?;
     let declared = contents.metadata["dependencies"].items().iter();
     for relative in declared.filter_map(|own| own["repository"].text().strip_prefix("file://")).map(Path::new) {
-        let folder = without_dots(&chart.join(relative));
+        let folder = ashore_system::without_dots(&chart.join(relative));
         // Helm says best that one is missing.
         if relative.is_relative() && folder.is_dir() {
             copy::folder(&folder, &below(root, &folder))?;
         }
     }
-    let copy = below(root, &without_dots(&chart));
+    let copy = below(root, &ashore_system::without_dots(&chart));
     copy::folder(&chart, &copy)?;
     Ok(copy)
 }
 
-/// As Helm joins paths: by their text, whatever links they pass through.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(part);
-        }
-    }
-    plain
-}
-
 fn below(root: &Path, path: &Path) -> PathBuf {
-    root.join(path.components().filter(|part| matches!(part, Component::Normal(_))).collect::<PathBuf>())
+    root.join(path.components().filter(|part| matches!(part, std::path::Component::Normal(_))).collect::<PathBuf>())
 }

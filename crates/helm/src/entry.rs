@@ -20,7 +20,7 @@ use crate::{
     values::content,
 };
 
-#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Helmfile {
     pub path: PathBuf,
     pub environment: Option<String>,
@@ -49,11 +49,14 @@ impl Helmfile {
 pub struct Entry {
     pub(crate) file: Helmfile,
     /// Selects this release, and any whose own helmfile overrules selectors.
-    pub(crate) selector: String,
+    pub selector: String,
     pub is_installed: bool,
     #[serde(flatten)]
     pub settings: Settings,
     pub(crate) has_hooks: bool,
+    /// Whether any selected release, or any file, of its helmfile has hooks.
+    #[serde(skip)]
+    pub(crate) is_near_hooks: bool,
     /// Absent in a saved plan.
     #[serde(skip)]
     pub(crate) hooks: Option<Fingerprint>,
@@ -79,9 +82,9 @@ pub struct Entry {
     /// That of a helmfile which includes others.
     #[serde(skip)]
     pub(crate) enclosing_context: Option<String>,
-    /// The selectors of the releases that must be done before it. `None` stands for all before it.
+    /// The selectors of the releases that must be done before it. `None` if nothing may run beside it.
     #[serde(skip)]
-    pub(crate) follows: Option<Vec<String>>,
+    pub follows: Option<Vec<String>>,
     /// Absent where it is only rendered.
     #[serde(skip)]
     pub(crate) cluster: Option<Cluster>,
@@ -106,6 +109,7 @@ impl Entry {
             is_installed: release["installed"] != false,
             settings,
             has_hooks: !release["hooks"].items().is_empty(),
+            is_near_hooks: false,
             hooks: Some(Fingerprint::of(release["hooks"].to_string())),
             is_remote: ["://", "::"].iter().any(|mark| release["chart"].text().contains(mark)),
             chart_source: None,
@@ -120,9 +124,9 @@ impl Entry {
         }
     }
 
-    /// Whether it may start before `earlier`, a release that comes before it, is done.
-    pub fn may_run_beside(&self, earlier: &Self) -> bool {
-        earlier.is_installed && self.follows.as_ref().is_some_and(|all| !all.contains(&earlier.selector))
+    /// Whether the same run of helmfile has listed both.
+    pub fn has_the_helmfile_of(&self, other: &Self) -> bool {
+        self.file == other.file
     }
 
     /// That of its helmfile, where it could be taken for another.

@@ -39,15 +39,7 @@ impl Helmfile {
         let environment = self.choose_environment(of_the_stack).await;
         let mut file = Self { environment: Some(environment.clone()), ..self.clone() };
         let (listed, states) = file.read_with_secrets().await?;
-        for state in &states {
-            // It may read any file beside it.
-            let folder = Path::new(&state.file).parent().unwrap_or(Path::new(""));
-            sources::note(folder, Read::Only(&["yaml", "yml", "gotmpl", "json", "hcl"]));
-            // A template may copy them into any release. What cannot be read here, helmfile has reported or allows.
-            for name in state.value["environments"][&environment]["secrets"].items() {
-                drop(read_settings(&folder.join(name.text()), reporter).await);
-            }
-        }
+        note_sources(&states, &environment, reporter).await;
         let others: BTreeSet<_> =
             states.iter().flat_map(environment_names).filter(|name| *name != environment).collect();
         if let Some(meant) = of_the_stack.filter(|meant| self.environment.is_none() && *meant != environment) {
@@ -59,42 +51,29 @@ impl Helmfile {
             }
         }
 
-        let mut selected = Vec::new();
-        for state in &states {
-            note_hooks(&state.value, &state.file, reporter);
-            for release in state.value["releases"].items().iter().filter(|release| is_enabled(release, &listed)) {
-                note_hooks(release, &format!("release {}", release["name"].text()), reporter);
-                selected.push((release, state));
-            }
-        }
+        let ordered = in_order(enabled_releases(&states, &listed, reporter))?;
+        let selectors: Vec<_> = ordered.iter().map(|(release, _)| selector_of(release, &listed)).collect();
+        let has_file_hooks = states.iter().any(|state| !state.value["hooks"].items().is_empty());
+        let has_release_hooks = ordered.iter().any(|(release, _)| !release["hooks"].items().is_empty());
         let (mut releases, mut contexts) = (Vec::new(), BTreeSet::new());
-        let (ordered, mut sharing) = (in_order(selected)?, BTreeMap::<_, Vec<_>>::new());
         for (position, own @ (release, state)) in ordered.iter().enumerate() {
             let settings = Settings::read(state, release)?;
             contexts.insert(settings.context.clone());
             let namespace = settings.namespace.clone().unwrap_or_default();
-            let mut entry = Entry::new(&file, selector_of(release, &listed), release, settings);
+            let mut entry = Entry::new(&file, selectors[position].clone(), release, settings);
             entry.other_environments = states.iter().flat_map(other_environments).collect();
             entry.has_other_environments = !others.is_empty() || environment != DEFAULT_ENVIRONMENT;
             entry.enclosing_context = states.iter().find_map(enclosing_context);
-            let is_followed = |earlier: &&Listed| earlier.1.file != state.file || needs(own, earlier);
-            let followed =
-                ordered[..position].iter().filter(is_followed).map(|(earlier, _)| selector_of(earlier, &listed));
-            entry.follows = (entry.is_installed && !entry.has_hooks).then(|| followed.collect());
-            entry.chart_source = chart_source(release, state);
-            if may_share_a_run(release, state, &entry) {
-                let members = sharing.entry((&state.file, entry.settings.context.clone())).or_default();
-                members.push((position, (release["name"].text().to_owned(), entry.clone())));
+            entry.is_near_hooks = has_file_hooks || has_release_hooks;
+            let is_followed = |(earlier, _): &(&Listed, _)| earlier.1.file != state.file || needs(own, earlier);
+            let followed = ordered[..position].iter().zip(&selectors).filter(is_followed);
+            if entry.is_installed && !entry.has_hooks && !has_file_hooks {
+                entry.follows = Some(followed.map(|(_, selector)| selector.clone()).collect());
             }
+            entry.chart_source = chart_source(release, state);
             releases.push(Release::new(release["name"].text().into(), namespace, Recipe::Helmfile(entry.into())));
         }
-        for members in sharing.into_values().filter(|members| members.len() > 1) {
-            let (positions, members): (Vec<usize>, Vec<_>) = members.into_iter().unzip();
-            let shared = Arc::new(SharedRun::new(members));
-            for position in positions {
-                releases[position].shared_run = Some(shared.clone());
-            }
-        }
+        share_runs(&mut releases, &ordered);
         let context = contexts.pop_first().ok_or_else(|| self.selects_nothing())?;
         Ok((releases, context.filter(|_| contexts.is_empty())))
     }
@@ -161,6 +140,49 @@ impl Helmfile {
     fn selects_nothing(&self) -> Failure {
         let cause = format!("no release of {} is selected", self.path.display());
         Failure::new(Code::UnreadableSource, cause, "check the environment and the selectors")
+    }
+}
+
+/// Notes the files that helmfile may have read, and has the secrets of the environment masked.
+async fn note_sources(states: &[HelmfileState], environment: &str, reporter: &Reporter) {
+    for state in states {
+        // It may read any file beside it.
+        let folder = Path::new(&state.file).parent().unwrap_or(Path::new(""));
+        sources::note(folder, Read::Only(&["yaml", "yml", "gotmpl", "json", "hcl"]));
+        // A template may copy them into any release. What cannot be read here, helmfile has reported or allows.
+        for name in state.value["environments"][environment]["secrets"].items() {
+            drop(read_settings(&folder.join(name.text()), reporter).await);
+        }
+    }
+}
+
+fn enabled_releases<'a>(states: &'a [HelmfileState], listed: &[Value], reporter: &Reporter) -> Vec<Listed<'a>> {
+    let mut enabled = Vec::new();
+    for state in states {
+        note_hooks(&state.value, &state.file, reporter);
+        for release in state.value["releases"].items().iter().filter(|release| is_enabled(release, listed)) {
+            note_hooks(release, &format!("release {}", release["name"].text()), reporter);
+            enabled.push((release, state));
+        }
+    }
+    enabled
+}
+
+/// Gives one run of helmfile to the releases of each file and context that can share it.
+fn share_runs(releases: &mut [Release], listed: &[Listed]) {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (position, (release, (value, state))) in releases.iter().zip(listed).enumerate() {
+        if let Some(entry) = release.entry().filter(|entry| may_share_a_run(value, state, entry)) {
+            let members = groups.entry((&state.file, entry.settings.context.clone())).or_default();
+            members.push((position, (release.name.clone(), entry.clone())));
+        }
+    }
+    for members in groups.into_values().filter(|members| members.len() > 1) {
+        let (positions, members): (Vec<usize>, Vec<_>) = members.into_iter().unzip();
+        let shared = Arc::new(SharedRun::new(members));
+        for position in positions {
+            releases[position].shared_run = Some(shared.clone());
+        }
     }
 }
 

@@ -3,11 +3,12 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
 use ashore_manifest::{SourceFile, read_settings};
 use ashore_report::{Failure, Reporter};
+use parking_lot::Mutex;
 
 type ByPath<T> = Arc<Mutex<HashMap<PathBuf, Arc<T>>>>;
 
@@ -20,27 +21,23 @@ pub(crate) struct PinnedFiles {
     raw: ByPath<[u8]>,
 }
 
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl PinnedFiles {
     pub fn for_another_target(&self) -> Self {
         Self { decrypted: ByPath::default(), ..self.clone() }
     }
 
     pub async fn values(&self, path: &Path, reporter: &Reporter) -> Result<Arc<SourceFile>, Failure> {
-        if let Some(known) = [&self.plain, &self.decrypted].iter().find_map(|all| locked(all).get(path).cloned()) {
+        if let Some(known) = [&self.plain, &self.decrypted].iter().find_map(|all| all.lock().get(path).cloned()) {
             return Ok(known);
         }
         let file = read_settings(path, reporter).await?;
         let all = if file.provenance.is_none() { &self.plain } else { &self.decrypted };
-        Ok(locked(all).entry(path.into()).or_insert(file).clone())
+        Ok(all.lock().entry(path.into()).or_insert(file).clone())
     }
 
     /// `None` if it cannot be read, which Helm then reports.
     pub fn bytes(&self, path: &Path) -> Option<Arc<[u8]>> {
-        let mut all = locked(&self.raw);
+        let mut all = self.raw.lock();
         if !all.contains_key(path) {
             all.insert(path.into(), std::fs::read(path).ok()?.into());
         }

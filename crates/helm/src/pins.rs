@@ -1,21 +1,13 @@
 //! The charts and values of a fleet's run. Each is read once, so that every wave deploys what was checked.
 
-use std::{
-    collections::HashMap,
-    path::Path,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, path::Path, sync::Arc};
 
 use ashore_report::{Code, Failure};
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use crate::{
-    Chart,
-    fetch::FetchedChart,
-    fingerprint::Fingerprint,
-    pinned_files::{PinnedFiles, locked},
-};
+use crate::{Chart, fetch::FetchedChart, fingerprint::Fingerprint, pinned_files::PinnedFiles};
 
 /// Targets that are checked side by side wait for one fetch.
 type SharedFetch = Arc<OnceCell<Arc<FetchedChart>>>;
@@ -56,16 +48,16 @@ impl Pins {
             [Some(location.as_path()), keyring.as_deref(), helmfile].map(|path| path.map(Path::to_string_lossy));
         let switches = [*plain_http, *verifies, chart.updates_dependencies, chart.rebuilds_dependencies];
         let key = json!([paths, version, repository, fetch_flags, switches]).to_string();
-        let shared = locked(&self.charts).entry(key).or_default().clone();
+        let shared = self.charts.lock().entry(key).or_default().clone();
         shared.get_or_try_init(|| async { FetchedChart::new(release, chart, true).await.map(Arc::new) }).await.cloned()
     }
 
     pub(crate) fn helmfile_release(&self, key: &str) -> Option<HelmfilePin> {
-        locked(&self.helmfile_releases).get(key).cloned()
+        self.helmfile_releases.lock().get(key).cloned()
     }
 
     pub(crate) fn add_helmfile_release(&self, key: String, pin: HelmfilePin) {
-        locked(&self.helmfile_releases).entry(key).or_insert(pin);
+        self.helmfile_releases.lock().entry(key).or_insert(pin);
     }
 }
 

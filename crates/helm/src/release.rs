@@ -48,6 +48,11 @@ impl Release {
         self.entry().is_some_and(|entry| !entry.is_installed)
     }
 
+    /// Whether a hook of its helmfile may write what it is rendered from.
+    pub fn may_depend_on_a_hook(&self) -> bool {
+        self.entry().is_some_and(|entry| entry.is_near_hooks)
+    }
+
     /// Its chart, where it is no helmfile's.
     pub fn chart(&self) -> Option<&Chart> {
         if let Recipe::Chart(chart) = &self.recipe { Some(chart) } else { None }

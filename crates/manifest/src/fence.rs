@@ -4,7 +4,7 @@
 
 use std::{
     collections::HashSet,
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::LazyLock,
 };
 
@@ -29,10 +29,8 @@ fn refusal(what: impl std::fmt::Display) -> Box<Finding> {
 /// Some programs take `..` out as text first, so it must be within by that reading too.
 pub fn check(path: &Path) -> Result<(), Box<Finding>> {
     let Some(places) = &*PLACES else { return Ok(()) };
-    let (whole, mut as_text) = (std::path::absolute(Path::new(".").join(path)).unwrap_or_default(), PathBuf::new());
-    whole
-        .components()
-        .for_each(|part| if part == Component::ParentDir { _ = as_text.pop() } else { as_text.push(part) });
+    let whole = std::path::absolute(Path::new(".").join(path)).unwrap_or_default();
+    let as_text = ashore_system::without_dots(&whole);
     let is_within = |path: &PathBuf| {
         let real = path.ancestors().find_map(|own| own.canonicalize().ok());
         real.is_some_and(|real| places.iter().any(|place| real.starts_with(place)))

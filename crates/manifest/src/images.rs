@@ -52,8 +52,7 @@ impl ImageChoice {
 
 /// Lenient, since the image that is replaced may be a placeholder.
 fn repository(reference: &str) -> &str {
-    let named = reference.split('@').next().unwrap_or(reference);
-    named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(repository, _)| repository)
+    ashore_syntax::Image::split(reference).repository
 }
 
 /// Visits the containers of any kind, so that custom resources with a pod template are covered.

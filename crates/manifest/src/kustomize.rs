@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -237,12 +237,7 @@ fn gather(path: &Path, seen: &mut HashSet<PathBuf>, files: &mut Vec<Arc<SourceFi
 
 /// `overlays/prod/../../base` as `base`, where that is the same place.
 fn tidy(path: &Path) -> PathBuf {
-    let mut short = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part != Component::ParentDir || short.file_name().is_none() || !short.pop() {
-            short.push(part);
-        }
-    }
+    let short = ashore_system::without_dots(path);
     if short.canonicalize().ok() == path.canonicalize().ok() { short } else { path.into() }
 }
 

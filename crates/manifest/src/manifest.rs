@@ -1,7 +1,6 @@
 use std::{collections::HashMap, sync::Arc};
 
-use ashore_report::{Code, FieldPath, Finding, ObjectKey};
-use base64::{Engine, engine::general_purpose::STANDARD};
+use ashore_report::{Code, FieldPath, Finding, ObjectKey, decode_secret_data};
 use serde_json::Value;
 
 use crate::{Document, Origin, SourceFile, generated, read_documents, sops};
@@ -168,7 +167,7 @@ fn secret_fault(value: &Value) -> Option<Fault> {
         }
         for (key, entry) in value[map].as_object().into_iter().flatten() {
             match entry {
-                Value::String(text) if map == "data" && STANDARD.decode(text.replace(['\r', '\n'], "")).is_err() => {
+                Value::String(text) if map == "data" && decode_secret_data(text).is_none() => {
                     return Some((field.key(key), "is not base64", "encode the value, or move it to stringData"));
                 }
                 Value::String(_) | Value::Null => {}

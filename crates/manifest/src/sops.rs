@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::Path, sync::Arc};
 
-use ashore_report::{FieldPath, Finding, Reporter, SecretOrigin, differences};
+use ashore_report::{FieldPath, Finding, Reporter, SecretOrigin, decode_secret_data, differences};
 use ashore_system::sops::{self, CIPHERTEXT, Format};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
@@ -121,7 +121,7 @@ pub(crate) fn ciphertext_in(value: &Value) -> Option<FieldPath> {
     let is_ciphertext = |text: &[u8]| text.starts_with(CIPHERTEXT.as_bytes());
     match value {
         Value::String(text) => {
-            let is_encoded = || STANDARD.decode(text.replace('\n', "")).is_ok_and(|bytes| is_ciphertext(&bytes));
+            let is_encoded = || decode_secret_data(text).is_some_and(|bytes| is_ciphertext(&bytes));
             (is_ciphertext(text.as_bytes()) || is_encoded()).then(FieldPath::default)
         }
         Value::Array(items) => items

@@ -1,11 +1,8 @@
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use ashore_health::{Target, View};
 use ashore_report::{Event, ObjectKey, Reporter};
+use parking_lot::Mutex;
 use tokio::{
     sync::mpsc::{Receiver, channel},
     task::JoinSet,
@@ -38,7 +35,7 @@ impl JobLogs {
     }
 
     pub fn follow_new(&mut self, view: &View) {
-        let (mut names, mut all) = (self.names.lock().unwrap_or_else(PoisonError::into_inner), Vec::new());
+        let (mut names, mut all) = (self.names.lock(), Vec::new());
         for job in &self.jobs {
             let uid = job.written.as_ref().map_or("", |written| &written.uid);
             let pods = match job.key.is("", "Pod") {
@@ -63,9 +60,8 @@ impl JobLogs {
 }
 
 async fn print(reporter: Reporter, names: Names, mut lines: Receiver<Said>) {
-    let named = |Origin { pod, container, .. }: &Origin| {
-        format!("{}/{container}", names.lock().unwrap_or_else(PoisonError::into_inner).get(pod).unwrap_or(&pod.name))
-    };
+    let named =
+        |Origin { pod, container, .. }: &Origin| format!("{}/{container}", names.lock().get(pod).unwrap_or(&pod.name));
     while let Some(said) = lines.recv().await {
         match said {
             Ok(line) => reporter.emit(Event::Output { origin: named(&line.origin), line: line.text.trim_end().into() }),

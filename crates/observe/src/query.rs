@@ -99,7 +99,11 @@ impl Query {
                 Failure::new(
                     Code::UnknownKind,
                     format!("the cluster has no kind called \"{kind}\""),
-                    "check its spelling, or install its CRD",
+                    if kind.ends_with(".yaml") || kind.ends_with(".yml") {
+                        "this command takes no manifest file; pass --app, or name objects as in deploy/web"
+                    } else {
+                        "check its spelling, or install its CRD"
+                    },
                 )
             })?;
             if resource.namespaced && name.is_some() && self.namespace.is_empty() {

@@ -3,15 +3,13 @@
 use std::time::Duration;
 
 use ashore_syntax::Json;
+use ashore_syntax::{DOCKER_HUB, canonical_host};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use docker_credential::{CredentialRetrievalError as Error, DockerCredential};
 use serde_json::{Value, json};
 use tokio::{task::spawn_blocking, time::timeout};
 
-use crate::{
-    Doubt, Name,
-    name::{DOCKER_HUB, canonical},
-};
+use crate::{Doubt, Name};
 
 /// A helper may be waiting for someone to unlock a keychain.
 const HELPER_PATIENCE: Duration = Duration::from_millis(2500);
@@ -70,7 +68,7 @@ fn covers(key: &str, image: &Name) -> bool {
         Some((start, end)) => label.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
         None => pattern == label,
     };
-    let host = canonical(host);
+    let host = canonical_host(host);
     let [(patterns, port), (labels, own_port)] = [&host, &image.host].map(|host| {
         let (name, port) = host.rsplit_once(':').unwrap_or((host, ""));
         (name.split('.').collect::<Vec<_>>(), port)

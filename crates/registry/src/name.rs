@@ -1,8 +1,6 @@
 use ashore_syntax::Image;
 use oci_client::Reference;
 
-pub(crate) const DOCKER_HUB: &str = "docker.io";
-
 /// An image as a node would ask for it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name {
@@ -23,11 +21,7 @@ impl Name {
     /// `None` for what no node could parse.
     pub fn parse(written: &str) -> Option<Self> {
         let image = Image::parse(written).ok()?;
-        let (host, path) = match image.registry() {
-            Some(host) => (canonical(host), image.repository.split_once('/')?.1),
-            None => (DOCKER_HUB.into(), image.repository),
-        };
-        let path = if host == DOCKER_HUB && !path.contains('/') { format!("library/{path}") } else { path.into() };
+        let (host, path) = image.host_and_path();
         let version = match image.digest {
             Some(digest) => Version::Digest(digest.into()),
             None => Version::Tag(image.tag.unwrap_or("latest").into()),
@@ -46,14 +40,6 @@ impl Name {
             Version::Tag(tag) => Reference::with_tag(host, path, tag),
             Version::Digest(digest) => Reference::with_digest(host, path, digest),
         }
-    }
-}
-
-/// Docker Hub goes by three names.
-pub(crate) fn canonical(host: &str) -> String {
-    match host.to_lowercase() {
-        host if matches!(host.as_str(), "index.docker.io" | "registry-1.docker.io") => DOCKER_HUB.into(),
-        host => host,
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
 use oci_client::{Client, secrets::RegistryAuth};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{sync::OnceCell, task::spawn_blocking};
 
 use crate::{Answer, Doubt, Lack, Login, Name, challenge::Challenge, repository::Repository, route::Route};
@@ -38,7 +39,7 @@ impl Registries {
     }
 
     fn host(&self, image: &Name) -> Arc<Host> {
-        self.hosts.lock().unwrap_or_else(PoisonError::into_inner).entry(image.host.clone()).or_default().clone()
+        self.hosts.lock().entry(image.host.clone()).or_default().clone()
     }
 
     /// Asks with no login, which also finds out how the registry is spoken to.
@@ -105,7 +106,7 @@ impl Registries {
 
 impl Host {
     fn awaited(&self) -> MutexGuard<'_, Option<Instant>> {
-        self.awaited.lock().unwrap_or_else(PoisonError::into_inner)
+        self.awaited.lock()
     }
 
     async fn ask(&self, image: &Name, route: Route, login: Option<&Login>) -> Result<Answer, Doubt> {

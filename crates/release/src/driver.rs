@@ -7,12 +7,14 @@ use std::{
 
 use ashore_engine::{
     Candidates, Context, DeleteReason, Driver, Entry, Fate, IfGuarded, Kind, Named, Part, Removal, Rotations, Unit,
+    side_by_side,
 };
 use ashore_helm::{Hook, Release, Status};
 use ashore_observe::Session;
 use ashore_report::{Code, Event, Failure, Finding, Health, ObjectKey, ObjectReport, Reporter, Severity};
 use ashore_system::actor;
 use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use crate::{
@@ -20,6 +22,7 @@ use crate::{
     leftovers::KEEP_IT,
     store::{Recent, Stored},
     target::{API_VERSION, ReleaseTarget},
+    uninstall_order::{self, Uninstall},
     unit::{ReleaseUnit, SavedRelease, Shared, Source},
 };
 use ashore_deploy::{
@@ -68,7 +71,15 @@ impl Releases {
         Named { key, entry }
     }
 
+    /// For one that a deploy removes, in its turn among the units.
+    pub fn unwanted(&self, release: Release) -> Named {
+        let named = self.named(release);
+        self.target(&named.key).take_place_in_report();
+        named
+    }
+
     fn unit_of(&self, target: ReleaseTarget, source: Source) -> Box<dyn Unit> {
+        target.take_place_in_report();
         Box::new(ReleaseUnit::new(target, self.shared.clone(), source))
     }
 
@@ -96,10 +107,6 @@ impl Releases {
 }
 
 impl ReleaseTarget {
-    fn absence(&self) -> String {
-        format!("there is no {} in namespace {}", self.release, self.release.namespace)
-    }
-
     fn failure(&self, recent: &Recent, last: &Stored) -> Finding {
         let way_back = recent.last_good().map(|_| format!(", or run: {}", self.hint("rollback", "rollback", None)));
         let cause = format!("revision {} of {} has failed", last.number(), self.release);
@@ -206,14 +213,13 @@ impl Driver for Releases {
             }
             return Ok(members);
         }
-        let mut removals = Vec::new();
-        for Named { key, .. } in &candidates.items {
+        let removal = async |Named { key, .. }: &Named| {
             let target = self.target(key);
             let (removal, recent) = target.removal(&target.context(context), &candidates, &declared).await?;
             self.histories.borrow_mut().insert(key.clone(), recent);
-            removals.push(removal);
-        }
-        Ok(removals)
+            Ok(removal)
+        };
+        stream::iter(&candidates.items).map(removal).buffered(context.units_at_once()).try_collect().await
     }
 
     async fn remove(
@@ -232,23 +238,22 @@ impl Driver for Releases {
             }
             return target.context(context).remove(removals, reason, gone).await;
         }
-        for removal in removals.iter().rev() {
-            let (target, recent) = (self.target(&removal.key), self.histories.borrow_mut().remove(&removal.key));
-            match (&removal.fate, recent) {
-                (Fate::Delete, Some(recent)) => {
-                    let lingering = target.remove(&target.context(context), removal, recent).await?;
-                    if !lingering.is_empty() {
-                        return Ok(lingering);
-                    }
-                    if !context.is_preview {
-                        gone(&removal.key);
-                    }
-                }
-                (Fate::Keep(_) | Fate::Disown(_), _) => context.reporter.emit(Event::Acted(removal.report())),
-                _ => {
-                    context.reporter.note(target.absence());
-                    target.report(&context.reporter, None);
-                }
+        let due = removals.iter().rev().map(|removal| Uninstall {
+            target: self.target(&removal.key),
+            removal,
+            recent: self.histories.borrow_mut().remove(&removal.key),
+        });
+        for group in uninstall_order::groups(due.collect(), context.is_preview) {
+            let lingering = RefCell::new(Vec::new());
+            group.iter().for_each(|own| own.target.take_place_in_report());
+            let remove = async |own: &Uninstall| {
+                let found = own.carry_out(context, gone).await?;
+                lingering.borrow_mut().extend(found);
+                Ok(())
+            };
+            side_by_side(&group, context.units_at_once(), remove).await?;
+            if !lingering.borrow().is_empty() {
+                return Ok(lingering.take());
             }
         }
         Ok(Vec::new())
@@ -276,8 +281,8 @@ impl Driver for Releases {
 
     /// The objects of the last revision, and the hooks that it failed by. Its Jobs may rightly be gone.
     async fn members(&self, context: &Context<'_>, items: &[Named]) -> Result<Vec<(ObjectKey, String)>, Failure> {
-        let mut members = Vec::new();
-        for target in items.iter().map(|item| self.target(&item.key)) {
+        let members_of = async |item: &Named| {
+            let (target, mut members) = (self.target(&item.key), Vec::new());
             let recent = context.stop.or(target.store()?.recent()).await?;
             let manifest = recent.in_effect().last().map(|last| last.revision.manifest.clone()).unwrap_or_default();
             let objects = target.resolve(target.read(manifest, &Default::default())).await?.objects;
@@ -287,14 +292,20 @@ impl Driver for Releases {
             if let Some(last) = recent.in_effect().last().filter(|last| !last.status().is_good()) {
                 members.extend(context.stop.or(Hooks::failed_objects(&target, &last.revision)).await?);
             }
-        }
-        Ok(members)
+            Ok(members)
+        };
+        stream::iter(items).map(members_of).buffered(context.units_at_once()).try_concat().await
     }
 
     async fn inspect(&self, context: &Context<'_>, items: &[Named], explain: bool) -> Result<bool, Failure> {
         let (reporter, mut is_well) = (&context.reporter, true);
-        for target in items.iter().map(|item| self.target(&item.key)) {
-            let (recent, key) = (context.stop.or(target.store()?.recent()).await?, target.release.key());
+        let read = async |item: &Named| {
+            let target = self.target(&item.key);
+            context.stop.or(target.store()?.recent()).await.map(|recent| (target, recent))
+        };
+        let mut histories = stream::iter(items).map(read).buffered(context.units_at_once());
+        while let Some((target, recent)) = histories.try_next().await? {
+            let key = target.release.key();
             target.report(reporter, recent.last());
             reporter.found(target.pending(&recent).map(|found| found.with_severity(Severity::Warning)));
             let (reason, finding) = match recent.in_effect().last() {

@@ -16,6 +16,7 @@ mod render;
 mod store;
 mod target;
 mod uninstall;
+mod uninstall_order;
 mod unit;
 mod waiting;
 mod write;

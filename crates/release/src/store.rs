@@ -85,7 +85,7 @@ pub(crate) struct Stored {
 }
 
 /// What a run needs of a release's history.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Recent {
     /// Oldest first: the last good revision, any other that is deployed, and all after those.
     pub revisions: Vec<Stored>,
@@ -312,6 +312,11 @@ impl<'a> Store<'a> {
     fn register_secrets(&self, revisions: &[Stored]) {
         for stored in revisions {
             stored.revision.register_secrets(self.cluster.reporter());
+        }
+        // A revision with a stamp was stored by a version of Ashore that lists its secrets, if it has any.
+        let has_a_stamp = |last: &Stored| last.marks.as_ref().is_some_and(|marks| marks.stamp.is_some());
+        if revisions.last().is_some_and(|last| !has_a_stamp(last) && last.revision.listed_secrets().is_none()) {
+            self.cluster.reporter().register_unlisted_revision();
         }
     }
 

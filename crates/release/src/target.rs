@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
+use ashore_engine::Order;
 use ashore_helm::{Entry, Release};
 use ashore_manifest::{ChartSources, Manifest};
 use ashore_report::{
@@ -57,6 +58,21 @@ impl ReleaseTarget {
         Store::new(&self.destination.session.cluster, &self.release)
     }
 
+    /// Its place in its helmfile.
+    pub fn order(&self) -> Option<Order> {
+        let entry = self.release.entry()?;
+        Some(Order { id: entry.selector.clone(), follows: entry.follows.clone()? })
+    }
+
+    /// Gives it the next place among the releases of the report.
+    pub fn take_place_in_report(&self) {
+        let Release { namespace, name, .. } = &self.release;
+        self.destination
+            .session
+            .reporter
+            .detail(|details| details.release_order.push((namespace.clone(), name.clone())));
+    }
+
     pub fn owner(&self) -> Owner {
         Owner::Release(self.release.key())
     }
@@ -82,6 +98,10 @@ impl ReleaseTarget {
         let mut positions = 0..;
         manifests.retain(|manifest| last.get(&place(manifest)).copied() == positions.next());
         Resolved::new(&self.destination.session.cluster, namespace, manifests).await
+    }
+
+    pub fn absence(&self) -> String {
+        format!("there is no {} in namespace {}", self.release, self.release.namespace)
     }
 
     /// How to give a command for this release alone.

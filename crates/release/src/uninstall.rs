@@ -17,6 +17,10 @@ use ashore_deploy::{
     prune::{self, Declared},
 };
 
+pub(crate) fn is_a_delete_hook(hook: &Hook) -> bool {
+    hook.events.iter().any(|own| matches!(own, Event::PreDelete | Event::PostDelete))
+}
+
 impl ReleaseTarget {
     /// The release with its objects. One that only the record names is left to its environment or its app, if that is
     /// another. One that a source names is refused.
@@ -70,9 +74,7 @@ impl ReleaseTarget {
 
     /// What an uninstall never deletes, as with Helm: the files of `crds/`, and the hooks that are still there.
     async fn left_behind(&self, last: &Stored) -> Result<Vec<(ObjectKey, String)>, Failure> {
-        let is_of_a_delete =
-            |hook: &&Hook| hook.events.iter().any(|own| matches!(own, Event::PreDelete | Event::PostDelete));
-        let text = last.revision.hooks.iter().filter(|hook| !is_of_a_delete(hook)).map(Hook::document).collect();
+        let text = last.revision.hooks.iter().filter(|hook| !is_a_delete_hook(hook)).map(Hook::document).collect();
         let objects = self.resolve(self.read(text, &Default::default())).await?.objects;
         let mut hooks: Vec<_> = objects.into_iter().map(|object| Step::new(object, Default::default())).collect();
         read_live(&self.destination.session.cluster, &mut hooks).await?;

@@ -2,10 +2,10 @@
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Duration};
 
-use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, PendingRestart, Plan, Reviewed, Unit};
+use ashore_engine::{Content, Context, Effect, Entry, Kind, Leaving, Order, PendingRestart, Plan, Reviewed, Unit};
 use ashore_helm::{Paused, Release, Rendered, Renderer, Status};
 use ashore_report::{
-    Action, Exit, Failure, Finding, ObjectKey, Stage, details::ReleaseReport, provenance::Artifacts, text,
+    Action, Exit, Failure, Finding, ObjectKey, Reporter, Stage, details::ReleaseReport, provenance::Artifacts, text,
 };
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -50,10 +50,20 @@ pub(crate) struct Shared {
     pub deployed: Rc<RefCell<HashMap<ObjectKey, u64>>>,
 }
 
+/// What a preview has worked out before the release's turn.
+struct PlannedAhead {
+    /// Absent if anything stood in its way, which an earlier unit may cure.
+    planned: Option<(Change, Plan)>,
+    /// How many earlier plans it knew of.
+    earlier_plans: usize,
+    held: Reporter,
+}
+
 pub(crate) struct ReleaseUnit {
     target: ReleaseTarget,
     shared: Shared,
     source: Source,
+    ahead: Option<PlannedAhead>,
     change: Option<Change>,
     /// A helmfile that has run its own hooks up to the deploy.
     helmfile: Option<Paused>,
@@ -70,6 +80,7 @@ impl ReleaseUnit {
             target,
             shared,
             source,
+            ahead: None,
             change: None,
             helmfile: None,
             has_begun: false,
@@ -78,8 +89,12 @@ impl ReleaseUnit {
         }
     }
 
-    async fn draft(&mut self, context: &ashore_deploy::context::Context<'_>) -> Result<Change, Failure> {
-        let Self { target, shared: Shared { earlier, declared, .. }, source, .. } = self;
+    async fn draft(
+        &mut self,
+        context: &ashore_deploy::context::Context<'_>,
+        declared: &Rc<RefCell<Declared>>,
+    ) -> Result<Change, Failure> {
+        let Self { target, shared: Shared { earlier, .. }, source, .. } = self;
         let reporter = &context.session.reporter;
         reporter.stage(Stage::Connecting);
         if let Source::Recipe = source {
@@ -115,6 +130,33 @@ impl ReleaseUnit {
             change.restored_stamp = stored.marks.as_ref().and_then(|marks| marks.stamp.clone());
         }
         Ok(change)
+    }
+
+    /// `None` defers a preview.
+    async fn draft_and_decide(&mut self, context: &Context<'_>) -> Result<Option<(Change, Plan)>, Failure> {
+        if let Some(PlannedAhead { planned, earlier_plans, held }) = self.ahead.take() {
+            context.reporter.pass_on(&held);
+            let earlier = &self.shared.earlier;
+            if let Some((change, plan)) =
+                planned.filter(|(change, _)| !earlier.bear_on(&change.objects.plan, earlier_plans))
+            {
+                change.objects.declare_in(&self.shared.declared);
+                return Ok(Some((change, plan)));
+            }
+        }
+        let own = self.target.context(context);
+        let mut change = match self.draft(&own, &self.shared.declared.clone()).await {
+            Ok(change) => change,
+            Err(mut failure) => {
+                let is_deferred = context.is_preview && self.shared.earlier.defers(&mut failure.findings, None);
+                return if is_deferred { Ok(None) } else { Err(failure) };
+            }
+        };
+        let mut decided = change.decide(&self.target, &own).await?;
+        if context.is_preview && self.shared.earlier.defers(&mut decided.refusals, Some(&change.objects.plan)) {
+            return Ok(None);
+        }
+        Ok(Some((change, decided)))
     }
 
     async fn conclude(&mut self, context: &Context<'_>, result: &mut Result<(), Failure>) {
@@ -190,21 +232,29 @@ impl Unit for ReleaseUnit {
         Some(self.target.release.key())
     }
 
+    fn order(&self) -> Option<Order> {
+        self.target.order()
+    }
+
+    async fn plan_ahead(&mut self, context: &Context<'_>) {
+        if self.target.release.may_depend_on_a_hook() {
+            return;
+        }
+        let (context, earlier_plans) = (context.with_held_events(), self.shared.earlier.plans().len());
+        let own = self.target.context(&context);
+        let planned = async {
+            let mut change = self.draft(&own, &Rc::default()).await.ok()?;
+            let decided = change.decide(&self.target, &own).await.ok()?;
+            decided.refusals.is_empty().then_some((change, decided))
+        };
+        self.ahead = Some(PlannedAhead { planned: planned.await, earlier_plans, held: context.reporter.clone() });
+    }
+
     async fn plan(&mut self, context: &Context<'_>) -> Result<Option<Plan>, Failure> {
         let own = self.target.context(context);
         loop {
             self.change = None;
-            let mut change = match self.draft(&own).await {
-                Ok(change) => change,
-                Err(mut failure) => {
-                    let is_deferred = context.is_preview && self.shared.earlier.defers(&mut failure.findings, None);
-                    return if is_deferred { Ok(None) } else { Err(failure) };
-                }
-            };
-            let mut decided = change.decide(&self.target, &own).await?;
-            if context.is_preview && self.shared.earlier.defers(&mut decided.refusals, Some(&change.objects.plan)) {
-                return Ok(None);
-            }
+            let Some((mut change, decided)) = self.draft_and_decide(context).await? else { return Ok(None) };
             if let Source::Chart(renderer) = &self.source {
                 let hooks = self
                     .target

@@ -238,7 +238,7 @@ impl FromStr for Code {
     fn from_str(name: &str) -> Result<Self, String> {
         Self::ALL.iter().copied().find(|code| code.name() == name).ok_or_else(|| {
             let guess = text::did_you_mean(name, Self::ALL.iter().map(|code| code.name()));
-            format!("no finding has this code (docs/findings.md lists them){guess}")
+            format!("no finding has this code (`ashore explain` lists them){guess}")
         })
     }
 }

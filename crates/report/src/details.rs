@@ -23,6 +23,9 @@ pub struct Details {
     pub lone_release: Option<ReleaseState>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub releases: Vec<ReleaseReport>,
+    /// The namespace and name of each release, in the order for `releases`. Those that run side by side end in any.
+    #[serde(skip)]
+    pub release_order: Vec<(String, String)>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Timeline>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -326,8 +329,17 @@ impl Details {
         let place = |known: &ReleaseReport| (known.state.release.clone(), known.state.namespace.clone());
         match self.releases.iter_mut().find(|known| place(known) == place(&report)) {
             Some(known) => *known = report,
-            None => self.releases.push(report),
+            None => {
+                let rank = self.rank_of(&report.state);
+                let position = self.releases.partition_point(|known| self.rank_of(&known.state) <= rank);
+                self.releases.insert(position, report);
+            }
         }
+    }
+
+    fn rank_of(&self, state: &ReleaseState) -> usize {
+        let is_it = |(namespace, name): &(String, String)| *namespace == state.namespace && *name == state.release;
+        self.release_order.iter().position(is_it).unwrap_or(usize::MAX)
     }
 
     /// Each text that may repeat a secret.

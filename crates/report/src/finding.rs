@@ -188,7 +188,7 @@ impl Serialize for Finding {
         if !self.effects.is_empty() {
             map.serialize_entry("effects", &self.effects)?;
         }
-        map.serialize_entry("docs", &format!("docs/findings.md#{}", self.code))?;
+        map.serialize_entry("docs", &crate::manual_page(&format!("findings.md#{}", self.code)))?;
         map.end()
     }
 }

@@ -10,6 +10,7 @@ mod event;
 mod failure;
 mod finding;
 mod finding_index;
+mod manual;
 mod object;
 mod path;
 pub mod provenance;
@@ -26,9 +27,13 @@ pub use code::{Code, Ends};
 pub use event::{Event, Stage};
 pub use failure::{Exit, Failure, Signal};
 pub use finding::{Finding, Location, Place, Severity};
+pub use manual::manual_page;
 pub use object::{Action, GroupKind, Health, ObjectKey, ObjectReport, PodCounts, Rollout};
 pub use path::{FieldPath, Segment};
-pub use redact::{MASK, Redactor, Unknown, changes_a_password, is_secret_name, is_secret_setting, mask_secret};
+pub use redact::{
+    LAST_APPLIED, MASK, Redactor, Unknown, changes_a_password, decode_secret_data, is_secret_name, is_secret_setting,
+    mask_secret,
+};
 pub use report::{Report, TargetReport};
 pub use reporter::{Printer, Reporter, SecretOrigin};
 pub use serving::{Serving, ServingEvidence, ServingFault, Tally, outlasts_a_rollback};

@@ -1,5 +1,6 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 use crate::{
@@ -24,6 +25,8 @@ enum Voice {
     Run,
     Step(Arc<str>),
     Muted,
+    /// The events so far.
+    Held(Arc<Mutex<Vec<Event>>>),
 }
 
 struct State {
@@ -98,8 +101,24 @@ impl Reporter {
         Self { voice: Voice::Muted, ..self.clone() }
     }
 
+    /// One whose events wait for [`Self::pass_on`], so that work which is done side by side is told in order.
+    pub fn held(&self) -> Self {
+        if matches!(self.voice, Voice::Muted) {
+            return self.clone();
+        }
+        Self { voice: Voice::Held(Arc::default()), ..self.clone() }
+    }
+
+    pub fn pass_on(&self, held: &Self) {
+        let Voice::Held(events) = &held.voice else { return };
+        let events = std::mem::take(&mut *events.lock());
+        for event in events {
+            self.emit(event);
+        }
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub fn emit(&self, mut event: Event) {
@@ -107,6 +126,7 @@ impl Reporter {
             Voice::Run => None,
             Voice::Step(name) => Some(&**name),
             Voice::Muted => return,
+            Voice::Held(events) => return events.lock().push(event),
         };
         let mut state = self.state();
         state.redactor.event(&mut event);
@@ -222,6 +242,11 @@ impl Reporter {
         for value in values {
             redactor.learn_marked(value);
         }
+    }
+
+    /// For a release whose last revision does not list its secrets. The list of another says nothing about it.
+    pub fn register_unlisted_revision(&self) {
+        self.state().redactor.has_unlisted_revision = true;
     }
 
     /// With no stored revision to go by, a field that is removed may have left an encrypted file with its value.

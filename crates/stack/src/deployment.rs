@@ -323,7 +323,7 @@ impl Deployment {
     /// All that the subject has now, and the objects on the cluster among that.
     pub async fn inventory(&mut self) -> Result<(Inventory<'_>, Option<(&Session, Subjects)>), Failure> {
         let named: Vec<Named> = match (self.take_source(), &self.subject) {
-            (Some(source), _) => source.named(&self.drivers, None).await?,
+            (Some(source), _) => source.without_unwanted().named(&self.drivers, None).await?,
             (None, Subject::Stack(stack)) => stack.releases_and_projects(&self.drivers, true).await?,
             (None, _) => Vec::new(),
         };

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use ashore_deploy::gitops::preview::Pruning;
-use ashore_engine::{Graph, Shape, Work};
+use ashore_engine::{Graph, Needs, Shape, Work};
 use ashore_gitops::{App, Repository, Request, in_order, preview, storage_conflict};
 use ashore_health::gitops::{AppKind, is_for_a_controller};
 use ashore_manifest::Manifest;
@@ -97,7 +97,7 @@ impl Deployment {
         let mut positions = vec![0; order.len()];
         order.iter().zip(0..).for_each(|((index, _), position)| positions[*index] = position);
         for (node, (_, needs)) in graph.nodes.iter_mut().zip(&order) {
-            node.needs = Some(needs.iter().map(|index| positions[*index]).collect());
+            node.needs = Needs::Only(needs.iter().map(|index| positions[*index]).collect());
         }
         if repository.chosen().count() < repository.apps.len() {
             graph.only = Some(repository.chosen().map(|app| app.title.clone()).collect());

@@ -68,11 +68,8 @@ impl Stack {
         let mut named = Vec::new();
         for action in self.expand(&bare, known).await?.into_iter().filter_map(|task| task.action) {
             action.check_context(drivers)?;
-            if let StepAction::Source(mut source) = action {
-                if let crate::Source::Helmfile(releases, _) = &mut source {
-                    releases.retain(|release| !release.is_unwanted());
-                }
-                named.extend(source.named(drivers, None).await?);
+            if let StepAction::Source(source) = action {
+                named.extend(source.without_unwanted().named(drivers, None).await?);
             }
         }
         Ok(named)

@@ -3,7 +3,6 @@
 use ashore_deploy::{ObjectName, Preflight, ReleaseOptions};
 use ashore_engine::{
     DataGuard, GivenVariables, Graph, Kind, PlanOutcome, Pruning, Review, Reviewed, ReviewedTask, ReviewedWork, Shape,
-    Work,
 };
 use ashore_observe::Session;
 use ashore_report::{
@@ -100,7 +99,7 @@ pub(crate) struct Legacy {
 
 impl From<Legacy> for SavedPlan {
     fn from(Legacy { head, objects, steps, deletes }: Legacy) -> Self {
-        let works = vec![ReviewedWork::Deploy { kind: Kind::Objects, unit: objects, changes: steps }];
+        let works = vec![ReviewedWork::Deploy { kind: Kind::Objects, unit: objects, changes: steps, order: None }];
         let review = Review { tasks: vec![ReviewedTask { id: String::new(), works }], deletes, ..Review::default() };
         Self { head, source: SavedSource::Manifests, review, has_unplanned_writes: false }
     }
@@ -194,8 +193,7 @@ impl SavedPlan {
             }
         };
         let shape = if matches!(source, SavedSource::Helmfile) { Shape::Steps("release") } else { Shape::Lone };
-        let graph =
-            Graph::in_order(shape, review.tasks.iter().map(|task| (task.id.clone(), vec![Work::Reviewed])).collect());
+        let graph = Graph::of_review(shape, &review);
         let needs_docker = place.cluster.is_none();
         Deployment::at(place, Subject::App, setting, needs_docker).await?.engine.apply_reviewed(graph, review).await
     }

@@ -6,8 +6,12 @@ use ashore_engine::{Graph, Named, Shape, Work};
 use ashore_helm::{Release, set_default_namespace};
 use ashore_manifest::Manifests;
 use ashore_report::{Failure, Reporter};
+use futures::{StreamExt, stream};
 
 use crate::drivers::Drivers;
+
+/// Each is a Helm process.
+const RENDERS_AT_ONCE: usize = 8;
 
 /// Read and checked, as far as that can be done with no cluster.
 pub enum Source {
@@ -23,14 +27,7 @@ pub enum Source {
 impl Source {
     /// The work that deploys it. `namespace` is for the objects that name none.
     pub(crate) fn works(self, drivers: &Drivers, namespace: Option<&str>) -> Result<Vec<Work<'static>>, Failure> {
-        let release = |release: Release| {
-            let releases = &drivers.cluster()?.releases;
-            Ok(if release.is_unwanted() {
-                Work::Remove(vec![releases.named(release)])
-            } else {
-                Work::Deploy(releases.unit(release))
-            })
-        };
+        let release = |release| drivers.work_of_release(release);
         let unit = match self {
             Self::Manifests(manifests) => drivers.cluster()?.objects.unit(manifests.objects, namespace),
             Self::Resolved(resolved) => drivers.cluster()?.objects.resolved(resolved),
@@ -39,6 +36,14 @@ impl Source {
             Self::Compose(project) => drivers.projects.unit(*project),
         };
         Ok(vec![Work::Deploy(unit)])
+    }
+
+    /// Without the releases that a helmfile says are not to be installed.
+    pub(crate) fn without_unwanted(mut self) -> Self {
+        if let Self::Helmfile(releases, _) = &mut self {
+            releases.retain(|release| !release.is_unwanted());
+        }
+        self
     }
 
     /// What it deploys, in order.
@@ -60,9 +65,16 @@ impl Source {
             Self::Chart(release) => release.render(skips_definitions, reporter).await,
             Self::Helmfile(releases, _) => {
                 let mut all = Manifests::default();
-                for release in releases {
+                let width = if releases.iter().any(Release::may_depend_on_a_hook) { 1 } else { RENDERS_AT_ONCE };
+                let render = async |release: &Release| {
+                    let held = reporter.held();
+                    (release.render(skips_definitions, &held).await, held)
+                };
+                let mut rendered = stream::iter(&releases).map(render).buffered(width).zip(stream::iter(&releases));
+                while let Some(((manifests, held), release)) = rendered.next().await {
+                    reporter.pass_on(&held);
                     let first = all.objects.len();
-                    all.append(release.render(skips_definitions, reporter).await?);
+                    all.append(manifests?);
                     set_default_namespace(&mut all.objects, first, &release.namespace);
                 }
                 Ok(all)
@@ -110,7 +122,7 @@ impl Source {
             return Ok(());
         }
         Err(Failure::usage(
-            "the releases of the helmfile are for several contexts, and a stack or a saved plan is for one",
+            "the releases of the helmfile are for several contexts, and this run can use only one",
             "choose those of one context with a selector",
         ))
     }
@@ -137,21 +149,17 @@ impl Source {
 impl Drivers {
     /// As with helmfile, a release waits only for those that it needs.
     pub(crate) fn graph_of_helmfile(&self, releases: Vec<Release>) -> Result<Graph<'static>, Failure> {
-        let needs_of = |(position, release): (usize, &Release)| {
-            let may_run_beside = |earlier: &Release| {
-                release.entry().zip(earlier.entry()).is_some_and(|(own, earlier)| own.may_run_beside(earlier))
-            };
-            (0..position).filter(|earlier| !may_run_beside(&releases[*earlier])).collect()
-        };
-        let needs: Vec<Vec<usize>> = releases.iter().enumerate().map(needs_of).collect();
-        let step = |release: Release| Ok((release.name.clone(), Source::Chart(release).works(self, None)?));
+        let step = |release: Release| Ok((release.name.clone(), self.work_of_release(release)?));
         let steps = releases.into_iter().map(step).collect::<Result<_, Failure>>()?;
-        let mut graph = Graph::in_order(Shape::Steps("release"), steps);
-        for (position, (node, needs)) in graph.nodes.iter_mut().zip(needs).enumerate() {
-            if needs.len() < position {
-                (node.needs, node.may_need_earlier) = (Some(needs), true);
-            }
-        }
-        Ok(graph)
+        Ok(Graph::side_by_side(Shape::Steps("release"), steps))
+    }
+
+    fn work_of_release(&self, release: Release) -> Result<Work<'static>, Failure> {
+        let releases = &self.cluster()?.releases;
+        Ok(if release.is_unwanted() {
+            Work::Remove(vec![releases.unwanted(release)])
+        } else {
+            Work::Deploy(releases.unit(release))
+        })
     }
 }

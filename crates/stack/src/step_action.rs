@@ -218,7 +218,7 @@ impl Stack {
                     env_files: find(env_files)?,
                     profiles,
                     images,
-                    only: Vec::new(),
+                    ..Settings::default()
                 }
             }
         };

@@ -6,7 +6,7 @@ use std::{
     rc::Rc,
 };
 
-use ashore_engine::{Context, Expansion, Graph, Kind, Named, Node, Shape, Steps, TaskId, TaskResult, Work};
+use ashore_engine::{Context, Expansion, Graph, Kind, Named, Needs, Node, Shape, Steps, TaskId, TaskResult, Work};
 use ashore_manifest::{Variables, pin_images, set_images, try_images};
 use ashore_observe::Query;
 use ashore_report::{Code, Exit, Failure, Finding, ObjectKey, details::Ending};
@@ -76,11 +76,10 @@ pub(crate) fn graph<'a>(stack: &'a Stack, drivers: &'a Drivers, prepared: Prepar
         nodes.push(Node {
             name,
             is_nameless,
-            needs,
+            needs: needs.map_or(Needs::AllBefore, Needs::Only),
             timeout,
             deploys: deploys(&entry.step),
             declares,
-            ..Node::default()
         });
         slots.push(StepState { tasks: tasks.ok().into(), ..StepState::default() });
     }

@@ -6,6 +6,8 @@ use regex::Regex;
 
 use crate::pattern;
 
+pub const DOCKER_HUB: &str = "docker.io";
+
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     let label = "[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?";
     let part = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
@@ -21,11 +23,17 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    /// The parts of `reference`, or what is wrong with it.
-    pub fn parse(reference: &'a str) -> Result<Self, &'static str> {
+    /// The parts of `reference`, which need not be valid.
+    pub fn split(reference: &'a str) -> Self {
         let (rest, digest) = reference.split_once('@').map_or((reference, None), |(rest, digest)| (rest, Some(digest)));
         let tagged = rest.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
         let (repository, tag) = tagged.map_or((rest, None), |(repository, tag)| (repository, Some(tag)));
+        Self { repository, tag, digest }
+    }
+
+    /// The same, or what is wrong with it.
+    pub fn parse(reference: &'a str) -> Result<Self, &'static str> {
+        let Self { repository, tag, digest } = Self::split(reference);
         match () {
             () if reference.contains(['$', '{']) => Err("it holds a placeholder that was never filled in"),
             () if reference.contains("://") => Err("it is a URL; leave out the scheme"),
@@ -43,16 +51,29 @@ impl<'a> Image<'a> {
         (first.contains(['.', ':']) || first == "localhost" || first != first.to_lowercase()).then_some(first)
     }
 
+    /// Its registry and its path there, with Docker Hub's defaults filled in.
+    pub fn host_and_path(&self) -> (String, String) {
+        let named = self.registry().zip(self.repository.split_once('/'));
+        let (host, path) =
+            named.map_or((DOCKER_HUB.into(), self.repository), |(host, (_, path))| (canonical_host(host), path));
+        let path = if host == DOCKER_HUB && !path.contains('/') { format!("library/{path}") } else { path.into() };
+        (host, path)
+    }
+
     /// The reference that a node pulls, with its defaults filled in.
     pub fn resolved(&self) -> String {
-        let prefix = match self.registry() {
-            Some(_) => "",
-            None if self.repository.contains('/') => "docker.io/",
-            None => "docker.io/library/",
-        };
+        let (host, path) = self.host_and_path();
         let tag = self.tag.or(self.digest.is_none().then_some("latest")).map(|tag| format!(":{tag}"));
         let digest = self.digest.map(|digest| format!("@{digest}"));
-        format!("{prefix}{}{}{}", self.repository, tag.unwrap_or_default(), digest.unwrap_or_default())
+        format!("{host}/{path}{}{}", tag.unwrap_or_default(), digest.unwrap_or_default())
+    }
+}
+
+/// Docker Hub goes by three names.
+pub fn canonical_host(host: &str) -> String {
+    match host.to_lowercase() {
+        host if matches!(host.as_str(), "index.docker.io" | "registry-1.docker.io") => DOCKER_HUB.into(),
+        host => host,
     }
 }
 
@@ -77,6 +98,8 @@ mod tests {
         let digest = format!("sha256:{}", "a".repeat(64));
         for (written, resolved) in [
             ("web", "docker.io/library/web:latest"),
+            ("docker.io/web", "docker.io/library/web:latest"),
+            ("index.docker.io/team/web:1", "docker.io/team/web:1"),
             ("team/web:1", "docker.io/team/web:1"),
             ("host:5000/a__b/c-d", "host:5000/a__b/c-d:latest"),
             ("[::1]:5000/web:V1", "[::1]:5000/web:V1"),

@@ -16,7 +16,7 @@ mod text;
 pub use address::{Address, is_a_stores_port};
 pub use certificate::Certificate;
 pub use command::urls_in_command;
-pub use image::Image;
+pub use image::{DOCKER_HUB, Image, canonical_host};
 pub use json::{Json, read, since};
 pub use padding::{is_padded, is_padded_when_decoded};
 pub use pull::pull_failure;

@@ -12,7 +12,8 @@ fn read(text: &str, has_stopped: bool, later: SignedDuration) -> Reading {
     let log = Log::read(text);
     let end: Timestamp = text.lines().last().unwrap().split(' ').next().unwrap().parse().unwrap();
     let observation = Observation { logs: vec![&log], probed: vec!["/healthz"], is_a_store: false, now: end + later };
-    let server = log.server_error().map(|(_, error)| error);
+    let server =
+        log.remarks().into_iter().find_map(|remark| ashore_syntax::log::ServerError::in_clients_line(remark.line));
     let call = log.failed_calls().first().and_then(|call| call.addresses.first().map(ToString::to_string));
     let mut reading =
         vec![("server", server.map(|own| format!("{:?} {}", own.topic, own.usual_port.unwrap_or(0)))), ("call", call)];

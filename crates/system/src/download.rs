@@ -64,11 +64,7 @@ impl Download<'_> {
 
     /// The URL without its login and its query, either of which may hold a token.
     pub fn shown(&self) -> String {
-        let plain = self.url.split(['?', '#']).next().unwrap_or_default();
-        match plain.split_once("://").map(|(scheme, rest)| (scheme, rest.split_once('@'))) {
-            Some((scheme, Some((login, rest)))) if !login.contains('/') => format!("{scheme}://{rest}"),
-            _ => plain.into(),
-        }
+        crate::sources::without_login(self.url.split('#').next().unwrap_or_default())
     }
 }
 

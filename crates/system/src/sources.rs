@@ -3,10 +3,10 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use ashore_report::provenance::Checkout;
+use parking_lot::{Mutex, MutexGuard};
 use ring::digest::{SHA256, digest};
 
 use crate::git::{Change, WorkingTree};
@@ -48,7 +48,7 @@ fn sources() -> MutexGuard<'static, Sources> {
         scratch: Vec::new(),
         answers: BTreeMap::new(),
     });
-    SOURCES.lock().unwrap_or_else(PoisonError::into_inner)
+    SOURCES.lock()
 }
 
 pub fn note(path: &Path, read: Read) {

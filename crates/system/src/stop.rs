@@ -1,10 +1,7 @@
-use std::{
-    pin::Pin,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use ashore_report::{Exit, Failure, Reporter, Signal};
+use parking_lot::Mutex;
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -83,7 +80,7 @@ impl Stop {
 
     /// Leaves something to be done if the run is cut off, such as freeing a lock.
     pub fn if_cut_off(&self, rite: impl Future<Output = ()> + Send + 'static) {
-        self.rites.lock().unwrap_or_else(PoisonError::into_inner).push(Box::pin(rite));
+        self.rites.lock().push(Box::pin(rite));
     }
 
     /// Returns when the run has neither heeded a signal nor is cleaning up. The caller then ends the process.
@@ -100,7 +97,7 @@ impl Stop {
             // It cannot fail: `self` holds a sender.
             let _ = chores.changed().await;
         }
-        let rites = std::mem::take(&mut *self.rites.lock().unwrap_or_else(PoisonError::into_inner));
+        let rites = std::mem::take(&mut *self.rites.lock());
         let _ = timeout(LAST_RITES, rites.into_iter().collect::<tokio::task::JoinSet<()>>().join_all()).await;
         failure
     }

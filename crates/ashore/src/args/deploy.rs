@@ -183,6 +183,9 @@ pub struct Rollback {
     /// Also restore old passwords that a later healthy revision has rotated
     #[arg(long)]
     pub restore_secrets: bool,
+    /// Take back objects that now belong to another app or to a Helm release
+    #[arg(long)]
+    pub adopt: bool,
     /// Take ownership of fields that a controller has set to other values, and overwrite them
     #[arg(long)]
     pub force_conflicts: bool,

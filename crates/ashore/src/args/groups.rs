@@ -259,7 +259,7 @@ pub struct Waiting {
 
 #[derive(Args)]
 pub struct Targets {
-    /// As for kubectl: deploy/web, or pods with -l. For status and why, also a stack or a Compose file
+    /// As for kubectl: deploy/web, or pods with -l. For status and why, also a stack, a helmfile or a Compose file
     #[arg(value_name = "TARGET")]
     pub words: Vec<String>,
     /// A label selector

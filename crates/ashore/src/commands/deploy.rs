@@ -213,6 +213,7 @@ impl Invocation<'_> {
         let mut setting = self.deleting_setting(app, deleting, waiting);
         (setting.cluster.force_conflicts, setting.cluster.replace) = (*force_conflicts, replace.clone());
         (setting.engine.restart, setting.engine.restore_secrets) = (arguments.restart, arguments.restore_secrets);
+        setting.cluster.adopt = arguments.adopt;
         let request = RollbackRequest {
             revision: revisions.first().copied(),
             goes_further: *further,

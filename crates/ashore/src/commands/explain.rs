@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use ashore_report::{Code, Failure, details::Explanation, text};
+use ashore_report::{Code, Failure, details::Explanation, manual_page, text};
 use ashore_syntax::pattern;
 use regex::{Captures, Regex};
 
@@ -62,8 +62,8 @@ fn plain(markdown: &str) -> String {
     let spelt_out = |link: &Captures| match link.extract().1 {
         [words, ""] => words.into(),
         [words, page] if page.contains("://") => format!("{words} ({page})"),
-        [words, page] if page == words => format!("docs/{page}"),
-        [words, page] => format!("{words} (docs/{page})"),
+        [words, page] if page == words => manual_page(page),
+        [words, page] => format!("{words} ({})", manual_page(page)),
     };
     LINK.replace_all(markdown.trim(), spelt_out).into()
 }

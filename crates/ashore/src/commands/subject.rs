@@ -126,7 +126,9 @@ impl Invocation<'_> {
         self.check_kinds(&list)?;
         let source = match list.as_slice() {
             [SourceKind::Chart(location)] => Source::Chart(self.chart(location, sources, app)?),
-            [SourceKind::Helmfile(path)] => self.helmfile(path, sources).await?,
+            [SourceKind::Helmfile(path)] => {
+                self.helmfile(Helmfile::new(path.into(), sources.stack.env.clone(), sources.selector.clone())).await?
+            }
             [SourceKind::Compose(_), ..] => self.project(list, app, &sources.compose, Some(sources)).await?,
             [SourceKind::Stack(path)] => {
                 let choices = Choices {
@@ -187,7 +189,7 @@ impl Invocation<'_> {
         Ok((self.stack(&path, self.choices(app, flags).await?).await?, revisions))
     }
 
-    /// The app, stack or project that `status` or `why` is about. `None` where the targets are objects.
+    /// The app, stack, helmfile or project that `status` or `why` is about. `None` where the targets are objects.
     pub async fn inspected(
         &self,
         targets: &Targets,
@@ -197,7 +199,9 @@ impl Invocation<'_> {
     ) -> Result<Option<Subject>, Failure> {
         // A folder called deploy may well hold a stack, and the word has always meant Deployments.
         let is_meant = |word: &String, source: &SourceKind| match source {
-            SourceKind::Stack(_) => !stack.is_empty() || !ashore_observe::is_a_common_kind(word),
+            SourceKind::Stack(_) | SourceKind::Helmfile(_) => {
+                !stack.is_empty() || !ashore_observe::is_a_common_kind(word)
+            }
             source => matches!(source, SourceKind::Compose(_)),
         };
         let mut list: Vec<_> = targets.words.iter().map(|word| SourceKind::of(word.as_ref())).collect();
@@ -220,6 +224,11 @@ impl Invocation<'_> {
         self.check_kinds(&list)?;
         match list.as_slice() {
             [SourceKind::Stack(path)] => self.stack(path, self.choices(app, stack).await?).await.map(Some),
+            [SourceKind::Helmfile(path)] => {
+                let selectors = Some(targets.selector.clone()).filter(|own| !own.is_empty()).into_iter().collect();
+                let helmfile = Helmfile::new(path.into(), stack.env.clone(), selectors);
+                self.helmfile(helmfile).await.map(|source| Some(Subject::Source(source)))
+            }
             _ => self.project(list, app, compose, None).await.map(|source| Some(Subject::Source(source))),
         }
     }
@@ -248,6 +257,7 @@ impl Invocation<'_> {
             profiles: flags.profile.clone(),
             images: to_deploy.map(|sources| sources.image.clone()).unwrap_or_default(),
             only: to_deploy.map(|sources| sources.only.clone()).unwrap_or_default(),
+            is_only_looked_at: to_deploy.is_none(),
         };
         Ok(Source::Compose(Project::load(settings, self.reporter).await?.into()))
     }
@@ -311,7 +321,7 @@ impl Invocation<'_> {
         Ok(Release::new(name, namespace, Recipe::Chart(chart.into())))
     }
 
-    async fn helmfile(&self, path: &Path, sources: &Sources) -> Result<Source, Failure> {
+    async fn helmfile(&self, helmfile: Helmfile) -> Result<Source, Failure> {
         let pinned = std::env::var("HELMFILE_NAMESPACE").ok().filter(|pinned| !pinned.is_empty());
         if let Some((pinned, given)) =
             pinned.zip(self.global.namespace.clone()).filter(|(pinned, given)| pinned != given)
@@ -321,7 +331,6 @@ impl Invocation<'_> {
                 "leave out one of the two",
             ));
         }
-        let helmfile = Helmfile::new(path.into(), sources.stack.env.clone(), sources.selector.clone());
         match (helmfile.releases(None, self.reporter).await?, self.global.context.clone()) {
             ((_, Some(pinned)), Some(given)) if pinned != given => Err(Failure::usage(
                 format!("--context says {given}, and the helmfile says {pinned}"),

@@ -2,13 +2,14 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use ashore_report::{Event, Finding, Health, ObjectKey, ObjectReport, Printer, Stage, TargetState};
 use console::truncate_str;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
+use parking_lot::Mutex;
 
 use super::{
     columns::align,
@@ -73,7 +74,7 @@ impl Live {
         let scene = Arc::new(Mutex::new(Scene::default()));
         let shared = scene.clone();
         let draw = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
-            let _ = out.write_str(&shared.lock().unwrap_or_else(PoisonError::into_inner).draw(stream, state.elapsed()));
+            let _ = out.write_str(&shared.lock().draw(stream, state.elapsed()));
         };
         bar.set_style(
             ProgressStyle::with_template("{scene}")
@@ -102,7 +103,7 @@ impl Printer for Live {
             },
             _ => None,
         };
-        self.scene.lock().unwrap_or_else(PoisonError::into_inner).take(event, step.unwrap_or_default());
+        self.scene.lock().take(event, step.unwrap_or_default());
         match (lasting, event) {
             (Some(line), _) => _ = self.bar.suspend(|| self.stream.write(&(line + "\n"))),
             // Not before: a login plugin may need the terminal while the run connects.

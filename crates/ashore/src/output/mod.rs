@@ -23,16 +23,14 @@ mod summary;
 mod table;
 mod timeline;
 
-use std::{
-    io::IsTerminal,
-    sync::{Arc, Mutex},
-};
+use std::{io::IsTerminal, sync::Arc};
 
 use ashore_engine::Prompt;
 use ashore_report::{Code, Exit, Finding, Printer, Redactor, Report, Reporter};
 pub use github::has_a_step_summary;
 use indicatif::{ProgressBar, ProgressStyle};
 use logs::{Layout, LogPrinter};
+use parking_lot::Mutex;
 use stream::Stream;
 
 use crate::args::{Format, Global, Logs, ReportFile};

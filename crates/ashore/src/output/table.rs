@@ -50,7 +50,12 @@ pub fn status(report: &Report, stream: Stream) -> String {
     let advice = cell(why.map(|why| format!("; `{why}` explains")));
     let counts: Vec<_> = counts.iter().map(|(health, count)| format!("{count} {health}")).collect();
     let header = ["NAMESPACE", "NAME", "HEALTH", "READY", "RESTARTS", "REASON"];
-    format!("{}\n{}{advice}\n", table(&header[skipped..], objects.iter().map(row), stream), counts.join(", "))
+    let unlisted = match report.objects.len() - objects.len() {
+        0 => String::new(),
+        count => format!(" ({count} with no pods not listed)"),
+    };
+    let rows = table(&header[skipped..], objects.iter().map(row), stream);
+    format!("{rows}\n{}{unlisted}{advice}\n", counts.join(", "))
 }
 
 fn outcome(revision: Option<&RevisionReport>, stream: Stream) -> String {
@@ -77,6 +82,7 @@ pub fn remarks(
     };
     let is_unwell = |step: &PartReport| matches!(step.outcome, Outcome::Failed | Outcome::Interrupted);
     let failed_its_bake = error.is_some() && error == bake_error;
+    let repeats_the_rollback = |said: &str| rollback_to.is_some_and(|number| said == format!("Rollback to {number}"));
     let remarks = [
         rolled_back.then(|| "rolled back".into()),
         rollback_to.map(|number| match number {
@@ -94,13 +100,15 @@ pub fn remarks(
         bake_error.as_ref().map(|code| format!("a bake failed with {code}")),
         bake.filter(|_| !failed_its_bake).map(|bake| if bake == Bake::Passed { "baked" } else { "not baked" }.into()),
         helm.as_ref().and_then(|helm| helm.chart.clone()),
-        helm.as_ref().map(|helm| helm.description.clone()),
+        helm.as_ref().map(|helm| helm.description.clone()).filter(|said| !repeats_the_rollback(said)),
     ];
     text::escape_controls(&remarks.into_iter().flatten().collect::<Vec<_>>().join("; "))
 }
 
 pub fn history(report: &Report, stream: Stream) -> String {
     let Some(revisions) = &report.details.revisions else { return String::new() };
+    // The revisions of a release or a project have no count.
+    let counts_objects = revisions.iter().any(|own| own.objects.is_some());
     let row = |own: &RevisionReport| {
         let (time, by, commit): (_, _, String) =
             (cell(own.time.as_ref()), cell(own.by.as_ref()), cell(own.commit.as_ref()).chars().take(10).collect());
@@ -110,10 +118,13 @@ pub fn history(report: &Report, stream: Stream) -> String {
         let given: Vec<_> = given.map(|given| text::shorten(&given, LONGEST_GIVEN)).collect();
         let given = (!given.is_empty()).then(|| cell(Some(format!("with {}", text::list_at_most(3, given)))));
         let note: Vec<_> = Some(remarks(own)).filter(|remarks| !remarks.is_empty()).into_iter().chain(given).collect();
-        vec![own.revision.to_string(), outcome(Some(own), stream), time, by, commit, cell(own.objects), note.join("; ")]
+        let objects = counts_objects.then(|| cell(own.objects));
+        let cells = [own.revision.to_string(), outcome(Some(own), stream), time, by, commit];
+        cells.into_iter().chain(objects).chain([note.join("; ")]).collect()
     };
-    let mut text =
-        table(&["REVISION", "OUTCOME", "WHEN", "BY", "COMMIT", "OBJECTS", "NOTE"], revisions.iter().map(row), stream);
+    let mut header = vec!["REVISION", "OUTCOME", "WHEN", "BY", "COMMIT", "OBJECTS", "NOTE"];
+    header.retain(|title| counts_objects || *title != "OBJECTS");
+    let mut text = table(&header, revisions.iter().map(row), stream);
     for (revision, serving) in revisions.iter().filter_map(|own| Some((own.revision, own.serving.as_ref()?))) {
         text += &format!("\nRevision {revision}: {}\n", text::escape_controls(&serving.cause));
         text.extend(serving.evidence.iter().map(|line| format!("  | {}\n", text::escape_controls(line))));

@@ -313,38 +313,3 @@ fn secrets_need_sops_and_no_plugin() {
         assert_eq!([&data["own"], &data["shared"]], ["Zq9-of-the-release", "Zq9-of-the-environment"]);
     }
 }
-
-/// A chart for each release, which is named like it.
-fn write_releases(lab: &Lab, releases: &[(&str, String)]) {
-    let mut helmfile = "releases:\n".to_owned();
-    for (name, objects) in releases {
-        lab.write(&format!("{name}/Chart.yaml"), &format!("{{apiVersion: v2, name: {name}, version: 1.0.0}}"));
-        lab.write(&format!("{name}/templates/all.yaml"), objects);
-        helmfile += &format!("- {{name: {name}, chart: ./{name}, values: [{{own: {name}}}]}}\n");
-    }
-    lab.write("helmfile.yaml", &helmfile);
-}
-
-#[test]
-fn releases_run_side_by_side_and_one_that_lacks_a_kind_waits_for_those_above_it() {
-    let lab = Lab::new();
-    let waits = workload("Deployment", "first", "v1", "", "envFrom: [{configMapRef: {name: of-the-last}}]");
-    let releases = [
-        ("first", waits + &definition()),
-        ("second", widget("one")),
-        ("last", config("of-the-last", "own: '{{ .Values.own }}'")),
-    ];
-    write_releases(&lab, &releases);
-    let applied = run(&mut lab.command("apply helmfile.yaml --json")).ok();
-    applied.did("Widget/one", "created").has("/releases/0/release", "first").has("/releases/2/release", "last");
-    assert_eq!(lab.get("configmap/of-the-last")["data"]["own"], "last");
-    lab.ashore("delete helmfile.yaml --json --yes --delete-data").ok();
-}
-
-#[test]
-fn a_release_with_a_job_is_not_begun_if_one_above_it_fails() {
-    let lab = Lab::new();
-    write_releases(&lab, &[("first", web("foreign")), ("second", job("migrate", "true", ""))]);
-    lab.ashore("apply helmfile.yaml --json").fails(1, "wrong-platform").says("not reached: release second");
-    assert_eq!(lab.kubectl("get jobs -o name"), "");
-}

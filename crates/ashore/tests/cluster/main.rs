@@ -24,6 +24,7 @@ mod forward;
 mod gitops;
 mod helm;
 mod helmfile;
+mod helmfile_order;
 mod history;
 mod hooks;
 mod init;

@@ -1,10 +1,6 @@
 //! The logins of a run. Contexts with the same user share one.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use kube::config::ExecConfig;
@@ -17,7 +13,7 @@ use super::plugin::{self, Credentials};
 pub(super) const FAILURE_STANDS: Duration = Duration::from_millis(400);
 
 #[derive(Default)]
-pub(super) struct Logins(std::sync::Mutex<HashMap<String, Arc<Login>>>);
+pub(super) struct Logins(parking_lot::Mutex<HashMap<String, Arc<Login>>>);
 
 /// One user's plugin, and what it last gave.
 pub(super) struct Login {
@@ -39,7 +35,7 @@ impl Logins {
     /// A plugin that is told of the cluster may give a token for that one alone, so that is part of who the user is.
     pub fn of(&self, user: &str, plugin: ExecConfig) -> Arc<Login> {
         let who = json!([user, plugin, plugin.cluster]).to_string();
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.0.lock();
         all.entry(who).or_insert_with(|| Login { plugin, last: Mutex::default() }.into()).clone()
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
     time::Duration,
@@ -13,6 +13,7 @@ use ashore_report::ObjectKey;
 use futures::{FutureExt, Sink, SinkExt, Stream, StreamExt};
 use http::header::SEC_WEBSOCKET_PROTOCOL;
 use hyper_util::rt::TokioIo;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     sync::{
         Notify,
@@ -177,6 +178,6 @@ impl Shared {
     }
 
     fn listeners(&self) -> MutexGuard<'_, HashMap<Number, Sender<Heard>>> {
-        self.listeners.lock().unwrap_or_else(PoisonError::into_inner)
+        self.listeners.lock()
     }
 }

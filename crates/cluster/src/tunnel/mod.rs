@@ -8,10 +8,9 @@ mod http;
 mod link;
 mod spdy;
 
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
 
 pub use self::http::NoAnswer;
 use ashore_report::ObjectKey;
@@ -74,7 +73,7 @@ impl Tunnels {
     }
 
     fn spare(&self) -> MutexGuard<'_, Vec<Link>> {
-        let mut spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spare = self.spare.lock();
         spare.retain(Link::takes_another);
         spare
     }

@@ -1,15 +1,11 @@
 //! Docker's stream of events, which says when a project is worth another look, and how a container ended.
 
-use std::{
-    cell::OnceCell,
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{cell::OnceCell, collections::HashMap, sync::Arc, time::Duration};
 
 use bollard::{models::EventMessage, query_parameters::EventsOptions};
 use futures::{Stream, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
     task::JoinSet,
@@ -64,7 +60,7 @@ struct Notifiers(Mutex<HashMap<Option<String>, Arc<Notify>>>);
 
 impl Notifiers {
     fn of(&self, service: Option<&str>) -> Arc<Notify> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(service.map(str::to_owned)).or_default().clone()
+        self.0.lock().entry(service.map(str::to_owned)).or_default().clone()
     }
 }
 
@@ -101,7 +97,7 @@ impl Events {
                     let labels = event.actor.as_ref().and_then(|actor| actor.attributes.as_ref());
                     let of_service =
                         notifiers.of(labels.and_then(|all| all.get("com.docker.compose.service")).map(String::as_str));
-                    exits.lock().unwrap_or_else(PoisonError::into_inner).note(event);
+                    exits.lock().note(event);
                     of_service.notify_one();
                     notifiers.of(None).notify_one();
                 }
@@ -120,6 +116,6 @@ impl Events {
     }
 
     pub fn exit_of(&self, container: &Container) -> Option<ContainerExit> {
-        self.exits.lock().unwrap_or_else(PoisonError::into_inner).of(container)
+        self.exits.lock().of(container)
     }
 }

@@ -138,7 +138,11 @@ impl Project {
             reporter.register_secret(value, SecretOrigin::Found);
         }
         secrets::register_literals(&project.config, reporter);
-        let hashes = project.hashes_of(&project.config).await?;
+        let hashes = if project.settings.is_only_looked_at {
+            BTreeMap::new()
+        } else {
+            project.hashes_of(&project.config).await?
+        };
         let service = |(name, config): (&String, &Value)| {
             Service::new(&project, name, config, hashes.get(name).map_or("", String::as_str))
         };

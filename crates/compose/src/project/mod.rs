@@ -49,6 +49,8 @@ pub struct Settings {
     pub images: Vec<ImageChoice>,
     /// The services to deploy. With none, all.
     pub only: Vec<String>,
+    /// It will not be deployed, which saves the run of Compose that hashes its services.
+    pub is_only_looked_at: bool,
 }
 
 /// What the files declare, with the profiles that are not active.

@@ -3,8 +3,7 @@
 use std::sync::LazyLock;
 
 use ashore_health::model::Json;
-use ashore_report::{Code, FieldPath, Finding, ObjectKey, Severity};
-use base64::{Engine, engine::general_purpose::STANDARD};
+use ashore_report::{Code, FieldPath, Finding, ObjectKey, Severity, decode_secret_data};
 use regex::Regex;
 use serde_json::Value;
 
@@ -60,8 +59,8 @@ fn collect(field: FieldPath, body: &Value, live: &Value, found: &mut Vec<Templat
         }
         Value::String(text) => {
             let is_encoded = is_a_secret && field.0.starts_with(&FieldPath::parse("data").0);
-            let plain = |text: &str| match STANDARD.decode(text) {
-                Ok(bytes) if is_encoded => String::from_utf8_lossy(&bytes).into_owned(),
+            let plain = |text: &str| match decode_secret_data(text) {
+                Some(bytes) if is_encoded => String::from_utf8_lossy(&bytes).into_owned(),
                 _ => text.to_owned(),
             };
             let text = plain(text);
@@ -129,7 +128,7 @@ mod tests {
     #[test]
     fn only_an_object_that_flux_substitutes_is_guarded_and_a_secret_is_not_quoted() {
         let key = GroupKind::new("", "Secret").named("a", "a");
-        let (mut body, live) = (json!({"data": {"a": STANDARD.encode("${token}")}}), kept_by_flux("cmVhbA=="));
+        let (mut body, live) = (json!({"data": {"a": "JHt0b2tl\nbn0="}}), kept_by_flux("cmVhbA=="));
         assert!(unsubstituted(&key, &body, &live).is_some_and(|found| !found.cause.contains("token")));
         assert!(unsubstituted(&key, &body, &json!({"data": live["data"]})).is_none());
         body["metadata"]["labels"][marks::FLUX_SUBSTITUTE] = "disabled".into();

@@ -1,9 +1,6 @@
 //! The logins that a pod would pull with.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use ashore_cluster::Resource;
 use ashore_health::{Lookup, model::kind};
@@ -11,6 +8,7 @@ use ashore_manifest::Manifest;
 use ashore_observe::Session;
 use ashore_registry::Login;
 use ashore_report::ObjectKey;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -77,8 +75,7 @@ impl Logins {
             (Some(own), _) => Lookup::Found(own.clone()),
             (None, Reach::Deploy) => Lookup::Unknown,
             (None, Reach::Cluster) => {
-                let cell =
-                    self.read.lock().unwrap_or_else(PoisonError::into_inner).entry(key.clone()).or_default().clone();
+                let cell = self.read.lock().entry(key.clone()).or_default().clone();
                 cell.get_or_init(|| self.fetch(&key)).await.clone()
             }
         }

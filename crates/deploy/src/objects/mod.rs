@@ -9,9 +9,8 @@ use ashore_engine::{
     Candidates, Context, DeleteReason, Driver, Effect, Kind, Named, Part, PendingRestart, Removal, Rotations, Unit,
 };
 use ashore_manifest::{Bundle, Manifest};
-use ashore_report::{Code, Failure, Finding, ObjectKey};
+use ashore_report::{Code, Failure, Finding, ObjectKey, decode_secret_data};
 use async_trait::async_trait;
-use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 pub use unit::{Input, ObjectsUnit};
 
@@ -63,7 +62,7 @@ impl Objects {
 /// Gives a Secret of an earlier revision the credentials that have been rotated since, and warns of that.
 pub fn keep_rotated(rotations: &Rotations, object: &mut Value) -> Option<Finding> {
     let key = ObjectKey::of(object).filter(|key| key.is("", "Secret"))?;
-    let decode = |text: &str| String::from_utf8_lossy(&STANDARD.decode(text).unwrap_or_default()).into_owned();
+    let decode = |text: &str| String::from_utf8_lossy(&decode_secret_data(text).unwrap_or_default()).into_owned();
     rotations.keep(&key, "data", object.get_mut("data")?, decode)
 }
 

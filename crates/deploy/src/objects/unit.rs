@@ -116,6 +116,11 @@ impl ObjectsUnit {
         own.draft(resolved, &if context.is_preview { self.earlier.plans() } else { Vec::new() }).await
     }
 
+    /// For one that was planned ahead of its turn, and so has not told the run of its objects.
+    pub fn declare_in(&self, declared: &RefCell<Declared>) {
+        declared.borrow_mut().add(&self.plan);
+    }
+
     /// As [`Unit::show`], given that `others` will be carried out too.
     pub async fn show_beside(
         &self,

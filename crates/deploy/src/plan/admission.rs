@@ -9,6 +9,22 @@ use serde_json::{Value, json};
 use super::step::{Step, StepState};
 use crate::{Preflight, context::Context};
 
+/// The kinds that must exist before a pod is admitted, each with the field of the pod that names one.
+const NEEDED_TO_ADMIT: [(&str, &str); 3] = [
+    ("ServiceAccount", "serviceAccountName"),
+    ("PriorityClass", "priorityClassName"),
+    ("RuntimeClass", "runtimeClassName"),
+];
+
+/// Whether the pods of `step` are admitted only once `other` exists.
+pub(crate) fn has_pods_that_need(step: &Step, other: &ashore_report::ObjectKey) -> bool {
+    let template = template_path(&step.key().kind).and_then(|path| path.get(step.object.body()));
+    let names_it = |template: &Value| {
+        NEEDED_TO_ADMIT.iter().any(|(kind, field)| other.kind.kind == *kind && template["spec"][field] == other.name)
+    };
+    template.is_some_and(names_it)
+}
+
 /// Dry-runs a pod from each template that is about to make some. Only a refusal by admission counts here:
 /// anything else, the deploy itself or a moment's wait may cure.
 pub(super) async fn refused_pods(
@@ -43,11 +59,7 @@ pub(super) async fn refused_pods(
         let (key, body) = (step.key(), step.object.body());
         let mut pod = pod_from(step)?;
         let mut is_altered = policy_may_change;
-        for (kind, field) in [
-            ("ServiceAccount", "serviceAccountName"),
-            ("PriorityClass", "priorityClassName"),
-            ("RuntimeClass", "runtimeClassName"),
-        ] {
+        for (kind, field) in NEEDED_TO_ADMIT {
             if pending.iter().any(|other| other.kind.kind == kind && pod["spec"][field] == other.name) {
                 is_altered |= FieldPath::parse("spec").key(field).remove(&mut pod).is_some();
             }

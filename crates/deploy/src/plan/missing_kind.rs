@@ -27,7 +27,7 @@ impl Context<'_> {
             cluster.rediscover();
             let mut has_found_any = false;
             for step in plan.steps.iter_mut().filter(|step| is_waiting(step)) {
-                if let Some(resource) = self.session.stop.or(self.served(step)).await? {
+                if let Some(resource) = self.session.stop.or(self.served(&step.object.resource)).await? {
                     step.object.bind(resource);
                     (step.state, step.unchecked) = (StepState::Open, None);
                     self.session.stop.or(read_live(cluster, std::slice::from_mut(step))).await?;
@@ -57,9 +57,9 @@ impl Context<'_> {
         }
         for defined in defined {
             while started.elapsed() < DISCOVERY_LAG {
-                let served = self.session.stop.or(async { Ok(cluster.resources(&defined.api_version).await) }).await?;
+                let served = self.session.stop.or(async { Ok(self.served(&defined).await) }).await?;
                 // An error is left for whatever needs the kind to report.
-                if served.map_or(true, |served| served.iter().any(|resource| resource.kind == defined.kind)) {
+                if !matches!(served, Ok(None)) {
                     break;
                 }
                 sleep(POLL).await;
@@ -69,11 +69,11 @@ impl Context<'_> {
         Ok(())
     }
 
-    async fn served(&self, step: &Step) -> Result<Option<Resource>, Failure> {
-        let version = &step.object.resource.api_version;
+    async fn served(&self, wanted: &Resource) -> Result<Option<Resource>, Failure> {
+        let version = &wanted.api_version;
         let served = self.session.cluster.resources(version).await;
         let served = served.map_err(|error| error.failure(&format!("find out what {version} serves")))?;
-        Ok(served.into_iter().find(|resource| resource.kind == step.key().kind))
+        Ok(served.into_iter().find(|resource| resource.kind == wanted.kind))
     }
 
     fn never_served(&self, step: &Step) -> Finding {

@@ -23,6 +23,7 @@ pub use live::Live;
 pub use read::read_live;
 pub use step::{Step, StepState};
 
+pub(crate) use self::admission::has_pods_that_need;
 use crate::{context::Context, order::is_limit, refusal};
 
 #[derive(Default)]

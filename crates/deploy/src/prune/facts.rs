@@ -151,6 +151,7 @@ impl Candidate {
         Removal {
             uid: live.uid().into(),
             basis: diff::basis(live, true),
+            has_finalizers: !live["metadata"]["finalizers"].items().is_empty(),
             holds_data: may_hold_data(key),
             losses: losses.clone(),
             within: vec![Resource::namespaces().key("", &key.namespace), definition],

@@ -23,6 +23,8 @@ pub(crate) struct UnitRun<'a> {
     pub run: &'a Run<'a>,
     pub context: &'a Context<'a>,
     pub id: TaskId,
+    /// Among the work of its task.
+    pub position: usize,
     pub task: &'a Task,
     /// What a saved plan says must still be so.
     pub reviewed: Option<&'a [Reviewed]>,
@@ -56,7 +58,7 @@ impl UnitRun<'_> {
         let is_unreached = !is_reached && result.is_ok();
         *effect = Effect { is_unreached, ..unit.finish(context, &mut result).await };
         if is_reached {
-            self.recording().reach(self.id, unit, self.run.outcome_of(&result));
+            self.recording().reach((self.id, self.position), unit, self.run.outcome_of(&result));
         }
         if let Some(key) = unit.key() {
             let mut has_members_to_prune = false;
@@ -165,7 +167,11 @@ impl UnitRun<'_> {
             if ledger.epoch() != epoch {
                 continue;
             }
-            let may_go_ahead = |Judged { plan, .. }: &Judged| plan.refusals.is_empty() && !plan.runs_a_program();
+            let may_go_ahead = |Judged { plan, removals, is_certain, .. }: &Judged| {
+                // What it would lose may only have moved to a unit that has not been planned yet.
+                let may_lose_something = *is_certain && removals.iter().any(Removal::goes);
+                plan.refusals.is_empty() && !plan.runs_a_program() && !may_lose_something
+            };
             if let Some(earlier) = unproven.filter(|_| !judged.as_ref().is_ok_and(may_go_ahead)) {
                 if stop.or(async { Ok(earlier.succeed().await) }).await? {
                     continue;

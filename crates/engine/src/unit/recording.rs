@@ -43,7 +43,7 @@ impl Recording<'_> {
         ledger.write_ahead().await
     }
 
-    pub fn reach(&self, id: TaskId, unit: &dyn Unit, outcome: Outcome) {
+    pub fn reach(&self, (task, position): (TaskId, usize), unit: &dyn Unit, outcome: Outcome) {
         let ledger = &self.engine.ledger;
         ledger.enter(Amendment { objects: self.entries(unit).collect(), ..Amendment::default() });
         let content = unit.content();
@@ -58,7 +58,7 @@ impl Recording<'_> {
                 part.artifacts.fill_in_from(&earlier.artifacts);
             }
         }
-        self.progress.borrow_mut().reached.push(Reached { task: id, part, documents });
+        self.progress.borrow_mut().reached.push(Reached { task, position, part, documents });
     }
 
     /// The unit's entries, with what only the engine knows of them.

@@ -95,7 +95,7 @@ impl Source {
         };
         let node = |step: &Step| Node {
             name: step.name.clone(),
-            needs: step.needs.clone(),
+            needs: step.needs.clone().map_or(Needs::AllBefore, Needs::Only),
             deploys: Some(if step.things.keys().any(|name| is_release(name)) { Kind::Release } else { Kind::Objects }),
             declares: announced(step).filter(|_| !step.is_skipped).collect(),
             ..Node::default()

@@ -134,9 +134,7 @@ fn with_overrides(source: &Value, folder: &Path, app: &str) -> Value {
 /// `name=other:tag`, `name:tag` or `name@digest`, as `kustomize edit set image` takes it.
 fn image(written: &str) -> Value {
     let (name, new) = written.split_once('=').map_or((None, written), |(name, new)| (Some(name), new));
-    let (new, digest) = new.split_once('@').map_or((new, None), |(new, digest)| (new, Some(digest)));
-    let (new, tag) =
-        new.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or((new, None), |(new, tag)| (new, Some(tag)));
+    let ashore_syntax::Image { repository: new, tag, digest } = ashore_syntax::Image::split(new);
     let fields = [("name", name.or(Some(new))), ("newName", name.and(Some(new))), ("newTag", tag), ("digest", digest)];
     fields.into_iter().filter_map(|(field, value)| Some((field, value?))).collect()
 }

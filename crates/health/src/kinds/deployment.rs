@@ -120,7 +120,7 @@ fn give_up(subject: Subject, assessment: &mut Assessment) {
     }
     let seconds = subject.object["spec"]["progressDeadlineSeconds"].count();
     let cause = format!("{} made no progress in its deadline of {seconds} seconds", subject.key());
-    let raise = "if it is only slow, raise progressDeadlineSeconds";
+    let raise = "if it needs more time, raise progressDeadlineSeconds";
     let finding = match assessment.diagnoses.drain(..).next().map(|diagnosis| diagnosis.finding) {
         Some(why) => {
             let (cause, fix) = (format!("{cause}: {}", why.cause), format!("{}; {raise}", why.fix));

@@ -141,11 +141,20 @@ pub fn selects_nothing(view: &View, key: &ObjectKey, service: &Value) -> Option<
 pub fn wrong_ports(key: &ObjectKey, service: &Value, pods: &[&PodSpec], with_doubts: bool) -> Vec<Finding> {
     let containers = || pods.iter().flat_map(|pod| pod.all_containers()).map(|(container, _)| container);
     let declared = || containers().flat_map(|container| &container.ports);
-    let probed = containers()
+    let probed: Vec<_> = containers()
         .flat_map(|c| [&c.readiness_probe, &c.liveness_probe, &c.startup_probe])
         .flatten()
-        .filter_map(|probe| probe.port());
-    let numbers = declared().map(|port| port.container_port.to_string()).chain(probed);
+        .filter_map(|probe| probe.port())
+        .collect();
+    let numbers = declared().map(|port| port.container_port.to_string()).chain(probed.iter().cloned());
+    let described = declared().map(|port| match port.name.as_str() {
+        "" => port.container_port.to_string(),
+        name => format!("{} (named {name})", port.container_port),
+    });
+    let is_declared =
+        |port: &String| declared().any(|own| own.name == *port || own.container_port.to_string() == *port);
+    let offered: std::collections::BTreeSet<_> =
+        described.chain(probed.iter().filter(|port| !is_declared(port)).cloned()).collect();
     let known: std::collections::BTreeSet<_> =
         numbers.chain(declared().map(|port| port.name.clone())).filter(|port| !port.is_empty()).collect();
     let wrong = |(index, port): (usize, &Value)| {
@@ -153,7 +162,8 @@ pub fn wrong_ports(key: &ObjectKey, service: &Value, pods: &[&PodSpec], with_dou
         let shown = target.as_str().map_or_else(|| target.to_string(), str::to_owned);
         let flagged = !known.contains(&shown) && (target.is_string() || (with_doubts && !known.is_empty()));
         let cause = format!("{key} sends port {} to targetPort {shown}, which its pods do not declare", port["port"]);
-        let fix = format!("set targetPort to a port that they listen on; they declare or probe {}", text::list(&known));
+        let fix =
+            format!("set targetPort to a port that they listen on; they declare or probe {}", text::list(&offered));
         flagged.then(|| {
             Finding::new(Code::WrongPort, cause, fix).at(FieldPath::parse("spec.ports").index(index).key("targetPort"))
         })

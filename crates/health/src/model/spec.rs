@@ -15,7 +15,6 @@ pub struct PodSpec {
     pub volumes: Box<[Volume]>,
     pub restart_policy: String,
     pub service_account_name: String,
-    pub automount_service_account_token: Option<bool>,
     pub host_network: bool,
     pub dns_policy: String,
     pub dns_config: Value,

@@ -1,6 +1,7 @@
 //! A Secret or ConfigMap that a pod reads, or a key of one, is missing.
 
 use ashore_report::{Code, FieldPath, Finding, text};
+use serde_json::Value;
 
 use super::{ContainerCase, PodCase, Workload, says};
 use crate::{
@@ -75,12 +76,23 @@ pub(crate) fn check(workload: &Workload, reference: &Reference, kubelet_said: &s
             let code = if *kind == "Secret" { Code::MissingSecret } else { Code::MissingConfigMap };
             let guess = text::did_you_mean(name, workload.view.names(kind::core(kind), namespace));
             let cause = format!("{kind} {name} does not exist in namespace {namespace}");
-            (
-                Finding::new(code, cause, format!("create it, add it to the deploy, or correct the name{guess}")),
-                reference.name_field.clone(),
-            )
+            let fix = if is_an_early_hook(workload.object) {
+                format!(
+                    "this hook runs before the app's other objects are written, so make the {kind} a hook that runs \
+                     earlier still, or correct the name{guess}"
+                )
+            } else {
+                format!("create it, add it to the deploy, or correct the name{guess}")
+            };
+            (Finding::new(code, cause, fix), reference.name_field.clone())
         }
     };
     let container = if let User::Container(name) = reference.user { Some(name.to_owned()) } else { None };
     Some(Finding { container, ..finding.at(workload.field(&field)) })
+}
+
+fn is_an_early_hook(object: &Value) -> bool {
+    let events = |annotation: &str| object["metadata"]["annotations"][annotation].as_str().unwrap_or_default();
+    events("argocd.argoproj.io/hook").contains("PreSync")
+        || ["pre-install", "pre-upgrade"].iter().any(|event| events("helm.sh/hook").contains(event))
 }

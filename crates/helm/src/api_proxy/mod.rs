@@ -10,7 +10,7 @@ use std::{
     collections::{HashMap, HashSet},
     convert::Infallible,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
 };
 
 use ashore_cluster::{Cluster, Error, Status};
@@ -21,6 +21,7 @@ use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::Full;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use reads::{Answer, Reads};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
@@ -126,7 +127,7 @@ impl ApiProxy {
 
     /// The Secrets that Helm has read are masked from now on.
     pub fn close(self, reporter: &Reporter) -> Result<(), Failure> {
-        let answers = self.server.secrets_read.lock().unwrap_or_else(PoisonError::into_inner);
+        let answers = self.server.secrets_read.lock();
         for read in answers.iter().filter_map(|answer| answer.parse().ok()) {
             let secrets = read["items"].as_array().map_or(std::slice::from_ref(&read), Vec::as_slice);
             for secret in secrets.iter().filter(|secret| secret["type"] != "helm.sh/release.v1") {
@@ -149,7 +150,7 @@ impl Server {
         if let Ok(answer) = &answer
             && is_for_secrets(request.uri().path())
         {
-            self.secrets_read.lock().unwrap_or_else(PoisonError::into_inner).push(answer.clone());
+            self.secrets_read.lock().push(answer.clone());
         }
         let (code, Answer { content_type, body }) = match answer {
             Ok(answer) => (200, answer),

@@ -2,13 +2,14 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use ashore_cluster::{Cluster, Error, RawObject, Request, Status};
 use ashore_syntax::Json;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -56,7 +57,7 @@ struct Collection {
 }
 
 fn entry<T: Default>(all: &Remembered<T>, key: String) -> Arc<T> {
-    all.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone()
+    all.lock().entry(key).or_default().clone()
 }
 
 impl Reads {
@@ -83,7 +84,7 @@ impl Reads {
         let (within, name) = path.rsplit_once('/').unwrap_or_default();
         let collection = entry(&self.collections, within.into());
         let is_one_of_many = {
-            let mut asked = collection.asked.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut asked = collection.asked.lock();
             asked.insert(name.into());
             asked.len() > FEW && !name.contains('%')
         };

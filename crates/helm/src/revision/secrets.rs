@@ -35,7 +35,7 @@ impl Revision {
         }
     }
 
-    fn listed_secrets(&self) -> Option<Vec<String>> {
+    pub fn listed_secrets(&self) -> Option<Vec<String>> {
         self.rest.get("chart").filter(|chart| chart.get().contains(FILE))?;
         let file = self.field::<ChartFiles>("chart")?.files?.into_iter().find(|file| file.name == FILE)?;
         serde_json::from_slice(&STANDARD.decode(file.data?).ok()?).ok()

@@ -1,11 +1,9 @@
 //! Which variables the templates and expressions of a run can read, so that a misspelt one is noticed.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use ashore_report::{Code, Finding, text};
+use parking_lot::{Mutex, MutexGuard};
 
 /// The dotted names that are mentioned. An empty one stands for all variables. Clones share them.
 #[derive(Clone, Default)]
@@ -13,7 +11,7 @@ pub(super) struct Reads(Arc<Mutex<BTreeSet<String>>>);
 
 impl Reads {
     fn names(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// `source` is CEL, or the insides of a template's expressions.

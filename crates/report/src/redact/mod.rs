@@ -23,7 +23,7 @@ pub use literals::changes_a_password;
 pub use names::{is_secret_name, is_secret_setting};
 pub use needles::MASK;
 pub(crate) use secret::entries as entries_of_secret;
-pub use secret::mask_secret;
+pub use secret::{LAST_APPLIED, decode_secret_data, mask_secret};
 use serde_json::Value;
 pub(crate) use settings::each_setting;
 
@@ -47,6 +47,8 @@ pub struct Redactor {
     pub(crate) has_decrypted: bool,
     /// Whether it has been told which values were secret in the last revision.
     pub(crate) knows_last_revision: bool,
+    /// Whether one of several releases has a last revision that does not tell.
+    pub(crate) has_unlisted_revision: bool,
     pub(crate) show_secrets: bool,
 }
 
@@ -198,8 +200,9 @@ impl Redactor {
 
     /// Whether the old value of a field may be a secret that this run does not know.
     fn may_have_been_secret(&self, before: &Value, after: Option<&Value>) -> bool {
+        let knows_last_revision = self.knows_last_revision && !self.has_unlisted_revision;
         let Some(after) = after else {
-            return self.unknown > Unknown::Nowhere || (self.has_decrypted && !self.knows_last_revision);
+            return self.unknown > Unknown::Nowhere || (self.has_decrypted && !knows_last_revision);
         };
         if self.unknown == Unknown::InChanges {
             return true;
@@ -208,7 +211,7 @@ impl Redactor {
         let mut masked = added.clone();
         self.known.mask_field(&mut masked);
         // Someone may have set the live value by hand, so a field that is wholly secret hides its old value in any case.
-        let is_past_known = self.knows_last_revision && self.unknown == Unknown::Nowhere;
+        let is_past_known = knows_last_revision && self.unknown == Unknown::Nowhere;
         if is_past_known { masked == Value::from([MASK]) } else { masked != added }
     }
 

@@ -5,7 +5,12 @@ use serde_json::Value;
 
 use super::MASK;
 
-pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// A value of a Secret's `data`. The server ignores line breaks in it.
+pub fn decode_secret_data(encoded: &str) -> Option<Vec<u8>> {
+    STANDARD.decode(encoded.replace(['\r', '\n'], "")).ok()
+}
 
 pub(super) fn is_secret(object: &Value) -> bool {
     object["kind"] == "Secret" && object["apiVersion"] == "v1"
@@ -44,8 +49,7 @@ pub(crate) fn entries(object: &Value) -> Vec<(String, String)> {
     let mut found: Vec<_> = strings("stringData").map(|(key, value)| (key, value.to_owned())).collect();
     for (key, encoded) in strings("data") {
         // What is not base64 was meant as plain text; what is not text can only leak as base64.
-        let decoded =
-            STANDARD.decode(encoded.replace(['\r', '\n'], "")).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        let decoded = decode_secret_data(encoded).and_then(|bytes| String::from_utf8(bytes).ok());
         found.push((key, decoded.unwrap_or_else(|| encoded.to_owned())));
     }
     if let Some(Ok(earlier)) = object["metadata"]["annotations"][LAST_APPLIED].as_str().map(serde_json::from_str) {

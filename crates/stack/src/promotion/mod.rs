@@ -58,6 +58,7 @@ impl Promotion {
             .collect();
         let at = commit.as_ref().map_or("the files of this checkout".into(), |commit| format!("commit {commit:.10}"));
         let with: String = vars.iter().map(|(name, value)| format!(", {name}={value}")).collect();
+        reporter.stage(format!("promoting {subject}"));
         reporter.note(format!("this promotes {subject}: {at}{with}"));
         let placing =
             first.stack.flags.names().filter(|name| first.stack.is_placed_by(name)).map(str::to_owned).collect();

@@ -112,6 +112,11 @@ pub fn gist(line: &str) -> String {
 
 /// Whether a line, taken alone, calls itself an error.
 pub fn states_an_error(line: &str) -> bool {
+    // Python quotes a line of code under each frame, such as `lambda error: close(error)`.
+    let indented = line.strip_prefix("    ").filter(|rest| rest.starts_with(char::is_lowercase));
+    if indented.is_some_and(|rest| !rest.starts_with("error")) && rank(line) == Some(OUTRIGHT - 1) {
+        return false;
+    }
     let flat = structured::flatten(line);
     !flat.as_deref().is_some_and(is_routine) && is_outright(flat.as_deref().unwrap_or(line))
 }
@@ -344,11 +349,6 @@ impl Log {
             lines.filter(|line| remark(line).is_some()).map(str::to_owned).collect()
         };
         self.remarked.get_or_init(find).iter().filter_map(|line| remark(line)).collect()
-    }
-
-    /// The latest of its last words that a server has sent it.
-    pub fn server_error(&self) -> Option<(&str, ServerError)> {
-        self.remarks().into_iter().find_map(|remark| Some((remark.line, ServerError::in_clients_line(remark.line)?)))
     }
 
     /// Where the program said that it listens, however long ago.

@@ -108,6 +108,8 @@ fn only_a_line_that_says_so_states_an_error() {
     assert!(
         !["0 errors", "GET /error 200", r#"{"level":"info","msg":"error: none"}"#].into_iter().any(states_an_error)
     );
+    assert!(!states_an_error("    lambda error: self.disconnect(error),"));
+    assert!(states_an_error("    error: no space left") && states_an_error("    socket.gaierror: unknown name"));
 }
 
 #[test]
