@@ -254,6 +254,9 @@ async fn unknown_kind(cluster: &Cluster, manifest: &Manifest) -> Finding {
     let (field, fix) = match (elsewhere, near) {
         (Some(found), _) => ("apiVersion", format!("the cluster serves {} as {}", found.kind.kind, found.api_version)),
         (None, Some(near)) => ("kind", format!("did you mean \"{near}\"?")),
+        (None, None) if ashore_health::gitops::AppKind::of(&manifest.key).is_some() => {
+            ("kind", "pass --gitops to read it as its controller would, or install its CRD first".into())
+        }
         (None, None) => ("kind", "install its CRD first, or add the CRD to the deploy".into()),
     };
     let cause = format!("the cluster has no kind {} in {version}", kind.kind);

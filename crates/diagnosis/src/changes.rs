@@ -96,10 +96,17 @@ fn revisions<'a>(world: &World<'a>, peer: &Peer) -> Vec<(&'a Value, &'a Value)> 
     own
 }
 
-/// When its latest revision was made, if that was just before and is not its first.
+/// When its latest rollout began, if that was just before and is not its first.
 pub(super) fn rolled_out_at(world: &World, peer: &Peer) -> Option<jiff::Timestamp> {
-    let [.., _, (revision, _)] = revisions(world, peer)[..] else { return None };
-    revision["metadata"]["creationTimestamp"].time().filter(|made| is_recent(Some(*made), world.view.now))
+    let [.., (earlier, _), (revision, _)] = revisions(world, peer)[..] else { return None };
+    let [earlier, made] = [earlier, revision].map(|own| own["metadata"]["creationTimestamp"].time());
+    // A rollback takes up the old ReplicaSet again.
+    let began = if made < earlier {
+        managed_fields::last_to_write(peer.object, &FieldPath::parse("spec.template")).and_then(|write| write.time)
+    } else {
+        made
+    };
+    began.filter(|began| is_recent(Some(*began), world.view.now))
 }
 
 /// What its latest rollout changed, if that was just before.
@@ -133,7 +140,7 @@ pub(super) fn rollout(world: &World, peer: &Peer, with_changes: bool) -> Option<
     } else {
         String::new()
     };
-    is_recent(made, now).then(|| format!("the last rollout was {}{who}{changes}", ago(made.unwrap_or_default(), now)))
+    rolled_out_at(world, peer).map(|began| format!("the last rollout was {}{who}{changes}", ago(began, now)))
 }
 
 /// The Secrets and ConfigMaps that it reads and that were edited.

@@ -77,7 +77,10 @@ pub(super) fn check<'a>(case: &mut Case<'a>, peer: &Peer<'a>) {
             .remarks()
             .into_iter()
             .filter(|remark| {
-                remark.topic == Topic::Login && (!needs_proof || (is_of_a_secret && states_an_error(remark.line)))
+                // A store's log tells of the logins that it refuses, and not of its own.
+                remark.topic == Topic::Login
+                    && !peer.is_a_store(view)
+                    && (!needs_proof || (is_of_a_secret && states_an_error(remark.line)))
             })
             .map(|remark| remark.line);
         let failed = log.failed_calls().into_iter().filter(|failed| failed.addresses.iter().any(is_left_behind));

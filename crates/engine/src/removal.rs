@@ -189,6 +189,18 @@ pub(crate) fn insist(removals: &[Removal], guard: DataGuard) -> Result<(), Failu
     guard.admit(&removals.iter().filter_map(data_loss).collect::<Vec<_>>())
 }
 
+/// It would otherwise be reported as kept.
+pub(crate) fn forget_what_goes_with_its_namespace(removals: &mut [Removal]) {
+    let all = removals.iter().flat_map(|removal| removal.members.iter().filter(|_| removal.goes()).chain([removal]));
+    let going: Vec<_> =
+        all.filter(|own| own.goes() && own.key.is("", "Namespace")).map(|own| own.key.name.clone()).collect();
+    let forget = |removal: &mut Removal| removal.leaves.retain(|(key, _)| !going.contains(&key.namespace));
+    for removal in removals {
+        removal.members.iter_mut().for_each(forget);
+        forget(removal);
+    }
+}
+
 /// What to ask about: `3 objects (…), with the data of …`.
 pub(crate) fn describe<'a>(removals: impl IntoIterator<Item = &'a Removal>) -> Option<String> {
     let going: Vec<_> = removals.into_iter().filter(|removal| removal.goes()).collect();
@@ -198,4 +210,27 @@ pub(crate) fn describe<'a>(removals: impl IntoIterator<Item = &'a Removal>) -> O
     let with = if data.is_empty() { String::new() } else { format!(", with the data of {}", text::list(&data)) };
     (!names.is_empty() || !data.is_empty())
         .then(|| format!("{} ({}){with}", text::count(names.len(), "object"), text::list(&names)))
+}
+
+#[cfg(test)]
+mod tests {
+    use ashore_report::GroupKind;
+
+    use super::*;
+
+    #[test]
+    fn a_claim_is_left_behind_only_in_a_namespace_that_stays() {
+        let removal = |kind: &str, name: &str, fate| {
+            Removal::new(Kind::Objects, &GroupKind::new("", kind).named("", name), "v1", fate)
+        };
+        let claim = |namespace| (GroupKind::new("", "PersistentVolumeClaim").named(namespace, "data"), "v1".to_owned());
+        let set = Removal { leaves: vec![claim("goes"), claim("stays")], ..removal("StatefulSet", "db", Fate::Delete) };
+        let mut removals = [
+            Removal { members: vec![set], ..removal("HelmRelease", "db", Fate::Delete) },
+            removal("Namespace", "goes", Fate::Delete),
+            removal("Namespace", "stays", Fate::Keep(String::new())),
+        ];
+        forget_what_goes_with_its_namespace(&mut removals);
+        assert_eq!(removals[0].members[0].leaves, [claim("stays")]);
+    }
 }

@@ -47,6 +47,7 @@ impl Engine {
         guards::decide_members(&mut removals, context.guard);
         removal::insist(&removals, context.guard)?;
         guards::decide(&mut removals, context.guard);
+        removal::forget_what_goes_with_its_namespace(&mut removals);
         Ok(removals)
     }
 

@@ -2,6 +2,7 @@
 
 use ashore_report::{Code, Finding, text};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VariableFile {
@@ -53,9 +54,28 @@ impl GivenVariables {
     }
 }
 
+/// A warning if `revision` had `--image`, and its image is now neither given nor among the `documents`.
+pub(crate) fn forgotten_images(revision: u64, earlier: &[String], documents: &[Box<RawValue>]) -> Option<Finding> {
+    let is_missing = |given: &&String| {
+        let reference = given.rsplit('=').next().unwrap_or(given);
+        !documents.iter().any(|document| document.get().contains(reference))
+    };
+    let given = text::shell_word(earlier.iter().find(is_missing).filter(|_| !documents.is_empty())?);
+    let cause = format!("revision {revision} had --image {given}, and this run has no --image");
+    Some(Finding::new(Code::ValuesLost, cause, "pass it again, unless the source's own image is meant"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_image_is_missed_unless_the_source_now_has_it() {
+        let documents = [RawValue::from_string(r#"{"image": "shop:2"}"#.into()).unwrap()];
+        for (given, is_missed) in [("shop:3", true), ("api=shop:3", true), ("shop:2", false), ("api=shop:2", false)] {
+            assert_eq!(forgotten_images(1, &[given.into()], &documents).is_some(), is_missed, "{given}");
+        }
+    }
 
     #[test]
     fn a_file_is_missed_only_if_nothing_takes_its_place() {

@@ -68,7 +68,7 @@ impl App {
         self.definition.as_ref().map_or(finding.clone(), |definition| definition.locate(finding))
     }
 
-    fn is_called(&self, name: &str) -> bool {
+    pub(crate) fn is_called(&self, name: &str) -> bool {
         let is_it = |key: &ObjectKey| key.name == name || key.to_string().eq_ignore_ascii_case(name);
         self.title == name || self.key().is_some_and(is_it)
     }

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use ashore_deploy::diff;
 use ashore_health::{
-    Access, HealthRules, Scope, Snapshot, View, gitops::AppKind, invalid_images, plan_warnings, template_path,
-    unread_fields,
+    Access, HealthRules, Scope, Snapshot, View,
+    gitops::{AppKind, describe_hook},
+    invalid_images, plan_warnings, template_path, unread_fields,
 };
 use ashore_manifest::Manifest;
 use ashore_report::{
@@ -32,6 +33,14 @@ pub async fn compare(request: &Request, base: &str, tolerated: &[Code], reporter
         request.expand_in(&earlier, &path, None, &muted)
     );
     let mut now = now?;
+    let is_removed = |name: &&String| {
+        let has_it = |repository: &Repository| repository.apps.iter().any(|app| app.is_called(name));
+        !has_it(&now) && then.as_ref().is_ok_and(has_it)
+    };
+    if let Some(name) = request.only.iter().find(is_removed) {
+        let fix = "leave out --only, or name the app that managed it, to see what its removal prunes";
+        return Err(Failure::usage(format!("app {name} exists only at {base}"), fix));
+    }
     now.choose_names(&request.only)?;
     if request.destination.is_some() {
         now.choose_cluster(request.destination.as_deref(), "")?;
@@ -104,6 +113,7 @@ async fn report_changes<'a>(
             action: Some(action),
             changes,
             restarts,
+            message: describe_hook(&object.body),
             synced_by: Some(app.title.clone()),
             ..ObjectReport::new(&object.key, object.api_version())
         }));

@@ -45,9 +45,7 @@ impl<'a> Before<'a> {
     }
 
     fn of_commit(app: &App) -> Earlier {
-        let is_a_hook = |own: &Manifest| {
-            ["helm.sh/hook", "argocd.argoproj.io/hook"].iter().any(|name| own.annotation(name).is_some())
-        };
+        let is_a_hook = |own: &Manifest| ashore_health::gitops::hook_events(&own.body).is_some();
         let is_in_crds = |own: &Manifest| own.origin.as_ref().is_some_and(|origin| origin.is_in_crds_of_a_chart());
         let is_left = |own: &&Manifest| match app.kind {
             AppKind::HelmRelease => is_a_hook(own) || is_in_crds(own),

@@ -13,6 +13,17 @@ pub const IN_CLUSTER_NAME: &str = "in-cluster";
 /// An app of apps is rarely a third as deep.
 const DEEPEST: usize = 12;
 
+/// When it runs, if it is a hook of Argo CD or Helm.
+pub fn hook_events(object: &Value) -> Option<&str> {
+    let annotations = &object["metadata"]["annotations"];
+    ["argocd.argoproj.io/hook", "helm.sh/hook"].iter().find_map(|name| annotations[name].as_str())
+}
+
+/// What a plan says of a hook that a controller would run.
+pub fn describe_hook(object: &Value) -> Option<String> {
+    hook_events(object).filter(|events| *events != "Skip").map(|events| format!("it is a {events} hook"))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AppKind {
     Kustomization,

@@ -138,8 +138,10 @@ impl Helmfile {
     }
 
     fn selects_nothing(&self) -> Failure {
-        let cause = format!("no release of {} is selected", self.path.display());
-        Failure::new(Code::UnreadableSource, cause, "check the environment and the selectors")
+        let (path, environment) = (self.path.display(), self.environment.as_deref().unwrap_or(DEFAULT_ENVIRONMENT));
+        let cause = format!("no release of {path} is selected in environment {environment}");
+        let selectors = if self.selectors.is_empty() { "" } else { ", and check the selectors" };
+        Failure::new(Code::UnreadableSource, cause, format!("check that the helmfile has that environment{selectors}"))
     }
 }
 

@@ -125,7 +125,10 @@ pub(crate) fn unreadable(name: &str, problem: &str, fix: &str) -> Finding {
 
 pub(crate) fn cannot_read(name: &str, error: &std::io::Error) -> Box<Finding> {
     Box::new(match error.kind() {
-        std::io::ErrorKind::NotFound => unreadable(name, "does not exist", "check the path, and the folder you are in"),
+        std::io::ErrorKind::NotFound => {
+            let guess = ashore_system::did_you_mean_file(name.as_ref());
+            unreadable(name, "does not exist", &format!("check the path, and the folder you are in{guess}"))
+        }
         _ => unreadable(name, &format!("cannot be read: {error}"), "check that it is a file that you may read"),
     })
 }

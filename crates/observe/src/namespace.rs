@@ -19,7 +19,12 @@ pub async fn must_exist(session: &Session, name: &str) -> Result<(), Failure> {
     if name.is_empty() || !is_absent(session, name).await? {
         return Ok(());
     }
-    let others = session.cluster.list(&Resource::namespaces(), &Selection::default()).await.unwrap_or_default();
-    let guess = text::did_you_mean(name, others.iter().map(Json::name));
+    let guess = did_you_mean(session, name).await;
     Err(Failure::new(Code::NotFound, format!("there is no namespace {name}"), format!("check -n and --context{guess}")))
+}
+
+/// As [`text::did_you_mean`], among the cluster's namespaces.
+pub async fn did_you_mean(session: &Session, name: &str) -> String {
+    let others = session.cluster.list(&Resource::namespaces(), &Selection::default()).await.unwrap_or_default();
+    text::did_you_mean(name, others.iter().map(Json::name))
 }

@@ -82,7 +82,8 @@ impl ReleaseTarget {
             Some(_) => "create it, or set createNamespace: true for the release",
             None => "pass --create-namespace",
         };
-        Err(Finding { fix: fix.into(), ..refusal::missing_namespace(name) }.into())
+        let guess = namespace::did_you_mean(&context.session, name).await;
+        Err(Finding { fix: format!("{fix}{guess}"), ..refusal::missing_namespace(name) }.into())
     }
 }
 

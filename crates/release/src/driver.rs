@@ -111,7 +111,8 @@ impl ReleaseTarget {
         let way_back = recent.last_good().map(|_| format!(", or run: {}", self.hint("rollback", "rollback", None)));
         let cause = format!("revision {} of {} has failed", last.number(), self.release);
         let fix = format!("correct it and deploy again{}", way_back.unwrap_or_default());
-        Finding::new(Code::ReleaseFailed, cause, fix).quoting([&last.revision.info.description])
+        let causes = last.marks.iter().flat_map(|marks| &marks.findings).map(|finding| &finding.cause);
+        Finding::new(Code::ReleaseFailed, cause, fix).quoting([&last.revision.info.description]).quoting(causes)
     }
 
     /// How many test hooks have passed. How each went is stored, as `helm status` shows it.

@@ -298,6 +298,10 @@ impl Reporter {
         }
     }
 
+    pub fn has_changed(&self) -> bool {
+        self.state().report.changed
+    }
+
     /// Takes the errors out of the report, for a caller that has more to say of them.
     pub fn take_errors(&self) -> Vec<Finding> {
         self.state().report.take_errors()

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ashore_manifest::SourceKind;
-use ashore_report::{Code, FieldPath, Finding, text};
+use ashore_report::{Code, FieldPath, Finding};
 
 use crate::Stack;
 
@@ -35,14 +35,9 @@ impl Stack {
             return Ok(if path == Path::new("-") { Path::new(".").join(path) } else { path });
         }
         let searched = std::path::absolute(&path).unwrap_or(path);
-        let siblings = searched.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
-        let siblings: Vec<_> = siblings.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
         let guess = match root.filter(|root| root.join(written).exists()) {
             Some(_) => format!("; did you mean \"//{written}\"?"),
-            None => text::did_you_mean(
-                &searched.file_name().unwrap_or_default().to_string_lossy(),
-                siblings.iter().map(String::as_str),
-            ),
+            None => ashore_system::did_you_mean_file(&searched),
         };
         let fix = format!("a path is relative to the stack file, or with // to the repository's root{guess}");
         let finding = Finding::new(Code::UnreadableSource, format!("file not found: {written}"), fix);

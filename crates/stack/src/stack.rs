@@ -416,15 +416,19 @@ fn placements(file: &StackFile) -> Rc<[Placement]> {
 
 fn choose_environment(file: &StackFile, chosen: Option<&str>) -> Result<Environment, Failure> {
     let names = || file.environments.keys().map(String::as_str);
-    let fix = format!("pass --env with one of: {}", text::list(names()));
+    let known = text::list(names());
     match chosen {
         None if file.environments.is_empty() => Ok(Environment::default()),
-        None => Err(Failure::usage("the stack has environments, and none is chosen", fix)),
+        None => Err(Failure::usage(
+            "the stack has environments, and none is chosen",
+            format!("pass --env with one of: {known}"),
+        )),
         Some(_) if file.environments.is_empty() => {
             Err(Failure::usage("the stack has no environments", "leave out --env"))
         }
         Some(name) => file.environments.get(name).cloned().ok_or_else(|| {
-            Failure::usage(format!("the stack has no environment {name}"), fix + &text::did_you_mean(name, names()))
+            let fix = format!("name one of: {known}{}", text::did_you_mean(name, names()));
+            Failure::usage(format!("the stack has no environment {name}"), fix)
         }),
     }
 }

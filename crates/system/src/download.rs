@@ -72,3 +72,15 @@ fn cause(error: reqwest::Error) -> String {
     let error: &dyn std::error::Error = &error.without_url();
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_part_of_a_login_or_a_query_is_shown() {
+        for url in ["https://me:p@ss@host/a.yaml", "https://host/a.yaml?token=1", "https://t@host/a.yaml#part"] {
+            assert_eq!(Download { url, most_mib: 1, patience: Duration::ZERO }.shown(), "https://host/a.yaml");
+        }
+    }
+}

@@ -23,7 +23,7 @@ pub use child::Child;
 pub use download::{Download, install_tls};
 pub use file::{SecretFile, link, link_program, private_folder, write_executable, write_private, write_within};
 pub use follow::Followed;
-pub use path::without_dots;
+pub use path::{did_you_mean_file, without_dots};
 pub use platform::allow_many_connections;
 pub use program::{Pipes, Program};
 pub use program_error::ProgramError;

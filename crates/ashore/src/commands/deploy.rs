@@ -81,6 +81,7 @@ impl Invocation<'_> {
         if until.is_some() && !matches!(subject, Subject::Fleet(_)) {
             return Err(Failure::usage("the environment has no targets", "leave out --until-wave"));
         }
+        let restarts = setting.engine.restart;
         match (subject, prompt) {
             (subject, Some(prompt)) => self.apply_confirmed(subject, setting, until, prompt).await?,
             (Subject::Fleet(stacks), None) => self.fleet(*stacks, setting).await?.apply(until).await?,
@@ -91,6 +92,12 @@ impl Invocation<'_> {
                 };
                 self.in_each_context(subject, setting, Pass::Deploy, apply).await?;
             }
+        }
+        if restarts && !self.reporter.has_changed() {
+            self.reporter.note(
+                "--restart has restarted nothing, since this run changed nothing; \
+                 after a run without it, use kubectl rollout restart",
+            );
         }
         Ok(Shown::Report.into())
     }

@@ -32,8 +32,7 @@ impl Invocation<'_> {
         let own = Choices { context: from_context.clone(), variables: choices.variables.clone(), ..Choices::default() };
         let mut first = self.deployed(&stack_file, from, own, Setting { reporter, ..self.setting(app) }).await?;
         let exceptions: Vec<_> = allow.iter().map(|reason| exception(*reason)).collect();
-        let promotion =
-            self.stop().or(Promotion::of(&mut first, *number, &exceptions, stack_file, self.reporter)).await?;
+        let promotion = self.stop().or(Promotion::of(&mut first, *number, &exceptions, stack_file)).await?;
 
         let choices = Choices {
             environment: Some(to.clone()),

@@ -63,7 +63,7 @@ const FLAGS: [(&[&str], &[Kind]); 19] = {
         (&["drain"], &[Compose, Stack]),
         (&["image"], &[Manifests, Chart, Compose, Stack]),
         (&["app"], &[Manifests, Chart, Compose, Stack, Repository]),
-        (&["create-namespace"], &[Manifests, Chart, Stack]),
+        (&["create-namespace"], &[Manifests, Chart, Stack, Repository]),
         (
             &[
                 "kubeconfig",
@@ -123,7 +123,7 @@ impl Invocation<'_> {
         {
             check_chart_exists(location).await?;
         }
-        self.check_kinds(&list)?;
+        self.check_kinds(&list).map_err(|failure| missing_file(&list).unwrap_or(failure))?;
         let source = match list.as_slice() {
             [SourceKind::Chart(location)] => Source::Chart(self.chart(location, sources, app)?),
             [SourceKind::Helmfile(path)] => {
@@ -389,6 +389,16 @@ impl AppName {
     pub fn subject(&self) -> Subject {
         if self.docker { Subject::Project } else { Subject::App }
     }
+}
+
+/// A file that does not exist is taken for manifests, which must not be blamed on the flags.
+fn missing_file(list: &[SourceKind]) -> Option<Failure> {
+    list.iter().find_map(|source| match source {
+        SourceKind::Manifests(ashore_manifest::Source::File(path)) if !path.exists() => {
+            Some(Failure::bad_input(vec![*ashore_manifest::SourceFile::open(path).err()?]))
+        }
+        _ => None,
+    })
 }
 
 pub fn nearest_stack() -> Result<PathBuf, Failure> {

@@ -52,7 +52,7 @@ pub fn status(report: &Report, stream: Stream) -> String {
     let header = ["NAMESPACE", "NAME", "HEALTH", "READY", "RESTARTS", "REASON"];
     let unlisted = match report.objects.len() - objects.len() {
         0 => String::new(),
-        count => format!(" ({count} with no pods not listed)"),
+        count => format!("; the table leaves out {} without pods", text::count(count, "object")),
     };
     let rows = table(&header[skipped..], objects.iter().map(row), stream);
     format!("{rows}\n{}{unlisted}{advice}\n", counts.join(", "))
@@ -137,13 +137,15 @@ pub fn apps(report: &Report, stream: Stream) -> String {
     if apps.is_empty() {
         return "There are no apps here.\n".into();
     }
+    // A stack and its release are often called alike.
+    let has_records = apps.iter().any(|app| app.objects.is_some());
     let has_previews = apps.iter().any(|app| app.expires.is_some());
     let row = |AppReport { name, namespace, objects, expires, last }: &AppReport| {
         let last = last.as_ref();
         let (time, by) = (cell(last.and_then(|last| last.time.as_ref())), cell(last.and_then(|last| last.by.as_ref())));
         vec![
             cell(Some(namespace)),
-            cell(Some(name)),
+            cell(Some(if objects.is_none() && has_records { format!("{name} (Helm release)") } else { name.clone() })),
             cell(last.map(|last| last.revision)),
             outcome(last, stream),
             cell(*objects),

@@ -41,6 +41,14 @@ fn a_source_that_cannot_be_read_is_named_with_its_line() {
 }
 
 #[test]
+fn a_missing_file_is_not_blamed_on_its_flags() {
+    let lab = Lab::offline();
+    lab.write("helmfile.yaml.gotmpl", "releases: []");
+    let run = lab.ashore("apply helmfile.yaml --selector tier=front --json").fails(2, "unreadable-source");
+    run.says("did you mean").says("helmfile.yaml.gotmpl");
+}
+
+#[test]
 fn the_example_dump_is_explained_with_no_cluster() {
     let lab = Lab::offline().with_examples();
     let why = lab.ashore("why -n shop --dump dump/shop.yaml --json").exits(1);

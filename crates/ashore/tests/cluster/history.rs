@@ -105,6 +105,6 @@ fn an_app_that_is_elsewhere_is_pointed_at_only_when_there_is_one() {
     let missed = || here.ashore("rollback --app $NS --json").fails(1, "not-found");
     deploy(&one);
     missed().says(&format!("pass -n {},", one.namespace));
-    deploy(&other);
+    other.chart(&config("a", "k: v")).ashore(&format!("apply c --app {}", here.namespace)).ok();
     missed().says(&one.namespace).says(&other.namespace).never_says("where there is one");
 }

@@ -230,3 +230,10 @@ fn a_secret_with_no_key_is_compared_by_its_ciphertext_and_a_random_value_is_no_c
     plan(&lab, "").ok().did("Secret/login", "updated").did("Secret/token", "unchanged");
     assert!(rendered(&lab, "").iter().all(|object| object["metadata"]["name"] != "login"));
 }
+
+#[test]
+fn a_hook_is_planned_as_one() {
+    let lab = flux();
+    lab.write("apps/hook.yaml", &annotated(&config("hook", "k: v"), "argocd.argoproj.io/hook: PreSync"));
+    plan(&lab, "").ok().says("it is a PreSync hook");
+}

@@ -52,9 +52,7 @@ fn unset(name: &str, files: &[Arc<SourceFile>], env_files: &[&EnvFile]) -> Findi
 }
 
 fn named(name: &str) -> Finding {
-    let fix = format!(
-        "set it, or pass --env-file (env_files in a stack); write ${{{name}:-}} if it may be empty, or ${{{name}:?}} if it must not"
-    );
+    let fix = "set it, or pass --env-file (env_files in a stack); write ${NAME:-} if it may be empty, or ${NAME:?} if it must not";
     Finding::new(Code::UnsetVariable, format!("{name} is not set, so an empty value is used"), fix)
 }
 

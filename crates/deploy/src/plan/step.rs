@@ -347,6 +347,9 @@ impl Step {
                 Some("it was stopped to make way for another object, and is started again".into()),
                 None,
             ),
+            StepState::Due(_) if self.object.owner.synced_by().is_some() => {
+                (Health::Unknown, ashore_health::gitops::describe_hook(self.object.body()), None)
+            }
             _ => (Health::Unknown, None, None),
         };
         ObjectReport {

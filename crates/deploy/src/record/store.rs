@@ -1,6 +1,6 @@
-use std::{cell::RefCell, fmt, path::PathBuf, time::Duration};
+use std::{cell::RefCell, collections::BTreeSet, fmt, path::PathBuf, time::Duration};
 
-use ashore_cluster::{Patch, Request, Resource};
+use ashore_cluster::{Patch, Request, Resource, Selection};
 use ashore_engine::{Amendment, Record, Store};
 use ashore_health::model::Json;
 use ashore_observe::{Session, namespace};
@@ -122,6 +122,20 @@ impl SecretStore {
     async fn send(&self, request: Request) -> Result<Value, ashore_cluster::Error> {
         self.session.cluster.send(&request.own_metadata_only()).await?.json()
     }
+
+    /// Those of the whole cluster, as far as they can be read, since `--app` may mean either.
+    async fn apps_and_releases(&self) -> Vec<crate::AppId> {
+        let (cluster, mut releases) = (&self.session.cluster, Vec::<Value>::new());
+        let of_helm = Selection::default().labelled("owner=helm,status!=superseded");
+        let of_helm = Request::list(&Resource::secrets(), &of_helm).metadata_only();
+        let (heads, _) =
+            tokio::join!(Secrets::heads(cluster, ""), cluster.each_page(of_helm, |page| releases.extend(page)));
+        let release = |holder: &Value| crate::AppId {
+            name: holder["metadata"]["labels"]["name"].text().into(),
+            namespace: holder["metadata"]["namespace"].text().into(),
+        };
+        heads.into_iter().flatten().map(|(secrets, _)| secrets.app).chain(releases.iter().map(release)).collect()
+    }
 }
 
 impl fmt::Display for SecretStore {
@@ -147,13 +161,16 @@ impl Store for SecretStore {
     }
 
     async fn absence(&self) -> Failure {
-        let elsewhere = Secrets::heads(&self.session.cluster, "").await.unwrap_or_default();
-        let apps = elsewhere.iter().map(|(other, _)| &other.app);
-        let homes: Vec<_> = apps.filter(|app| app.name == self.app().name).map(|app| &app.namespace).collect();
-        let fix = match homes[..] {
-            [] => format!("check the name and -n; `ashore apps -A{}` lists the apps", self.session.flags("")),
-            [only] => format!("pass -n {only}, where there is one"),
-            _ => format!("pass -n with the right one of the namespaces that have one: {}", text::list(homes)),
+        let (own, known) = (self.app(), self.apps_and_releases().await);
+        let homes: BTreeSet<_> = known.iter().filter(|app| app.name == own.name).map(|app| &app.namespace).collect();
+        let beside = known.iter().filter(|app| app.namespace == own.namespace).map(|app| app.name.as_str());
+        let fix = match homes.first() {
+            None => {
+                let guess = text::did_you_mean(&own.name, beside);
+                format!("check the name and -n; `ashore apps -A{}` lists the apps{guess}", self.session.flags(""))
+            }
+            Some(only) if homes.len() == 1 => format!("pass -n {only}, where there is one"),
+            Some(_) => format!("pass -n with the right one of the namespaces that have one: {}", text::list(homes)),
         };
         Failure::new(Code::NotFound, format!("there is no {self}"), fix)
     }

@@ -128,7 +128,11 @@ impl Record {
 
     pub(crate) fn lacks(&self, cause: String) -> Failure {
         let kept = self.revisions.iter().filter(|kept| kept.is_restorable()).map(|kept| kept.revision);
-        Failure::new(Code::NotFound, cause, format!("name one of those that are kept: {}", text::list(kept)))
+        let fix = match self.revisions.as_slice() {
+            [only] => format!("revision {} is the only one; to change the app, deploy its source again", only.revision),
+            _ => format!("name one of those that are kept: {}", text::list(kept)),
+        };
+        Failure::new(Code::NotFound, cause, fix)
     }
 
     fn would_change_to(&self, target: &Revision) -> bool {

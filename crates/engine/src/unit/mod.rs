@@ -17,6 +17,7 @@ use crate::{
     removal::Removal,
     review::Reviewed,
     run::Run,
+    variables,
 };
 
 pub(crate) struct UnitRun<'a> {
@@ -114,7 +115,7 @@ impl UnitRun<'_> {
         context.read_record().await?;
         let Judged { mut plan, removals, leaving, data_losses, .. } = self.judge(unit, plan).await?;
         if plan.has_changes() {
-            self.warn_of_forgotten_variables();
+            self.warn_of_forgotten_inputs(unit);
         }
         let would_record = plan.has_changes() || !self.recording().is_as_recorded(unit);
         run.progress.borrow_mut().would_record |= would_record;
@@ -186,7 +187,7 @@ impl UnitRun<'_> {
                 Failure::both(moved, self.run.mode.check_deletes(&removals))?;
             }
             if has_changes {
-                self.warn_of_forgotten_variables();
+                self.warn_of_forgotten_inputs(unit);
             }
             // It asks before the unit's first write, so that the wrong source changes nothing.
             if is_certain {
@@ -268,13 +269,17 @@ impl UnitRun<'_> {
         if is_the_app { self.run.prove(context).await } else { Ok(()) }
     }
 
-    fn warn_of_forgotten_variables(&self) {
+    fn warn_of_forgotten_inputs(&self, unit: &dyn Unit) {
         let (context, engine) = (self.context, self.run.engine);
         let record = engine.ledger.record();
         let before_this_run = record.revisions.iter().rfind(|earlier| earlier.revision < engine.ledger.number());
         if let Some(last) = before_this_run.filter(|_| !context.is_rollback() && !context.is_reviewed) {
             context.reporter.found(engine.options.variables.forgotten_files(last.revision, &last.var_files));
             context.reporter.found(engine.options.variables.forgotten_names(last.revision, &last.var_names));
+            let images = last.inputs.as_ref().map_or(&[][..], |inputs| &inputs.images);
+            if !images.is_empty() && engine.options.inputs.images.is_empty() && self.run.graph.shape == Shape::Lone {
+                context.reporter.found(variables::forgotten_images(last.revision, images, &unit.documents()));
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use ashore_report::{Code, Failure, FieldPath, Finding, text};
+use ashore_report::{Code, Failure, FieldPath, Finding};
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
@@ -30,13 +30,7 @@ pub(crate) fn existing(root: &Path, folder: &Path, relative: &str, field: &str) 
     if path.exists() {
         return Ok(path);
     }
-    let siblings =
-        path.parent().into_iter().flat_map(|parent| Path::new(".").join(parent).read_dir()).flatten().flatten();
-    let siblings: Vec<_> = siblings.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-    let hint = text::did_you_mean(
-        &path.file_name().unwrap_or_default().to_string_lossy(),
-        siblings.iter().map(String::as_str),
-    );
+    let hint = ashore_system::did_you_mean_file(&path);
     Err(at_the_field(Finding::new(
         Code::UnreadableSource,
         format!("its source has no {relative}"),

@@ -8,6 +8,8 @@ use crate::{
 };
 
 const ONE_POD: &str = "ReadWriteOncePod";
+/// A provisioner that has not complained gets this long before a claim without a volume is worth a word.
+const PROVISIONING: std::time::Duration = std::time::Duration::from_secs(10);
 
 pub(super) fn pod_waits_for_claim(case: &PodCase) -> Option<Finding> {
     if !case.pod.spec.node_name.is_empty() || !case.pod.is_active() {
@@ -30,7 +32,9 @@ pub(super) fn pod_waits_for_claim(case: &PodCase) -> Option<Finding> {
                 Some(case.finding(Code::VolumeUnbound, &field, cause, fix))
             }
             Lookup::Found(claim) if claim["status"]["phase"] != "Bound" => {
-                let finding = unbound(case.view, claim, blamed || case.workload.is_thorough())?;
+                let is_being_provisioned = claim["spec"]["volumeName"].is_null() && case.age() < PROVISIONING;
+                let insists = case.workload.is_thorough() || (blamed && !is_being_provisioned);
+                let finding = unbound(case.view, claim, insists)?;
                 Some(finding.at(template_field(case, name).unwrap_or_else(|| case.workload.field(&field))))
             }
             Lookup::Found(claim) => {

@@ -92,7 +92,6 @@ pub(crate) fn check(workload: &Workload, reference: &Reference, kubelet_said: &s
 }
 
 fn is_an_early_hook(object: &Value) -> bool {
-    let events = |annotation: &str| object["metadata"]["annotations"][annotation].as_str().unwrap_or_default();
-    events("argocd.argoproj.io/hook").contains("PreSync")
-        || ["pre-install", "pre-upgrade"].iter().any(|event| events("helm.sh/hook").contains(event))
+    let events = crate::gitops::hook_events(object).unwrap_or_default();
+    ["PreSync", "pre-install", "pre-upgrade"].iter().any(|event| events.contains(event))
 }

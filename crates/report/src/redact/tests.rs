@@ -124,3 +124,12 @@ fn a_field_that_gets_a_confided_value_hides_its_old_one() {
         assert_eq!(change(unknown, side(0), side(1)), shown, "{pair}");
     }
 }
+
+#[test]
+fn one_release_that_lists_its_secrets_does_not_vouch_for_another() {
+    for (has_unlisted_revision, is_masked) in [(false, false), (true, true)] {
+        let redactor =
+            Redactor { has_decrypted: true, knows_last_revision: true, has_unlisted_revision, ..Redactor::default() };
+        assert_eq!(redactor.may_have_been_secret(&"old".into(), None), is_masked);
+    }
+}

@@ -29,6 +29,8 @@ pub struct Promotion {
     promoted: Rc<Promoted>,
     /// The variables of the command line that only say where the first environment is.
     placing: Vec<String>,
+    /// What is promoted, in words.
+    description: String,
 }
 
 impl Promotion {
@@ -38,7 +40,6 @@ impl Promotion {
         number: Option<u64>,
         exceptions: &[Exception],
         stack_file: PathBuf,
-        reporter: &Reporter,
     ) -> Result<Self, Failure> {
         let revision = fitness::fit_revision(first, number, exceptions).await?;
         for sibling in &mut first.siblings {
@@ -58,13 +59,12 @@ impl Promotion {
             .collect();
         let at = commit.as_ref().map_or("the files of this checkout".into(), |commit| format!("commit {commit:.10}"));
         let with: String = vars.iter().map(|(name, value)| format!(", {name}={value}")).collect();
-        reporter.stage(format!("promoting {subject}"));
-        reporter.note(format!("this promotes {subject}: {at}{with}"));
+        let description = format!("{subject}: {at}{with}");
         let placing =
             first.stack.flags.names().filter(|name| first.stack.is_placed_by(name)).map(str::to_owned).collect();
         let promoted = Promoted { vars, artifacts: revision.artifacts, temporary_root: sources.temporary_root() };
         let from = PromotedFrom { environment: first.name.clone(), revision: revision.revision };
-        Ok(Self { sources, commit, from, inputs, promoted: promoted.into(), placing })
+        Ok(Self { sources, commit, from, inputs, promoted: promoted.into(), placing, description })
     }
 
     /// The stack as the promoted commit has it. `choices` are those of the command line, for the second environment.
@@ -73,6 +73,8 @@ impl Promotion {
         choices.images = images.chain(choices.images).collect();
         choices.promoted = Some(self.promoted.clone());
         let subject = Subject::of_stack(&self.sources.stack_file, choices, reporter).await?;
+        reporter.stage(format!("promoting {}", self.description));
+        reporter.note(format!("this promotes {}", self.description));
         let stack = match &subject {
             Subject::Stack(stack) => Some(stack),
             Subject::Fleet(fleet) => fleet.stacks.iter().flatten().next(),
