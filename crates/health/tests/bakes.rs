@@ -138,6 +138,9 @@ fn a_bake_that_ends_at_zero_has_proven_nothing() {
 fn a_tolerated_cause_passes_and_no_other() {
     let policy = || Policy { tolerate: vec![Code::ReadinessProbe], ..Policy::default() };
     assert_eq!(disturbed(policy(), Some(pod("first", false)), Some(serving())), (END, None));
-    let crashed = restarted(EVENT + 2, "Error", 1);
-    assert_eq!(disturbed(policy(), Some(pod("first", false)), Some(crashed)), (EVENT + 2, Some(Code::CrashLoop)));
+    // A container that is killed ends before the node reports the pod as unready.
+    for ended in [EVENT - 1, EVENT + 2] {
+        let verdict = disturbed(policy(), Some(pod("first", false)), Some(restarted(ended, "Error", 1)));
+        assert_eq!(verdict, (EVENT + 2, Some(Code::CrashLoop)), "it ended at {ended}");
+    }
 }

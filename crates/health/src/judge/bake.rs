@@ -29,16 +29,23 @@ pub struct BakeJudge {
 
 #[derive(Default)]
 struct Watch {
-    /// By name, the UID and the restarts of each pod that has been seen Ready.
-    proven: HashMap<String, (String, u64)>,
+    /// By name, each pod that has been seen Ready.
+    proven: HashMap<String, Proven>,
     /// By name, what has happened to a pod. It is kept, since the pod may recover while its evidence is read.
     harmed: BTreeMap<String, Harm>,
-    /// When harm was last let pass, since the user tolerates its cause.
+    /// When a restart was last let pass, since the user tolerates its cause.
     excused: Option<Timestamp>,
     /// Present while the object is not at rest, as when it scales. That has a deploy's patience, afresh each time.
     judge: Option<DeployJudge>,
     /// Whether it has been seen well since the bake was closed.
     has_passed: bool,
+}
+
+struct Proven {
+    uid: String,
+    restarts: u64,
+    /// Its loss of readiness has been let pass, until it is Ready again. A restart still counts.
+    may_be_unready: bool,
 }
 
 enum Harm {
@@ -66,11 +73,12 @@ impl Watch {
     fn note_harm(&mut self, view: &View, namespace: &str, assessment: &Assessment, from: Timestamp) {
         let pod = |name: &str| view.snapshot.pods.get(&kind::core("Pod").named(namespace, name)).map(Box::as_ref);
         for pod in assessment.ready.iter().filter_map(|ready| pod(&ready.name)) {
-            self.proven.entry(pod.metadata.name.clone()).or_insert_with(|| (pod.metadata.uid.clone(), pod.restarts()));
+            let new = Proven { uid: pod.metadata.uid.clone(), restarts: pod.restarts(), may_be_unready: false };
+            self.proven.entry(pod.metadata.name.clone()).or_insert(new).may_be_unready = false;
         }
         // One that is drained, preempted or scaled away says nothing about the revision.
         let stays = |pod: &&Pod| !pod.is_terminating() && pod.disruption().is_none();
-        self.proven.retain(|name, (uid, restarts)| {
+        self.proven.retain(|name, Proven { uid, restarts, may_be_unready }| {
             let Some(pod) = pod(name).filter(|pod| pod.metadata.uid == *uid).filter(stays) else { return false };
             let has_ended = |status: &ContainerStatus| {
                 status
@@ -83,11 +91,24 @@ impl Watch {
             if pod.restarts() > *restarts || serving.any(has_ended) {
                 let exits = pod.statuses().filter_map(|status| status.last_state.terminated.as_ref());
                 self.harmed.insert(name.clone(), Harm::Restarted(exits.max_by_key(|exit| exit.finished_at).cloned()));
-            } else if !pod.is_ready() && pod.status.phase != Phase::Succeeded {
+            } else if !pod.is_ready() && !*may_be_unready && pod.status.phase != Phase::Succeeded {
                 self.harmed.entry(name.clone()).or_insert(Harm::Unready);
             }
             true
         });
+    }
+
+    fn excuse_harm(&mut self, now: Timestamp) {
+        for (name, harm) in std::mem::take(&mut self.harmed) {
+            match (harm, self.proven.get_mut(&name)) {
+                (Harm::Restarted(_), _) => {
+                    self.excused = Some(now);
+                    self.proven.remove(&name);
+                }
+                (Harm::Unready, Some(proven)) => proven.may_be_unready = true,
+                (Harm::Unready, None) => {}
+            }
+        }
     }
 
     /// The diagnoses of the harmed pods as errors, but for those that the user tolerates.
@@ -156,9 +177,7 @@ impl Judge for BakeJudge {
                 errors.extend(harm);
                 continue;
             }
-            if !std::mem::take(&mut watch.harmed).is_empty() {
-                (watch.excused, watch.proven) = (Some(now), HashMap::new());
-            }
+            watch.excuse_harm(now);
             let judge = watch.judge.get_or_insert_with(|| DeployJudge::new(self.policy.clone(), now));
             match judge.judge(std::slice::from_mut(object), now) {
                 Verdict::Failed(findings) => errors.extend(findings),
