@@ -25,6 +25,11 @@ impl Inspector<'_> {
     pub async fn inspect(&self, explain: bool, was_killed: bool) -> Result<bool, Failure> {
         let ProjectClient { project, reporter, .. } = self.client;
         let all = self.client.containers(None).await?;
+        if all.is_empty() {
+            let name = &project.name;
+            reporter
+                .note(format!("project {name} has no containers on this engine; if it is deployed, check its name"));
+        }
         let mut states = self.standard.judge(project, &all);
         let mut rows: Vec<_> = states.iter().take(project.services.len()).map(|state| self.row(state)).collect();
         let mut is_well = states.iter().all(ServiceState::is_well);

@@ -153,9 +153,13 @@ impl<'a> Rollout<'a> {
             if let Some(command) = command {
                 first.fix += &format!("; the command was: {command}");
             }
-            let edits = step.edits.iter().map(|edit| &edit.path);
-            let changed = edits.chain(step.inputs.changed.iter().map(|input| &input.title));
-            first.changed.extend(changed.map(|what| format!("{what} has changed")));
+            let edits = step.edits.iter().map(|edit| match (&edit.before, &edit.after) {
+                (None, Some(_)) => format!("{} was added", edit.path),
+                (Some(_), None) => format!("{} was removed", edit.path),
+                _ => format!("{} has changed", edit.path),
+            });
+            let inputs = step.inputs.changed.iter().map(|input| format!("{} has changed", input.title));
+            first.changed.extend(edits.chain(inputs));
         }
         let action = if result.is_ok() { step.action } else { Action::Failed };
         self.client.reporter.emit(Event::Acted(ObjectReport { action: Some(action), ..self.commands.describe(step) }));

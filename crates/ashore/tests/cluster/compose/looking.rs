@@ -111,3 +111,18 @@ fn a_failed_apply_quotes_the_error_above_a_stack_trace_and_names_a_misspelt_host
         .says("did you mean")
         .never_says("Pool.java");
 }
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn a_project_that_is_not_there_is_named_and_a_renamed_variable_is_told_as_such() {
+    let project = Project::new();
+    let web = |name: &str| {
+        format!(
+            "  web: {{image: '$APP:v1', command: [sh, -c, 'test $$OLD && exec serve'], environment: {{{name}: x}}}}"
+        )
+    };
+    project.write(&web("OLD"));
+    project.ashore("status compose.yaml").exits(1).says("has no containers on this engine");
+    project.apply(&web("OLD"), "").ok();
+    project.apply(&web("NEW"), "").exits(1).says("environment.NEW was added").says("environment.OLD was removed");
+}
