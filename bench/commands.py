@@ -19,6 +19,8 @@ import lab
 SIZES = {"small": 2, "large": 20}
 # Shell lines: the command's name, Ashore's arguments, and the peer.
 Row = tuple[str, str, str]
+# The command's name, Ashore's seconds, and the peer's.
+Timed = tuple[str, float, float]
 
 # kubectl diff exits with 1 when it has found a change.
 DIFF = "{ kubectl diff --server-side --force-conflicts -n $NS -f - ; test $? = 1; }"
@@ -151,20 +153,34 @@ SOURCES = {
 }
 
 
-def rows(bench: everyday.Bench, name: str, count: int) -> Iterator[tuple[str, float, float]]:
-    source = SOURCES[name]
-    namespace = f"commands-{uuid.uuid4().hex[:8]}" if name == "compose" else lab.new_namespace("commands")
+@dataclass
+class Shell:
+    """Times shell lines in the bench's folder, in which $NS is the namespace or the project."""
 
-    def once(line: str) -> float:
+    bench: everyday.Bench
+    namespace: str
+
+    def once(self, line: str) -> float:
         script = f'set -o pipefail; cd "$1"; NS=$2; ASHORE=$3; {line}'
-        return bench.seconds("bash", "-c", script, "bash", bench.folder, namespace, bench.ashore)
+        return self.bench.seconds("bash", "-c", script, "bash", self.bench.folder, self.namespace, self.bench.ashore)
 
-    def ashore(words: str) -> str:
-        return f'"$ASHORE" {words}'
+    def median(self, line: str) -> float:
+        first = self.once(line)
+        return first if first > 1 else statistics.median([first, self.once(line), self.once(line)])
 
-    def median(line: str) -> float:
-        first = once(line)
-        return first if first > 1 else statistics.median([first, once(line), once(line)])
+
+def ashore(words: str) -> str:
+    return f'"$ASHORE" {words}'
+
+
+def new_place(source: str) -> str:
+    return f"commands-{uuid.uuid4().hex[:8]}" if source == "compose" else lab.new_namespace("commands")
+
+
+def rows(bench: everyday.Bench, name: str, count: int) -> Iterator[Timed]:
+    source, namespace = SOURCES[name], new_place(name)
+    shell = Shell(bench, namespace)
+    once, median = shell.once, shell.median
 
     def deploy(revision: str) -> float:
         source.write(bench, namespace, count, revision)
@@ -188,22 +204,22 @@ def rows(bench: everyday.Bench, name: str, count: int) -> Iterator[tuple[str, fl
     yield command, deleted, once(peer)
 
 
-def main() -> None:
-    parser = lab.arguments(__doc__)
+def run(description: str | None, jobs: list[str], time: Callable[[everyday.Bench, str, int], Iterator[Timed]]) -> None:
+    parser = lab.arguments(description)
     parser.add_argument("--rtt", type=int, default=40, help="milliseconds to add to each round trip to the cluster")
     parser.add_argument("--size", choices=SIZES, action="append")
-    parser.add_argument("sources", nargs="*", default=SOURCES)
+    parser.add_argument("jobs", nargs="*", default=jobs)
     args = parser.parse_args()
     with lab.distant(args.rtt) as config:
-        for name in args.sources:
+        for name in args.jobs:
             for size in args.size or SIZES:
                 with tempfile.TemporaryDirectory() as folder:
                     bench = everyday.Bench(args.ashore, Path(folder))
                     (bench.folder / "kubeconfig").write_text(json.dumps(config))
-                    for command, ours, peer in rows(bench, name, SIZES[size]):
+                    for command, ours, peer in time(bench, name, SIZES[size]):
                         times = f"ashore {ours:6.2f}  peer {peer:6.2f}  {peer / ours:.2f}x"
                         print(f"{name:10}{size:6}{command:13}{times}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    run(__doc__, list(SOURCES), rows)
