@@ -194,8 +194,8 @@ pub(crate) fn warning(workload: &Workload, began: Timestamp, now: Timestamp, nou
 }
 
 /// `caller` failed some requests while the old pods of `leaver` stopped, and then no more.
-pub(crate) fn dropped_requests(leaver: &ObjectKey, caller: &Workload) -> Finding {
-    let dropped = text::count(caller.gateway_failures(), "request");
+pub(crate) fn dropped_requests(leaver: &ObjectKey, caller: &Workload, since: Timestamp) -> Finding {
+    let dropped = text::count(caller.gateway_failures(since), "request");
     let cause =
         format!("{} failed {dropped} while the old pods of {leaver} stopped, which have no preStop", caller.key());
     with_error(Finding::new(Code::DroppedRequests, cause, crate::PRE_STOP_ADVICE).on(leaver).likely(), caller)

@@ -13,7 +13,7 @@ use crate::{
     Change, Options, PRE_STOP_ADVICE, Platform, Subject,
     comparison::{Blame, Regression, Verdict},
     findings,
-    workload::Workload,
+    workload::{Seen, Workload},
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -362,18 +362,21 @@ impl Watch {
 
     /// A warning if a proxy of the app has seen it happen. Where the proxy is elsewhere, a note.
     fn dropped_requests(&self, reporter: &Reporter) -> Option<Finding> {
-        let left_abruptly = |workload: &&Workload| {
-            let has_left = workload.side(false).any(|seen| seen.has_stopped_at_once() && !seen.instance.has_pre_stop);
-            has_left && self.began.is_some_and(|began| workload.had_traffic(began))
-        };
-        let leaver = self.workloads.iter().find(left_abruptly)?.key();
-        let caller = self.workloads.iter().find(|own| own.key() != leaver && own.gateway_failures() > 0);
-        if caller.is_none() {
-            reporter.note(format!(
-                "the old pods of {leaver} stopped at once under traffic, which drops requests; {PRE_STOP_ADVICE}"
-            ));
+        let began = self.began?;
+        let busy = || self.workloads.iter().filter(|workload| workload.had_traffic(began));
+        for leaver in busy() {
+            // The kubelet may not have reported their end yet, so the proxy's word is enough.
+            let Some(since) = leaver.stopped_without_pre_stop().map(Seen::last_serving).min() else { continue };
+            let mut others = self.workloads.iter().filter(|own| own.key() != leaver.key());
+            if let Some(caller) = others.find(|own| own.gateway_failures(since) > 0) {
+                return Some(findings::dropped_requests(leaver.key(), caller, since));
+            }
         }
-        Some(findings::dropped_requests(leaver, caller?))
+        let leaver = busy().find(|own| own.stopped_without_pre_stop().any(Seen::has_stopped_at_once))?.key();
+        reporter.note(format!(
+            "the old pods of {leaver} stopped at once under traffic, which drops requests; {PRE_STOP_ADVICE}"
+        ));
+        None
     }
 
     async fn fail(&self, platform: &mut impl Platform, reporter: &Reporter, errors: Vec<Finding>) -> Failure {

@@ -69,6 +69,10 @@ impl Seen {
         self.gone.is_none() && !self.instance.is_leaving
     }
 
+    pub fn last_serving(&self) -> Timestamp {
+        self.last_serving
+    }
+
     pub fn has_stopped_at_once(&self) -> bool {
         self.gone.is_some_and(|gone| gone.duration_since(self.last_serving) < AT_ONCE)
     }
@@ -213,14 +217,19 @@ impl Workload {
         self.comparisons.values().map(|comparison| comparison.passing_failures).max().unwrap_or_default()
     }
 
-    /// The requests that it has lately answered as a proxy does whose upstream is gone, if it did not before.
-    pub fn gateway_failures(&self) -> usize {
+    /// Its old instances that have been told to stop, and have no preStop to keep them serving meanwhile.
+    pub fn stopped_without_pre_stop(&self) -> impl Iterator<Item = &Seen> {
+        self.side(false).filter(|seen| !seen.is_serving() && !seen.instance.has_pre_stop)
+    }
+
+    /// The requests that it has answered as a proxy does whose upstream is gone, if it did not before the deploy.
+    pub fn gateway_failures(&self, since: Timestamp) -> usize {
         let is_one = |outcome: &&Outcome| matches!(outcome.status, 502 | 504);
         let activities = || self.instances.iter().flat_map(|seen| seen.activities.values());
         if activities().flat_map(|activity| &activity.before).any(|outcome| is_one(&outcome)) {
             return 0;
         }
-        activities().flat_map(|activity| &activity.since).filter(is_one).count()
+        activities().flat_map(|activity| &activity.since).filter(is_one).filter(|outcome| outcome.time >= since).count()
     }
 
     /// Those of the container that has had the most, since a proxy beside it logs the same requests again.

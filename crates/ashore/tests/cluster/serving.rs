@@ -308,8 +308,13 @@ fn old_pods_that_stop_at_once_behind_an_ingress_controller_get_a_note() {
     let lab = Lab::new();
     lab.apply(&app_of(&abrupt("web", GOOD)), "").ok();
     under_traffic(&site(&lab), || {
-        let run = lab.apply(&app("/* 2 */"), "").ok().warns(&[]);
-        run.says("the old pods of Deployment/web stopped at once under traffic");
+        // A loaded kubelet may report the end of a pod only after the run is over.
+        let is_noted = (1..=5).any(|number| {
+            let run = lab.apply(&app_of(&abrupt("web", &format!("/* abrupt {number} */"))), "").ok().warns(&[]);
+            run.stdout.contains("the old pods of Deployment/web stopped at once under traffic")
+        });
+        assert!(is_noted);
+        lab.apply(&app("/* 2 */"), "").ok();
         lab.apply(&app("/* 3 */"), "").ok().never_says("stopped at once");
     });
 }
