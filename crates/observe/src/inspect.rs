@@ -178,6 +178,9 @@ impl Subjects {
             seen.conclusions.findings.extend(assessment.into_findings(target, depth));
         }
         seen.lacks_one = seen.conclusions.findings.iter().any(|finding| finding.code == Code::NotFound);
+        if matches!(self, Self::Chosen(..)) {
+            seen.conclusions.findings.iter_mut().for_each(|finding| suggest_a_name(view, finding));
+        }
         let question = match (inquiry, self) {
             (Inquiry::Status, _) => return seen.corrected_by(glance(view, &assessed)),
             (Inquiry::Path(address), _) => Question::Path(address.clone()),
@@ -186,6 +189,13 @@ impl Subjects {
         };
         let subjects: Vec<_> = targets.into_iter().map(|target| target.key).collect();
         Seen { conclusions: investigate(view, &question, &subjects, &seen.conclusions.findings), ..seen }
+    }
+}
+
+/// For an object that was named on the command line, and does not exist.
+fn suggest_a_name(view: &View, finding: &mut Finding) {
+    if let Some(key) = finding.object.as_ref().filter(|_| finding.code == Code::NotFound) {
+        finding.fix += &text::did_you_mean(&key.name, view.names(key.kind.clone(), &key.namespace));
     }
 }
 

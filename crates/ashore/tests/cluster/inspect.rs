@@ -25,6 +25,9 @@ fn why_explains_live_from_its_own_dump_and_from_kubectls() {
     lab.ashore("status").says("RESTARTS").says("CrashLoopBackOff");
     lab.ashore("status deploy web").ok();
     lab.ashore("status deploy/absent --json").fails(1, "not-found");
+    for command in ["status", "why"] {
+        lab.ashore(&format!("{command} deploy/wbe")).exits(1).says("did you mean \"web\"?");
+    }
     run(&mut lab.bare("status -A")).says(&lab.namespace);
     let why =
         lab.ashore("why --json --save dump.yaml").fails(1, "crash-loop").says("out of 42 shards").says("and 2 more");

@@ -110,9 +110,15 @@ impl<'a> Template<'a> {
             RenderErrorReason::MissingVariable(Some(name)) => {
                 let (parent, last) = name.rsplit_once('.').unwrap_or(("", name));
                 let siblings = parent.split('.').filter(|key| !key.is_empty()).fold(context, |value, key| &value[key]);
-                let guess =
-                    text::did_you_mean(last, siblings.as_object().into_iter().flatten().map(|(key, _)| key.as_str()));
-                (format!("{name} has no value"), format!("pass it with --var, or give it a default{guess}"))
+                let known = siblings.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+                // The slip may be in the template or in the variable, so neither name is offered as the right one.
+                let fix = match text::nearest(last, known) {
+                    Some(near) => {
+                        format!("\"{near}\" has one: correct whichever name is mistyped, or pass it with --var")
+                    }
+                    None => "pass it with --var, or give it a default".into(),
+                };
+                (format!("{name} has no value"), fix)
             }
             RenderErrorReason::HelperNotFound(name) => {
                 (format!("there is no helper {name}"), format!("the helpers are {}", text::list(helpers::names())))
@@ -168,7 +174,7 @@ mod tests {
     fn a_slip_is_an_error_at_its_line() {
         for (template, said) in [
             ("{{tga}}", "tga has no value"),
-            ("{{quote tagg}}", "did you mean \"tag\""),
+            ("{{quote tagg}}", "\"tag\" has one"),
             ("{{map.c}}", "map.c has no value"),
             ("{{#each lsit}}{{/each}}", "lsit has no value"),
             ("{{qoute tag}}", "no helper qoute"),
