@@ -6,6 +6,7 @@ use ashore_health::{
     references, template_changes,
 };
 use ashore_report::{Code, FieldPath, Finding, ObjectKey, text};
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
@@ -96,31 +97,39 @@ fn revisions<'a>(world: &World<'a>, peer: &Peer) -> Vec<(&'a Value, &'a Value)> 
     own
 }
 
-/// When its latest rollout began, if that was just before and is not its first.
-pub(super) fn rolled_out_at(world: &World, peer: &Peer) -> Option<jiff::Timestamp> {
-    let [.., (earlier, _), (revision, _)] = revisions(world, peer)[..] else { return None };
-    let [earlier, made] = [earlier, revision].map(|own| own["metadata"]["creationTimestamp"].time());
-    // A rollback takes up the old ReplicaSet again.
-    let began = if made < earlier {
-        managed_fields::last_to_write(peer.object, &FieldPath::parse("spec.template")).and_then(|write| write.time)
-    } else {
-        made
-    };
-    began.filter(|began| is_recent(Some(*began), world.view.now))
+/// A workload's latest rollout.
+struct Rollout<'a> {
+    began: Timestamp,
+    /// The revisions before and after it, each with its pod template.
+    before: (&'a Value, &'a Value),
+    after: (&'a Value, &'a Value),
+    write: Option<managed_fields::Write<'a>>,
 }
 
-/// What its latest rollout changed, if that was just before.
+/// `None` unless it was just before, and is not the workload's first.
+fn last_rollout<'a, 'w: 'a>(world: &World<'w>, peer: &'a Peer) -> Option<Rollout<'a>> {
+    let [.., before, after] = revisions(world, peer)[..] else { return None };
+    let write = managed_fields::last_to_write(peer.object, &FieldPath::parse("spec.template"));
+    let [earlier, made] = [before.0, after.0].map(|revision| revision["metadata"]["creationTimestamp"].time());
+    // A rollback takes up the old ReplicaSet again.
+    let began = if made < earlier { write.as_ref()?.time } else { made }?;
+    is_recent(Some(began), world.view.now).then_some(Rollout { began, before, after, write })
+}
+
+pub(super) fn rolled_out_at(world: &World, peer: &Peer) -> Option<Timestamp> {
+    Some(last_rollout(world, peer)?.began)
+}
+
 pub(super) fn last_changes(world: &World, peer: &Peer) -> Option<String> {
-    let [.., (_, before), (_, after)] = revisions(world, peer)[..] else { return None };
+    let Rollout { before: (_, before), after: (_, after), .. } = last_rollout(world, peer)?;
     let mut changes = template_changes(before, after);
     // To undo a restart would only restart it again.
     changes.retain(|change| !change.ends_with("/restartedAt"));
-    (rolled_out_at(world, peer).is_some() && !changes.is_empty()).then(|| text::list_at_most(3, changes))
+    (!changes.is_empty()).then(|| text::list_at_most(3, changes))
 }
 
 pub(super) fn rollout(world: &World, peer: &Peer, with_changes: bool) -> Option<String> {
-    let [.., (earlier, before), (revision, after)] = revisions(world, peer)[..] else { return None };
-    let write = managed_fields::last_to_write(peer.object, &FieldPath::parse("spec.template"));
+    let Rollout { began, before: (earlier, before), after: (revision, after), write } = last_rollout(world, peer)?;
     let (made, now) = (revision["metadata"]["creationTimestamp"].time(), world.view.now);
     // A change that only removes a field leaves no author behind, and the last write is then that of an earlier
     // revision. The new one may be made long after its write: `Recreate` first waits for the old pods to end.
@@ -140,7 +149,7 @@ pub(super) fn rollout(world: &World, peer: &Peer, with_changes: bool) -> Option<
     } else {
         String::new()
     };
-    rolled_out_at(world, peer).map(|began| format!("the last rollout was {}{who}{changes}", ago(began, now)))
+    Some(format!("the last rollout was {}{who}{changes}", ago(began, now)))
 }
 
 /// The Secrets and ConfigMaps that it reads and that were edited.

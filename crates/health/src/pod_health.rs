@@ -45,7 +45,6 @@ pub struct PodHealth {
     pub reason: String,
     pub message: String,
     pub restarts: u64,
-    pub last_exit_reason: Option<String>,
 }
 
 pub fn classify(pod: &Pod, now: Timestamp) -> PodHealth {
@@ -60,9 +59,7 @@ pub fn classify(pod: &Pod, now: Timestamp) -> PodHealth {
         _ => level,
     };
     let (reason, message) = facts.reason();
-    let last_exit = pod.statuses().filter_map(ContainerStatus::last_exit).max_by_key(|exit| exit.finished_at);
-    let last_exit_reason = last_exit.map(|exit| exit.reason.clone()).filter(|reason| !reason.is_empty());
-    PodHealth { level, displayed, reason, message, restarts: pod.restarts(), last_exit_reason }
+    PodHealth { level, displayed, reason, message, restarts: pod.restarts() }
 }
 
 /// Whether a running container has left its last exit behind: by running for five minutes, or by a reboot.

@@ -23,7 +23,7 @@
    init: [{spec: {restartPolicy: Always}, ready: true, restartCount: 1, state: {running: {startedAt: -15s}}, lastState: *crash}]}
 - {about: a plain init container never serves, phase: Pending, level: unhealthy, reason: CrashLoopBackOff, containers: [*initialising],
    init: [{ready: true, restartCount: 1, state: {running: {startedAt: -15s}}, lastState: *crash}]}
-- {about: five minutes of running clear a loop, ready: true, level: healthy, reason: Running, restarts: 9, lastExit: Error,
+- {about: five minutes of running clear a loop, ready: true, level: healthy, reason: Running, restarts: 9,
    containers: [{ready: true, restartCount: 9, state: {running: {startedAt: -301s}}, lastState: {terminated: {exitCode: 1, reason: Error, finishedAt: -310s}}}]}
 - {about: a reboot clears a loop, ready: true, level: healthy, reason: Running,
    containers: [{ready: true, restartCount: 1, state: {running: {startedAt: -10s}}, lastState: {terminated: {exitCode: 255, reason: Unknown, finishedAt: -700s}}}]}
@@ -47,7 +47,7 @@
 
 # Out of memory
 - {about: killed now, level: unhealthy, reason: OOMKilled, containers: [{state: &oom {terminated: {exitCode: 137, reason: OOMKilled, finishedAt: -20s}}}]}
-- {about: killed last time, ready: true, level: unhealthy, reason: OOMKilled, lastExit: OOMKilled,
+- {about: killed last time, ready: true, level: unhealthy, reason: OOMKilled,
    containers: [{ready: true, restartCount: 1, state: {running: {startedAt: -15s}}, lastState: *oom}]}
 - {about: a probe clears a kill, ready: true, level: healthy, reason: Running,
    containers: [{spec: &probed {readinessProbe: {tcpSocket: {port: 80}}}, ready: true, restartCount: 1, state: {running: {startedAt: -15s}}, lastState: *oom}]}

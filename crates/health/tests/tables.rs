@@ -60,7 +60,7 @@ fn pods() {
         let health = classify(&pod(&case), NOW);
         let found = json!({
             "level": health.level, "displayed": health.displayed, "reason": health.reason, "message": health.message,
-            "restarts": health.restarts, "lastExit": health.last_exit_reason,
+            "restarts": health.restarts,
         });
         assert_eq!(found["displayed"], or(&case["displayed"], case["level"].clone()), "{}", case["about"]);
         for (field, value) in found.as_object().unwrap().iter().filter(|(field, _)| !case[field].is_null()) {
