@@ -18,7 +18,7 @@ pub enum Needs {
 }
 
 /// A unit's place among the others of its source, as a release has in its helmfile.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Order {
     pub id: String,
     /// The ids of those that must be done before it.

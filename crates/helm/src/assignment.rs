@@ -60,11 +60,20 @@ fn json_pairs(mut text: &str) -> Vec<(String, Value)> {
     pairs
 }
 
-/// `a.b[0]` and a value, as the values that they stand for. Every item of a list counts as its first.
-pub(crate) fn nested(name: &str, value: Value) -> Value {
+/// The name of a value, such as `a.b[0].c\.d`.
+pub fn value_path(name: &str) -> Vec<Segment> {
     const ESCAPED_DOT: &str = "\0";
-    FieldPath::parse(&name.replace(r"\.", ESCAPED_DOT)).0.iter().rev().fold(value, |inner, segment| match segment {
-        Segment::Key(key) => Map::from_iter([(key.replace(ESCAPED_DOT, "."), inner)]).into(),
+    let unescaped = |segment| match segment {
+        Segment::Key(key) => Segment::Key(key.replace(ESCAPED_DOT, ".")),
+        other => other,
+    };
+    FieldPath::parse(&name.replace(r"\.", ESCAPED_DOT)).0.into_iter().map(unescaped).collect()
+}
+
+/// A name and a value, as the values that they stand for. Every item of a list counts as its first.
+pub(crate) fn nested(name: &str, value: Value) -> Value {
+    value_path(name).into_iter().rev().fold(value, |inner, segment| match segment {
+        Segment::Key(key) => Map::from_iter([(key, inner)]).into(),
         _ => vec![inner].into(),
     })
 }

@@ -6,8 +6,8 @@ use std::{
 };
 
 use ashore_engine::{
-    Candidates, Context, DeleteReason, Driver, Entry, Fate, IfGuarded, Kind, Named, Part, Removal, Rotations, Unit,
-    side_by_side,
+    Candidates, Context, DeleteReason, Driver, Entry, Fate, IfGuarded, Kind, Named, Order, Part, Removal, Rotations,
+    Unit, side_by_side,
 };
 use ashore_helm::{Hook, Release, Status};
 use ashore_observe::Session;
@@ -79,8 +79,13 @@ impl Releases {
     }
 
     fn unit_of(&self, target: ReleaseTarget, source: Source) -> Box<dyn Unit> {
+        let order = target.order();
+        self.unit_in_order(target, source, order)
+    }
+
+    fn unit_in_order(&self, target: ReleaseTarget, source: Source, order: Option<Order>) -> Box<dyn Unit> {
         target.take_place_in_report();
-        Box::new(ReleaseUnit::new(target, self.shared.clone(), source))
+        Box::new(ReleaseUnit::new(target, self.shared.clone(), source, order))
     }
 
     fn target(&self, key: &ObjectKey) -> ReleaseTarget {
@@ -179,7 +184,7 @@ impl Driver for Releases {
             }
         }
         stored.revision.manifest = documents.join("\n---\n");
-        Ok(self.unit_of(target, Source::Revision(stored.into())))
+        Ok(self.unit_in_order(target, Source::Revision(stored.into()), part.order.clone()))
     }
 
     async fn unit_of_saved_plan(&self, _: &Context<'_>, saved: Value) -> Result<Box<dyn Unit>, Failure> {

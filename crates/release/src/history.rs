@@ -5,7 +5,7 @@ use std::{fmt, time::Duration};
 use ashore_cluster::{Request, Selection};
 use ashore_engine::{Content, Entry, Kind, Lock, Part, Record, Revision};
 use ashore_health::model::Json;
-use ashore_helm::{Release, Status, release_key};
+use ashore_helm::{CURRENT_REVISIONS, Release, Status, release_key, storage_resource};
 use ashore_manifest::{SourceFile, images_in, read_documents};
 use ashore_observe::Session;
 use ashore_report::{
@@ -41,7 +41,7 @@ impl HelmHistory {
 
     /// Has the reporter mask the secrets of the releases in `namespace`, or in all of them, as far as they can be read.
     pub async fn register_secrets(session: &Session, namespace: &str) {
-        let Ok(resource) = store::resource() else { return };
+        let Ok(resource) = storage_resource() else { return };
         // Pods of a superseded revision may still run.
         let labels = format!("owner=helm,{}", store::HAS_SECRETS);
         let holders = session.cluster.list(&resource, &Selection::namespace(namespace).labelled(labels)).await;
@@ -168,6 +168,7 @@ fn record(key: &ObjectKey, revisions: &[Stored]) -> Record {
                 revision: number,
                 content,
                 secrets: Vec::new(),
+                order: None,
                 artifacts,
             }],
             helm: Some(HelmRevision {
@@ -202,10 +203,10 @@ fn rollback_target(revisions: &[Stored]) -> Option<u64> {
 
 /// The last revision of each release in a namespace, or in all of them.
 pub async fn summaries(session: &Session, namespace: &str) -> Result<Vec<AppReport>, Failure> {
-    let selection = Selection::namespace(namespace).labelled("owner=helm,status!=superseded");
+    let selection = Selection::namespace(namespace).labelled(CURRENT_REVISIONS);
     let holders = session
         .cluster
-        .list(&store::resource()?, &selection)
+        .list(&storage_resource()?, &selection)
         .await
         .map_err(|error| error.failure("list Helm releases"))?;
     let summary = |holder: &Value| {
@@ -228,7 +229,7 @@ pub async fn summaries(session: &Session, namespace: &str) -> Result<Vec<AppRepo
 
 /// The images of every revision of every release in a namespace, or in all of them.
 pub async fn images(session: &Session, namespace: &str) -> Result<Vec<String>, Failure> {
-    let (resource, selection) = (store::resource()?, Selection::namespace(namespace).labelled("owner=helm"));
+    let (resource, selection) = (storage_resource()?, Selection::namespace(namespace).labelled("owner=helm"));
     let (mut images, mut damaged) = (Vec::new(), Vec::new());
     let read = |holder: &Value| {
         let documents = read_documents(

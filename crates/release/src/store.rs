@@ -5,7 +5,7 @@ use std::io::{BufWriter, Read};
 use ashore_cluster::{Cluster, Error, Request, Resource, Selection};
 use ashore_engine::{Content, Environment, Hasher, Named};
 use ashore_health::model::Json;
-use ashore_helm::{Release, Revision, Status};
+use ashore_helm::{Release, Revision, Status, storage_resource};
 use ashore_report::{
     Code, Failure,
     provenance::{Artifacts, RecordedFinding, Stamp},
@@ -235,17 +235,6 @@ pub(crate) struct Store<'a> {
     resource: Resource,
 }
 
-pub(crate) fn resource() -> Result<Resource, Failure> {
-    match std::env::var("HELM_DRIVER").unwrap_or_default().as_str() {
-        "" | "secret" | "secrets" => Ok(Resource::secrets()),
-        "configmap" | "configmaps" => Ok(Resource::new("v1", "ConfigMap", "configmaps", true)),
-        other => Err(Failure::usage(
-            format!("HELM_DRIVER is {other}, and Ashore keeps releases in Secrets or ConfigMaps only"),
-            "unset it, or run Helm itself and then: ashore why",
-        )),
-    }
-}
-
 /// Helm would reach another server by these, or act as someone else.
 fn check_connection_variables(cluster: &Cluster) -> Result<(), Failure> {
     let connection = cluster.connection();
@@ -274,7 +263,7 @@ fn versions_of(heads: &[Value]) -> Vec<String> {
 impl<'a> Store<'a> {
     pub fn new(cluster: &'a Cluster, release: &'a Release) -> Result<Self, Failure> {
         check_connection_variables(cluster)?;
-        Ok(Self { cluster, release, resource: resource()? })
+        Ok(Self { cluster, release, resource: storage_resource()? })
     }
 
     fn selection(&self, more: &str) -> Selection {

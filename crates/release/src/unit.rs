@@ -63,6 +63,7 @@ pub(crate) struct ReleaseUnit {
     target: ReleaseTarget,
     shared: Shared,
     source: Source,
+    order: Option<Order>,
     ahead: Option<PlannedAhead>,
     change: Option<Change>,
     /// A helmfile that has run its own hooks up to the deploy.
@@ -75,11 +76,12 @@ pub(crate) struct ReleaseUnit {
 }
 
 impl ReleaseUnit {
-    pub fn new(target: ReleaseTarget, shared: Shared, source: Source) -> Self {
+    pub fn new(target: ReleaseTarget, shared: Shared, source: Source, order: Option<Order>) -> Self {
         Self {
             target,
             shared,
             source,
+            order,
             ahead: None,
             change: None,
             helmfile: None,
@@ -233,7 +235,7 @@ impl Unit for ReleaseUnit {
     }
 
     fn order(&self) -> Option<Order> {
-        self.target.order()
+        self.order.clone()
     }
 
     async fn plan_ahead(&mut self, context: &Context<'_>) {

@@ -64,6 +64,72 @@ fn a_stack_and_a_saved_plan_run_them_side_by_side_too() {
 
 #[test]
 #[ignore = "scripts/test --all"]
+fn a_rollback_runs_them_side_by_side_and_keeps_their_needs() {
+    let lab = Lab::new();
+    let deploy = |value: &str| {
+        let reads = format!("env: [{{name: K, valueFrom: {{configMapKeyRef: {{name: of-the-last, key: {value}}}}}}}]");
+        let releases = [
+            ("first", workload("Deployment", "first", "v1", "", &reads)),
+            ("after", config("after", &format!("k: {value}"))),
+            ("last", config("of-the-last", &format!("{value}: v"))),
+        ];
+        write_releases(&lab, &releases);
+        lab.write(
+            "helmfile.yaml",
+            &lab.read("helmfile.yaml").replace("{name: after,", "{needs: [first], name: after,"),
+        );
+        lab.write("ashore.yaml", STACK);
+        lab.ashore("apply").ok();
+    };
+    deploy("old");
+    deploy("new");
+    // The third goes to a revision that a rollback has made.
+    for (revision, value) in [(1, "old"), (2, "new"), (3, "old")] {
+        let run = lab.ashore(&format!("rollback {revision} --yes")).ok();
+        let place = |words: &str| run.stderr.find(words).unwrap_or_else(|| panic!("{words}: {}", run.stderr));
+        assert!(place("✓ Deployment/first") < place("updated ConfigMap/after"), "{}", run.stderr);
+        assert_eq!(lab.get("configmap/after")["data"]["k"], value);
+    }
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn nothing_runs_beside_a_hook_of_the_helmfile() {
+    let hook = "{events: [presync], command: sh, args: [-c, 'kubectl get cm -n $NS -o name >> seen']}";
+    let of_a_release = format!("{{name: b, chart: ./b, hooks: [{hook}]}}");
+    let lab = Lab::new();
+    write_releases(&lab, &[("a", web("v1") + &config("a", "")), ("b", config("b", "")), ("c", config("c", ""))]);
+    lab.write(
+        "helmfile.yaml",
+        &format!("releases: [{{name: a, chart: ./a}}, {of_a_release}, {{name: c, chart: ./c}}]"),
+    );
+    lab.ashore("apply helmfile.yaml").ok();
+    let seen = lab.read("seen");
+    assert!(seen.contains("configmap/a\n") && !seen.contains("configmap/c\n"), "{seen}");
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
+fn a_selector_pulls_no_chart_of_another_release() {
+    let lab = Lab::new();
+    let on_the_node = |line: &str| run(&mut lab.registry().beside(line));
+    lab.chart(&config("a", "")).helm("package c");
+    on_the_node("helm push c-1.0.0.tgz oci://registry.lab:5000/$NS --plain-http").ok();
+    // The second chart is not there, so to pull it is to fail.
+    let release = |name| format!("{{name: {name}, chart: 'oci://registry.lab:5000/$NS/{name}', version: 1.0.0}}");
+    let releases = ["c", "absent"].map(release).join(", ");
+    lab.write("helmfile.yaml", &format!("helmDefaults: {{plainHttp: true}}\nreleases: [{releases}]"));
+    let ashore = |words: &str| {
+        on_the_node(&format!("{} {words} helmfile.yaml -n $NS --kubeconfig kubeconfig", env!("CARGO_BIN_EXE_ashore")))
+    };
+    ashore("plan").exits(2).says("absent");
+    for command in ["render", "plan", "apply", "status", "delete --yes"] {
+        ashore(&format!("{command} --selector name=c")).ok().never_says("absent");
+    }
+}
+
+#[test]
+#[ignore = "scripts/test --all"]
 fn a_plan_has_in_mind_what_the_releases_above_bring() {
     let lab = Lab::new();
     let group = format!("{}.example/v1", lab.namespace);
@@ -102,7 +168,7 @@ fn a_release_with_a_finalizer_is_gone_before_those_above_it_are_touched() {
     assert_eq!((names(&lab, "configmaps").len(), lab.helm("list -q")), (0, String::new()));
 }
 
-/// Kills an upgrade and then a delete, each after a seeded number of its requests.
+/// Kills an upgrade, a rollback and a delete, each after a seeded number of its requests.
 fn converges(seed: u64) {
     let (mut random, lab) = (fastrand::Rng::with_seed(seed), Lab::new());
     let source = if seed.is_multiple_of(2) { "ashore.yaml" } else { "helmfile.yaml" };
@@ -126,6 +192,10 @@ fn converges(seed: u64) {
     cut_short(&format!("apply {source} --prune-all"));
     assert_eq!(names(&lab, "configmaps"), ["a", "a-new", "b", "b-new", "c", "c-new"], "seed {seed}");
     lab.ashore(&format!("apply {source} --json")).ok().changed(false);
+    if source == "ashore.yaml" {
+        cut_short("rollback 1 --yes");
+        assert_eq!(names(&lab, "configmaps"), ["a", "a-old", "b", "b-old", "c", "c-old"], "seed {seed}");
+    }
     cut_short(&format!("delete {source} --yes"));
     assert!(names(&lab, "configmaps,secrets").is_empty(), "seed {seed}");
 }

@@ -69,6 +69,20 @@ fn a_rollback_restarts_what_a_deploy_had_restarted_and_keeps_a_rotated_password(
 }
 
 #[test]
+#[ignore = "scripts/test --all"]
+fn what_another_app_has_taken_since_comes_back_only_with_adopt() {
+    let lab = Lab::new();
+    deploy(&lab, false, &(config("a", "") + &config("b", "") + &config("moved", "of: web")), "").ok();
+    deploy(&lab, false, &(config("a", "") + &config("b", "")), "").ok();
+    lab.write("other.yaml", &config("moved", "of: other"));
+    lab.ashore("apply other.yaml --app other").ok();
+    lab.ashore("rollback --app web --yes --json").fails(1, "owned-elsewhere").says("--adopt");
+    assert_eq!(lab.get("configmap/moved")["data"]["of"], "other");
+    lab.ashore("rollback --app web --yes --adopt").ok();
+    assert_eq!(lab.get("configmap/moved")["data"]["of"], "web");
+}
+
+#[test]
 fn a_password_that_has_never_worked_is_taken_back() {
     let lab = Lab::new();
     lab.apply(&(secret("db", "password: right") + &web("v1")), "").ok();

@@ -63,6 +63,7 @@ impl From<Record> for ashore_engine::Record {
                 revision,
                 content,
                 secrets: Vec::new(),
+                order: None,
                 artifacts: Default::default(),
             };
             ashore_engine::Revision { units: (!is_empty).then_some(part).into_iter().collect(), ..rest }

@@ -3,6 +3,7 @@ use std::{cell::RefCell, collections::BTreeSet, fmt, path::PathBuf, time::Durati
 use ashore_cluster::{Patch, Request, Resource, Selection};
 use ashore_engine::{Amendment, Record, Store};
 use ashore_health::model::Json;
+use ashore_helm::{CURRENT_REVISIONS, storage_resource};
 use ashore_observe::{Session, namespace};
 use ashore_report::{Code, Failure, Finding, ObjectKey, provenance::Stamp, text};
 use ashore_system::actor;
@@ -126,10 +127,12 @@ impl SecretStore {
     /// Those of the whole cluster, as far as they can be read, since `--app` may mean either.
     async fn apps_and_releases(&self) -> Vec<crate::AppId> {
         let (cluster, mut releases) = (&self.session.cluster, Vec::<Value>::new());
-        let of_helm = Selection::default().labelled("owner=helm,status!=superseded");
-        let of_helm = Request::list(&Resource::secrets(), &of_helm).metadata_only();
-        let (heads, _) =
-            tokio::join!(Secrets::heads(cluster, ""), cluster.each_page(of_helm, |page| releases.extend(page)));
+        let list_releases = async {
+            let current = Selection::default().labelled(CURRENT_REVISIONS);
+            let request = Request::list(&storage_resource().ok()?, &current).metadata_only();
+            cluster.each_page(request, |page| releases.extend(page)).await.ok()
+        };
+        let (heads, _) = tokio::join!(Secrets::heads(cluster, ""), list_releases);
         let release = |holder: &Value| crate::AppId {
             name: holder["metadata"]["labels"]["name"].text().into(),
             namespace: holder["metadata"]["namespace"].text().into(),

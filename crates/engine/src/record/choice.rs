@@ -24,6 +24,15 @@ pub(crate) enum Choice {
     },
 }
 
+/// An order names only the units of its own run. So a step whose parts come from several runs goes back one by one.
+fn forget_order_across_runs(parts: &mut [Part]) {
+    for step in parts.chunk_by_mut(|one, next| one.step == next.step) {
+        if step.windows(2).any(|pair| pair[0].revision != pair[1].revision) {
+            step.iter_mut().for_each(|part| part.order = None);
+        }
+    }
+}
+
 impl Entry {
     /// A rollback removes what came after its revision, and never what was there before the app took it.
     pub(crate) fn came_after(&self, revision: u64) -> bool {
@@ -90,7 +99,9 @@ impl Record {
     /// The revision's own units, and the releases that the app has adopted since, as it found them.
     pub(crate) fn target(&self, revision: &Revision) -> RollbackTarget {
         let parts = self.adopted_parts(&revision.units).into_iter().chain(revision.units.iter().cloned());
-        RollbackTarget { revision: revision.revision, parts: parts.collect() }
+        let mut parts: Vec<_> = parts.collect();
+        forget_order_across_runs(&mut parts);
+        RollbackTarget { revision: revision.revision, parts }
     }
 
     /// The adopted releases as the app found them, if it has changed one since.
@@ -114,8 +125,8 @@ impl Record {
     /// The same unit as it was before the app adopted it.
     pub(crate) fn as_adopted(&self, part: &Part) -> Option<Part> {
         let content = Some(self.objects.get(part.key.as_ref()?)?.before.clone()?);
-        let artifacts = Default::default();
-        Some(Part { content, outcome: Outcome::Healthy, revision: BEFORE_FIRST_DEPLOY, artifacts, ..part.clone() })
+        let (outcome, revision, artifacts) = (Outcome::Healthy, BEFORE_FIRST_DEPLOY, Default::default());
+        Some(Part { content, outcome, revision, artifacts, order: None, ..part.clone() })
     }
 
     pub(crate) fn restorable(&self, number: u64) -> Result<&Revision, Failure> {
@@ -145,5 +156,25 @@ impl Record {
         then.iter().any(|(id, digest)| now.get(id) != Some(digest))
             || now.keys().filter(|id| !then.contains_key(id)).any(would_go)
             || self.adopted_parts(&target.units).iter().any(was_found_otherwise)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_step_keeps_its_order_only_if_one_run_deployed_all_of_it() {
+        let part = |(step, revision): (&str, u64)| {
+            let order = json!({"id": "name=web", "follows": []});
+            let part =
+                json!({"step": step, "kind": "release", "outcome": "healthy", "revision": revision, "order": order});
+            serde_json::from_value::<Part>(part).unwrap()
+        };
+        let mut parts = [("base", 1), ("base", 1), ("apps", 2), ("apps", 2), ("apps", 3)].map(part);
+        forget_order_across_runs(&mut parts);
+        assert_eq!(parts.map(|part| part.order.is_some()), [true, true, false, false, false]);
     }
 }

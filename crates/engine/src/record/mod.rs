@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::environment::Environment;
-use crate::variables::VariableFile;
+use crate::{schedule::Order, variables::VariableFile};
 
 const REVISIONS_KEPT: usize = 10;
 
@@ -151,6 +151,9 @@ pub struct Part {
     /// The values in its objects that were secret when it was deployed, and so are for every later command.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
+    /// Its place among the units of its step, so that a rollback can run them side by side too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub order: Option<Order>,
     #[serde(flatten)]
     pub artifacts: Artifacts,
 }

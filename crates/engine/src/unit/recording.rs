@@ -88,6 +88,7 @@ impl Recording<'_> {
             revision,
             content,
             secrets: Vec::new(),
+            order: unit.order(),
             artifacts: Artifacts::default(),
         }
     }

@@ -2,7 +2,7 @@
 
 use ashore_cluster::Cluster;
 use ashore_health::gitops::{AppKind, release_namespace};
-use ashore_helm::{Chart, Surroundings, Values, file_of_chart, release_key, set_default_namespace};
+use ashore_helm::{Chart, Surroundings, Values, file_of_chart, release_key, set_default_namespace, value_path};
 use ashore_manifest::{Manifest, SourceFile, merge, read_documents};
 use ashore_release::DeployedRelease;
 use ashore_report::{Code, Failure, FieldPath, Finding, ObjectKey, Reporter, SecretOrigin, Segment, Severity};
@@ -194,7 +194,7 @@ async fn add_values(
     }
     add("spec.values", &spec["values"], &mut merged);
     for (field, path, value) in targeted {
-        let (mut all, path) = (Value::from(merged.clone()), target_path(path));
+        let (mut all, path) = (Value::from(merged.clone()), value_path(path));
         set(&mut all, &path, value);
         if let Some(Segment::Key(top)) = path.first() {
             add(&field, &json!({top: all[top]}), &mut merged);
@@ -214,18 +214,6 @@ fn typed(text: &str) -> Value {
     }
 }
 
-/// `a.b[0].c\.d`
-fn target_path(text: &str) -> Vec<Segment> {
-    let mut segments = Vec::new();
-    for part in text.replace("\\.", "\0").split('.') {
-        let mut pieces = part.split('[');
-        segments.extend(pieces.next().map(|name| Segment::Key(name.replace('\0', "."))));
-        let positions = pieces.filter_map(|piece| piece.trim_end_matches(']').parse().ok());
-        segments.extend(positions.filter(|position| *position < LONGEST_LIST).map(Segment::Index));
-    }
-    segments
-}
-
 fn set(target: &mut Value, path: &[Segment], value: Value) {
     match path.split_first() {
         Some((Segment::Key(name), rest)) => {
@@ -234,13 +222,15 @@ fn set(target: &mut Value, path: &[Segment], value: Value) {
             }
             set(&mut target[name], rest, value);
         }
-        Some((Segment::Index(position), rest)) => {
+        Some((Segment::Index(position), rest)) if *position < LONGEST_LIST => {
             let mut items = target.items().to_vec();
             items.resize(items.len().max(position + 1), Value::Null);
             set(&mut items[*position], rest, value);
             *target = items.into();
         }
-        _ => *target = value,
+        // Helm refuses such a path.
+        Some(_) => {}
+        None => *target = value,
     }
 }
 
@@ -260,7 +250,7 @@ mod tests {
     fn a_target_path_is_set_as_helm_would_set_it() {
         let mut values = json!({"env": [{"name": "A"}], "db": "none"});
         for (path, text) in [("env[0].value", "'7'"), ("db.port", "5432"), ("db.pin", "007"), ("notes.a\\.b", "true")] {
-            set(&mut values, &target_path(path), typed(text));
+            set(&mut values, &value_path(path), typed(text));
         }
         assert_eq!(
             values,
