@@ -38,8 +38,8 @@ REVISIONS = "diff <(helm get manifest bench --revision 1 -n $NS) <(helm get mani
 
 @dataclass
 class Source:
-    # Writes the source with this many components, the first of them at this revision.
-    write: Callable[[everyday.Bench, str, int, str], None]
+    # Writes the source with one component at each of these revisions.
+    write: Callable[[everyday.Bench, str, list[str]], None]
     # What names it to Ashore.
     words: str
     reads: list[Row]
@@ -48,30 +48,30 @@ class Source:
     delete: Row
 
 
-def write_manifests(bench: everyday.Bench, _namespace: str, count: int, first: str) -> None:
-    objects = [body for i in range(count) for body in everyday.component(f"c{i:02}", "1" if i else first)]
+def write_manifests(bench: everyday.Bench, _namespace: str, revisions: list[str]) -> None:
+    objects = [body for i, revision in enumerate(revisions) for body in everyday.component(f"c{i:02}", revision)]
     (bench.folder / "app").mkdir(exist_ok=True)
     (bench.folder / "app/all.yaml").write_text(everyday.as_yaml(objects))
 
 
-def write_kustomization(bench: everyday.Bench, namespace: str, count: int, first: str) -> None:
-    write_manifests(bench, namespace, count, first)
+def write_kustomization(bench: everyday.Bench, namespace: str, revisions: list[str]) -> None:
+    write_manifests(bench, namespace, revisions)
     (bench.folder / "app/kustomization.yaml").write_text("resources: [all.yaml]")
 
 
-def write_chart(bench: everyday.Bench, namespace: str, count: int, first: str) -> None:
-    write_manifests(bench, namespace, count, first)
+def write_chart(bench: everyday.Bench, namespace: str, revisions: list[str]) -> None:
+    write_manifests(bench, namespace, revisions)
     (bench.folder / "app/all.yaml").replace(bench.write_chart([]) / "templates/all.yaml")
 
 
-def write_helmfile(bench: everyday.Bench, namespace: str, count: int, first: str) -> None:
-    bench.write_helmfile(namespace, [first, *["1"] * (count - 1)])
+def write_helmfile(bench: everyday.Bench, namespace: str, revisions: list[str]) -> None:
+    bench.write_helmfile(namespace, revisions)
     stack = {"name": "bench", "namespace": namespace, "steps": [{"name": "all", "helmfile": "helmfile.yaml"}]}
     (bench.folder / "ashore.yaml").write_text(json.dumps(stack))
 
 
-def write_project(bench: everyday.Bench, project: str, count: int, first: str) -> None:
-    bench.write_project(project, [first, *["1"] * (count - 1)])
+def write_project(bench: everyday.Bench, project: str, revisions: list[str]) -> None:
+    bench.write_project(project, revisions)
 
 
 SOURCES = {
@@ -182,13 +182,16 @@ def rows(bench: everyday.Bench, name: str, count: int) -> Iterator[Timed]:
     shell = Shell(bench, namespace)
     once, median = shell.once, shell.median
 
+    def write(first: str) -> None:
+        source.write(bench, namespace, [first, *["1"] * (count - 1)])
+
     def deploy(revision: str) -> float:
-        source.write(bench, namespace, count, revision)
+        write(revision)
         return once(ashore(f"apply {source.words}"))
 
     deploy("1")
     deploy("2")
-    source.write(bench, namespace, count, "3")
+    write("3")
     for command, ours, peer in source.reads:
         yield command, median(ashore(ours)), median(peer)
     command, ours, peer = source.delete
@@ -197,7 +200,7 @@ def rows(bench: everyday.Bench, name: str, count: int) -> Iterator[Timed]:
     deploy("1")
     if source.sync:
         changed = deploy("2")
-        source.write(bench, namespace, count, "3")
+        write("3")
         synced = once(source.sync)
         yield "apply", changed, synced
         yield "apply --plan", saved, synced

@@ -25,29 +25,18 @@ ROLLBACKS = {
 COMMIT = "git add -A && git -c user.name=bench -c user.email=bench@example.com commit -qm change"
 
 
-def write_all(bench: everyday.Bench, source: str, namespace: str, revisions: list[str]) -> None:
-    commands.SOURCES[source].write(bench, namespace, len(revisions), revisions[0])
-    if source == "compose":
-        bench.write_project(namespace, revisions)
-    elif source == "stack":
-        bench.write_helmfile(namespace, revisions)
-    else:
-        objects = [body for i, revision in enumerate(revisions) for body in everyday.component(f"c{i:02}", revision)]
-        (bench.folder / "app/all.yaml").write_text(everyday.as_yaml(objects))
-
-
 def rollback(bench: everyday.Bench, name: str, count: int) -> Iterator[Timed]:
     source, shell = commands.SOURCES[name], Shell(bench, commands.new_place(name))
     check = everyday.check_containers if name == "compose" else everyday.check_pods
     ours, peer = ROLLBACKS[name]
     times = []
-    write_all(bench, name, shell.namespace, ["1"] * count)
+    source.write(bench, shell.namespace, ["1"] * count)
     shell.once(ashore(f"apply {source.words}"))
     for line in (ashore(ours), peer):
-        write_all(bench, name, shell.namespace, ["2"] * count)
+        source.write(bench, shell.namespace, ["2"] * count)
         shell.once(ashore(f"apply {source.words}"))
         # The peers that have no rollback deploy the old files again.
-        write_all(bench, name, shell.namespace, ["1"] * count)
+        source.write(bench, shell.namespace, ["1"] * count)
         times.append(shell.once(line))
         check(shell.namespace, ["1"] * count)
     yield "rollback", times[0], times[1]
@@ -61,7 +50,7 @@ def promote(bench: everyday.Bench, count: int) -> Iterator[Timed]:
     (bench.folder / "ashore.yaml").write_text(json.dumps(stack))
     shell.once("git init -q")
     for revision in "12":
-        write_all(bench, "manifests", staging, [revision] * count)
+        commands.write_manifests(bench, staging, [revision] * count)
         shell.once(f"{COMMIT} && {ashore('apply --env staging')}")
         ours = shell.once(ashore("promote --from staging --to prod --yes"))
         everyday.check_pods(prod, [revision] * count)
@@ -73,7 +62,7 @@ def promote(bench: everyday.Bench, count: int) -> Iterator[Timed]:
 
 def test(bench: everyday.Bench, count: int) -> Iterator[Timed]:
     shell = Shell(bench, lab.new_namespace("test"))
-    commands.write_chart(bench, shell.namespace, count, "1")
+    commands.write_chart(bench, shell.namespace, ["1"] * count)
     container = {"name": "test", "image": f"{lab.IMAGE}:v1", "command": ["wget", "-qO", "/dev/null", "http://c00"]}
     metadata = {"name": "test", "annotations": {"helm.sh/hook": "test"}}
     spec = {"containers": [container], "restartPolicy": "Never"}
@@ -92,7 +81,7 @@ def test(bench: everyday.Bench, count: int) -> Iterator[Timed]:
 def init(bench: everyday.Bench, count: int) -> Iterator[Timed]:
     """No tool writes such a file, so the peer only reads the same manifests."""
     shell = Shell(bench, "")
-    commands.write_manifests(bench, "", count, "1")
+    commands.write_manifests(bench, "", ["1"] * count)
     ours = f"rm -f ashore.yaml; {ashore('init --app bench')}"
     yield "init", shell.median(ours), shell.median("kubectl label --local -f app -o yaml a=b")
 
